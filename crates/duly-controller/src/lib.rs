@@ -1,0 +1,1 @@
+//! The loop around Duly's core (internal).

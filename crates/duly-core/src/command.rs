@@ -1,0 +1,114 @@
+//! What people ask of a cluster, and what it answers.
+
+use std::sync::Arc;
+
+use crate::{ArraySpec, Dependency, JobFilter, JobId, JobSpec, Request, SubmissionKey, Uid};
+
+/// Who asks. This comes from the connection, never from a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub uid: Uid,
+    /// May act on other people's jobs.
+    pub is_operator: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Submission {
+    pub key: Option<SubmissionKey>,
+    pub spec: Arc<JobSpec>,
+    pub request: Request,
+    pub held: bool,
+    pub array: Option<Box<ArraySpec>>,
+    pub dependency: Option<Box<Dependency>>,
+}
+
+/// Does one thing to every job that the filter selects.
+///
+/// Jobs that the filter names by id each get a [`Problem`] if the action fails on them. Jobs that
+/// only match it are passed over in silence if they are not the caller's or are in the wrong state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Control {
+    pub action: Action,
+    pub filter: JobFilter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Cancel,
+    /// An operator's hold if the caller is one, otherwise the owner's.
+    Hold,
+    /// A hold that the owner may release, whoever places it.
+    UserHold,
+    Release,
+    Signal(Signal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signal {
+    pub number: u8,
+    pub scope: SignalScope,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignalScope {
+    /// The job's steps, and not its script.
+    Steps,
+    /// The script's own process only.
+    Script,
+    /// Every process of the job.
+    All,
+}
+
+/// Why an action did not reach a job that was named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub job: JobId,
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    UnknownJob,
+    AlreadyFinished,
+    NotPermitted,
+    /// Only a running job can be signalled.
+    NotRunning,
+}
+
+/// Why a submission was not accepted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub kind: RefusalKind,
+    /// The name at fault, for the kinds that have one.
+    pub subject: String,
+    /// The cause in plain words, with the amounts or the nearest valid name.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalKind {
+    UnknownPartition,
+    UnknownNode,
+    UnknownFeature,
+    UnknownResource,
+    /// No node has the CPUs for one task, or for the tasks asked of each node.
+    CpusPerNode,
+    MemoryPerNode,
+    /// No node, or no set of as many nodes as were asked for, can meet it.
+    NoSuchNodes,
+    /// It needs more nodes than its partition has.
+    TooWide,
+    TooLong,
+    BadArray,
+    BadDependency,
+    NotPermitted,
+    /// It contradicts itself, or passes a stated bound.
+    Malformed,
+}
+
+impl Refusal {
+    pub fn new(kind: RefusalKind, message: impl Into<String>) -> Self {
+        Self { kind, subject: String::new(), message: message.into() }
+    }
+}

@@ -1,0 +1,119 @@
+//! Things that happened. Nothing else changes the state.
+
+use std::sync::Arc;
+
+use crate::{
+    Allocation, Cluster, Dependency, Ending, Hold, JobId, JobSpec, NodeId, Policy, Request, Signal,
+    Slot, SubmissionKey, TaskSet, Time, Uid,
+};
+
+/// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// Running jobs keep their nodes, by name. Slots are dropped, and new nodes begin as lost.
+    Configured(Arc<Cluster>),
+    /// Takes the next policy version. Slots are dropped.
+    PolicyActivated(Arc<Policy>),
+    NodeReady(NodeId),
+    /// The node takes no new work. What runs there is presumed to go on.
+    NodeLost(NodeId),
+
+    Submitted(Submitted),
+    /// Some waiting tasks of the record `from` become the new record `job`.
+    TasksSplit {
+        from: JobId,
+        tasks: TaskSet,
+        job: JobId,
+    },
+    Held {
+        job: JobId,
+        hold: Hold,
+        by: Uid,
+    },
+    Released {
+        job: JobId,
+        by: Uid,
+    },
+    /// A running job is to be stopped. It keeps its resources until it has `Ended`.
+    CancelRequested {
+        job: JobId,
+        by: Uid,
+    },
+    Signalled {
+        job: JobId,
+        signal: Signal,
+        by: Uid,
+    },
+    /// A running job's processes are gone, or a waiting job was withdrawn.
+    Ended {
+        job: JobId,
+        ending: Ending,
+    },
+
+    /// The time that the job was waiting for has come.
+    BecameEligible {
+        job: JobId,
+    },
+    SlotHeld {
+        job: JobId,
+        slot: Slot,
+    },
+    SlotDropped {
+        job: JobId,
+    },
+    /// Each lasting slot was offered what had been freed since the last such fact.
+    PlanCompressed,
+    Started(Started),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Submitted {
+    pub job: JobId,
+    pub key: Option<SubmissionKey>,
+    pub spec: Arc<JobSpec>,
+    /// With the site's defaults filled in.
+    pub request: Arc<Request>,
+    pub held: bool,
+    pub array: Option<Box<ArraySpec>>,
+    /// With each term judged, so that replay needs no history.
+    pub dependency: Option<Box<Dependency>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArraySpec {
+    pub indexes: TaskSet,
+    pub throttle: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Started {
+    pub job: JobId,
+    pub attempt: u32,
+    pub allocation: Allocation,
+    pub release_by: Time,
+    pub reason: StartReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartReason {
+    /// No job that outranks it was left waiting in its partition.
+    InTurn,
+    /// It passed a job that outranks it, and delays no slot.
+    Backfill,
+}
+
+/// One step of history: the facts of one input or one pass, all at one time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub at: Time,
+    pub source: Source,
+    pub facts: Vec<Fact>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A command, or a report from a node.
+    Input,
+    /// One call of `decide`.
+    Pass { policy_version: u32 },
+}

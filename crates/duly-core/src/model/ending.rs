@@ -1,0 +1,53 @@
+use super::{Name, Span, Time, Uid};
+
+/// How and when a job ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    /// When its last process was gone, which may be well before the controller heard of it.
+    pub at: Time,
+    pub outcome: Outcome,
+    pub exit: Exit,
+    pub usage: Option<Usage>,
+    /// Why it could not be launched, or how it was lost.
+    pub note: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Completed,
+    /// The script ended with a status other than 0, or by a signal.
+    Failed,
+    /// The script never ran.
+    LaunchFailed,
+    TimedOut,
+    Cancelled {
+        by: Uid,
+    },
+    /// Cancelled at its own request, because its dependency can never hold.
+    DependencyFailed,
+    /// The node lost track of it.
+    NodeFailed,
+}
+
+/// The script's exit status, or the signal that ended it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Exit {
+    pub code: u8,
+    pub signal: u8,
+}
+
+/// What the script and its descendants used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub user_cpu: Span,
+    pub system_cpu: Span,
+    /// Of the largest single process.
+    pub max_rss_kib: u64,
+}
+
+impl Ending {
+    /// An ending with no exit status and no usage.
+    pub fn bare(at: Time, outcome: Outcome) -> Self {
+        Self { at, outcome, exit: Exit::default(), usage: None, note: None }
+    }
+}

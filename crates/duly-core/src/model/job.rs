@@ -1,0 +1,118 @@
+use std::ffi::OsStr;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Allocation, Dependency, Name, Request, Tasks, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(pub u64);
+
+impl JobId {
+    pub const MIN: Self = Self(0);
+    /// The greatest id, which still fits a signed column of a database.
+    pub const MAX: Self = Self(i64::MAX as u64);
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Uid(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub uid: Uid,
+    pub gid: u32,
+    pub name: Name,
+}
+
+/// The hash of a script or an environment. The content stays in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlobId(pub [u8; 32]);
+
+/// Chosen by the submitter, so that a retried submission returns the same job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubmissionKey(pub [u8; 16]);
+
+/// Options that are kept only to be shown again, by name. The core never reads them.
+pub type Labels = Box<[(Box<str>, Box<str>)]>;
+
+/// What the submitter said of a job, apart from its resources.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobSpec {
+    pub owner: User,
+    pub name: Name,
+    pub account: Option<Name>,
+    pub qos: Option<Name>,
+    /// A job with a higher value ranks behind one with a lower.
+    pub nice: i32,
+    pub begin: Option<Time>,
+    /// A simulated job has none.
+    pub program: Option<Box<Program>>,
+    pub labels: Labels,
+}
+
+/// What to run. The core carries it and never reads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub script: BlobId,
+    /// `NAME=value` entries, each ended by a zero byte.
+    pub environment: BlobId,
+    /// The file that the script was read from, if any.
+    pub source: Option<Box<Path>>,
+    pub arguments: Box<[Box<OsStr>]>,
+    pub work_dir: Box<Path>,
+    /// File name patterns as typed, relative to `work_dir`.
+    pub stdin: Option<Box<Path>>,
+    pub stdout: Option<Box<Path>>,
+    pub stderr: Option<Box<Path>>,
+    pub append_output: bool,
+    pub umask: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// The owner may release it.
+    User,
+    /// Only an operator may.
+    Operator,
+}
+
+/// A job that waits or runs. Finished jobs leave the state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub id: JobId,
+    pub spec: Arc<JobSpec>,
+    pub request: Arc<Request>,
+    pub submitted: Time,
+    /// Since when no hold, dependency or begin time has kept it back.
+    pub eligible: Option<Time>,
+    pub hold: Option<Hold>,
+    pub tasks: Option<Box<Tasks>>,
+    pub dependency: Option<Box<Dependency>>,
+    pub run: Option<Box<Run>>,
+}
+
+/// One attempt at running a job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// Counts from 1.
+    pub attempt: u32,
+    pub started: Time,
+    /// When the plan expects its resources back.
+    pub release_by: Time,
+    pub allocation: Allocation,
+    /// Set while its processes are being stopped.
+    pub cancelled_by: Option<Uid>,
+}
+
+impl Job {
+    /// The id that the submission got: the array's for a task, otherwise its own.
+    pub fn origin(&self) -> JobId {
+        self.tasks.as_ref().map_or(self.id, |tasks| tasks.array)
+    }
+}

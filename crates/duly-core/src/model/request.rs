@@ -1,0 +1,96 @@
+use super::{Name, Span};
+
+/// Everything that decides where and when a job fits. Jobs with equal requests are twins.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request {
+    /// Without it: `tasks_per_node`, or one, on each node.
+    pub tasks: Option<u32>,
+    /// `None` asks for the partition's default, which admission fills in.
+    pub limit: Option<Limit>,
+    pub cpus_per_task: u32,
+    /// With `tasks`, the most on any one node.
+    pub tasks_per_node: Option<u32>,
+    pub min_nodes: u32,
+    pub max_nodes: Option<u32>,
+    pub memory: Memory,
+    /// Takes every CPU and counted resource of each of its nodes.
+    pub exclusive: bool,
+    /// Any one of these will do. Empty asks for the default, which admission fills in.
+    pub partitions: Vec<Name>,
+    pub gres: Vec<GresRequest>,
+    pub features: Features,
+    pub required_nodes: Vec<Name>,
+    pub excluded_nodes: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Limit {
+    Finite(Span),
+    Unlimited,
+}
+
+/// Amounts are in MiB.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Memory {
+    /// Admission fills in the site's default. If there is none, the job holds no memory.
+    Unspecified,
+    PerNode(u64),
+    PerCpu(u64),
+    PerGpu(u64),
+    /// All that each of its nodes has.
+    All,
+}
+
+/// A request for a counted resource. One job names each resource once.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GresRequest {
+    pub name: Name,
+    /// Without it, any kind will do.
+    pub kind: Option<Name>,
+    pub count: u64,
+    pub per: Per,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Per {
+    Node,
+    Task,
+    /// Spread over the job's nodes, at least one on each. For GPUs only.
+    Job,
+}
+
+/// A node must have every feature of at least one of these lists. With no list, any node will do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Features(pub Vec<Vec<Name>>);
+
+impl Features {
+    pub fn allow(&self, offered: &[Name]) -> bool {
+        self.0.is_empty() || self.0.iter().any(|all| all.iter().all(|one| offered.contains(one)))
+    }
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            tasks: None,
+            limit: None,
+            cpus_per_task: 1,
+            tasks_per_node: None,
+            min_nodes: 1,
+            max_nodes: None,
+            memory: Memory::Unspecified,
+            exclusive: false,
+            partitions: Vec::new(),
+            gres: Vec::new(),
+            features: Features::default(),
+            required_nodes: Vec::new(),
+            excluded_nodes: Vec::new(),
+        }
+    }
+}
+
+impl Request {
+    pub fn time_limit(&self) -> Limit {
+        self.limit.unwrap_or(Limit::Unlimited)
+    }
+}

@@ -1,0 +1,23 @@
+use std::sync::Arc;
+
+use crate::{Cluster, GpuSet, Name};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterView {
+    pub cluster: Arc<Cluster>,
+    /// In the order of `cluster.nodes`.
+    pub nodes: Vec<NodeView>,
+    pub policy: Name,
+}
+
+/// What is in use on a node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeView {
+    /// Whether its agent is in touch.
+    pub is_ready: bool,
+    pub used_cpus: u32,
+    pub used_memory_mib: u64,
+    /// In the order of the node's `pools`.
+    pub used_pools: Vec<u64>,
+    pub used_gpus: GpuSet,
+}

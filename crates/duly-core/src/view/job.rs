@@ -1,0 +1,161 @@
+use std::sync::Arc;
+
+use crate::{
+    Dependency, Ending, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool, Request, TaskSet, Time,
+    Uid,
+};
+
+/// One job record as reports and history show it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobView {
+    pub id: JobId,
+    pub spec: Arc<JobSpec>,
+    pub request: Arc<Request>,
+    /// What it got or, before it starts, the least that it could get.
+    pub size: Size,
+    pub submitted: Time,
+    /// When it became eligible, or will if it waits only for a time.
+    pub eligible: Option<Time>,
+    pub array: Option<Box<ArrayView>>,
+    /// `singleton` is cleared here once it holds.
+    pub dependency: Option<Box<Dependency>>,
+    pub run: Option<RunView>,
+    pub phase: Phase,
+}
+
+/// Totals over all of a job's nodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub nodes: u32,
+    pub tasks: u32,
+    pub cpus: u64,
+    pub memory_mib: u64,
+    pub gpus: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArrayView {
+    pub id: JobId,
+    /// The tasks that this record stands for.
+    pub indexes: TaskSet,
+    pub throttle: Option<u32>,
+    /// The rest describe the array as it was submitted.
+    pub count: u32,
+    pub min: u32,
+    pub max: u32,
+    /// The gap between its indexes if that is even, otherwise 1.
+    pub step: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunView {
+    pub attempt: u32,
+    pub started: Time,
+    pub partition: Name,
+    /// The script runs on the first.
+    pub shares: Vec<ShareView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShareView {
+    pub node: Name,
+    pub tasks: u32,
+    pub cpus: u32,
+    pub memory_mib: u64,
+    /// With the counts that the job holds.
+    pub pools: Vec<Pool>,
+    pub gpus: GpuSet,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Waiting {
+        reason: Reason,
+        /// Its place in the queue, as a number that is higher nearer the head. 0 while held.
+        priority: u32,
+        planned: Option<Planned>,
+    },
+    Running,
+    /// Cancelled, with processes still to be stopped.
+    Stopping {
+        by: Uid,
+    },
+    Ended(Ending),
+}
+
+/// A slot, as reports show it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Planned {
+    /// Unknown if it waits for a job that has no time limit.
+    pub start: Option<Time>,
+    pub nodes: Vec<Name>,
+}
+
+/// Why a job waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// It is next, and what it needs is in use.
+    Resources,
+    /// It is behind a job that outranks it.
+    Priority,
+    Held(Hold),
+    BeginTime,
+    Dependency,
+    DependencyFailed,
+    ArrayThrottle,
+    /// Its limit is over its partition's.
+    TooLong,
+    /// Its partition, as now configured, could not hold it even if idle.
+    TooWide,
+    /// Nodes that it needs are out of touch.
+    NodesUnavailable,
+}
+
+/// A job's phase without the details, for filters and indexes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Waiting,
+    Running,
+    Stopping,
+    Completed,
+    Failed,
+    TimedOut,
+    Cancelled,
+    NodeFailed,
+}
+
+impl JobView {
+    pub fn status(&self) -> Status {
+        match &self.phase {
+            Phase::Waiting { .. } => Status::Waiting,
+            Phase::Running => Status::Running,
+            Phase::Stopping { .. } => Status::Stopping,
+            Phase::Ended(ending) => match ending.outcome {
+                Outcome::Completed => Status::Completed,
+                Outcome::Failed | Outcome::LaunchFailed => Status::Failed,
+                Outcome::TimedOut => Status::TimedOut,
+                Outcome::Cancelled { .. } | Outcome::DependencyFailed => Status::Cancelled,
+                Outcome::NodeFailed => Status::NodeFailed,
+            },
+        }
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        match &self.phase {
+            Phase::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    /// The partition that it runs in or, before it starts, all that it may.
+    pub fn partitions(&self) -> &[Name] {
+        self.run
+            .as_ref()
+            .map_or(&self.request.partitions, |run| std::slice::from_ref(&run.partition))
+    }
+
+    /// The id that the submission got: the array's for a task, otherwise its own.
+    pub fn origin(&self) -> JobId {
+        self.array.as_ref().map_or(self.id, |array| array.id)
+    }
+}

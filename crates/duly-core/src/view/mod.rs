@@ -1,0 +1,7 @@
+//! Records for reading. They name nodes and partitions, so they outlast any configuration.
+
+mod cluster;
+mod job;
+
+pub use cluster::{ClusterView, NodeView};
+pub use job::{ArrayView, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status};

@@ -1,0 +1,1 @@
+//! Duly in virtual time: workloads and replay (internal).

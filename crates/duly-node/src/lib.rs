@@ -1,0 +1,1 @@
+//! Duly's node agent and job supervisor (internal).

@@ -1,0 +1,1 @@
+//! Slurm's dialect for Duly: options, directives and output formats (internal).

@@ -1,0 +1,1 @@
+//! Duly's journal, snapshots and job history (internal).

@@ -1,0 +1,86 @@
+//! Where things are in a cluster's state directory.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+const MACHINE_DIR: &str = "/var/lib/duly";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    dir: PathBuf,
+}
+
+impl Layout {
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        let dir = dir.into();
+        Self { dir: std::path::absolute(&dir).unwrap_or(dir) }
+    }
+
+    /// The cluster that a command should talk to: the one named, else the user's own if it is up,
+    /// else the machine's if it is up, else the user's own.
+    pub fn find(named: Option<&Path>) -> Self {
+        Self::named(named).unwrap_or_else(|| {
+            let (own, machine) = (Self::own(), Self::new(MACHINE_DIR));
+            if !own.socket().exists() && machine.socket().exists() { machine } else { own }
+        })
+    }
+
+    /// The cluster that `duly up` and `duly down` manage: the one named, else the user's own.
+    pub fn managed(named: Option<&Path>) -> Self {
+        Self::named(named).unwrap_or_else(Self::own)
+    }
+
+    fn named(named: Option<&Path>) -> Option<Self> {
+        named.map(Self::new).or_else(|| variable("DULY_DIR").map(Self::new))
+    }
+
+    /// Root's own cluster is the machine's.
+    fn own() -> Self {
+        let uid = rustix::process::geteuid();
+        if uid.is_root() {
+            return Self::new(MACHINE_DIR);
+        }
+        let state =
+            variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
+        let fallback = || env::temp_dir().join(format!("duly-{}", uid.as_raw()));
+        Self::new(state.map_or_else(fallback, |state| state.join("duly")))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.dir.join("controller.sock")
+    }
+
+    pub fn controller_pid(&self) -> PathBuf {
+        self.dir.join("controller.pid")
+    }
+
+    /// Private to the cluster's owner.
+    pub fn store(&self) -> PathBuf {
+        self.dir.join("store")
+    }
+
+    /// Holds the agent's `agent.pid` and its spool.
+    pub fn node(&self, name: &str) -> PathBuf {
+        self.dir.join("nodes").join(name)
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.dir.join("bin")
+    }
+
+    pub fn env_file(&self) -> PathBuf {
+        self.dir.join("env")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.dir.join("log")
+    }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
