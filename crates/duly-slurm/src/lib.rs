@@ -1,1 +1,20 @@
-//! Slurm's dialect for Duly: options, directives and output formats (internal).
+//! Slurm's dialect for Duly: options, directives and output formats. Internal: its interface may
+//! change in any release.
+
+mod failure;
+mod files;
+pub mod labels;
+pub mod options;
+pub mod syntax;
+mod variables;
+
+
+pub use failure::Failure;
+pub use files::{JobFiles, SCRIPT_FILE_NAME, job_files, stop_notice};
+pub use variables::{is_stale_variable, job_variables};
+
+/// The release of Slurm whose behaviour the commands follow.
+pub const SLURM_VERSION: &str = "22.05.8";
+
+/// The name of a job that came from standard input and was given none.
+const UNNAMED_JOB: &str = "sbatch";

@@ -1,0 +1,104 @@
+//! A job's standard files, and what the node itself writes to them.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use duly_core::{JobView, Time};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+/// The name under which a node keeps and runs its copy of a script.
+pub const SCRIPT_FILE_NAME: &str = "slurm_script";
+
+const NULL_DEVICE: &str = "/dev/null";
+/// What `%a` gives where there is no one task.
+const NO_TASK: u32 = u32::MAX - 1;
+const MAX_PADDING: usize = 10;
+
+/// Absolute paths. `stderr` equals `stdout` where the streams are merged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobFiles {
+    pub stdin: PathBuf,
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+}
+
+/// `None` for a simulated job. Until the job has a node, `%N` stays as it is.
+pub fn job_files(job: &JobView) -> Option<JobFiles> {
+    let program = job.spec.program.as_ref()?;
+    let path = |pattern: &Path| {
+        if pattern.as_os_str().eq_ignore_ascii_case("none") {
+            return NULL_DEVICE.into();
+        }
+        program.work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job)))
+    };
+    let default = if job.array.is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" };
+    let stdout = path(program.stdout.as_deref().unwrap_or(Path::new(default)));
+    Some(JobFiles {
+        stdin: path(program.stdin.as_deref().unwrap_or(Path::new(NULL_DEVICE))),
+        stderr: program.stderr.as_deref().map_or_else(|| stdout.clone(), path),
+        stdout,
+    })
+}
+
+fn expand(pattern: &[u8], job: &JobView) -> Vec<u8> {
+    let mut name = Vec::new();
+    let mut rest = pattern;
+    // One backslash anywhere turns every symbol off.
+    let has_symbols = !pattern.contains(&b'\\');
+    while let [byte, tail @ ..] = rest {
+        rest = tail;
+        match (byte, tail) {
+            (b'\\', [b'\\', after @ ..]) | (b'%', [b'%', after @ ..])
+                if *byte == b'\\' || has_symbols =>
+            {
+                name.push(*byte);
+                rest = after;
+            }
+            (b'\\', _) => {}
+            (b'%', _) if has_symbols => match read_symbol(tail, job) {
+                Some((value, after)) => {
+                    name.extend(value.bytes());
+                    rest = after;
+                }
+                None => name.push(b'%'),
+            },
+            _ => name.push(*byte),
+        }
+    }
+    name
+}
+
+/// Reads a width and a letter, and returns their value and what follows them.
+fn read_symbol<'a>(text: &'a [u8], job: &JobView) -> Option<(String, &'a [u8])> {
+    let (digits, rest) = text.split_at(text.iter().position(|byte| !byte.is_ascii_digit())?);
+    let width =
+        digits.iter().fold(0, |width, it| (width * 10 + usize::from(it - b'0')).min(MAX_PADDING));
+    let number = |value: u64| format!("{value:0width$}");
+    let (letter, rest) = rest.split_first()?;
+    let value = match letter {
+        b'j' | b'J' => number(job.id.0),
+        b'A' => number(job.origin().0),
+        b'a' => {
+            let single = job.array.as_ref().filter(|array| array.indexes.len() == 1);
+            number(single.and_then(|array| array.indexes.min()).unwrap_or(NO_TASK).into())
+        }
+        b'n' | b't' => number(0),
+        b'N' => job.run.as_ref()?.shares.first()?.node.to_string(),
+        b's' => "batch".to_owned(),
+        b'u' => job.spec.owner.name.to_string(),
+        b'x' => job.spec.name.to_string(),
+        _ => return None,
+    };
+    Some((value, rest))
+}
+
+/// The line, with its newline, that goes to the standard error of a job that is stopped.
+pub fn stop_notice(job: &JobView, at: Time, timed_out: bool) -> String {
+    let node = job.run.as_ref().and_then(|run| run.shares.first()).map_or("", |share| &share.node);
+    let at = TimeZone::system().to_datetime(Timestamp::from_millisecond(at.0).unwrap_or_default());
+    let at = at.strftime("%Y-%m-%dT%H:%M:%S");
+    let cause = if timed_out { " DUE TO TIME LIMIT" } else { "" };
+    format!("slurmstepd: error: *** JOB {} ON {node} CANCELLED AT {at}{cause} ***\n", job.id)
+}

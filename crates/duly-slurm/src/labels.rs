@@ -1,0 +1,29 @@
+//! The keys of `JobSpec::labels`. They are stored with every job, so none is ever renamed.
+//! A job has only the labels that its submitter gave cause for.
+
+use duly_core::JobSpec;
+
+pub const COMMENT: &str = "comment";
+pub const WCKEY: &str = "wckey";
+pub const MAIL_USER: &str = "mail-user";
+/// In capitals, as in `END,FAIL`.
+pub const MAIL_TYPE: &str = "mail-type";
+/// `1` or `0`.
+pub const REQUEUE: &str = "requeue";
+/// The constraint, as typed.
+pub const FEATURES: &str = "features";
+/// These three are as `scontrol` shows them: `gres:gpu:a100:2,gres:nvme:1`.
+pub const TRES_PER_NODE: &str = "tres-per-node";
+pub const TRES_PER_JOB: &str = "tres-per-job";
+pub const TRES_PER_TASK: &str = "tres-per-task";
+/// In whole minutes.
+pub const TIME_MIN: &str = "time-min";
+pub const SUBMIT_HOST: &str = "submit-host";
+/// The command line, cut to [`MAX_SUBMIT_LINE_BYTES`].
+pub const SUBMIT_LINE: &str = "submit-line";
+
+pub const MAX_SUBMIT_LINE_BYTES: usize = 200;
+
+pub fn get<'a>(spec: &'a JobSpec, key: &str) -> Option<&'a str> {
+    spec.labels.iter().find(|(it, _)| **it == *key).map(|(_, value)| &**value)
+}

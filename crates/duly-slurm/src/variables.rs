@@ -1,0 +1,137 @@
+//! The variables that tell a batch script about its job.
+
+use duly_core::{JobView, Memory, RunView};
+
+use crate::UNNAMED_JOB;
+use crate::syntax::fold_hosts;
+
+/// Each lists the job's GPUs on this node for one vendor's runtime.
+const DEVICE_LISTS: [&str; 4] =
+    ["CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"];
+
+/// What a node adds to the submitted environment.
+pub fn job_variables(job: &JobView, cluster: &str) -> Vec<(String, String)> {
+    let mut variables = Variables(Vec::new());
+    variables.identity(job, cluster);
+    if let Some(run) = &job.run {
+        variables.placement(job, run);
+    }
+    variables.0
+}
+
+struct Variables(Vec<(String, String)>);
+
+impl Variables {
+    fn set(&mut self, names: &[&str], value: impl ToString) {
+        self.0.extend(names.iter().map(|name| (name.to_string(), value.to_string())));
+    }
+
+    fn set_some(&mut self, name: &str, value: Option<impl ToString>) {
+        self.0.extend(value.map(|value| (name.to_owned(), value.to_string())));
+    }
+
+    fn identity(&mut self, job: &JobView, cluster: &str) {
+        let spec = &job.spec;
+        let has_file = spec.program.as_ref().is_some_and(|program| program.source.is_some());
+        self.set(&["ENVIRONMENT"], "BATCH");
+        self.set(&["SLURM_CLUSTER_NAME"], cluster);
+        self.set(&["SLURM_JOB_ID", "SLURM_JOBID"], job.id);
+        self.set_some(
+            "SLURM_JOB_NAME",
+            (has_file || *spec.name != *UNNAMED_JOB).then_some(&spec.name),
+        );
+        self.set(&["SLURM_JOB_USER"], &spec.owner.name);
+        self.set(&["SLURM_JOB_UID"], spec.owner.uid.0);
+        self.set(&["SLURM_JOB_GID"], spec.owner.gid);
+        self.set_some("SLURM_JOB_ACCOUNT", spec.account.as_ref());
+        self.set_some("SLURM_JOB_QOS", spec.qos.as_ref());
+        if let Some(array) = &job.array {
+            self.set(&["SLURM_ARRAY_JOB_ID"], array.id);
+            self.set_some("SLURM_ARRAY_TASK_ID", array.indexes.min());
+            self.set(&["SLURM_ARRAY_TASK_COUNT"], array.count);
+            self.set(&["SLURM_ARRAY_TASK_MIN"], array.min);
+            self.set(&["SLURM_ARRAY_TASK_MAX"], array.max);
+            self.set(&["SLURM_ARRAY_TASK_STEP"], array.step);
+        }
+    }
+
+    fn placement(&mut self, job: &JobView, run: &RunView) {
+        let (request, shares) = (&job.request, &run.shares);
+        let Some(here) = shares.first() else { return };
+        self.set(&["SLURM_JOB_PARTITION"], &run.partition);
+        self.set(&["SLURMD_NODENAME", "HOSTNAME"], &here.node);
+        self.set(
+            &["SLURM_JOB_NODELIST", "SLURM_NODELIST"],
+            fold_hosts(shares.iter().map(|it| &it.node)),
+        );
+        self.set(&["SLURM_JOB_NUM_NODES", "SLURM_NNODES"], shares.len());
+        self.set(&["SLURM_NODEID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
+        self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
+        self.set(&["SLURM_JOB_CPUS_PER_NODE"], fold_counts(shares.iter().map(|it| it.cpus)));
+        self.set(&["SLURM_TASKS_PER_NODE"], fold_counts(shares.iter().map(|it| it.tasks)));
+        self.set_some("SLURM_RESTART_COUNT", (run.attempt > 1).then(|| run.attempt - 1));
+        // Launchers take SLURM_NTASKS as a sign that the job asked for tasks.
+        if request.tasks.is_some() || request.tasks_per_node.is_some() {
+            let tasks: u64 = shares.iter().map(|share| u64::from(share.tasks)).sum();
+            self.set(&["SLURM_NTASKS", "SLURM_NPROCS"], tasks);
+        }
+        self.set_some("SLURM_NTASKS_PER_NODE", request.tasks_per_node);
+        match request.memory {
+            Memory::Unspecified => {}
+            Memory::PerNode(mib) => self.set(&["SLURM_MEM_PER_NODE"], mib),
+            Memory::PerCpu(mib) => self.set(&["SLURM_MEM_PER_CPU"], mib),
+            Memory::PerGpu(mib) => self.set(&["SLURM_MEM_PER_GPU"], mib),
+            Memory::All => self.set(&["SLURM_MEM_PER_NODE"], here.memory_mib),
+        }
+        if !here.gpus.is_empty() {
+            let devices = here.gpus.iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",");
+            self.set(&DEVICE_LISTS, &devices);
+            self.set(&["SLURM_JOB_GPUS"], &devices);
+            self.set(&["SLURM_GPUS_ON_NODE"], here.gpus.len());
+        }
+    }
+}
+
+/// `4(x2),3`
+fn fold_counts(counts: impl Iterator<Item = u32>) -> String {
+    let counts: Vec<_> = counts.collect();
+    let runs = counts.chunk_by(|a, b| a == b).map(|run| match run.len() {
+        1 => run[0].to_string(),
+        length => format!("{}(x{length})", run[0]),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+/// Whether a variable describes the job or step that a submitter was in, and so must not reach the
+/// new job. The variables that `sbatch` sets from its options are not among them.
+pub fn is_stale_variable(name: &[u8]) -> bool {
+    const FAMILIES: &[&str] =
+        &["ARRAY_", "CPU_BIND_", "HET_", "JOB_", "MEM_PER_", "SRUN_", "STEP_", "TOPOLOGY_"];
+    const NAMES: &[&str] = &[
+        "CLUSTER_NAME",
+        "CPUS_ON_NODE",
+        "CPU_BIND",
+        "GPUS_ON_NODE",
+        "GTIDS",
+        "JOBID",
+        "LAUNCH_NODE_IPADDR",
+        "LOCALID",
+        "NNODES",
+        "NODEID",
+        "NODELIST",
+        "NODE_ALIASES",
+        "NPROCS",
+        "NTASKS",
+        "NTASKS_PER_NODE",
+        "PROCID",
+        "RESTART_COUNT",
+        "STEPID",
+        "TASKS_PER_NODE",
+        "TASK_PID",
+    ];
+    let Ok(name) = std::str::from_utf8(name) else { return false };
+    match name.strip_prefix("SLURM_") {
+        Some(rest) => NAMES.contains(&rest) || FAMILIES.iter().any(|it| rest.starts_with(it)),
+        None => name == "SLURMD_NODENAME" || DEVICE_LISTS.contains(&name),
+    }
+}
