@@ -1,5 +1,7 @@
 //! The commands that answer to Slurm's names.
 
+mod session;
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 

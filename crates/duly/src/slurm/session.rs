@@ -1,0 +1,102 @@
+//! What every Slurm command does alike: print, fail, and reach the controller.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use duly_core::Time;
+use duly_slurm::Failure;
+use duly_slurm::options::Stop;
+use duly_wire::{Client, ClientError, Fault, Layout};
+
+/// Prints what a command stopped with, and gives its exit code.
+pub fn finish(result: Result<ExitCode, Stop>) -> ExitCode {
+    match result {
+        Ok(code) => code,
+        Err(Stop::Print(text)) => print(&text).map_or_else(fail, |()| ExitCode::SUCCESS),
+        Err(Stop::Fail(failure)) => fail(failure),
+    }
+}
+
+pub fn fail(failure: Failure) -> ExitCode {
+    failure.lines.iter().for_each(say);
+    failure.causes.iter().flat_map(|cause| cause.lines()).for_each(|it| say(format!("duly: {it}")));
+    ExitCode::from(failure.status)
+}
+
+/// Writes one line to standard error. Users' text in it cannot steer the terminal.
+pub fn say(line: impl Display) {
+    let mut shown = String::new();
+    for c in line.to_string().chars() {
+        if c.is_control() && c != '\t' {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.push('\n');
+    // There is nowhere left to report a failure to report.
+    _ = io::stderr().write_all(shown.as_bytes());
+}
+
+/// Tools read both streams as Slurm's, so a command that succeeds adds its notes only for a person.
+pub fn show_notes(notes: &[String]) {
+    if !notes.is_empty() && io::stdout().is_terminal() && io::stderr().is_terminal() {
+        notes.iter().for_each(|note| say(format!("duly: {note}")));
+    }
+}
+
+pub fn print(text: &str) -> Result<(), Failure> {
+    with_stdout(|out| out.write_all(text.as_bytes()))
+}
+
+/// Lends a buffered standard output, and flushes it. A reader that has gone, as `head` does, is no
+/// failure.
+pub fn with_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            let cause = format!("cannot write to standard output: {error}");
+            Err(Failure { status: 1, lines: Vec::new(), causes: vec![cause] })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `dir` is the value of `--dir`. See [`client_failure`] for `lead`.
+pub fn connect(dir: Option<&Path>, lead: &str) -> Result<Client, Failure> {
+    Client::connect(&Layout::find(dir)).map_err(|error| client_failure(lead, error))
+}
+
+/// `lead` is the start of the command's line in Slurm, such as `slurm_load_jobs error`. Tools match
+/// the rest of it to tell a controller that is away from a job that is gone.
+pub fn client_failure(lead: &str, error: ClientError) -> Failure {
+    let (words, hint) = match &error {
+        ClientError::Unreachable { .. } | ClientError::Fault(Fault::Unavailable(_)) => (
+            "Unable to contact slurm controller (connect failure)",
+            Some("start a cluster with `duly up`, or name a running one with --dir or DULY_DIR"),
+        ),
+        ClientError::TimedOut => ("Socket timed out on send/recv operation", None),
+        ClientError::Fault(Fault::Denied(_)) => ("Access/permission denied", None),
+        ClientError::Fault(Fault::NotFound(_)) => ("Invalid job id specified", None),
+        ClientError::Fault(Fault::Invalid(_)) => ("Invalid argument", None),
+        ClientError::Fault(Fault::Storage(_)) => (
+            "I/O error writing script/environment to file",
+            Some("nothing was recorded; try again once the controller's disk has room"),
+        ),
+        ClientError::Protocol(_) => (
+            "Incompatible versions of client and server code",
+            Some("use the same release of Duly for the commands and the controller"),
+        ),
+    };
+    let mut failure = Failure::new(1, format!("{lead}: {words}")).because(error);
+    failure.causes.extend(hint.map(String::from));
+    failure
+}
+
+pub fn now() -> Time {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Time(i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX))
+}
