@@ -1,6 +1,6 @@
 //! Choosing jobs, the same way for reports, for commands and in history.
 
-use crate::{JobId, JobView, Name, Status, TaskSet, Time, Uid};
+use crate::{JobId, JobSpec, JobView, Name, Status, TaskSet, Time, Uid};
 
 /// A job passes if it matches some member of each list that is not empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,19 +74,22 @@ impl JobFilter {
         Some(job)
     }
 
-    /// Checks everything but `jobs`.
-    pub(crate) fn passes_attributes(&self, job: &JobView) -> bool {
-        fn allows<T>(wanted: &[T], matches: impl FnMut(&T) -> bool) -> bool {
-            wanted.is_empty() || wanted.iter().any(matches)
-        }
-        let spec = &job.spec;
-        let shares = job.run.as_ref().map_or(&[][..], |run| &run.shares);
+    pub(crate) fn passes_spec(&self, spec: &JobSpec) -> bool {
         allows(&self.users, |uid| *uid == spec.owner.uid)
             && allows(&self.names, |name| *name == spec.name)
-            && allows(&self.partitions, |name| job.partitions().contains(name))
             && allows(&self.accounts, |name| spec.account.as_ref() == Some(name))
             && allows(&self.qos, |name| spec.qos.as_ref() == Some(name))
+    }
+
+    fn passes_attributes(&self, job: &JobView) -> bool {
+        let shares = job.run.as_ref().map_or(&[][..], |run| &run.shares);
+        self.passes_spec(&job.spec)
+            && allows(&self.partitions, |name| job.partitions().contains(name))
             && allows(&self.statuses, |status| *status == job.status())
             && allows(&self.nodes, |name| shares.iter().any(|share| share.node == *name))
     }
+}
+
+fn allows<T>(wanted: &[T], matches: impl FnMut(&T) -> bool) -> bool {
+    wanted.is_empty() || wanted.iter().any(matches)
 }

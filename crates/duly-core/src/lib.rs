@@ -1,18 +1,29 @@
 //! Duly's pure scheduling core. Internal: its interface may change in any release.
 //!
-//! Admission turns a command into [`Fact`]s, `State::apply` folds facts into the state, and
-//! `decide` reads the state and returns more facts. Nothing here does I/O or reads a clock.
+//! [`admit`] turns a command into [`Fact`]s, [`State::apply`] folds facts into the state, and
+//! [`decide()`] reads the state and returns more facts. Nothing here does I/O or reads a clock.
 
+pub mod admit;
 mod command;
+mod decide;
 mod fact;
 mod filter;
+mod hardware;
+mod judge;
 mod model;
+mod plan;
 mod policy;
+mod shape;
+mod state;
 mod view;
 
 pub use command::*;
+pub use decide::{Decision, decide};
 pub use fact::*;
 pub use filter::*;
+pub use hardware::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
 pub use model::*;
 pub use policy::*;
+pub use shape::MAX_LIMIT;
+pub use state::{ApplyError, Header, State};
 pub use view::*;

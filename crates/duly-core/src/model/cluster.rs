@@ -109,7 +109,11 @@ impl Default for Settings {
 }
 
 impl Node {
+    pub fn gpu_pools(&self) -> impl Iterator<Item = &Pool> {
+        self.pools.iter().filter(|pool| *pool.name == *GPU)
+    }
+
     pub fn gpu_count(&self) -> u64 {
-        self.pools.iter().filter(|pool| *pool.name == *GPU).map(|pool| pool.count).sum()
+        self.gpu_pools().map(|pool| pool.count).sum()
     }
 }

@@ -2,6 +2,8 @@
 
 mod cluster;
 mod job;
+mod read;
 
 pub use cluster::{ClusterView, NodeView};
 pub use job::{ArrayView, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status};
+pub(crate) use read::Reader;

@@ -1,0 +1,111 @@
+//! Cancelling, holding, releasing and signalling.
+
+use std::collections::BTreeSet;
+
+use crate::view::Reader;
+use crate::{
+    Action, Caller, Control, Ending, Fact, Hold, Job, JobId, JobRef, Outcome, Problem, ProblemKind,
+    State, Time,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Controlled {
+    pub facts: Vec<Fact>,
+    pub problems: Vec<Problem>,
+}
+
+pub fn control(state: &State, now: Time, caller: Caller, control: &Control) -> Controlled {
+    let Control { action, filter } = control;
+    let (reader, mut next_job) = (Reader::new(state), state.next_job);
+    let named: BTreeSet<JobId> = filter.jobs.iter().map(|reference| reference.id).collect();
+    let mut facts = Vec::new();
+    let (mut failed, mut reached) = (Vec::new(), BTreeSet::new());
+    for record in state.candidates(filter) {
+        let Some(selected) = filter.select(reader.view(record)) else { continue };
+        let job = &record.job;
+        let named_as = [job.id, job.origin()].into_iter().find(|id| named.contains(id));
+        // An action on some of a record's tasks first gives them a record of their own.
+        let part = selected
+            .array
+            .filter(|part| job.tasks.as_ref().is_some_and(|all| all.indexes != part.indexes));
+        let id = if part.is_some() { next_job } else { job.id };
+        match act(*action, job, id, caller, now) {
+            Ok(None) => {}
+            Ok(Some(fact)) => {
+                if let Some(part) = part {
+                    facts.push(Fact::TasksSplit { from: job.id, tasks: part.indexes, job: id });
+                    next_job.0 += 1;
+                }
+                facts.push(fact);
+            }
+            Err(kind) => {
+                failed.extend(named_as.map(|job| Problem { job, kind }));
+                continue;
+            }
+        }
+        reached.extend(named_as);
+    }
+    // An array's running tasks are signalled even though others still wait.
+    failed.retain(|it| it.kind != ProblemKind::NotRunning || !reached.contains(&it.job));
+    failed.sort_by_key(|problem| problem.job);
+    failed.dedup();
+    failed.extend(filter.jobs.iter().filter_map(|reference| {
+        let kind = absence(state, reference)?;
+        Some(Problem { job: reference.id, kind })
+    }));
+    Controlled { facts, problems: failed }
+}
+
+/// Why nothing that the reference names is waiting or running, if that is so.
+fn absence(state: &State, reference: &JobRef) -> Option<ProblemKind> {
+    let is_live = state.records_of(reference.id).next().is_some();
+    match (&reference.tasks, state.arrays.get(&reference.id)) {
+        _ if !is_live
+            && state.has_issued(reference.id)
+            && reference.id >= state.cluster().settings.first_job_id =>
+        {
+            Some(ProblemKind::AlreadyFinished)
+        }
+        (None, _) if is_live => None,
+        (Some(tasks), Some(record)) if !tasks.is_disjoint(&record.array.progress.all) => {
+            let progress = &record.array.progress;
+            let unfinished = (tasks & &progress.all) - &progress.succeeded - &progress.failed;
+            unfinished.is_empty().then_some(ProblemKind::AlreadyFinished)
+        }
+        _ => Some(ProblemKind::UnknownJob),
+    }
+}
+
+/// The fact for the record `id`, which is `job` or a part of it. None if there is nothing to do.
+fn act(
+    action: Action,
+    job: &Job,
+    id: JobId,
+    caller: Caller,
+    now: Time,
+) -> Result<Option<Fact>, ProblemKind> {
+    let by = caller.uid;
+    if !caller.is_operator && job.spec.owner.uid != by {
+        return Err(ProblemKind::NotPermitted);
+    }
+    let may_change_hold = caller.is_operator || job.hold != Some(Hold::Operator);
+    let hold =
+        if action == Action::Hold && caller.is_operator { Hold::Operator } else { Hold::User };
+    Ok(match (action, &job.run) {
+        (Action::Cancel, Some(run)) => {
+            run.cancelled_by.is_none().then_some(Fact::CancelRequested { job: id, by })
+        }
+        (Action::Cancel, None) => {
+            Some(Fact::Ended { job: id, ending: Ending::bare(now, Outcome::Cancelled { by }) })
+        }
+        (Action::Signal(signal), Some(_)) => Some(Fact::Signalled { job: id, signal, by }),
+        (Action::Signal(_), None) => return Err(ProblemKind::NotRunning),
+        // A hold keeps a job from starting, and means nothing once it has.
+        (_, Some(_)) => None,
+        _ if !may_change_hold => return Err(ProblemKind::NotPermitted),
+        (Action::Release, None) => job.hold.map(|_| Fact::Released { job: id, by }),
+        (Action::Hold | Action::UserHold, None) => {
+            (job.hold != Some(hold)).then_some(Fact::Held { job: id, hold, by })
+        }
+    })
+}

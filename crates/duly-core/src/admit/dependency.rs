@@ -1,0 +1,63 @@
+//! Judging a new job's dependency, from the state and from history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::MAX_DEPENDENCIES;
+use crate::{
+    Dependency, JobId, JobView, Progress, Refusal, RefusalKind, State, Submission, Target, TaskSet,
+    Time,
+};
+
+/// The jobs and arrays that the submission depends on and that have left the state.
+pub fn past_targets(state: &State, submission: &Submission) -> BTreeSet<JobId> {
+    let terms = submission.dependency.iter().flat_map(|dependency| &dependency.terms);
+    let ids = terms.take(MAX_DEPENDENCIES).map(|term| term.target.id());
+    ids.filter(|id| state.has_issued(*id) && state.records_of(*id).next().is_none()).collect()
+}
+
+pub(super) fn judge(
+    dependency: &mut Dependency,
+    indexes: Option<&TaskSet>,
+    state: &State,
+    past: &[JobView],
+    now: Time,
+) -> Result<(), Refusal> {
+    let refuse = |cause| Err(Refusal::new(RefusalKind::BadDependency, cause));
+    if dependency.terms.len() > MAX_DEPENDENCIES {
+        return refuse(format!("a job may depend on at most {MAX_DEPENDENCIES} others"));
+    }
+    let one = TaskSet::from([0]);
+    let (mut past_jobs, mut past_arrays) = (BTreeMap::new(), BTreeMap::<_, Progress>::new());
+    for job in past {
+        past_jobs.insert(job.id, job);
+        if let Some(array) = &job.array {
+            past_arrays.entry(array.id).or_default().add_finished(job, &array.indexes);
+        }
+    }
+    for term in &mut dependency.terms {
+        let id = term.target.id();
+        let live_array = state.arrays.get(&id).map(|record| &record.array.progress);
+        let mut single = Progress::single();
+        let progress = match (term.target, live_array.or_else(|| past_arrays.get(&id))) {
+            (Target::Task(_, index), Some(array)) if array.all.contains(index) => array,
+            (Target::Task(_, index), _) => return refuse(format!("there is no task {id}_{index}")),
+            (_, Some(array)) => {
+                term.target = Target::Array(id);
+                array
+            }
+            (_, None) => {
+                match (state.job(id), past_jobs.get(&id)) {
+                    (Some(job), _) => {
+                        job.run.iter().for_each(|run| single.begin(&one, run.started))
+                    }
+                    (None, Some(job)) => single.add_finished(job, &one),
+                    (None, None) => return refuse(format!("there is no job {id} to depend on")),
+                }
+                term.target = Target::Job(id);
+                &single
+            }
+        };
+        term.verdict = term.judge(progress, indexes, now);
+    }
+    Ok(())
+}

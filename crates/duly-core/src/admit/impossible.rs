@@ -1,0 +1,156 @@
+//! Saying why a request can never be met: the resource, the amount asked and the most that fits.
+
+use std::cmp::Reverse;
+
+use crate::hardware::Hardware;
+use crate::shape::{Fit, Need, Portion, Shape};
+use crate::{GresRequest, Limit, Node, Partition, Per, Reason, Refusal, RefusalKind};
+
+/// For a shape that no partition can hold. With several, it speaks of the first.
+pub(super) fn explain(shape: &Shape, hardware: &Hardware) -> Refusal {
+    let request = &shape.request;
+    let named = request.partitions.iter().filter_map(|name| hardware.partition_id(name));
+    let mut named = named.map(|id| &hardware.cluster.partitions[id.index()]);
+    let is_too_long = shape.obstacle == Some(Reason::TooLong);
+    let found = named.find(|it| !is_too_long || it.max_time < request.time_limit());
+    let explanation = found.and_then(|partition| match is_too_long {
+        true => Some(too_long(request.time_limit(), partition)),
+        false => {
+            on_one_node(shape, hardware, partition).or_else(|| in_all(shape, hardware, partition))
+        }
+    });
+    explanation.unwrap_or_else(|| {
+        Refusal::new(
+            RefusalKind::NoSuchNodes,
+            "no set of nodes has the job's tasks and GPUs together",
+        )
+    })
+}
+
+fn too_long(limit: Limit, partition: &Partition) -> Refusal {
+    let minutes = |limit| match limit {
+        Limit::Finite(span) => format!("{} minutes", (span.as_seconds() + 59) / 60),
+        Limit::Unlimited => "unlimited time".to_owned(),
+    };
+    let (asked, most, name) = (minutes(limit), minutes(partition.max_time), &partition.name);
+    let message = format!("the job asks for {asked}, and the most in partition {name} is {most}");
+    Refusal::new(RefusalKind::TooLong, message)
+}
+
+pub(super) fn describe(gres: &GresRequest) -> String {
+    format!("{} {}", gres.count, resource(gres))
+}
+
+fn resource(gres: &GresRequest) -> String {
+    gres.kind.as_ref().map_or(gres.name.to_string(), |kind| format!("{}:{kind}", gres.name))
+}
+
+/// Why a node that the job names, or else every node, cannot take the least part of it.
+fn on_one_node(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Option<Refusal> {
+    let name = &partition.name;
+    for &id in &shape.required {
+        let node = hardware.node(id);
+        if partition.nodes.binary_search(&id).is_err() {
+            let message = format!("node {} is not in partition {name}", node.name);
+            return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
+        }
+        if let Some(refusal) = shortage(shape, vec![node], &format!("node {}", node.name)) {
+            return Some(refusal);
+        }
+    }
+    let allowed = partition.nodes.iter().filter(|node| !shape.excludes(**node));
+    let nodes = allowed.map(|node| hardware.node(*node)).collect();
+    shortage(shape, nodes, &format!("partition {name}"))
+}
+
+/// Rules nodes out one resource at a time, and names the resource that rules out the last.
+fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal> {
+    let (request, spread) = (&shape.request, &shape.spread);
+    let all = nodes.len();
+    nodes.retain(|node| request.features.allow(&node.features));
+    if nodes.is_empty() {
+        let wanted: Vec<_> = request.features.0.iter().map(|all| all.join(" and ")).collect();
+        let message = match all {
+            0 => format!("the job leaves no node of {place} to run on"),
+            _ => format!("{place} has no node with the features {}", wanted.join(", or ")),
+        };
+        return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
+    }
+    let portion = if spread.max_nodes == 1 { spread.most } else { spread.least };
+    // Too many tasks for the nodes asked for is a matter of the whole, not of one node's CPUs.
+    let per_task = Portion { tasks: spread.least.tasks, ..portion };
+    let mut narrow = |kind, unit: &str, portion, need: &dyn Fn(&Node) -> Need| {
+        let roomiest = nodes.iter().max_by_key(|node| need(node).supply(node))?;
+        let (asked, most) = (need(roomiest).amount(portion), need(roomiest).supply(roomiest));
+        let among =
+            if nodes.len() < all { ", on a node with the rest of what it asks for," } else { "" };
+        nodes.retain(|node| need(node).supply(node) >= need(node).amount(portion));
+        let message = format!(
+            "the job asks for {asked} {unit} on one node, and the most that fits in {place}{among} is {most}"
+        );
+        nodes.is_empty().then(|| Refusal::new(kind, message))
+    };
+    narrow(RefusalKind::CpusPerNode, "CPUs", per_task, &|_| Need::cpus(request))
+        .or_else(|| narrow(RefusalKind::NoSuchNodes, "CPUs", portion, &|_| Need::cpus(request)))
+        .or_else(|| {
+            request.gres.iter().find_map(|gres| {
+                narrow(RefusalKind::NoSuchNodes, &resource(gres), portion, &|node| {
+                    Need::gres(gres, node)
+                })
+            })
+        })
+        .or_else(|| {
+            narrow(RefusalKind::MemoryPerNode, "MiB of memory", portion, &|node| {
+                Need::memory(request, node)
+            })
+        })
+}
+
+/// Why the nodes that can each take a part cannot take the whole.
+fn in_all(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Option<Refusal> {
+    let (request, spread, name) = (&shape.request, &shape.spread, &partition.name);
+    let allowed = partition.nodes.iter().filter(|node| !shape.excludes(**node));
+    let mut fits: Vec<_> =
+        allowed.filter_map(|node| Some((*node, shape.fit(hardware.class_of(*node))?))).collect();
+    let kind = |too_wide| if too_wide { RefusalKind::TooWide } else { RefusalKind::NoSuchNodes };
+    if fits.len() < spread.min_nodes as usize {
+        let (asked, most) = (spread.min_nodes, fits.len());
+        let such = if most < partition.nodes.len() { " such nodes" } else { "" };
+        let message = format!(
+            "the job asks for {asked} nodes, and the most that fits in partition {name} is {most}{such}"
+        );
+        return Some(Refusal::new(kind(asked as usize > partition.nodes.len()), message));
+    }
+    let on_nodes = match spread.max_nodes as usize {
+        nodes if nodes < fits.len() => format!("on {nodes} nodes of"),
+        _ => "in".to_owned(),
+    };
+    let mut most = |part: fn(&Fit) -> u32| {
+        fits.sort_by_key(|(node, fit)| Reverse((shape.requires(*node), part(fit))));
+        fits.iter()
+            .take(spread.max_nodes as usize)
+            .map(|(_, fit)| u64::from(part(fit)))
+            .sum::<u64>()
+    };
+    let (tasks, gpus) = (most(|fit| fit.most.tasks), most(|fit| fit.most.gpus));
+    if tasks < spread.total.tasks.into() {
+        let (asked, each) = (spread.total.tasks, u64::from(request.cpus_per_task));
+        let cpus: u64 =
+            partition.nodes.iter().map(|node| u64::from(hardware.node(*node).cpus)).sum();
+        let message = format!(
+            "the job asks for {asked} tasks ({} CPUs), and the most that fits {on_nodes} partition {name} is {tasks} ({} CPUs)",
+            u64::from(asked) * each,
+            tasks * each,
+        );
+        return Some(Refusal::new(
+            kind(request.max_nodes.is_none() && u64::from(asked) * each > cpus),
+            message,
+        ));
+    }
+    let wanted = request.gres.iter().find(|gres| gres.per == Per::Job && gpus < gres.count)?;
+    let message = format!(
+        "the job asks for {}, and the most that fits {on_nodes} partition {name} is {gpus}",
+        describe(wanted)
+    );
+    Some(Refusal::new(RefusalKind::NoSuchNodes, message))
+}

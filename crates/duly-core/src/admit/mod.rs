@@ -1,0 +1,32 @@
+//! Admission: turning a command or a report into facts, or refusing it. Nothing here changes the
+//! state.
+
+mod check;
+mod control;
+mod dependency;
+mod impossible;
+mod submit;
+
+use std::sync::Arc;
+
+pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
+pub use control::{Controlled, control};
+pub use dependency::past_targets;
+pub use submit::submit;
+
+use crate::{ApplyError, Cluster, Fact, Policy, State};
+
+/// The facts that bring the state to this cluster and policy: none if it is there already.
+/// A change that would take anything from a running job is refused.
+pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<Fact>, ApplyError> {
+    let mut facts = Vec::new();
+    if **state.cluster() != cluster {
+        let fact = Fact::Configured(Arc::new(cluster));
+        state.clone().apply(state.now(), &fact)?;
+        facts.push(fact);
+    }
+    if **state.policy() != policy || state.policy_version() == 0 {
+        facts.push(Fact::PolicyActivated(Arc::new(policy)));
+    }
+    Ok(facts)
+}

@@ -1,0 +1,97 @@
+//! Slots that last from pass to pass: keep them, move them up, and start those that are due.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::pass::Pass;
+use crate::plan::Plan;
+use crate::shape::Shape;
+use crate::state::Rank;
+use crate::{Fact, Slot, Time};
+
+struct Lasting<'s> {
+    rank: Rank,
+    shape: &'s Shape,
+    /// Owned once it has moved.
+    slot: Cow<'s, Slot>,
+}
+
+impl<'s> Pass<'s> {
+    pub fn keep_lasting_slots(&mut self) {
+        let state = self.state;
+        let mut slots: Vec<_> = (state.slots.iter())
+            .map(|(rank, held)| Lasting {
+                rank: *rank,
+                shape: &held.shape,
+                slot: Cow::Borrowed(&held.slot),
+            })
+            .collect();
+        slots.iter().for_each(|it| self.plan.reserve(&it.slot, it.shape.window));
+        if !self.plan.is_sound() || slots.iter().any(|it| self.is_missed(&it.slot)) {
+            slots = self.repair(slots);
+        }
+        if state.plan_is_loose {
+            self.compress(&mut slots);
+            self.facts.push(Fact::PlanCompressed);
+        }
+        for lasting in slots {
+            self.start_or_hold(lasting);
+        }
+    }
+
+    /// A pass comes a little after the time that it was asked for. The launch margin covers that.
+    fn is_missed(&self, slot: &Slot) -> bool {
+        slot.start + self.state.cluster().settings.margins.launch < self.plan.now
+    }
+
+    /// After a lost node or an overrun, lays the slots again in the order of their starts, so that
+    /// the plan shifts and no job falls to the back of it.
+    fn repair(&mut self, mut slots: Vec<Lasting<'s>>) -> Vec<Lasting<'s>> {
+        self.plan = Plan::new(&self.state.hardware, self.state.loads.iter(), self.plan.now);
+        slots.sort_by_key(|lasting| lasting.slot.start);
+        slots.retain_mut(|Lasting { rank, shape, slot }| {
+            if self.is_missed(slot) || !self.plan.has_room(slot, shape.window) {
+                let Some(moved) = self.earliest(shape, Time::MAX, |_| true) else {
+                    self.lapse(*rank);
+                    return false;
+                };
+                *slot = Cow::Owned(moved);
+            }
+            self.plan.reserve(slot, shape.window);
+            true
+        });
+        slots.sort_by_key(|lasting| lasting.rank);
+        slots
+    }
+
+    /// Lifts each slot in turn, best job first, and puts it back as early as it fits.
+    fn compress(&mut self, slots: &mut [Lasting]) {
+        let now = self.plan.now;
+        for Lasting { shape, slot, .. } in slots.iter_mut().filter(|it| it.slot.start > now) {
+            self.plan.unreserve(slot, shape.window);
+            if let Some(earlier) = self.earliest(shape, slot.start, |_| true) {
+                *slot = Cow::Owned(earlier);
+            }
+            self.plan.reserve(slot, shape.window);
+        }
+    }
+
+    fn start_or_hold(&mut self, Lasting { rank, shape, slot }: Lasting) {
+        let is_due = slot.start <= self.plan.now;
+        // Only a start in this pass can have used up an array's throttle.
+        if !is_due && !self.has_started_tasks() {
+            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)));
+        }
+        let Some(job) = self.state.job(rank.job) else { return };
+        let may_start = self.may_start(job);
+        if may_start && !is_due {
+            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)));
+        }
+        self.plan.unreserve(&slot, shape.window);
+        let Slot { start, allocation } = slot.into_owned();
+        if may_start && self.start(job, rank, allocation, shape.release_by(start)) {
+            self.lapse(rank);
+            self.extras.push(Reverse((rank, false)));
+        }
+    }
+}

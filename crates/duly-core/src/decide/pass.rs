@@ -1,0 +1,211 @@
+//! One pass's working notes, and the facts that it writes.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Decision;
+use crate::plan::{Openings, Plan, Search};
+use crate::shape::{Scope, Shape};
+use crate::state::Rank;
+use crate::{
+    Allocation, Ending, Fact, Job, JobId, Outcome, PartitionId, Slot, StartReason, Started, State,
+    TaskSet, Time,
+};
+
+pub(super) struct Pass<'s> {
+    pub state: &'s State,
+    pub plan: Plan<'s>,
+    pub search: Search,
+    pub openings: Openings,
+    pub partitions: SmallVec<[Line; 4]>,
+    /// Jobs to visit that head no lane, each with whether its twins follow it.
+    pub extras: BinaryHeap<Reverse<(Rank, bool)>>,
+    /// Slots of the state that are dropped unless this pass renews them, by ascending rank.
+    lapsing: SmallVec<[(Rank, bool); 4]>,
+    pub facts: Vec<Fact>,
+    next: Option<Time>,
+    next_job: JobId,
+    /// For each array record, the tasks that may start and that this pass has not yet started.
+    unstarted: BTreeMap<JobId, Unstarted>,
+    /// For each array, how many more tasks its throttle lets start.
+    headroom: BTreeMap<JobId, usize>,
+}
+
+/// Who waits in one partition.
+#[derive(Clone, Default)]
+pub(super) struct Line {
+    pub slots: u32,
+    /// The best job that this pass has left waiting.
+    pub first_waiting: Option<Rank>,
+}
+
+struct Unstarted {
+    ready: TaskSet,
+    /// Ready or not.
+    count: u64,
+}
+
+impl<'s> Pass<'s> {
+    pub fn new(state: &'s State, now: Time, next: Option<Time>) -> Self {
+        let renewable = (!state.policy.persist).then(|| state.slots.keys());
+        Self {
+            state,
+            plan: Plan::new(&state.hardware, state.loads.iter(), now),
+            search: Search::default(),
+            openings: Openings::default(),
+            partitions: smallvec![Line::default(); state.cluster().partitions.len()],
+            extras: BinaryHeap::new(),
+            lapsing: renewable.into_iter().flatten().map(|rank| (*rank, true)).collect(),
+            facts: Vec::new(),
+            next,
+            next_job: state.next_job,
+            unstarted: BTreeMap::new(),
+            headroom: BTreeMap::new(),
+        }
+    }
+
+    pub fn finish(mut self) -> Decision {
+        let lapsed = self.lapsing.iter().filter(|(_, lapses)| *lapses);
+        self.facts.extend(lapsed.map(|(rank, _)| Fact::SlotDropped { job: rank.job }));
+        Decision { facts: self.facts, next: self.next }
+    }
+
+    fn wake_at(&mut self, time: Time) {
+        self.next = Some(self.next.map_or(time, |next| next.min(time)));
+    }
+
+    /// Drops a lasting slot, unless the pass goes on to give its job another.
+    pub fn lapse(&mut self, rank: Rank) {
+        let index = self.lapsing.partition_point(|(other, _)| *other < rank);
+        self.lapsing.insert(index, (rank, true));
+    }
+
+    pub fn has_started_tasks(&self) -> bool {
+        !self.headroom.is_empty()
+    }
+
+    fn spare_from_lapsing(&mut self, rank: Rank) {
+        if let Ok(index) = self.lapsing.binary_search_by_key(&rank, |(rank, _)| *rank) {
+            self.lapsing[index].1 = false;
+        }
+    }
+
+    pub fn cancel_doomed(&mut self) {
+        let now = self.plan.now;
+        for &job in &self.state.doomed {
+            let ending = Ending::bare(now, Outcome::DependencyFailed);
+            self.facts.push(Fact::Ended { job, ending });
+            // Its own dependents are judged once the fact is applied.
+            self.wake_at(now);
+        }
+    }
+
+    pub fn admit_due_timers(&mut self) {
+        let (state, now) = (self.state, self.plan.now);
+        for &(_, job) in state.timers.iter().take_while(|(time, _)| *time <= now) {
+            self.facts.push(Fact::BecameEligible { job });
+            let waiting = state.jobs.get(&job).and_then(|record| record.waiting.as_ref());
+            self.extras.extend(waiting.map(|waiting| Reverse((waiting.rank, false))));
+        }
+    }
+
+    /// The earliest slot before `before` in any allowed partition. The first named wins a tie.
+    pub fn earliest(
+        &mut self,
+        shape: &Shape,
+        mut before: Time,
+        allows: impl Fn(&Line) -> bool,
+    ) -> Option<Slot> {
+        let mut best = None;
+        for &scope in &shape.scopes {
+            let Scope { partition, .. } = scope;
+            if allows(&self.partitions[partition.index()]) && before > self.plan.now {
+                let nodes = &self.state.cluster().partitions[partition.index()].nodes;
+                if let Some(slot) = self.search.earliest(&self.plan, shape, scope, nodes, before) {
+                    before = slot.start;
+                    best = Some(slot);
+                }
+            }
+        }
+        best
+    }
+
+    /// Whether the record has a task, or is a job, that may still start in this pass.
+    pub fn may_start(&mut self, job: &Job) -> bool {
+        let Some(tasks) = &job.tasks else { return true };
+        let state = self.state;
+        let headroom = || state.arrays.get(&tasks.array).map_or(0, |array| array.headroom());
+        let unstarted = || Unstarted {
+            ready: state.ready_tasks(job).unwrap_or_else(|| tasks.indexes.clone()),
+            count: tasks.indexes.len(),
+        };
+        *self.headroom.entry(tasks.array).or_insert_with(headroom) > 0
+            && !self.unstarted.entry(job.id).or_insert_with(unstarted).ready.is_empty()
+    }
+
+    /// Starts a job, or an array record's next task, that `may_start`. Returns whether the record
+    /// has tasks left.
+    pub fn start(
+        &mut self,
+        job: &Job,
+        rank: Rank,
+        mut allocation: Allocation,
+        release_by: Time,
+    ) -> bool {
+        let id = self.take_task(job);
+        let first_waiting = self.partitions[allocation.partition.index()].first_waiting;
+        let reason = match first_waiting.is_some_and(|first| first < rank) {
+            true => StartReason::Backfill,
+            false => StartReason::InTurn,
+        };
+        self.plan.occupy(&mut allocation, release_by);
+        let started = Started { job: id, attempt: 1, allocation, release_by, reason };
+        self.facts.push(Fact::Started(started));
+        let awaited = |id| self.state.dependents_of(id).next().is_some();
+        if !self.state.dependents.is_empty() && (awaited(job.id) || awaited(job.origin())) {
+            self.wake_at(self.plan.now);
+        }
+        if id == job.id {
+            self.spare_from_lapsing(rank);
+        }
+        id != job.id
+    }
+
+    /// The id under which the record's next task runs. The last one keeps the record's own.
+    fn take_task(&mut self, job: &Job) -> JobId {
+        let Some(unstarted) = self.unstarted.get_mut(&job.id) else { return job.id };
+        let tasks: TaskSet = unstarted.ready.min().into_iter().collect();
+        unstarted.ready.remove_smallest(1);
+        unstarted.count -= 1;
+        self.headroom.entry(job.origin()).and_modify(|headroom| *headroom -= 1);
+        if unstarted.count == 0 {
+            return job.id;
+        }
+        let id = self.next_job;
+        self.next_job.0 += 1;
+        self.facts.push(Fact::TasksSplit { from: job.id, tasks, job: id });
+        id
+    }
+
+    /// Notes a slot that is laid in the plan, and writes a fact if it is news.
+    pub fn hold(&mut self, rank: Rank, slot: &Slot, is_news: bool) {
+        self.partitions[slot.allocation.partition.index()].slots += 1;
+        self.leave_waiting(rank, slot.allocation.partition);
+        self.wake_at(slot.start);
+        self.spare_from_lapsing(rank);
+        // Where every job may hold a slot, none is left to backfill.
+        if self.state.policy.slots < u32::MAX {
+            self.openings.note_slot(slot.start);
+        }
+        if is_news {
+            self.facts.push(Fact::SlotHeld { job: rank.job, slot: slot.clone() });
+        }
+    }
+
+    pub fn leave_waiting(&mut self, rank: Rank, partition: PartitionId) {
+        let first = &mut self.partitions[partition.index()].first_waiting;
+        *first = Some(first.map_or(rank, |first| first.min(rank)));
+    }
+}

@@ -1,0 +1,99 @@
+//! Going down the queue: start what fits, give slots to the first that do not, backfill the rest.
+
+use std::cmp::Reverse;
+
+use super::pass::{Line, Pass};
+use crate::shape::Shape;
+use crate::state::Rank;
+use crate::{Allocation, Span, Time};
+
+/// What a visit says of the job's twins.
+#[derive(PartialEq)]
+enum Twins {
+    MayFit,
+    CannotFit,
+}
+
+impl Pass<'_> {
+    pub fn walk_queue(&mut self) {
+        let state = self.state;
+        let mut heads = state.queue.heads().peekable();
+        loop {
+            let extra = self.extras.peek().map(|Reverse(extra)| *extra);
+            let head = heads.next_if(|(head, _)| extra.is_none_or(|(extra, _)| *head < extra));
+            let (rank, shape, leads_twins) = match (head, extra) {
+                (Some((rank, shape)), _) => (rank, shape, true),
+                (None, Some((rank, leads_twins))) => {
+                    self.extras.pop();
+                    let waiting = state.jobs.get(&rank.job).and_then(|it| it.waiting.as_ref());
+                    let Some(waiting) = waiting else { continue };
+                    (rank, &*waiting.shape, leads_twins)
+                }
+                (None, None) => return,
+            };
+            if self.visit(rank, shape) == Twins::MayFit && leads_twins {
+                self.extras
+                    .extend(state.queue.next_twin(shape, rank).map(|it| Reverse((it, true))));
+            }
+        }
+    }
+
+    fn visit(&mut self, rank: Rank, shape: &Shape) -> Twins {
+        let (state, now) = (self.state, self.plan.now);
+        let has_slot_left = |line: &Line| line.slots < state.policy.slots;
+        let may_hold =
+            shape.scopes.iter().any(|it| has_slot_left(&self.partitions[it.partition.index()]));
+        let mut backfill = self.backfill(shape);
+        let twins = if may_hold || backfill.is_some() {
+            let Some(job) = state.job(rank.job) else { return Twins::MayFit };
+            loop {
+                if !self.may_start(job) {
+                    return Twins::MayFit;
+                }
+                let before = if backfill.is_some() { now + Span(1) } else { Time::MAX };
+                let allocation = match (self.earliest(shape, before, has_slot_left), backfill) {
+                    (Some(slot), _) if slot.start == now => slot.allocation,
+                    (_, Some(allocation)) => allocation,
+                    (Some(slot), None) => {
+                        self.plan.reserve(&slot, shape.window);
+                        let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
+                        self.hold(rank, &slot, is_news);
+                        return Twins::MayFit;
+                    }
+                    (None, None) => break Twins::CannotFit,
+                };
+                if !self.start(job, rank, allocation, shape.release_by(now)) {
+                    return Twins::MayFit;
+                }
+                backfill = self.backfill(shape);
+            }
+        } else {
+            Twins::CannotFit
+        };
+        shape.scopes.iter().for_each(|scope| self.leave_waiting(rank, scope.partition));
+        twins
+    }
+
+    /// A place to start now in a partition whose slots are all taken.
+    fn backfill(&mut self, shape: &Shape) -> Option<Allocation> {
+        let policy = &self.state.policy;
+        if !policy.backfill {
+            return None;
+        }
+        for &scope in &shape.scopes {
+            if self.partitions[scope.partition.index()].slots < policy.slots {
+                continue;
+            }
+            let opening = self.openings.get(&self.plan, scope.partition, shape.window);
+            if !opening.might_hold(shape) {
+                continue;
+            }
+            let before = self.plan.now + Span(1);
+            match self.search.earliest(&self.plan, shape, scope, &opening.nodes, before) {
+                Some(slot) => return Some(slot.allocation),
+                None => self.openings.refresh(&self.plan),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,128 @@
+//! One node's resources over time.
+
+use smallvec::SmallVec;
+
+use super::track::Track;
+use crate::{GPU, GpuSet, Node, Share, Span, Time};
+
+/// A node's tracks are its CPUs, its memory, and then its pools in order.
+pub(crate) const CPUS: usize = 0;
+pub(crate) const MEMORY: usize = 1;
+pub(crate) const FIRST_POOL: usize = 2;
+
+pub(crate) fn capacity(node: &Node, track: usize) -> u64 {
+    match track {
+        CPUS => node.cpus.into(),
+        MEMORY => node.memory_mib,
+        pool => node.pools[pool - FIRST_POOL].count,
+    }
+}
+
+/// In the state, a load holds running jobs only. A pass adds slots to its own copy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Load {
+    pub is_ready: bool,
+    pub used_gpus: GpuSet,
+    /// With none, what is free can only grow.
+    slots: u32,
+    tracks: SmallVec<[Track; 2]>,
+}
+
+fn amounts(share: &Share) -> impl Iterator<Item = (usize, i64)> {
+    let pools = share.pools.iter().map(|it| (FIRST_POOL + it.pool as usize, it.count as i64));
+    let basics = [(CPUS, share.cpus.into()), (MEMORY, share.memory_mib as i64)];
+    basics.into_iter().chain(pools).filter(|(_, amount)| *amount > 0)
+}
+
+impl Load {
+    pub fn idle(node: &Node, is_ready: bool) -> Self {
+        let tracks = (0..FIRST_POOL + node.pools.len()).map(|it| Track::new(capacity(node, it)));
+        Self { is_ready, used_gpus: GpuSet::default(), slots: 0, tracks: tracks.collect() }
+    }
+
+    pub fn free_now(&self, track: usize) -> u64 {
+        self.tracks[track].free_now().max(0) as u64
+    }
+
+    pub fn has_slots(&self) -> bool {
+        self.slots > 0
+    }
+
+    /// The least of a track that is free from `start` up to `end`.
+    pub fn free_during(&self, track: usize, start: Time, end: Time) -> u64 {
+        let track = &self.tracks[track];
+        let least = if self.has_slots() { track.least(start, end) } else { track.free_at(start) };
+        least.max(0) as u64
+    }
+
+    pub fn earliest(
+        &self,
+        track: usize,
+        from: Time,
+        before: Time,
+        span: Span,
+        amount: u64,
+    ) -> Option<Time> {
+        // Without slots, what is free at the start stays free.
+        let span = if self.has_slots() { span } else { Span::ZERO };
+        self.tracks[track].earliest(from, before, span, amount.try_into().ok()?)
+    }
+
+    pub fn next_rise(&self, after: Time) -> Option<Time> {
+        self.tracks.iter().filter_map(|track| track.next_rise(after)).min()
+    }
+
+    pub fn has_room_now(&self, share: &Share) -> bool {
+        amounts(share).all(|(track, amount)| self.tracks[track].free_now() >= amount)
+            && self.used_gpus.0 & share.gpus.0 == 0
+    }
+
+    pub fn has_room(&self, share: &Share, start: Time, end: Time) -> bool {
+        amounts(share).all(|(track, amount)| self.tracks[track].least(start, end) >= amount)
+    }
+
+    pub fn is_overbooked(&self, from: Time) -> bool {
+        self.tracks.iter().any(|track| track.least(from, Time::MAX) < 0)
+    }
+
+    pub fn occupy(&mut self, share: &Share, end: Time) {
+        amounts(share).for_each(|(track, amount)| self.tracks[track].occupy(end, amount));
+        self.used_gpus.0 |= share.gpus.0;
+    }
+
+    pub fn vacate(&mut self, share: &Share, end: Time) {
+        amounts(share).for_each(|(track, amount)| self.tracks[track].occupy(end, -amount));
+        self.used_gpus.0 &= !share.gpus.0;
+    }
+
+    pub fn reserve(&mut self, share: &Share, start: Time, end: Time) {
+        amounts(share).for_each(|(track, amount)| self.tracks[track].reserve(start, end, amount));
+        self.slots += 1;
+    }
+
+    pub fn unreserve(&mut self, share: &Share, start: Time, end: Time) {
+        amounts(share).for_each(|(track, amount)| self.tracks[track].reserve(start, end, -amount));
+        self.slots -= 1;
+    }
+
+    /// Whether a job still runs here that should have been gone by `now`.
+    pub fn has_overdue(&self, now: Time) -> bool {
+        self.tracks[CPUS].first_change().is_some_and(|time| time <= now)
+    }
+
+    pub fn postpone(&mut self, now: Time, later: impl Fn(Time) -> Time) {
+        self.tracks.iter_mut().for_each(|track| track.postpone(now, &later));
+    }
+
+    /// The lowest free devices of each GPU pool that the share draws on.
+    pub fn pick_gpus(&self, node: &Node, share: &Share) -> GpuSet {
+        let (mut picked, mut first) = (0, 0);
+        for (index, pool) in (0..).zip(&node.pools).filter(|(_, pool)| *pool.name == *GPU) {
+            let wanted = share.pools.iter().find(|it| it.pool == index).map_or(0, |it| it.count);
+            let free = (first..first + pool.count).filter(|gpu| self.used_gpus.0 >> gpu & 1 == 0);
+            picked = free.take(wanted as usize).fold(picked, |set, gpu| set | 1 << gpu);
+            first += pool.count;
+        }
+        GpuSet(picked)
+    }
+}

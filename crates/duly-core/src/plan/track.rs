@@ -1,0 +1,144 @@
+//! One resource over time.
+
+use crate::{Span, Time};
+
+/// How much of a resource is free now, and the changes to come.
+///
+/// Changes are kept as differences, so that holding an interval touches two entries however many
+/// lie between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Track {
+    free: i64,
+    /// Ascending by time, one for each time, and never zero.
+    changes: Vec<(Time, i64)>,
+}
+
+impl Track {
+    pub fn new(capacity: u64) -> Self {
+        Self { free: capacity as i64, changes: Vec::new() }
+    }
+
+    pub fn free_now(&self) -> i64 {
+        self.free
+    }
+
+    /// Takes `amount` from now until `end`. A negative amount gives it back.
+    pub fn occupy(&mut self, end: Time, amount: i64) {
+        self.free -= amount;
+        self.change(end, amount);
+    }
+
+    /// Takes `amount` for an interval to come. A negative amount gives it back.
+    pub fn reserve(&mut self, start: Time, end: Time, amount: i64) {
+        self.change(start, -amount);
+        self.change(end, amount);
+    }
+
+    fn change(&mut self, at: Time, by: i64) {
+        match self.changes.binary_search_by_key(&at, |(time, _)| *time) {
+            Ok(index) => {
+                self.changes[index].1 += by;
+                if self.changes[index].1 == 0 {
+                    self.changes.remove(index);
+                }
+            }
+            Err(index) => self.changes.insert(index, (at, by)),
+        }
+    }
+
+    pub fn first_change(&self) -> Option<Time> {
+        self.changes.first().map(|(time, _)| *time)
+    }
+
+    /// Moves each change that was due by `now` to the time that `later` gives for it.
+    pub fn postpone(&mut self, now: Time, later: impl Fn(Time) -> Time) {
+        let overdue = self.changes.partition_point(|(time, _)| *time <= now);
+        for (time, by) in self.changes.drain(..overdue).collect::<Vec<_>>() {
+            self.change(later(time), by);
+        }
+    }
+
+    /// What is free at `time`, and the changes after it.
+    fn from(&self, time: Time) -> (i64, &[(Time, i64)]) {
+        let mut level = self.free;
+        let mut rest = &self.changes[..];
+        while let [(at, by), later @ ..] = rest
+            && *at <= time
+        {
+            level += by;
+            rest = later;
+        }
+        (level, rest)
+    }
+
+    pub fn free_at(&self, time: Time) -> i64 {
+        self.from(time).0
+    }
+
+    /// The least that is free from `start` up to, but not at, `end`.
+    pub fn least(&self, start: Time, end: Time) -> i64 {
+        let (mut level, rest) = self.from(start);
+        let mut least = level;
+        for (_, by) in rest.iter().take_while(|(at, _)| *at < end) {
+            level += by;
+            least = least.min(level);
+        }
+        least
+    }
+
+    /// The first time, from `from` and before `before`, at which `amount` stays free for `span`.
+    pub fn earliest(&self, from: Time, before: Time, span: Span, amount: i64) -> Option<Time> {
+        let (mut level, rest) = self.from(from);
+        let mut changes = rest.iter();
+        let mut start = from;
+        loop {
+            while level < amount {
+                let (at, by) = changes.next().filter(|(at, _)| *at < before)?;
+                (start, level) = (*at, level + by);
+            }
+            let end = start + span;
+            while level >= amount {
+                match changes.next() {
+                    Some((at, by)) if *at < end => level += by,
+                    _ => return (start < before).then_some(start),
+                }
+            }
+        }
+    }
+
+    pub fn next_rise(&self, after: Time) -> Option<Time> {
+        let later = self.changes.partition_point(|(time, _)| *time <= after);
+        self.changes[later..].iter().find(|(_, by)| *by > 0).map(|(time, _)| *time)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn agrees_with_counting_each_instant(
+            holds in prop::collection::vec((0..30i64, 1..15i64, 1..5i64), 0..12),
+            (from, span, amount, before) in (0..30i64, 1..15i64, 1..12i64, 0..70i64),
+        ) {
+            let mut track = Track::new(10);
+            let mut free = [10; 100];
+            for (start, length, amount) in holds {
+                track.reserve(Time(start), Time(start + length), amount);
+                (start..start + length).for_each(|time| free[time as usize] -= amount);
+            }
+            let least = |start: i64| free[start as usize..][..span as usize].iter().copied().min();
+            prop_assert_eq!(Some(track.least(Time(from), Time(from + span))), least(from));
+            prop_assert_eq!(
+                track.earliest(Time(from), Time(before), Span(span), amount),
+                (from..before).find(|start| least(*start) >= Some(amount)).map(Time)
+            );
+        }
+    }
+}

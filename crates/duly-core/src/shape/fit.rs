@@ -1,0 +1,164 @@
+//! What a request takes from one class of node.
+
+use smallvec::SmallVec;
+
+use crate::plan::{CPUS, FIRST_POOL, MEMORY, capacity};
+use crate::{GPU, GpuSet, GresRequest, Memory, Node, NodeId, Per, PoolShare, Request, Share};
+
+/// A part of a job: some of its tasks, and some of the GPUs that it asked for as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Portion {
+    pub tasks: u32,
+    pub gpus: u32,
+}
+
+/// An amount that grows with the portion, drawn from any of some tracks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Need {
+    /// A bit for each track.
+    tracks: u64,
+    base: u64,
+    per_task: u64,
+    per_gpu: u64,
+}
+
+impl Need {
+    fn of(track: usize) -> Self {
+        Self { tracks: 1 << track, ..Self::default() }
+    }
+
+    fn counted(wanted: &GresRequest, tracks: u64, unit: u64) -> Self {
+        let (need, amount) =
+            (Self { tracks, ..Self::default() }, wanted.count.saturating_mul(unit));
+        match wanted.per {
+            Per::Node => Self { base: amount, ..need },
+            Per::Task => Self { per_task: amount, ..need },
+            Per::Job => Self { per_gpu: unit, ..need },
+        }
+    }
+
+    pub fn cpus(request: &Request) -> Self {
+        Self { per_task: request.cpus_per_task.into(), ..Self::of(CPUS) }
+    }
+
+    pub fn memory(request: &Request, node: &Node) -> Self {
+        let none = Self::of(MEMORY);
+        match request.memory {
+            Memory::Unspecified => none,
+            Memory::All => Self { base: node.memory_mib, ..none },
+            Memory::PerNode(mib) => Self { base: mib, ..none },
+            Memory::PerCpu(mib) => {
+                Self { per_task: mib.saturating_mul(request.cpus_per_task.into()), ..none }
+            }
+            Memory::PerGpu(mib) => match request.gres.iter().find(|it| *it.name == *GPU) {
+                Some(gpus) => Self::counted(gpus, none.tracks, mib),
+                None => none,
+            },
+        }
+    }
+
+    pub fn gres(wanted: &GresRequest, node: &Node) -> Self {
+        let matching = (FIRST_POOL..).zip(&node.pools).filter(|(_, pool)| {
+            pool.name == wanted.name && (wanted.kind.is_none() || pool.kind == wanted.kind)
+        });
+        Self::counted(wanted, matching.fold(0, |tracks, (track, _)| tracks | 1 << track), 1)
+    }
+
+    fn tracks(self) -> impl Iterator<Item = usize> {
+        let without_lowest = |rest: &u64| Some(rest & rest.wrapping_sub(1));
+        std::iter::successors(Some(self.tracks), without_lowest)
+            .take_while(|rest| *rest != 0)
+            .map(|rest| rest.trailing_zeros() as usize)
+    }
+
+    pub fn only_track(self) -> Option<usize> {
+        self.tracks.is_power_of_two().then(|| self.tracks.trailing_zeros() as usize)
+    }
+
+    pub fn amount(self, portion: Portion) -> u64 {
+        let for_tasks = self.per_task.saturating_mul(portion.tasks.into());
+        let for_gpus = self.per_gpu.saturating_mul(portion.gpus.into());
+        self.base.saturating_add(for_tasks).saturating_add(for_gpus)
+    }
+
+    /// How much of it an idle node has.
+    pub fn supply(self, node: &Node) -> u64 {
+        self.tracks().map(|track| capacity(node, track)).sum()
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Fit {
+    pub needs: SmallVec<[Need; 2]>,
+    /// The largest portion that an idle node can take.
+    pub most: Portion,
+    /// The job asks for no GPU, and would take CPUs that the node's GPUs may need.
+    pub strands_gpus: bool,
+}
+
+impl Fit {
+    /// `None` if the node could not take even the `least` portion.
+    pub fn new(request: &Request, node: &Node, least: Portion, most: Portion) -> Option<Self> {
+        if !request.features.allow(&node.features) {
+            return None;
+        }
+        let memory = Need::memory(request, node);
+        let counted = request.gres.iter().map(|wanted| Need::gres(wanted, node));
+        let needs = [Need::cpus(request), memory].into_iter().chain(counted);
+        let strands_gpus = node.gpu_count() > 0 && !request.gres.iter().any(|it| *it.name == *GPU);
+        let mut fit = Self { needs: needs.collect(), most, strands_gpus };
+        fit.most = fit.offer(least, |track| capacity(node, track))?;
+        if request.exclusive {
+            let whole = |track| Need { base: capacity(node, track), ..Need::of(track) };
+            let memory = match request.memory {
+                Memory::PerCpu(mib) => Need {
+                    base: mib.saturating_mul(node.cpus.into()).min(node.memory_mib),
+                    ..whole(MEMORY)
+                },
+                _ => memory,
+            };
+            let pools = (0..node.pools.len()).map(|pool| whole(FIRST_POOL + pool));
+            fit.needs = [whole(CPUS), memory].into_iter().chain(pools).collect();
+        }
+        fit.needs.retain(|need| need.amount(Portion { tasks: 1, gpus: 1 }) > 0);
+        Some(fit)
+    }
+
+    /// The largest portion that fits in what is `free`, unless that is under `least`.
+    pub fn offer(&self, least: Portion, free: impl Fn(usize) -> u64) -> Option<Portion> {
+        let mut offer = self.most;
+        for need in &self.needs {
+            let spare = need.tracks().map(&free).sum::<u64>().checked_sub(need.base)?;
+            let cap = |count: u32, each: u64| {
+                spare.checked_div(each).map_or(count, |fitting| fitting.min(count.into()) as u32)
+            };
+            offer.tasks = cap(offer.tasks, need.per_task);
+            offer.gpus = cap(offer.gpus, need.per_gpu);
+            if offer.tasks < least.tasks || offer.gpus < least.gpus {
+                return None;
+            }
+        }
+        Some(offer)
+    }
+
+    /// The resources for a portion that is known to fit in what is `free`.
+    pub fn share(&self, node: NodeId, portion: Portion, free: impl Fn(usize) -> u64) -> Share {
+        let (tasks, gpus) = (portion.tasks, GpuSet::default());
+        let mut share = Share { node, tasks, cpus: 0, memory_mib: 0, pools: Vec::new(), gpus };
+        for need in &self.needs {
+            let mut left = need.amount(portion);
+            for track in need.tracks() {
+                let count = if need.only_track().is_some() { left } else { left.min(free(track)) };
+                left -= count;
+                match track {
+                    CPUS => share.cpus = count as u32,
+                    MEMORY => share.memory_mib = count,
+                    _ if count == 0 => {}
+                    _ => share.pools.push(PoolShare { pool: (track - FIRST_POOL) as u32, count }),
+                }
+            }
+        }
+        share.pools.sort_unstable_by_key(|it| it.pool);
+        share
+    }
+}

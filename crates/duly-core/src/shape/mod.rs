@@ -1,0 +1,217 @@
+//! A request worked out against the hardware, once for all of its twins.
+
+mod fit;
+mod spread;
+
+use std::sync::Arc;
+
+pub(crate) use fit::{Fit, Need, Portion};
+use smallvec::SmallVec;
+pub(crate) use spread::{Offer, Spread};
+
+use crate::hardware::Hardware;
+use crate::plan::capacity;
+use crate::{
+    Allocation, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, Reason, Request, Size, Span,
+    Time,
+};
+
+/// The longest time limit, short of none.
+pub const MAX_LIMIT: Span = Span::days(3650);
+
+/// How long the plan takes a job with no limit to run.
+pub(crate) const FOREVER: Span = Span::days(36_500);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub request: Arc<Request>,
+    /// How long it needs its resources: its limit and the margins.
+    pub window: Span,
+    pub spread: Spread,
+    /// Its smallest size.
+    pub size: Size,
+    /// The least that it takes from any node that it uses.
+    pub least_cpus: u64,
+    /// The partitions that could hold it. If none could, `obstacle` says why.
+    pub scopes: SmallVec<[Scope; 1]>,
+    pub obstacle: Option<Reason>,
+    /// Ascending, as is `excluded`.
+    pub required: Vec<NodeId>,
+    pub excluded: Vec<NodeId>,
+    /// By class of node.
+    fits: SmallVec<[Option<Fit>; 1]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Scope {
+    pub partition: PartitionId,
+    /// A node that offers less is of no use, whatever the others offer.
+    pub useful: Portion,
+}
+
+impl Shape {
+    pub fn new(request: Arc<Request>, hardware: &Hardware) -> Self {
+        let ids = |names: &[Name]| {
+            let mut ids: Vec<_> = names.iter().filter_map(|name| hardware.node_id(name)).collect();
+            ids.sort_unstable();
+            ids
+        };
+        let spread = Spread::new(&request);
+        let fit = |node| Fit::new(&request, node, spread.least, spread.most);
+        let mut shape = Self {
+            window: match request.time_limit() {
+                Limit::Finite(limit) => limit + hardware.cluster.settings.margins.total(),
+                Limit::Unlimited => FOREVER,
+            },
+            size: nominal_size(&request, &spread),
+            least_cpus: Need::cpus(&request).amount(spread.least),
+            scopes: SmallVec::new(),
+            obstacle: None,
+            required: ids(&request.required_nodes),
+            excluded: ids(&request.excluded_nodes),
+            fits: hardware.classes().map(fit).collect(),
+            spread,
+            request,
+        };
+        shape.find_scopes(hardware);
+        shape
+    }
+
+    fn find_scopes(&mut self, hardware: &Hardware) {
+        let mut obstacle = Reason::TooWide;
+        let request = Arc::clone(&self.request);
+        for partition in request.partitions.iter().filter_map(|it| hardware.partition_id(it)) {
+            let Some(allocation) = self.place_on_idle(hardware, partition, |_| true) else {
+                continue;
+            };
+            if self.scopes.is_empty() {
+                self.size = hardware.size_of(&allocation);
+            }
+            if request.time_limit() > hardware.cluster.partitions[partition.index()].max_time {
+                obstacle = Reason::TooLong;
+            } else {
+                self.scopes.push(Scope { partition, useful: self.useful(hardware, partition) });
+            }
+        }
+        self.obstacle = self.scopes.is_empty().then_some(obstacle);
+    }
+
+    /// What one node must take when all the others that the job may use are as full as can be.
+    fn useful(&self, hardware: &Hardware, partition: PartitionId) -> Portion {
+        let least = |part: fn(Portion) -> u32| {
+            let (mut sum, mut largest, mut smallest) = (0, 0, u64::MAX);
+            for group in hardware.groups(partition) {
+                if let Some(fit) = self.fit(group.class) {
+                    let each = u64::from(part(fit.most));
+                    sum += each * group.nodes.len() as u64;
+                    (largest, smallest) = (largest.max(each), smallest.min(each));
+                }
+            }
+            let others = (sum - smallest).min(largest * u64::from(self.spread.max_nodes - 1));
+            let rest = u64::from(part(self.spread.total)).saturating_sub(others) as u32;
+            rest.max(part(self.spread.least))
+        };
+        Portion { tasks: least(|it| it.tasks), gpus: least(|it| it.gpus) }
+    }
+
+    pub fn fit(&self, class: usize) -> Option<&Fit> {
+        self.fits[class].as_ref()
+    }
+
+    pub fn excludes(&self, node: NodeId) -> bool {
+        self.excluded.binary_search(&node).is_ok()
+    }
+
+    pub fn requires(&self, node: NodeId) -> bool {
+        self.required.binary_search(&node).is_ok()
+    }
+
+    /// When the plan expects the resources back from a job that starts at `start`.
+    pub fn release_by(&self, start: Time) -> Time {
+        // A little short of its window, so that a second job with no limit never fits in front of
+        // the slot that waits for the first.
+        let sooner = if self.window == FOREVER { Span::days(1) } else { Span::ZERO };
+        start + self.window - sooner
+    }
+
+    /// Where it would go if the `usable` nodes of the partition were idle.
+    pub fn place_on_idle(
+        &self,
+        hardware: &Hardware,
+        partition: PartitionId,
+        usable: impl Fn(NodeId) -> bool,
+    ) -> Option<Allocation> {
+        let spread = &self.spread;
+        let mut offers = Vec::new();
+        for group in hardware.groups(partition) {
+            let Some(fit) = self.fit(group.class) else { continue };
+            let (portion, cost) = (fit.most, fit.strands_gpus.into());
+            let for_tasks = spread.total.tasks.div_ceil(portion.tasks);
+            let for_gpus = spread.total.gpus.div_ceil(portion.gpus.max(1));
+            let enough = spread.wanted_nodes.max(for_tasks).max(for_gpus) as usize;
+            let allowed = |node: &&NodeId| usable(**node) && !self.excludes(**node);
+            let required = self.required.iter().filter(|it| group.nodes.binary_search(it).is_ok());
+            let others = group.nodes.iter().filter(|node| !self.requires(**node));
+            for &node in required.filter(allowed).chain(others.filter(allowed).take(enough)) {
+                offers.push(Offer { node, portion, is_required: self.requires(node), cost });
+            }
+        }
+        let idle = |node, track| capacity(hardware.node(node), track);
+        self.allocate(hardware, partition, &mut offers, idle)
+    }
+
+    /// Chooses among the offers, given what is `free` on each track of each node.
+    pub fn allocate(
+        &self,
+        hardware: &Hardware,
+        partition: PartitionId,
+        offers: &mut Vec<Offer>,
+        free: impl Fn(NodeId, usize) -> u64,
+    ) -> Option<Allocation> {
+        if !self.spread.choose(offers, self.request.required_nodes.len()) {
+            return None;
+        }
+        let mut shares = SmallVec::with_capacity(offers.len());
+        for offer in offers.iter() {
+            let fit = self.fit(hardware.class_of(offer.node))?;
+            shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
+        }
+        Some(Allocation { partition, shares })
+    }
+}
+
+/// The size as asked for, which stands where no node could hold the job.
+fn nominal_size(request: &Request, spread: &Spread) -> Size {
+    let nodes = spread.min_nodes;
+    let tasks = request.tasks.unwrap_or(nodes.saturating_mul(spread.least.tasks));
+    let cpus = u64::from(tasks) * u64::from(request.cpus_per_task);
+    let gpus = request.gres.iter().find(|gres| *gres.name == *GPU).map_or(0, |gres| {
+        gres.count.saturating_mul(match gres.per {
+            Per::Node => nodes.into(),
+            Per::Task => tasks.into(),
+            Per::Job => 1,
+        })
+    });
+    let memory_mib = match request.memory {
+        Memory::Unspecified | Memory::All => 0,
+        Memory::PerNode(mib) => mib.saturating_mul(nodes.into()),
+        Memory::PerCpu(mib) => mib.saturating_mul(cpus),
+        Memory::PerGpu(mib) => mib.saturating_mul(gpus),
+    };
+    Size { nodes, tasks, cpus, memory_mib, gpus }
+}
+
+impl Hardware {
+    pub fn size_of(&self, allocation: &Allocation) -> Size {
+        let mut size = Size { nodes: allocation.shares.len() as u32, ..Size::default() };
+        for share in &allocation.shares {
+            let pools = &self.node(share.node).pools;
+            let gpus = share.pools.iter().filter(|it| *pools[it.pool as usize].name == *GPU);
+            size.tasks = size.tasks.saturating_add(share.tasks);
+            size.cpus += u64::from(share.cpus);
+            size.memory_mib += share.memory_mib;
+            size.gpus += gpus.map(|it| it.count).sum::<u64>();
+        }
+        size
+    }
+}

@@ -1,0 +1,154 @@
+//! Choosing nodes from those on offer, and dividing a job among them.
+
+use std::cmp::Reverse;
+
+use super::fit::Portion;
+use crate::{NodeId, Per, Request};
+
+/// How a job may be divided among nodes.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Spread {
+    /// What its nodes must hold between them. With no tasks here, each node takes `least`.
+    pub total: Portion,
+    pub least: Portion,
+    pub most: Portion,
+    pub min_nodes: u32,
+    /// It takes up to this many if they are there, even where fewer would do.
+    pub wanted_nodes: u32,
+    pub max_nodes: u32,
+}
+
+/// What one node can take.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Offer {
+    pub node: NodeId,
+    pub portion: Portion,
+    pub is_required: bool,
+    /// Lower is better.
+    pub cost: u64,
+}
+
+impl Spread {
+    pub fn new(request: &Request) -> Self {
+        let whole_job = request.gres.iter().find(|gres| gres.per == Per::Job);
+        let gpus = whole_job.map_or(0, |gres| u32::try_from(gres.count).unwrap_or(u32::MAX));
+        let (total, least, most) = match (request.tasks, request.tasks_per_node) {
+            (Some(tasks), each) => (tasks, 1, each.unwrap_or(tasks).min(tasks)),
+            (None, each) => (0, each.unwrap_or(1), each.unwrap_or(1)),
+        };
+        // Each node takes at least one task, and one of the GPUs.
+        let bounds = [request.max_nodes, request.tasks, whole_job.and(Some(gpus))];
+        let max_nodes = bounds.into_iter().flatten().min().unwrap_or(u32::MAX);
+        let min_nodes = request.min_nodes.max(request.required_nodes.len() as u32);
+        Self {
+            total: Portion { tasks: total, gpus },
+            least: Portion { tasks: least, gpus: gpus.min(1) },
+            most: Portion { tasks: most, gpus },
+            min_nodes,
+            wanted_nodes: request.max_nodes.map_or(min_nodes, |_| max_nodes),
+            max_nodes,
+        }
+    }
+
+    /// Cuts `offers` down to the nodes to use, in order, each with its portion of the job.
+    /// Returns false, and leaves them in any order, if they cannot hold it.
+    pub fn choose(&self, offers: &mut Vec<Offer>, required: usize) -> bool {
+        let mut pinned = 0;
+        for index in 0..offers.len() {
+            if offers[index].is_required {
+                offers.swap(pinned, index);
+                pinned += 1;
+            }
+        }
+        if pinned < required || offers.len() < self.min_nodes as usize {
+            return false;
+        }
+        let by_tasks =
+            |it: &Offer| (Reverse((it.portion.tasks, it.portion.gpus)), it.cost, it.node);
+        let by_gpus = |it: &Offer| (Reverse((it.portion.gpus, it.portion.tasks)), it.cost, it.node);
+        let count = self
+            .evenly(offers, pinned)
+            .or_else(|| self.largest_first(offers, pinned, by_tasks))
+            .or_else(|| {
+                (self.total.gpus > 0).then(|| self.largest_first(offers, pinned, by_gpus))?
+            });
+        let Some(count) = count.filter(|count| *count <= self.max_nodes as usize) else {
+            return false;
+        };
+        offers.truncate(count);
+        offers.sort_unstable_by_key(|offer| offer.node);
+        self.divide(offers);
+        true
+    }
+
+    fn left_after(&self, taken: &[Offer]) -> Portion {
+        taken.iter().fold(self.total, |left, offer| less(left, offer.portion))
+    }
+
+    /// Moves to the front the cheapest nodes that can each take an equal part.
+    fn evenly(&self, offers: &mut [Offer], pinned: usize) -> Option<usize> {
+        let count = offers.len().min(self.wanted_nodes as usize).max(pinned);
+        let left = self.left_after(&offers[..pinned]);
+        let Some(last) = (count - pinned).checked_sub(1) else {
+            return (left == Portion::default()).then_some(count);
+        };
+        let parts = last as u32 + 1;
+        let each = Portion { tasks: left.tasks.div_ceil(parts), gpus: left.gpus.div_ceil(parts) };
+        let key = |offer: &Offer| (!covers(offer.portion, each), offer.cost, offer.node);
+        let (_, dearest, _) = offers[pinned..].select_nth_unstable_by_key(last, key);
+        covers(dearest.portion, each).then_some(count)
+    }
+
+    /// Moves to the front as few nodes as will do. The last is the cheapest that takes the rest.
+    fn largest_first<K: Ord>(
+        &self,
+        offers: &mut [Offer],
+        pinned: usize,
+        size: impl Fn(&Offer) -> K,
+    ) -> Option<usize> {
+        offers[pinned..].sort_unstable_by_key(size);
+        let wanted = offers.len().min(self.wanted_nodes as usize);
+        let mut left = self.left_after(&offers[..pinned]);
+        for next in pinned..offers.len().min(self.max_nodes as usize) {
+            if next + 1 >= wanted && covers(offers[next].portion, left) {
+                let enough = (next..offers.len()).filter(|it| covers(offers[*it].portion, left));
+                let cheapest = enough.min_by_key(|it| (offers[*it].cost, offers[*it].node))?;
+                offers.swap(next, cheapest);
+                return Some(next + 1);
+            }
+            left = less(left, offers[next].portion);
+        }
+        None
+    }
+
+    /// Tasks fill the nodes in order. GPUs are spread as evenly as the nodes allow.
+    fn divide(&self, chosen: &mut [Offer]) {
+        let count = chosen.len() as u32;
+        let mut tasks = self.total.tasks.saturating_sub(count);
+        for offer in chosen.iter_mut() {
+            let more = tasks.min(offer.portion.tasks - self.least.tasks);
+            offer.portion.tasks = self.least.tasks + more;
+            tasks -= more;
+        }
+        if self.total.gpus > 0 {
+            chosen.sort_unstable_by_key(|offer| (offer.portion.gpus, Reverse(offer.node)));
+            let mut gpus = self.total.gpus;
+            for (offer, nodes_left) in chosen.iter_mut().zip((1..=count).rev()) {
+                offer.portion.gpus = offer.portion.gpus.min(gpus / nodes_left);
+                gpus -= offer.portion.gpus;
+            }
+            chosen.sort_unstable_by_key(|offer| offer.node);
+        }
+    }
+}
+
+fn covers(offered: Portion, wanted: Portion) -> bool {
+    offered.tasks >= wanted.tasks && offered.gpus >= wanted.gpus
+}
+
+fn less(total: Portion, part: Portion) -> Portion {
+    Portion {
+        tasks: total.tasks.saturating_sub(part.tasks),
+        gpus: total.gpus.saturating_sub(part.gpus),
+    }
+}

@@ -1,0 +1,179 @@
+//! Folding one fact into the state.
+
+use std::sync::Arc;
+
+use super::{ArrayRecord, HeldSlot, Record, Standing, State, Waiting};
+use crate::{
+    Array, Fact, Hold, Job, JobId, JobView, NodeId, Progress, Run, Slot, Submitted, TaskSet, Tasks,
+    Time,
+};
+
+/// A fact that cannot have happened in this state. The state should not be used after it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ApplyError(pub(crate) String);
+
+impl ApplyError {
+    pub(super) fn unknown(job: JobId) -> Self {
+        Self(format!("job {job} is neither waiting nor running"))
+    }
+}
+
+impl State {
+    /// Returns the job that the fact finished, if it finished one: it has left the state.
+    pub fn apply(&mut self, at: Time, fact: &Fact) -> Result<Option<JobView>, ApplyError> {
+        if at < self.now {
+            return Err(ApplyError(format!(
+                "time runs backwards, from {} to {}",
+                self.now.0, at.0
+            )));
+        }
+        self.now = at;
+        match fact {
+            Fact::Configured(cluster) => *self = self.reconfigured(cluster)?,
+            Fact::PolicyActivated(policy) => *self = self.under_policy(policy)?,
+            Fact::NodeReady(node) => self.set_ready(*node, true)?,
+            Fact::NodeLost(node) => self.set_ready(*node, false)?,
+            Fact::Submitted(submitted) => self.submit(submitted)?,
+            Fact::TasksSplit { from, tasks, job } => self.split(*from, tasks, *job)?,
+            Fact::Held { job, hold, .. } => self.set_hold(*job, Some(*hold))?,
+            Fact::Released { job, .. } => self.set_hold(*job, None)?,
+            Fact::CancelRequested { job, by } => self.run_mut(*job)?.cancelled_by = Some(*by),
+            Fact::Signalled { job, .. } => drop(self.run_mut(*job)?),
+            Fact::Ended { job, ending } => return self.finish(*job, ending).map(Some),
+            Fact::BecameEligible { job } => self.reassess(*job),
+            Fact::SlotHeld { job, slot } => self.hold_slot(*job, slot)?,
+            Fact::SlotDropped { job } => self.drop_slot(*job)?,
+            Fact::PlanCompressed => self.plan_is_loose = false,
+            Fact::Started(started) => {
+                let run = Run {
+                    attempt: started.attempt,
+                    started: at,
+                    release_by: started.release_by,
+                    allocation: started.allocation.clone(),
+                    cancelled_by: None,
+                };
+                self.start(started.job, run)?;
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn waiting(&self, id: JobId) -> Result<(&Job, &Waiting), ApplyError> {
+        match self.jobs.get(&id).map(|record| &**record) {
+            Some(Record { job, waiting: Some(waiting) }) => Ok((job, waiting)),
+            _ => Err(ApplyError(format!("job {id} is not waiting"))),
+        }
+    }
+
+    fn run_mut(&mut self, id: JobId) -> Result<&mut Run, ApplyError> {
+        let run = self.record_mut(id).and_then(|record| record.job.run.as_deref_mut());
+        run.ok_or_else(|| ApplyError(format!("job {id} is not running")))
+    }
+
+    fn set_ready(&mut self, node: NodeId, is_ready: bool) -> Result<(), ApplyError> {
+        let load = self.loads.get_mut(node.index());
+        let load = load.ok_or_else(|| ApplyError(format!("there is no node {}", node.0)))?;
+        Arc::make_mut(load).is_ready = is_ready;
+        if is_ready {
+            self.loosen_plan();
+        }
+        Ok(())
+    }
+
+    fn issue(&mut self, id: JobId) -> Result<(), ApplyError> {
+        if id < self.next_job || id >= JobId::MAX {
+            return Err(ApplyError(format!("job id {id} is not free")));
+        }
+        self.next_job = JobId(id.0 + 1);
+        Ok(())
+    }
+
+    fn submit(&mut self, submitted: &Submitted) -> Result<(), ApplyError> {
+        let id = submitted.job;
+        submitted.request.check().map_err(|cause| ApplyError(format!("job {id}: {cause}")))?;
+        self.issue(id)?;
+        let tasks = submitted.array.as_ref().map(|spec| {
+            let progress = Progress { all: spec.indexes.clone(), ..Progress::default() };
+            let array = Array { id, throttle: spec.throttle, progress };
+            self.arrays.insert(id, Arc::new(ArrayRecord::new(array)));
+            Box::new(Tasks { array: id, indexes: spec.indexes.clone() })
+        });
+        let job = Job {
+            id,
+            spec: Arc::clone(&submitted.spec),
+            request: Arc::clone(&submitted.request),
+            submitted: self.now,
+            eligible: None,
+            hold: submitted.held.then_some(Hold::User),
+            tasks,
+            dependency: submitted.dependency.clone(),
+            run: None,
+        };
+        self.join_namesakes(&job);
+        self.add_waiting(job, Some(self.now));
+        Ok(())
+    }
+
+    fn split(&mut self, from: JobId, indexes: &TaskSet, id: JobId) -> Result<(), ApplyError> {
+        let (source, _) = self.waiting(from)?;
+        let is_part = |tasks: &&Tasks| {
+            (1..tasks.indexes.len()).contains(&indexes.len()) && indexes.is_subset(&tasks.indexes)
+        };
+        let Some(Tasks { array, .. }) = source.tasks.as_deref().filter(is_part) else {
+            return Err(ApplyError(format!("job {from} does not have those tasks to spare")));
+        };
+        let job = Job {
+            id,
+            spec: Arc::clone(&source.spec),
+            request: Arc::clone(&source.request),
+            tasks: Some(Box::new(Tasks { array: *array, indexes: indexes.clone() })),
+            dependency: source.dependency.clone(),
+            run: None,
+            ..*source
+        };
+        self.issue(id)?;
+        if let Some(tasks) = self.record_mut(from).and_then(|record| record.job.tasks.as_mut()) {
+            tasks.indexes -= indexes;
+        }
+        self.add_waiting(job, Some(self.now));
+        self.reassess(from);
+        Ok(())
+    }
+
+    fn set_hold(&mut self, id: JobId, hold: Option<Hold>) -> Result<(), ApplyError> {
+        self.waiting(id)?;
+        self.record_mut(id).into_iter().for_each(|record| record.job.hold = hold);
+        self.reassess(id);
+        Ok(())
+    }
+
+    pub(super) fn hold_slot(&mut self, id: JobId, slot: &Slot) -> Result<(), ApplyError> {
+        self.check_allocation(id, &slot.allocation)?;
+        let (_, waiting) = self.waiting(id)?;
+        if waiting.standing != Standing::Queued {
+            return Err(ApplyError(format!("job {id} may not start, so it cannot hold a slot")));
+        }
+        let rank = waiting.rank;
+        if let Some(held) = self.slots.get_mut(&rank) {
+            held.slot.clone_from(slot);
+            return Ok(());
+        }
+        let shape = Arc::clone(&self.waiting(id)?.1.shape);
+        if self.policy.persist {
+            self.queue.remove(&shape, rank);
+        }
+        self.slots.insert(rank, HeldSlot { shape, slot: slot.clone() });
+        Ok(())
+    }
+
+    /// An earlier fact of the same pass may have taken the job out of the queue, slot and all.
+    fn drop_slot(&mut self, id: JobId) -> Result<(), ApplyError> {
+        let rank = self.waiting(id)?.1.rank;
+        if let Some(held) = self.slots.remove(&rank) {
+            self.queue.insert(&held.shape, rank);
+            self.loosen_plan();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! A job's way through the state and its indexes: in, to running, and out.
+
+use std::sync::Arc;
+
+use super::{ApplyError, ArrayRecord, Rank, Record, State, Waiting};
+use crate::{
+    Allocation, Ending, Job, JobId, JobView, Phase, PoolShare, Progress, Run, Share, Target,
+    TaskSet, Time,
+};
+
+impl State {
+    pub(super) fn record_mut(&mut self, id: JobId) -> Option<&mut Record> {
+        self.jobs.get_mut(&id).map(Arc::make_mut)
+    }
+
+    fn array_mut(&mut self, job: &Job) -> Option<&mut ArrayRecord> {
+        self.arrays.get_mut(&job.tasks.as_ref()?.array).map(Arc::make_mut)
+    }
+
+    /// Its array and its entry among the namesakes must be there already.
+    pub(super) fn add_waiting(&mut self, mut job: Job, now: Option<Time>) {
+        let shape = self.queue.intern(&job.request, &self.hardware);
+        job.request = Arc::clone(&shape.request);
+        let standing;
+        (standing, job.eligible) = self.assess(&job, &shape, now);
+        let waiting = Waiting { shape, rank: Rank::of(&job, self.policy.order), standing };
+        self.list(&waiting);
+        self.dependents.extend(targets(&job).map(|target| (target, job.id)));
+        self.array_mut(&job).map(|array| array.waiting.insert(job.id));
+        self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
+    }
+
+    pub(super) fn add_running(&mut self, job: Job, run: &Run) -> Result<(), ApplyError> {
+        self.occupy(job.id, &run.allocation, run.release_by)?;
+        self.array_mut(&job).map(|array| array.running.insert(job.id));
+        self.jobs.insert(job.id, Arc::new(Record { job, waiting: None }));
+        Ok(())
+    }
+
+    fn occupy(&mut self, job: JobId, allocation: &Allocation, end: Time) -> Result<(), ApplyError> {
+        self.check_allocation(job, allocation)?;
+        for share in &allocation.shares {
+            if !self.loads[share.node.index()].has_room_now(share) {
+                let node = &self.hardware.node(share.node).name;
+                return Err(ApplyError(format!("node {node} has no room for job {job}")));
+            }
+        }
+        for share in &allocation.shares {
+            Arc::make_mut(&mut self.loads[share.node.index()]).occupy(share, end);
+        }
+        Ok(())
+    }
+
+    /// Checks that an allocation names only what the cluster has.
+    pub(super) fn check_allocation(
+        &self,
+        job: JobId,
+        allocation: &Allocation,
+    ) -> Result<(), ApplyError> {
+        let cluster = self.cluster();
+        let exists = |share: &Share| {
+            cluster.nodes.get(share.node.index()).is_some_and(|node| {
+                let holds = |it: &PoolShare| {
+                    node.pools.get(it.pool as usize).is_some_and(|pool| it.count <= pool.count)
+                };
+                (1..=node.cpus).contains(&share.cpus)
+                    && share.memory_mib <= node.memory_mib
+                    && share.pools.iter().all(holds)
+                    && share.pools.is_sorted_by(|a, b| a.pool < b.pool)
+                    && u64::from(u64::BITS - share.gpus.0.leading_zeros()) <= node.gpu_count()
+            })
+        };
+        let shares = &allocation.shares;
+        let is_sound = allocation.partition.index() < cluster.partitions.len()
+            && !shares.is_empty()
+            && shares.is_sorted_by(|a, b| a.node < b.node)
+            && shares.iter().all(exists);
+        match is_sound {
+            true => Ok(()),
+            false => Err(ApplyError(format!("job {job} holds resources that the cluster lacks"))),
+        }
+    }
+
+    fn stop_waiting(&mut self, job: &Job, waiting: &Waiting) {
+        self.unlist(waiting);
+        self.queue.release(&waiting.shape);
+        for target in targets(job) {
+            self.dependents.remove(&(target, job.id));
+        }
+        self.array_mut(job).map(|array| array.waiting.remove(&job.id));
+    }
+
+    pub(super) fn start(&mut self, id: JobId, run: Run) -> Result<(), ApplyError> {
+        let (job, _) = self.waiting(id)?;
+        if job.tasks.as_ref().is_some_and(|tasks| tasks.indexes.len() != 1) {
+            return Err(ApplyError(format!("job {id} stands for several tasks, and cannot start")));
+        }
+        self.occupy(id, &run.allocation, run.release_by)?;
+        let mut record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
+        let Record { job, waiting } = Arc::make_mut(&mut record);
+        // A slot that is taken up frees nothing.
+        let was_loose = self.plan_is_loose;
+        waiting.take().inspect(|waiting| self.stop_waiting(job, waiting));
+        self.plan_is_loose = was_loose;
+        job.run = Some(Box::new(run));
+        job.dependency = None;
+
+        let now = self.now;
+        let mut is_throttled = false;
+        if let Some(array) = self.array_mut(job) {
+            array.running.insert(id);
+            job.tasks.iter().for_each(|tasks| array.array.progress.begin(&tasks.indexes, now));
+            is_throttled = array.headroom() == 0;
+        }
+        let origin = job.origin();
+        self.jobs.insert(id, record);
+        if is_throttled {
+            self.reassess_waiting_of(origin);
+        }
+        self.tell_dependents(id, origin, |progress, task| progress.begin(task, now));
+        Ok(())
+    }
+
+    /// Takes a job out, and its array too if this was its last task.
+    pub(super) fn finish(&mut self, id: JobId, ending: &Ending) -> Result<JobView, ApplyError> {
+        let record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
+        let view = self.view_as(&record, Phase::Ended(ending.clone()));
+        let job = &record.job;
+        record.waiting.iter().for_each(|waiting| self.stop_waiting(job, waiting));
+        if let Some(run) = &job.run {
+            for share in &run.allocation.shares {
+                Arc::make_mut(&mut self.loads[share.node.index()]).vacate(share, run.release_by);
+            }
+            self.loosen_plan();
+        }
+
+        let (origin, mut was_throttled, mut is_over) = (job.origin(), false, true);
+        if let Some(array) = self.array_mut(job) {
+            was_throttled = array.headroom() == 0;
+            array.running.remove(&id);
+            let progress = &mut array.array.progress;
+            job.tasks.iter().for_each(|it| progress.end(&it.indexes, ending.at, ending.outcome));
+            is_over = array.running.is_empty() && array.waiting.is_empty();
+        }
+        if was_throttled {
+            self.reassess_waiting_of(origin);
+        }
+        self.tell_dependents(id, origin, |progress, task| progress.add_finished(&view, task));
+        if is_over {
+            self.arrays.remove(&origin);
+            self.leave_namesakes(job);
+        }
+        Ok(view)
+    }
+
+    fn reassess_waiting_of(&mut self, origin: JobId) {
+        match self.arrays.get(&origin) {
+            Some(array) => array.waiting.clone().into_iter().for_each(|id| self.reassess(id)),
+            None => self.reassess(origin),
+        }
+    }
+
+    pub(super) fn join_namesakes(&mut self, job: &Job) {
+        self.namesakes.insert((job.spec.owner.uid, Arc::clone(&job.spec.name), job.origin()));
+    }
+
+    fn leave_namesakes(&mut self, job: &Job) {
+        let key = (job.spec.owner.uid, Arc::clone(&job.spec.name), job.origin());
+        self.namesakes.remove(&key);
+        if let Some((uid, name, next)) = self.namesakes.get_next(&key)
+            && (*uid, name) == (key.0, &key.1)
+        {
+            self.reassess_waiting_of(*next);
+        }
+    }
+
+    pub(crate) fn dependents_of(&self, target: JobId) -> impl Iterator<Item = JobId> {
+        self.dependents.range((target, JobId::MIN)..=(target, JobId::MAX)).map(|(_, job)| *job)
+    }
+
+    /// Judges again the terms on a job and on its array. `advance` gives the job's own progress.
+    fn tell_dependents(
+        &mut self,
+        id: JobId,
+        origin: JobId,
+        advance: impl Fn(&mut Progress, &TaskSet),
+    ) {
+        if self.dependents.is_empty() {
+            return;
+        }
+        let of_array = (origin != id).then(|| self.dependents_of(origin)).into_iter().flatten();
+        let dependents: Vec<_> = self.dependents_of(id).chain(of_array).collect();
+        let mut own = Progress::single();
+        advance(&mut own, &TaskSet::from([0]));
+        let (array, now) = (self.arrays.get(&origin).cloned(), self.now);
+        for dependent in dependents {
+            let Some(Record { job, .. }) = self.record_mut(dependent) else { continue };
+            let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);
+            let terms = job.dependency.iter_mut().flat_map(|dependency| &mut dependency.terms);
+            for term in terms.filter(|term| !term.is_settled()) {
+                let progress = match (term.target, &array) {
+                    (Target::Job(target), _) if target == id => &own,
+                    (Target::Array(target) | Target::Task(target, _), Some(array))
+                        if target == origin =>
+                    {
+                        &array.array.progress
+                    }
+                    _ => continue,
+                };
+                term.verdict = term.judge(progress, indexes, now);
+            }
+            self.reassess(dependent);
+        }
+    }
+}
+
+fn targets(job: &Job) -> impl Iterator<Item = JobId> {
+    job.dependency.iter().flat_map(|dependency| &dependency.terms).map(|term| term.target.id())
+}

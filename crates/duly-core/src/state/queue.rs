@@ -1,0 +1,114 @@
+//! The jobs that may start, in lanes of twins.
+//!
+//! If the head of a lane does not fit, neither does the rest, so a pass reads only the heads.
+
+use std::cmp::Reverse;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+
+use crate::hardware::Hardware;
+use crate::shape::{MAX_LIMIT, Shape};
+use crate::{Job, JobId, Limit, Order, Request};
+
+/// A job's place in the queue. The least is first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    priority: Reverse<u32>,
+    origin: JobId,
+    pub job: JobId,
+}
+
+impl Rank {
+    /// Leaves room on both sides for any order's term and any nice value.
+    const BASE: i64 = 2_000_000_000;
+
+    pub fn of(job: &Job, order: Order) -> Self {
+        let term = match (order, job.request.time_limit()) {
+            (Order::Submission, _) => 0,
+            (Order::ShortestLimit, Limit::Finite(limit)) => limit.as_seconds(),
+            (Order::ShortestLimit, Limit::Unlimited) => MAX_LIMIT.as_seconds() + 1,
+        };
+        let priority = (Self::BASE - term - i64::from(job.spec.nice)).clamp(1, u32::MAX.into());
+        Self { priority: Reverse(priority as u32), origin: job.origin(), job: job.id }
+    }
+
+    pub fn priority(self) -> u32 {
+        self.priority.0
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Queue {
+    lanes: OrdMap<Arc<Request>, Lane>,
+    heads: OrdMap<Rank, Arc<Shape>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Lane {
+    shape: Arc<Shape>,
+    /// The waiting jobs of this shape, whether or not they may start.
+    users: u64,
+    members: OrdSet<Rank>,
+}
+
+impl Queue {
+    pub fn known_shape(&self, request: &Request) -> Option<&Arc<Shape>> {
+        self.lanes.get(request).map(|lane| &lane.shape)
+    }
+
+    /// The request's shape, kept until each call has had its `release`.
+    pub fn intern(&mut self, request: &Arc<Request>, hardware: &Hardware) -> Arc<Shape> {
+        if let Some(lane) = self.lanes.get_mut(request) {
+            lane.users += 1;
+            return Arc::clone(&lane.shape);
+        }
+        let shape = Arc::new(Shape::new(Arc::clone(request), hardware));
+        let lane = Lane { shape: Arc::clone(&shape), users: 1, members: OrdSet::new() };
+        self.lanes.insert(Arc::clone(request), lane);
+        shape
+    }
+
+    pub fn release(&mut self, shape: &Shape) {
+        match self.lanes.get_mut(&shape.request) {
+            Some(lane) if lane.users > 1 => lane.users -= 1,
+            _ => drop(self.lanes.remove(&shape.request)),
+        }
+    }
+
+    pub fn insert(&mut self, shape: &Shape, rank: Rank) {
+        let Some(lane) = self.lanes.get_mut(&shape.request) else { return };
+        let head = lane.members.get_min().copied();
+        lane.members.insert(rank);
+        if head.is_none_or(|head| rank < head) {
+            head.map(|head| self.heads.remove(&head));
+            self.heads.insert(rank, Arc::clone(&lane.shape));
+        }
+    }
+
+    /// Does nothing if the job is not in its lane.
+    pub fn remove(&mut self, shape: &Shape, rank: Rank) {
+        let Some(lane) = self.lanes.get_mut(&shape.request) else { return };
+        if lane.members.remove(&rank).is_some()
+            && let Some(shape) = self.heads.remove(&rank)
+            && let Some(next) = lane.members.get_min()
+        {
+            self.heads.insert(*next, shape);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.heads.is_empty()
+    }
+
+    /// The first job of each lane, in order.
+    pub fn heads(&self) -> impl Iterator<Item = (Rank, &Shape)> {
+        self.heads.iter().map(|(rank, shape)| (*rank, &**shape))
+    }
+
+    pub fn next_twin(&self, shape: &Shape, after: Rank) -> Option<Rank> {
+        let members = &self.lanes.get(&shape.request)?.members;
+        members.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
+    }
+}

@@ -1,0 +1,120 @@
+//! Whether a waiting job may start, and if not, why.
+//!
+//! One function both keeps a job out of the queue and gives the reason, so the two cannot differ.
+
+use std::sync::Arc;
+
+use super::{Record, State, Waiting};
+use crate::judge::Ruling;
+use crate::shape::Shape;
+use crate::{Job, JobId, Reason, TaskSet, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Queued,
+    /// It waits only for this time.
+    Timed(Time),
+    /// Its dependency can never hold, and it asked to be cancelled then.
+    Doomed,
+    KeptBack(Reason),
+}
+
+impl State {
+    pub(crate) fn is_first_of_its_name(&self, job: &Job) -> bool {
+        let (uid, name) = (job.spec.owner.uid, &job.spec.name);
+        let earlier = (uid, Arc::clone(name), JobId::MIN)..(uid, Arc::clone(name), job.origin());
+        self.namesakes.range(earlier).next().is_none()
+    }
+
+    fn ruling(&self, job: &Job) -> Ruling {
+        job.dependency.as_ref().map_or(Ruling::Met(Time::MIN, None), |dependency| {
+            dependency.rule(job, dependency.singleton && self.is_first_of_its_name(job))
+        })
+    }
+
+    /// The tasks that may start, if its dependency lets only some of them.
+    pub(crate) fn ready_tasks(&self, job: &Job) -> Option<TaskSet> {
+        match self.ruling(job) {
+            Ruling::Met(_, tasks) => tasks,
+            Ruling::Open | Ruling::Failed => Some(TaskSet::new()),
+        }
+    }
+
+    /// The job's standing, and since when it has been eligible. It can become eligible only at
+    /// `now`, which is `None` when a stored state is read back as it was.
+    pub(super) fn assess(
+        &self,
+        job: &Job,
+        shape: &Shape,
+        now: Option<Time>,
+    ) -> (Standing, Option<Time>) {
+        let cancels = job.dependency.as_ref().is_some_and(|it| it.cancel_if_failed);
+        let kept_back = |reason| (Standing::KeptBack(reason), None);
+        let from = match (self.ruling(job), job.hold) {
+            (Ruling::Failed, _) if cancels => return (Standing::Doomed, None),
+            (_, Some(hold)) => return kept_back(Reason::Held(hold)),
+            (Ruling::Failed, _) => return kept_back(Reason::DependencyFailed),
+            (Ruling::Open, _) => return kept_back(Reason::Dependency),
+            (Ruling::Met(from, _), _) => from.max(job.spec.begin.unwrap_or(Time::MIN)),
+        };
+        let eligible = job.eligible.or(now.filter(|now| from <= *now));
+        let array = job.tasks.as_ref().and_then(|tasks| self.arrays.get(&tasks.array));
+        let standing = match (eligible, shape.obstacle) {
+            (_, Some(obstacle)) => Standing::KeptBack(obstacle),
+            (None, _) => Standing::Timed(from),
+            _ if array.is_some_and(|it| it.headroom() == 0) => {
+                Standing::KeptBack(Reason::ArrayThrottle)
+            }
+            _ => Standing::Queued,
+        };
+        (standing, eligible)
+    }
+
+    /// Brings a job's standing up to date, if it waits.
+    pub(super) fn reassess(&mut self, id: JobId) {
+        let Some(Record { job, waiting: Some(old) }) = self.jobs.get(&id).map(|it| &**it) else {
+            return;
+        };
+        let (standing, eligible) = self.assess(job, &old.shape, Some(self.now));
+        if (standing, eligible) == (old.standing, job.eligible) {
+            return;
+        }
+        let (old, new) = (old.clone(), Waiting { standing, ..old.clone() });
+        self.unlist(&old);
+        self.list(&new);
+        if let Some(record) = self.record_mut(id) {
+            record.job.eligible = eligible;
+            record.waiting = Some(new);
+        }
+    }
+
+    pub(super) fn list(&mut self, waiting: &Waiting) {
+        let id = waiting.rank.job;
+        match waiting.standing {
+            Standing::Queued => self.queue.insert(&waiting.shape, waiting.rank),
+            Standing::Timed(time) => drop(self.timers.insert((time, id))),
+            Standing::Doomed => drop(self.doomed.insert(id)),
+            Standing::KeptBack(_) => {}
+        }
+    }
+
+    /// A job that leaves the queue loses its slot.
+    pub(super) fn unlist(&mut self, waiting: &Waiting) {
+        let id = waiting.rank.job;
+        match waiting.standing {
+            Standing::Queued => {
+                self.queue.remove(&waiting.shape, waiting.rank);
+                if self.slots.remove(&waiting.rank).is_some() {
+                    self.loosen_plan();
+                }
+            }
+            Standing::Timed(time) => drop(self.timers.remove(&(time, id))),
+            Standing::Doomed => drop(self.doomed.remove(&id)),
+            Standing::KeptBack(_) => {}
+        }
+    }
+
+    pub(super) fn loosen_plan(&mut self) {
+        self.plan_is_loose = self.policy.persist && !self.slots.is_empty();
+    }
+}
