@@ -1,0 +1,136 @@
+//! The node's daemon: it carries the controller's orders to supervisors, and their results back.
+
+mod attempts;
+mod lock;
+mod supervisors;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use duly_core::Name;
+use duly_wire::{ClientError, Fault, Layout, Link, Report};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::spool::Spool;
+use attempts::Attempts;
+use lock::NodeLock;
+
+const FIRST_RETRY: Duration = Duration::from_millis(10);
+const LONGEST_RETRY: Duration = Duration::from_millis(500);
+/// Each running job takes one descriptor.
+const WANTED_DESCRIPTORS: u64 = 16_384;
+
+#[derive(Clone, Debug)]
+pub struct AgentConfig {
+    pub layout: Layout,
+    pub node: Name,
+    /// A program that calls [`crate::supervise`], and its leading arguments. The agent appends the
+    /// attempt's directory.
+    pub supervisor: Vec<OsString>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error("an agent is already running for this node")]
+    AlreadyRunning,
+    #[error("{0:?} cannot be the name of a node")]
+    BadName(Name),
+    #[error("the node's directory {} has been deleted", .0.display())]
+    Deleted(PathBuf),
+    #[error("the controller refuses this agent: {0}")]
+    Refused(String),
+    #[error("cannot use {}: {cause}", path.display())]
+    Directory { path: PathBuf, cause: io::Error },
+    #[error("cannot start the agent: {0}")]
+    Runtime(io::Error),
+}
+
+/// Serves one node until SIGTERM, which leaves its jobs running.
+pub fn run_agent(config: AgentConfig) -> Result<(), AgentError> {
+    if Path::new(&*config.node).file_name() != Some((*config.node).as_ref()) {
+        return Err(AgentError::BadName(config.node));
+    }
+    raise_descriptor_limit();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(AgentError::Runtime)?;
+    let outcome = runtime.block_on(async {
+        let mut terminate = signal(SignalKind::terminate()).map_err(AgentError::Runtime)?;
+        // A write to a supervisor that has just died must not end the agent.
+        let _broken_pipe = signal(SignalKind::pipe()).map_err(AgentError::Runtime)?;
+        tokio::select! {
+            biased;
+            _ = terminate.recv() => Ok(()),
+            outcome = serve(&config) => outcome,
+        }
+    });
+    // A sweep may be waiting for a process that cannot die. The next agent takes it up.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = WANTED_DESCRIPTORS.min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        // With the old limit the agent only holds fewer jobs, and says so when one fails to start.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}
+
+async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
+    let dir = config.layout.node(&config.node);
+    let unusable = |cause| AgentError::Directory { path: dir.clone(), cause };
+    let lock = NodeLock::take(&dir).map_err(unusable)?.ok_or(AgentError::AlreadyRunning)?;
+    let spool = Spool::open(&dir).map_err(unusable)?;
+    let mut attempts = Attempts::recover(spool, config.clone()).map_err(unusable)?;
+    let mut pause = FIRST_RETRY;
+    while !lock.is_deleted() {
+        let error = match Link::open(&config.layout, attempts.hello()).await {
+            Ok(link) => {
+                tracing::info!("node {} is connected to its controller", config.node);
+                let opened = Instant::now();
+                let error = converse(link, &mut attempts).await;
+                // A controller that hangs up at once is not called back any faster for it.
+                if opened.elapsed() > pause {
+                    pause = FIRST_RETRY;
+                }
+                error
+            }
+            Err(error) => error,
+        };
+        if is_final(&error) {
+            return Err(AgentError::Refused(error.to_string()));
+        }
+        if pause == FIRST_RETRY {
+            tracing::warn!("node {} waits for its controller: {error}", config.node);
+        }
+        tokio::time::sleep(pause).await;
+        pause = LONGEST_RETRY.min(pause * 2);
+    }
+    Err(AgentError::Deleted(dir))
+}
+
+fn is_final(error: &ClientError) -> bool {
+    matches!(error, ClientError::Fault(Fault::NotFound(_) | Fault::Denied(_)))
+}
+
+/// A report that is lost with the connection is in the next `Hello`.
+async fn converse(mut link: Link, attempts: &mut Attempts) -> ClientError {
+    loop {
+        let finished = tokio::select! {
+            order = link.next() => match order {
+                Ok(order) => attempts.obey(order),
+                Err(error) => return error,
+            },
+            finished = attempts.next_end() => Some(finished),
+        };
+        if let Some(finished) = finished {
+            link.send(Report::Finished(finished));
+        }
+        // Lets SIGTERM be seen, and reports leave, in the middle of a burst of orders.
+        tokio::task::yield_now().await;
+    }
+}

@@ -1,0 +1,89 @@
+//! The steps by which a copy of the supervisor becomes the script.
+//!
+//! All that can hang happens here, where the supervisor can stop it like any other process.
+
+use std::convert::Infallible;
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use duly_slurm::job_files;
+use duly_wire::Launch;
+use rustix::fs::{Access, Mode};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdout};
+
+use super::preparation::Reporter;
+use super::{Failure, cannot, command, identity};
+use crate::process::{Trail, sys};
+use crate::spool::AttemptDir;
+
+pub fn become_script(
+    launch: &Launch,
+    dir: &AttemptDir,
+    trail: &Trail,
+    reporter: &Reporter,
+) -> Result<Infallible, Failure> {
+    let job = &launch.job;
+    let (program, files) =
+        job.spec.program.as_deref().zip(job_files(job)).ok_or("the job has no script")?;
+    // Until `detach` this process holds the control FIFO, so no agent sweeps before it can be found.
+    trail.record_script().map_err(cannot(format_args!("write {:?}", dir.claim_file())))?;
+    rustix::process::setsid().map_err(cannot("start a session"))?;
+    detach(&[reporter.0.as_fd()]).map_err(cannot("close the supervisor's files"))?;
+
+    let owner = &job.spec.owner;
+    identity::groups_of(owner)
+        .and_then(|groups| identity::assume(owner, &groups))
+        .map_err(cannot(format_args!("become uid {} with gid {}", owner.uid.0, owner.gid)))?;
+
+    rustix::process::umask(Mode::from_bits_truncate(program.umask & 0o777));
+    std::env::set_current_dir(&program.work_dir)
+        .map_err(cannot(format_args!("enter the directory {:?}", program.work_dir)))?;
+    open_output(&files.stdout, program.append_output)
+        .and_then(|file| Ok(dup2_stdout(file)?))
+        .map_err(cannot(format_args!("open the output file {:?}", files.stdout)))?;
+    if files.stderr == files.stdout {
+        dup2_stderr(stdout()).map_err(io::Error::from)
+    } else {
+        open_output(&files.stderr, program.append_output).and_then(|file| Ok(dup2_stderr(file)?))
+    }
+    .map_err(cannot(format_args!("open the error file {:?}", files.stderr)))?;
+    // Without it the job only misses the notice of its stop.
+    let _ = reporter.pass_stderr(stderr());
+    (OpenOptions::new().read(true).custom_flags(libc::O_NOCTTY).open(&files.stdin))
+        .and_then(|file| Ok(dup2_stdin(file)?))
+        .map_err(cannot(format_args!("open the input file {:?}", files.stdin)))?;
+
+    rustix::fs::access(dir.script(), Access::READ_OK)
+        .map_err(cannot(format_args!("read the script {:?}", dir.script())))?;
+    let (interpreter, arguments) =
+        command::arguments(&launch.script, program, dir).map_err(cannot("pass the arguments"))?;
+    let environment = command::environment(launch, dir).map_err(cannot("pass the environment"))?;
+    nix::unistd::execve(&interpreter, &arguments, &environment)
+        .map_err(cannot(format_args!("run the interpreter {interpreter:?}")))
+}
+
+/// Lets go of the supervisor's files, apart from `keep`, and of its signal mask.
+pub fn detach(keep: &[BorrowedFd]) -> io::Result<()> {
+    sys::close_inherited(keep)?;
+    let null = OpenOptions::new().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null)?;
+    dup2_stdout(&null)?;
+    dup2_stderr(&null)?;
+    sys::unblock_signals()
+}
+
+/// Writes always go to the end, so that jobs that share a file do not overwrite each other.
+fn open_output(path: &Path, append: bool) -> io::Result<File> {
+    let flags = libc::O_NOCTTY | if append { 0 } else { libc::O_TRUNC };
+    let open = || OpenOptions::new().append(true).create(true).custom_flags(flags).open(path);
+    match (open(), path.parent()) {
+        (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(parent)?;
+            open()
+        }
+        (opened, _) => opened,
+    }
+}

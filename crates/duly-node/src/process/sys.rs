@@ -1,0 +1,103 @@
+//! The system calls that have no safe wrapper. All of the crate's `unsafe` is here.
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fs, io, ptr};
+
+use nix::sys::signal::SigSet;
+
+const CLONE_INTO_CGROUP: u64 = 1 << 33;
+const LAST_SIGNAL: libc::c_long = 64;
+const KERNEL_SIGSET_BYTES: usize = 8;
+
+/// The kernel's `struct clone_args`.
+#[derive(Default)]
+#[repr(C)]
+struct CloneArgs {
+    flags: u64,
+    pidfd: u64,
+    child_tid: u64,
+    parent_tid: u64,
+    exit_signal: u64,
+    stack: u64,
+    stack_size: u64,
+    tls: u64,
+    set_tid: u64,
+    set_tid_size: u64,
+    cgroup: u64,
+}
+
+/// Runs `body` in a copy of this process, and returns the copy's pid. The copy exits with status 1
+/// if `body` returns. For the supervisor only, which has a single thread.
+///
+/// The copy is born in `cgroup` (v2) if the kernel allows, and `body` is told whether it was: a
+/// later move waits for an RCU grace period, which takes milliseconds.
+pub fn fork(cgroup: Option<BorrowedFd>, body: impl FnOnce(bool)) -> io::Result<i32> {
+    let placed = cgroup.and_then(|cgroup| {
+        let args = CloneArgs {
+            flags: CLONE_INTO_CGROUP,
+            exit_signal: libc::SIGCHLD as u64,
+            cgroup: cgroup.as_raw_fd() as u64,
+            ..CloneArgs::default()
+        };
+        // SAFETY: `args` has the kernel's layout and shares nothing with the child, so this is a
+        // fork, and there is no other thread to hold a lock across it.
+        let pid = unsafe { libc::syscall(libc::SYS_clone3, &args, size_of::<CloneArgs>()) };
+        (pid >= 0).then_some(pid as i32)
+    });
+    // SAFETY: there is no other thread to hold a lock across the fork.
+    match placed.unwrap_or_else(|| unsafe { libc::fork() }) {
+        0 => {
+            let _ = catch_unwind(AssertUnwindSafe(|| body(placed.is_some())));
+            // SAFETY: it only ends the process, running none of the parent's destructors.
+            unsafe { libc::_exit(1) }
+        }
+        -1 => Err(io::Error::last_os_error()),
+        pid => Ok(pid),
+    }
+}
+
+/// Closes all but the standard streams and `keep`. For a body of [`fork`] only, which must not use
+/// or drop an owner of any other descriptor afterwards.
+pub fn close_inherited(keep: &[BorrowedFd]) -> io::Result<()> {
+    let open: Vec<RawFd> = fs::read_dir("/proc/self/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .collect();
+    for fd in open {
+        if fd > 2 && keep.iter().all(|kept| kept.as_raw_fd() != fd) {
+            // SAFETY: the owners are in the parent's frames, to which the child never returns.
+            unsafe { libc::close(fd) };
+        }
+    }
+    Ok(())
+}
+
+/// Gives every signal its default action, even those that the C library keeps for itself and that
+/// its `posix_spawn` leaves ignored.
+pub fn default_signal_actions() {
+    let default_action = [0u64; 4];
+    for signal in 1..=LAST_SIGNAL {
+        let old = ptr::null_mut::<u64>();
+        // SAFETY: the kernel's `struct sigaction` is no larger than this, and zeros mean `SIG_DFL`.
+        unsafe {
+            libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, old, KERNEL_SIGSET_BYTES)
+        };
+    }
+}
+
+pub fn unblock_signals() -> io::Result<()> {
+    Ok(SigSet::empty().thread_set_mask()?)
+}
+
+/// Takes any signal number, real-time ones included. A negative `pid` is a process group.
+pub fn kill(pid: i32, signal: i32) -> bool {
+    // SAFETY: it touches no memory.
+    unsafe { libc::kill(pid, signal) == 0 }
+}
+
+pub fn kill_by_pidfd(pidfd: BorrowedFd, signal: i32) -> bool {
+    let info = ptr::null::<libc::siginfo_t>();
+    // SAFETY: the kernel accepts a null `info`, and touches no other memory.
+    unsafe { libc::syscall(libc::SYS_pidfd_send_signal, pidfd.as_raw_fd(), signal, info, 0) == 0 }
+}

@@ -1,0 +1,186 @@
+//! The files through which an agent and a supervisor hand an attempt to each other.
+//!
+//! ```text
+//! spool/JOB.NUMBER/launch    the order, written by the agent
+//! spool/JOB.NUMBER/SCRIPT    the script, the only file that the job's owner can open
+//! spool/JOB.NUMBER/control   a FIFO that the supervisor reads for as long as it lives
+//! spool/JOB.NUMBER/result    written by the supervisor; its modification time is the job's end
+//! spool/JOB.NUMBER.started   the claim: made once, and on disk before the script runs
+//! ```
+//!
+//! The claim lies beside the directory so that one `fsync` of the spool covers both.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use duly_core::{Exit, JobId, Span};
+use duly_slurm::SCRIPT_FILE_NAME;
+use duly_wire::{Attempt, Cause, Finished, Launch};
+
+const CLAIM_SUFFIX: &str = ".started";
+
+pub struct Spool(PathBuf);
+
+impl Spool {
+    pub fn open(node_dir: &Path) -> io::Result<Self> {
+        let dir = node_dir.join("spool");
+        create_passable(&dir)?;
+        Ok(Self(dir))
+    }
+
+    pub fn attempt(&self, attempt: Attempt) -> AttemptDir {
+        AttemptDir(self.0.join(format!("{}.{}", attempt.job, attempt.number)))
+    }
+
+    /// Every attempt that has left anything here.
+    pub fn attempts(&self) -> io::Result<BTreeSet<Attempt>> {
+        let mut attempts = BTreeSet::new();
+        for entry in fs::read_dir(&self.0)? {
+            attempts.extend(entry?.file_name().to_str().and_then(parse_attempt));
+        }
+        Ok(attempts)
+    }
+}
+
+fn parse_attempt(name: &str) -> Option<Attempt> {
+    let (job, number) = name.strip_suffix(CLAIM_SUFFIX).unwrap_or(name).split_once('.')?;
+    Some(Attempt { job: JobId(job.parse().ok()?), number: number.parse().ok()? })
+}
+
+/// Durably makes a directory and its missing parents, which a job's owner can pass through on the
+/// way to the script whatever the umask is.
+pub fn create_passable(dir: &Path) -> io::Result<()> {
+    let Some(parent) = dir.parent().filter(|_| !dir.is_dir()) else { return Ok(()) };
+    create_passable(parent)?;
+    match create_one_passable(dir) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        made => made.and_then(|()| File::open(parent)?.sync_all()),
+    }
+}
+
+fn create_one_passable(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o711).create(dir)?;
+    fs::set_permissions(dir, Permissions::from_mode(0o711))
+}
+
+fn create_new(path: &Path, mode: u32) -> io::Result<File> {
+    OpenOptions::new().append(true).create_new(true).mode(mode).open(path)
+}
+
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        _ => Err(error),
+    })
+}
+
+/// An attempt's result, and when it ended.
+pub struct Ended {
+    pub finished: Finished,
+    pub at: SystemTime,
+}
+
+#[derive(Clone)]
+pub struct AttemptDir(PathBuf);
+
+impl AttemptDir {
+    pub fn new(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn attempt(&self) -> Option<Attempt> {
+        parse_attempt(self.0.file_name()?.to_str()?)
+    }
+
+    pub fn script(&self) -> PathBuf {
+        self.0.join(SCRIPT_FILE_NAME)
+    }
+
+    pub fn control(&self) -> PathBuf {
+        self.0.join("control")
+    }
+
+    pub fn claim_file(&self) -> PathBuf {
+        let mut path = self.0.clone().into_os_string();
+        path.push(CLAIM_SUFFIX);
+        path.into()
+    }
+
+    /// Nothing here is synced: an attempt that is not claimed can be prepared again.
+    pub fn prepare(&self, launch: &Launch) -> io::Result<()> {
+        create_one_passable(&self.0)?;
+        create_new(&self.0.join("launch"), 0o600)?.write_all(&launch.encode())?;
+        let mut script = create_new(&self.script(), 0o500)?;
+        script.write_all(&launch.script)?;
+        let owner = launch.job.spec.owner.uid.0;
+        if owner != rustix::process::geteuid().as_raw() {
+            fchown(&script, Some(owner), None)?;
+        }
+        Ok(())
+    }
+
+    pub fn read_launch(&self) -> io::Result<Launch> {
+        Launch::decode(&fs::read(self.0.join("launch"))?).map_err(io::Error::other)
+    }
+
+    /// Succeeds once for each attempt, even across a loss of power.
+    pub fn claim(&self) -> io::Result<File> {
+        let claim = create_new(&self.claim_file(), 0o600)?;
+        File::open(self.0.parent().unwrap_or(&self.0))?.sync_all()?;
+        Ok(claim)
+    }
+
+    /// In doubt, it is.
+    pub fn is_claimed(&self) -> bool {
+        self.claim_file().try_exists().unwrap_or(true)
+    }
+
+    pub fn write_result(&self, ended: &Ended) -> io::Result<()> {
+        let draft = self.0.join("result.new");
+        let mut file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(&ended.finished.encode())?;
+        file.set_modified(ended.at)?;
+        file.sync_all()?;
+        fs::rename(draft, self.0.join("result"))?;
+        File::open(&self.0)?.sync_all()
+    }
+
+    pub fn read_result(&self) -> io::Result<Ended> {
+        let path = self.0.join("result");
+        let finished = Finished::decode(&fs::read(&path)?).map_err(io::Error::other)?;
+        if Some(finished.attempt) != self.attempt() {
+            return Err(io::Error::other("it is not this attempt's"));
+        }
+        Ok(Ended { finished, at: fs::metadata(path)?.modified()? })
+    }
+
+    /// The claim goes first, so that a removal that is cut short never looks like a lost job.
+    pub fn remove(&self) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.claim_file()))?;
+        unless_missing(fs::remove_dir_all(&self.0))
+    }
+}
+
+impl Ended {
+    /// An end, as of now, with no exit status and no usage.
+    pub fn bare(attempt: Attempt, cause: Cause, note: Option<String>) -> Self {
+        let finished = Finished {
+            attempt,
+            ago: Span::ZERO,
+            cause,
+            exit: Exit::default(),
+            usage: None,
+            note: note.map(Into::into),
+        };
+        Self { finished, at: SystemTime::now() }
+    }
+}
