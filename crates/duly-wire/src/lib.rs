@@ -1,7 +1,28 @@
 //! Duly's wire protocol and transport. Internal: its interface may change in any release.
+//!
+//! The protocol is gRPC, as `proto/` defines it. Its messages stay in this crate: callers see only
+//! the core's types and those exported here.
 
+mod bounds;
+mod call;
+mod client;
+mod convert;
+mod error;
 mod layout;
 mod link;
+mod server;
+mod spool;
+mod unix;
 
+mod pb {
+    tonic::include_proto!("duly.v1");
+}
+
+pub use bounds::{MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES};
+pub use call::{Peer, SubmitRequest, Until, fresh_key};
+pub use client::{Client, Link};
+pub use error::{ClientError, DecodeError, Fault};
 pub use layout::Layout;
 pub use link::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report};
+pub use server::{Listing, Service, serve};
+pub use unix::listen;

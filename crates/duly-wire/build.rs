@@ -1,0 +1,11 @@
+//! Compiles the protocol's messages, with no need of `protoc`.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let descriptors = protox::compile(["duly/v1/controller.proto"], ["proto"])?;
+    tonic_prost_build::configure()
+        .build_transport(false)
+        .boxed(".duly.v1.Order.kind.launch")
+        .compile_fds(descriptors)?;
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! What a call carries besides the core's own types.
+
+use std::time::SystemTime;
+
+use duly_core::{Submission, SubmissionKey, Uid};
+
+/// Who is at the other end of a connection, by the kernel's word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peer {
+    pub uid: Uid,
+    pub gid: u32,
+}
+
+/// A submission with the content that it runs. It needs a key and a program.
+///
+/// The owner and the blob ids do not travel. A server sees the [`Peer`] as the owner, with an
+/// empty name, and blob ids of zero.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SubmitRequest {
+    pub submission: Submission,
+    pub script: Vec<u8>,
+    pub environment: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    Started,
+    Ended,
+}
+
+/// A new key: 48 bits of time, which keep the store's index of keys in order, and 80 random bits.
+pub fn fresh_key() -> SubmissionKey {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let mut key = [0; 16];
+    key[..6].copy_from_slice(&now.as_millis().to_be_bytes()[10..]);
+    if getrandom::fill(&mut key[6..]).is_err() {
+        // A key has to be unique, not secret.
+        key[6..10].copy_from_slice(&now.subsec_nanos().to_be_bytes());
+        key[10..14].copy_from_slice(&std::process::id().to_be_bytes());
+    }
+    SubmissionKey(key)
+}

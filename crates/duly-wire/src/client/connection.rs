@@ -1,0 +1,125 @@
+//! One connection to the controller, and what its failures mean.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use hyper_util::rt::TokioIo;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Status};
+
+use crate::bounds::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES, PATIENCE};
+use crate::pb::controller_client::ControllerClient;
+use crate::{ClientError, DecodeError, Fault, unix};
+
+pub(super) type Stub = ControllerClient<Channel>;
+
+/// It never reconnects by itself: only the caller knows whether a call may be repeated.
+pub(super) struct Connection {
+    pub stub: Stub,
+    socket: UnixStream,
+}
+
+impl Connection {
+    /// Needs no word from the controller. With `patience`, it blocks while the backlog is full.
+    pub async fn open(path: &Path, patience: Option<Duration>) -> Result<Self, ClientError> {
+        let socket = unix::connect(path, patience).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => ClientError::TimedOut,
+            ErrorKind::NotFound => unreachable(path, "the cluster is not up"),
+            ErrorKind::ConnectionRefused => unreachable(path, "it is no longer running"),
+            _ => unreachable(path, error),
+        })?;
+        let stream = socket.try_clone().and_then(tokio::net::UnixStream::from_std);
+        let mut unused = Some(TokioIo::new(stream.map_err(|error| unreachable(path, error))?));
+        let connector = tower::service_fn(move |_| {
+            std::future::ready(unused.take().ok_or(io::Error::from(ErrorKind::NotConnected)))
+        });
+        // The address only fills a header.
+        let channel = Endpoint::from_static("http://controller")
+            .connect_with_connector(connector)
+            .await
+            .map_err(|error| unreachable(path, root_cause(&error)))?;
+        let stub = Stub::new(channel)
+            .max_encoding_message_size(MAX_REQUEST_BYTES)
+            .max_decoding_message_size(MAX_REPLY_BYTES);
+        Ok(Self { stub, socket })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        unix::has_hung_up(&self.socket)
+    }
+}
+
+impl Drop for Connection {
+    /// The controller hears of it at once, even if the runtime is never driven again.
+    fn drop(&mut self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
+
+/// A failed call, before it is known which socket to name.
+pub(super) enum Failure {
+    Lost(String),
+    Other(ClientError),
+}
+
+impl Failure {
+    pub fn at(self, socket: &Path) -> ClientError {
+        match self {
+            Self::Lost(cause) => unreachable(socket, format!("the connection was lost ({cause})")),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        if let Some(fault) = Fault::from_status(&status) {
+            return Self::Other(fault.into());
+        }
+        let text = status.message().to_owned();
+        match (status.source(), status.code()) {
+            (Some(cause), _) => Self::Lost(root_cause(cause)),
+            (None, Code::Unknown | Code::Cancelled | Code::Unavailable) => Self::Lost(text),
+            (None, Code::Unimplemented) => {
+                Self::Other(ClientError::Protocol("it does not know this call".into()))
+            }
+            (None, _) => Self::Other(ClientError::Protocol(text)),
+        }
+    }
+}
+
+impl From<DecodeError> for Failure {
+    fn from(error: DecodeError) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+pub(super) fn unreachable(socket: &Path, cause: impl ToString) -> ClientError {
+    ClientError::Unreachable { socket: socket.to_owned(), cause: cause.to_string() }
+}
+
+fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
+
+/// Gives up on a controller that stays silent for [`PATIENCE`].
+pub(super) async fn promptly<T>(
+    step: impl Future<Output = Result<T, Status>>,
+) -> Result<T, Failure> {
+    // In parts, so that the time this process spends suspended uses up only one of them.
+    const PARTS: u32 = 4;
+    let mut step = std::pin::pin!(step);
+    for _ in 0..PARTS {
+        if let Ok(done) = tokio::time::timeout(PATIENCE / PARTS, &mut step).await {
+            return Ok(done?);
+        }
+    }
+    Err(Failure::Other(ClientError::TimedOut))
+}

@@ -1,0 +1,8 @@
+//! The callers' side of the protocol.
+
+mod agent;
+mod commands;
+mod connection;
+
+pub use agent::Link;
+pub use commands::Client;

@@ -1,0 +1,167 @@
+use duly_core::{Ending, Exit, Hold, Outcome, Phase, Planned, Reason, Span, Time, Uid, Usage};
+
+use super::{Decoded, EMPTY, Wire, byte, unknown};
+use crate::pb;
+
+impl Wire for Phase {
+    type Message = pb::job::Phase;
+
+    fn to_wire(&self) -> Self::Message {
+        match self {
+            Self::Waiting { reason, priority, planned } => Self::Message::Waiting(pb::Waiting {
+                reason: reason.to_wire(),
+                priority: *priority,
+                planned: planned.to_wire(),
+            }),
+            Self::Running => Self::Message::Running(EMPTY),
+            Self::Stopping { by } => Self::Message::StoppingBy(by.0),
+            Self::Ended(ending) => Self::Message::Ended(ending.to_wire()),
+        }
+    }
+
+    fn from_wire(message: Self::Message) -> Decoded<Self> {
+        Ok(match message {
+            Self::Message::Waiting(waiting) => Self::Waiting {
+                reason: Wire::from_wire(waiting.reason)?,
+                priority: waiting.priority,
+                planned: Wire::from_wire(waiting.planned)?,
+            },
+            Self::Message::Running(_) => Self::Running,
+            Self::Message::StoppingBy(uid) => Self::Stopping { by: Uid(uid) },
+            Self::Message::Ended(ending) => Self::Ended(Wire::from_wire(ending)?),
+        })
+    }
+}
+
+impl Wire for Reason {
+    type Message = i32;
+
+    fn to_wire(&self) -> i32 {
+        i32::from(match self {
+            Self::Resources => pb::Reason::Resources,
+            Self::Priority => pb::Reason::Priority,
+            Self::Held(Hold::User) => pb::Reason::HeldByUser,
+            Self::Held(Hold::Operator) => pb::Reason::HeldByOperator,
+            Self::BeginTime => pb::Reason::BeginTime,
+            Self::Dependency => pb::Reason::Dependency,
+            Self::DependencyFailed => pb::Reason::DependencyFailed,
+            Self::ArrayThrottle => pb::Reason::ArrayThrottle,
+            Self::TooLong => pb::Reason::TooLong,
+            Self::TooWide => pb::Reason::TooWide,
+            Self::NodesUnavailable => pb::Reason::NodesUnavailable,
+        })
+    }
+
+    fn from_wire(number: i32) -> Decoded<Self> {
+        Ok(match pb::Reason::try_from(number).unwrap_or_default() {
+            pb::Reason::Unspecified => return Err(unknown("reason to wait", number)),
+            pb::Reason::Resources => Self::Resources,
+            pb::Reason::Priority => Self::Priority,
+            pb::Reason::HeldByUser => Self::Held(Hold::User),
+            pb::Reason::HeldByOperator => Self::Held(Hold::Operator),
+            pb::Reason::BeginTime => Self::BeginTime,
+            pb::Reason::Dependency => Self::Dependency,
+            pb::Reason::DependencyFailed => Self::DependencyFailed,
+            pb::Reason::ArrayThrottle => Self::ArrayThrottle,
+            pb::Reason::TooLong => Self::TooLong,
+            pb::Reason::TooWide => Self::TooWide,
+            pb::Reason::NodesUnavailable => Self::NodesUnavailable,
+        })
+    }
+}
+
+impl Wire for Planned {
+    type Message = pb::Planned;
+
+    fn to_wire(&self) -> pb::Planned {
+        pb::Planned { start: self.start.map(|time| time.0), nodes: self.nodes.to_wire() }
+    }
+
+    fn from_wire(message: pb::Planned) -> Decoded<Self> {
+        Ok(Self { start: message.start.map(Time), nodes: Wire::from_wire(message.nodes)? })
+    }
+}
+
+impl Wire for Ending {
+    type Message = pb::Ending;
+
+    fn to_wire(&self) -> pb::Ending {
+        pb::Ending {
+            at: self.at.0,
+            outcome: Some(self.outcome.to_wire()),
+            exit: Some(self.exit.to_wire()),
+            usage: self.usage.to_wire(),
+            note: self.note.to_wire(),
+        }
+    }
+
+    fn from_wire(message: pb::Ending) -> Decoded<Self> {
+        Ok(Self {
+            at: Time(message.at),
+            outcome: Wire::required(message.outcome, "job's outcome")?,
+            exit: Wire::required(message.exit, "exit status")?,
+            usage: Wire::from_wire(message.usage)?,
+            note: message.note.map(Into::into),
+        })
+    }
+}
+
+impl Wire for Outcome {
+    type Message = pb::ending::Outcome;
+
+    fn to_wire(&self) -> Self::Message {
+        match self {
+            Self::Completed => Self::Message::Completed(EMPTY),
+            Self::Failed => Self::Message::Failed(EMPTY),
+            Self::LaunchFailed => Self::Message::LaunchFailed(EMPTY),
+            Self::TimedOut => Self::Message::TimedOut(EMPTY),
+            Self::Cancelled { by } => Self::Message::CancelledBy(by.0),
+            Self::DependencyFailed => Self::Message::DependencyFailed(EMPTY),
+            Self::NodeFailed => Self::Message::NodeFailed(EMPTY),
+        }
+    }
+
+    fn from_wire(message: Self::Message) -> Decoded<Self> {
+        Ok(match message {
+            Self::Message::Completed(_) => Self::Completed,
+            Self::Message::Failed(_) => Self::Failed,
+            Self::Message::LaunchFailed(_) => Self::LaunchFailed,
+            Self::Message::TimedOut(_) => Self::TimedOut,
+            Self::Message::CancelledBy(uid) => Self::Cancelled { by: Uid(uid) },
+            Self::Message::DependencyFailed(_) => Self::DependencyFailed,
+            Self::Message::NodeFailed(_) => Self::NodeFailed,
+        })
+    }
+}
+
+impl Wire for Exit {
+    type Message = pb::Exit;
+
+    fn to_wire(&self) -> pb::Exit {
+        pb::Exit { code: self.code.into(), signal: self.signal.into() }
+    }
+
+    fn from_wire(message: pb::Exit) -> Decoded<Self> {
+        Ok(Self { code: byte(message.code, "exit code")?, signal: byte(message.signal, "signal")? })
+    }
+}
+
+impl Wire for Usage {
+    type Message = pb::Usage;
+
+    fn to_wire(&self) -> pb::Usage {
+        pb::Usage {
+            user_cpu_ms: self.user_cpu.0,
+            system_cpu_ms: self.system_cpu.0,
+            max_rss_kib: self.max_rss_kib,
+        }
+    }
+
+    fn from_wire(message: pb::Usage) -> Decoded<Self> {
+        Ok(Self {
+            user_cpu: Span(message.user_cpu_ms),
+            system_cpu: Span(message.system_cpu_ms),
+            max_rss_kib: message.max_rss_kib,
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Submissions. Sender and receiver make the same checks, so both give the same reasons.
+
+use std::sync::Arc;
+
+use duly_core::{ArraySpec, JobId, Refusal, RefusalKind, Submission, SubmissionKey, User};
+use prost::Message;
+
+use super::spec::{describe, described};
+use super::{Decoded, Wire, exactly, present};
+use crate::bounds::{self, MAX_ENVIRONMENT_BYTES, MAX_OPTIONS_BYTES, MAX_SCRIPT_BYTES};
+use crate::{DecodeError, Peer, SubmitRequest, pb};
+
+pub(crate) fn encode(request: &SubmitRequest) -> Decoded<pb::Submit> {
+    let submission = &request.submission;
+    let message = pb::Submit {
+        key: submission.key.map_or_else(Vec::new, |key| key.0.into()),
+        description: Some(describe(&submission.spec)),
+        request: Some(submission.request.to_wire()),
+        held: submission.held,
+        array: submission.array.to_wire(),
+        dependency: submission.dependency.to_wire(),
+        script: request.script.clone(),
+        environment: request.environment.clone(),
+    };
+    check(&message)?;
+    Ok(message)
+}
+
+pub(crate) fn decode(message: pb::Submit, peer: Peer) -> Decoded<SubmitRequest> {
+    check(&message)?;
+    let owner = User { uid: peer.uid, gid: peer.gid, name: "".into() };
+    let submission = Submission {
+        key: Some(SubmissionKey(exactly(&message.key, "submission's key")?)),
+        spec: Arc::new(described(message.description, owner)?),
+        request: Wire::required(message.request, "job's request")?,
+        held: message.held,
+        array: Wire::from_wire(message.array)?,
+        dependency: Wire::from_wire(message.dependency)?,
+    };
+    Ok(SubmitRequest { submission, script: message.script, environment: message.environment })
+}
+
+fn check(message: &pb::Submit) -> Decoded<()> {
+    if message.key.is_empty() {
+        return Err(DecodeError("the submission has no key".into()));
+    }
+    if message.description.as_ref().is_none_or(|description| description.program.is_none()) {
+        return Err(DecodeError("the submission has no program".into()));
+    }
+    let (script, environment) = (message.script.len(), message.environment.len());
+    bounds::check("script", script, MAX_SCRIPT_BYTES)?;
+    bounds::check("environment", environment, MAX_ENVIRONMENT_BYTES)?;
+    let options = message.encoded_len() - script - environment;
+    bounds::check("list of options and arguments", options, MAX_OPTIONS_BYTES)
+}
+
+impl Wire for ArraySpec {
+    type Message = pb::ArraySpec;
+
+    fn to_wire(&self) -> pb::ArraySpec {
+        pb::ArraySpec { indexes: Some(self.indexes.to_wire()), throttle: self.throttle }
+    }
+
+    fn from_wire(message: pb::ArraySpec) -> Decoded<Self> {
+        let indexes = Wire::required(message.indexes, "set of array indexes")?;
+        Ok(Self { indexes, throttle: message.throttle })
+    }
+}
+
+enumeration!(RefusalKind, RefusalKind, "kind of refusal":
+    UnknownPartition, UnknownNode, UnknownFeature, UnknownResource, CpusPerNode, MemoryPerNode,
+    NoSuchNodes, TooWide, TooLong, BadArray, BadDependency, NotPermitted, Malformed);
+
+impl Wire for Result<JobId, Refusal> {
+    type Message = pb::SubmitReply;
+
+    fn to_wire(&self) -> pb::SubmitReply {
+        let answer = match self {
+            Ok(job) => pb::submit_reply::Answer::Job(job.0),
+            Err(refusal) => pb::submit_reply::Answer::Refusal(pb::Refusal {
+                kind: refusal.kind.to_wire(),
+                subject: refusal.subject.clone(),
+                message: refusal.message.clone(),
+            }),
+        };
+        pb::SubmitReply { answer: Some(answer) }
+    }
+
+    fn from_wire(message: pb::SubmitReply) -> Decoded<Self> {
+        Ok(match present(message.answer, "answer to the submission")? {
+            pb::submit_reply::Answer::Job(job) => Ok(JobId::from_wire(job)?),
+            pb::submit_reply::Answer::Refusal(pb::Refusal { kind, subject, message }) => {
+                Err(Refusal { kind: Wire::from_wire(kind)?, subject, message })
+            }
+        })
+    }
+}

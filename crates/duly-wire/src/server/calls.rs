@@ -1,0 +1,112 @@
+//! Decodes each call, hands it to the [`Service`] and encodes the answer, on any transport.
+
+use std::sync::Arc;
+
+use duly_core::JobId;
+use prost::Message;
+use tonic::{Extensions, Request, Response, Status, Streaming};
+
+use super::answer::{self, Answer};
+use super::{Service, Stopping, attach};
+use crate::convert::{Decoded, Wire, submit};
+use crate::{Fault, Peer, Until, bounds, pb};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub(super) struct Calls<S> {
+    pub service: Arc<S>,
+    /// The transport's word on who calls.
+    pub identify: fn(&Extensions) -> Option<Peer>,
+    pub stopping: Stopping,
+}
+
+impl<S> Calls<S> {
+    fn open<T>(&self, request: Request<T>) -> Result<(Peer, T), Fault> {
+        let peer = (self.identify)(request.extensions())
+            .ok_or_else(|| Fault::Denied("the controller cannot tell who is calling".into()))?;
+        Ok((peer, request.into_inner()))
+    }
+}
+
+fn with_filter<T: Wire<Message: Message>>(message: T::Message) -> Decoded<T> {
+    bounds::check_filter(message.encoded_len())?;
+    T::from_wire(message)
+}
+
+#[tonic::async_trait]
+impl<S: Service> pb::controller_server::Controller for Calls<S> {
+    type ListJobsStream = Answer<pb::Chunk>;
+    type AwaitJobStream = Answer<pb::Chunk>;
+    type AwaitNodesStream = Answer<pb::Chunk>;
+    type ShutdownStream = Answer<pb::Chunk>;
+    type AttachStream = Answer<pb::Order>;
+
+    async fn submit_job(&self, request: Request<pb::Submit>) -> Reply<pb::SubmitReply> {
+        let (peer, message) = self.open(request)?;
+        let answer = self.service.submit(peer, submit::decode(message, peer)?).await?;
+        Ok(Response::new(answer.to_wire()))
+    }
+
+    async fn control_jobs(&self, request: Request<pb::Control>) -> Reply<pb::ControlReply> {
+        let (peer, message) = self.open(request)?;
+        let problems = self.service.control(peer, with_filter(message)?).await?;
+        Ok(Response::new(pb::ControlReply { problems: problems.to_wire() }))
+    }
+
+    async fn list_jobs(&self, request: Request<pb::JobQuery>) -> Reply<Answer<pb::Chunk>> {
+        let (peer, message) = self.open(request)?;
+        let (service, query) = (Arc::clone(&self.service), with_filter(message)?);
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let list = async { outlet.list(service.jobs(peer, query).await?).await };
+            outlet.with_heartbeat(list).await
+        })))
+    }
+
+    async fn show_cluster(&self, request: Request<pb::Empty>) -> Reply<pb::Cluster> {
+        let (peer, _) = self.open(request)?;
+        Ok(Response::new(self.service.cluster(peer).await?.to_wire()))
+    }
+
+    async fn show_script(&self, request: Request<pb::ScriptQuery>) -> Reply<pb::Script> {
+        let (peer, message) = self.open(request)?;
+        let content = self.service.script(peer, JobId::from_wire(message.job)?).await?;
+        Ok(Response::new(pb::Script { content }))
+    }
+
+    async fn await_job(&self, request: Request<pb::Wait>) -> Reply<Answer<pb::Chunk>> {
+        let (peer, message) = self.open(request)?;
+        let (job, until) = (JobId::from_wire(message.job)?, Until::from_wire(message.until)?);
+        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let list = async { outlet.list(service.wait(peer, job, until).await?).await };
+            stopping.interrupt(list).await
+        })))
+    }
+
+    async fn await_nodes(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Chunk>> {
+        let (peer, _) = self.open(request)?;
+        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            outlet.with_heartbeat(stopping.interrupt(service.await_nodes(peer))).await?;
+            outlet.finish().await
+        })))
+    }
+
+    async fn shutdown(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Chunk>> {
+        let (peer, _) = self.open(request)?;
+        let service = Arc::clone(&self.service);
+        // A task of its own, so that a caller who leaves cannot leave the cluster half stopped.
+        let shutdown = tokio::spawn(async move { service.shutdown(peer).await });
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let failed = |cause| Fault::Unavailable(format!("the shutdown was cut short: {cause}"));
+            outlet.with_heartbeat(shutdown).await.map_err(failed)??;
+            outlet.finish().await
+        })))
+    }
+
+    async fn attach(&self, request: Request<Streaming<pb::Report>>) -> Reply<Answer<pb::Order>> {
+        let (peer, inbound) = self.open(request)?;
+        let orders = attach::attach(&*self.service, peer, inbound, self.stopping.clone()).await?;
+        Ok(Response::new(orders))
+    }
+}

@@ -1,0 +1,121 @@
+//! The controller's side of the protocol.
+
+mod answer;
+mod attach;
+mod calls;
+
+use std::io;
+use std::os::unix::net::UnixListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Refusal};
+use tokio::sync::{mpsc, watch};
+use tonic::transport::Server;
+
+use crate::bounds::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
+use crate::pb::controller_server::ControllerServer;
+use crate::{Fault, Hello, Order, Peer, Report, SubmitRequest, Until, unix};
+
+const MAX_CALLS_PER_CONNECTION: u32 = 16;
+/// How long answers that are under way get to leave, once the server is told to stop.
+const DRAIN: Duration = Duration::from_secs(1);
+/// How much of that a waiting call gets, so that a job which the stop ended is still reported.
+const LAST_WORD: Duration = Duration::from_millis(200);
+
+/// Batches of job records, of any size. The listing is whole when the sender is dropped.
+pub type Listing = mpsc::Receiver<Result<Vec<JobView>, Fault>>;
+
+/// What a controller does. If a caller leaves, its call's future is dropped, but for `shutdown`.
+pub trait Service: Send + Sync + 'static {
+    fn submit(
+        &self,
+        peer: Peer,
+        request: SubmitRequest,
+    ) -> impl Future<Output = Result<Result<JobId, Refusal>, Fault>> + Send;
+
+    fn control(
+        &self,
+        peer: Peer,
+        control: Control,
+    ) -> impl Future<Output = Result<Vec<Problem>, Fault>> + Send;
+
+    fn jobs(
+        &self,
+        peer: Peer,
+        query: JobQuery,
+    ) -> impl Future<Output = Result<Listing, Fault>> + Send;
+
+    fn cluster(&self, peer: Peer) -> impl Future<Output = Result<ClusterView, Fault>> + Send;
+
+    fn script(&self, peer: Peer, job: JobId)
+    -> impl Future<Output = Result<Vec<u8>, Fault>> + Send;
+
+    /// Gives the records of a job or an array, once it has got as far as `until`.
+    fn wait(
+        &self,
+        peer: Peer,
+        job: JobId,
+        until: Until,
+    ) -> impl Future<Output = Result<Listing, Fault>> + Send;
+
+    fn await_nodes(&self, peer: Peer) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    fn shutdown(&self, peer: Peer) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// `reports` closes when the link ends. Dropping the sender of orders ends the link.
+    fn attach(
+        &self,
+        peer: Peer,
+        hello: Hello,
+        reports: mpsc::Receiver<Report>,
+    ) -> impl Future<Output = Result<mpsc::UnboundedReceiver<Order>, Fault>> + Send;
+}
+
+/// Answers calls until `stop` is ready. Then links and waiting calls end as `Unavailable`, and
+/// other calls get a second to finish. The socket's file is left for the caller to remove.
+pub async fn serve<S: Service>(
+    listener: UnixListener,
+    service: Arc<S>,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let (serving, stopping) = watch::channel(());
+    let stopping = Stopping(stopping);
+    let calls = calls::Calls { service, identify: unix::peer, stopping: stopping.clone() };
+    let calls = ControllerServer::new(calls)
+        .max_decoding_message_size(MAX_REQUEST_BYTES)
+        .max_encoding_message_size(MAX_REPLY_BYTES);
+    let server = Server::builder()
+        .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+        .serve_with_incoming_shutdown(calls, unix::incoming(listener)?, stopping.begun());
+    let deadline = async {
+        stop.await;
+        drop(serving);
+        tokio::time::sleep(DRAIN).await;
+    };
+    tokio::select! {
+        served = server => served.map_err(io::Error::other),
+        () = deadline => Ok(()),
+    }
+}
+
+/// Tells calls that could last for ever when the server stops.
+#[derive(Clone)]
+struct Stopping(watch::Receiver<()>);
+
+impl Stopping {
+    async fn begun(mut self) {
+        while self.0.changed().await.is_ok() {}
+    }
+
+    async fn interrupt<T>(self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        let too_late = async {
+            self.begun().await;
+            tokio::time::sleep(LAST_WORD).await;
+        };
+        tokio::select! {
+            done = work => done,
+            () = too_late => Err(Fault::Unavailable("the controller is stopping".into())),
+        }
+    }
+}
