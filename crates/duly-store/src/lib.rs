@@ -1,1 +1,11 @@
-//! Duly's journal, snapshots and job history (internal).
+//! Duly's journal, snapshots and job history. Internal: its interface may change in any release,
+//! but what it stores opens in every later one.
+
+mod error;
+mod record;
+mod sqlite;
+mod store;
+
+pub use error::StoreError;
+pub use sqlite::{History, SqliteStore};
+pub use store::{Batch, Kind, Recovered, Snapshot, Store, blob_id};

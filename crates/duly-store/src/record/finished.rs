@@ -1,0 +1,159 @@
+//! A finished job, as history holds it.
+
+use duly_core::{ArrayView, Ending, GpuSet, JobId, JobView, Phase, RunView, ShareView, Size, Time};
+
+use super::Sharing;
+use super::cluster::PoolRecord;
+use super::dependency::DependencyRecord;
+use super::ending::{EndingRecord, load_ending};
+use super::envelope::Place;
+use super::field::{load_tasks, records, required, task_bytes, text};
+use super::request::request_bytes;
+use super::spec::SpecRecord;
+use crate::error::Fallible;
+
+message!(FinishedRecord {
+    1 => spec: Option<SpecRecord> [message, optional],
+    2 => request: Vec<u8> [bytes = "vec"],
+    3 => size: Option<SizeRecord> [message, optional],
+    4 => submitted_ms: i64 [int64],
+    5 => eligible_ms: Option<i64> [int64, optional],
+    6 => array: Option<ArrayViewRecord> [message, optional],
+    7 => dependency: Option<DependencyRecord> [message, optional],
+    8 => run: Option<RunViewRecord> [message, optional],
+    9 => ending: Option<EndingRecord> [message, optional],
+});
+
+message!(SizeRecord {
+    1 => nodes: u32 [uint32],
+    2 => tasks: u32 [uint32],
+    3 => cpus: u64 [uint64],
+    4 => memory_mib: u64 [uint64],
+    5 => gpus: u64 [uint64],
+});
+
+message!(ArrayViewRecord {
+    1 => id: u64 [uint64],
+    2 => indexes: Vec<u8> [bytes = "vec"],
+    3 => throttle: Option<u32> [uint32, optional],
+    4 => count: u32 [uint32],
+    5 => min: u32 [uint32],
+    6 => max: u32 [uint32],
+    7 => step: u32 [uint32],
+});
+
+message!(RunViewRecord {
+    1 => attempt: u32 [uint32],
+    2 => started_ms: i64 [int64],
+    3 => partition: String [string],
+    4 => shares: Vec<ShareViewRecord> [message, repeated],
+});
+
+message!(ShareViewRecord {
+    1 => node: String [string],
+    2 => tasks: u32 [uint32],
+    3 => cpus: u32 [uint32],
+    4 => memory_mib: u64 [uint64],
+    5 => pools: Vec<PoolRecord> [message, repeated],
+    6 => gpu_bits: u64 [uint64],
+});
+
+pub(crate) fn encode_finished(job: &JobView, ending: &Ending) -> Vec<u8> {
+    let Size { nodes, tasks, cpus, memory_mib, gpus } = job.size;
+    Place::Finished(job.id).seal(&FinishedRecord {
+        spec: Some((&*job.spec).into()),
+        request: request_bytes(&job.request),
+        size: Some(SizeRecord { nodes, tasks, cpus, memory_mib, gpus }),
+        submitted_ms: job.submitted.0,
+        eligible_ms: job.eligible.map(|time| time.0),
+        array: job.array.as_deref().map(Into::into),
+        dependency: job.dependency.as_deref().map(Into::into),
+        run: job.run.as_ref().map(Into::into),
+        ending: Some(ending.into()),
+    })
+}
+
+pub(crate) fn decode_finished(
+    id: JobId,
+    record: &[u8],
+    sharing: &mut Sharing,
+) -> Fallible<JobView> {
+    Place::Finished(id).open(record, |record: FinishedRecord| {
+        let SizeRecord { nodes, tasks, cpus, memory_mib, gpus } = required(record.size, "size")?;
+        Ok(JobView {
+            id,
+            spec: required(record.spec, "description")?.load(sharing)?,
+            request: sharing.request(record.request)?,
+            size: Size { nodes, tasks, cpus, memory_mib, gpus },
+            submitted: Time(record.submitted_ms),
+            eligible: record.eligible_ms.map(Time),
+            array: record.array.map(ArrayViewRecord::load).transpose()?,
+            dependency: record.dependency.map(DependencyRecord::load).transpose()?,
+            run: record.run.map(|run| run.load(sharing)),
+            phase: Phase::Ended(load_ending(record.ending)?),
+        })
+    })
+}
+
+impl From<&ArrayView> for ArrayViewRecord {
+    fn from(array: &ArrayView) -> Self {
+        let &ArrayView { id, ref indexes, throttle, count, min, max, step } = array;
+        Self { id: id.0, indexes: task_bytes(indexes), throttle, count, min, max, step }
+    }
+}
+
+impl ArrayViewRecord {
+    fn load(self) -> Fallible<Box<ArrayView>> {
+        let Self { id, indexes, throttle, count, min, max, step } = self;
+        let indexes = load_tasks(&indexes)?;
+        Ok(Box::new(ArrayView { id: JobId(id), indexes, throttle, count, min, max, step }))
+    }
+}
+
+impl From<&RunView> for RunViewRecord {
+    fn from(run: &RunView) -> Self {
+        Self {
+            attempt: run.attempt,
+            started_ms: run.started.0,
+            partition: text(&run.partition),
+            shares: records(&run.shares),
+        }
+    }
+}
+
+impl RunViewRecord {
+    fn load(self, sharing: &mut Sharing) -> RunView {
+        RunView {
+            attempt: self.attempt,
+            started: Time(self.started_ms),
+            partition: sharing.name(&self.partition),
+            shares: self.shares.into_iter().map(|share| share.load(sharing)).collect(),
+        }
+    }
+}
+
+impl From<&ShareView> for ShareViewRecord {
+    fn from(share: &ShareView) -> Self {
+        Self {
+            node: text(&share.node),
+            tasks: share.tasks,
+            cpus: share.cpus,
+            memory_mib: share.memory_mib,
+            pools: records(&share.pools),
+            gpu_bits: share.gpus.0,
+        }
+    }
+}
+
+impl ShareViewRecord {
+    fn load(self, sharing: &mut Sharing) -> ShareView {
+        ShareView {
+            node: sharing.name(&self.node),
+            tasks: self.tasks,
+            cpus: self.cpus,
+            memory_mib: self.memory_mib,
+            pools: self.pools.into_iter().map(|pool| pool.load(sharing)).collect(),
+            gpus: GpuSet(self.gpu_bits),
+        }
+    }
+}

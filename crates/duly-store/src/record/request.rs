@@ -1,0 +1,113 @@
+use duly_core::{Features, GresRequest, Memory, Request};
+use prost::Message;
+
+use super::Sharing;
+use super::field::{LimitRecord, records, text, texts, unknown};
+use crate::error::Fallible;
+
+message!(RequestRecord {
+    1 => tasks: Option<u32> [uint32, optional],
+    2 => limit: Option<LimitRecord> [message, optional],
+    3 => cpus_per_task: u32 [uint32],
+    4 => tasks_per_node: Option<u32> [uint32, optional],
+    5 => min_nodes: u32 [uint32],
+    6 => max_nodes: Option<u32> [uint32, optional],
+    7 => memory_kind: u32 [uint32],
+    8 => memory_mib: u64 [uint64],
+    9 => exclusive: bool [bool],
+    10 => partitions: Vec<String> [string, repeated],
+    11 => gres: Vec<GresRecord> [message, repeated],
+    12 => features: Vec<FeatureListRecord> [message, repeated],
+    13 => required_nodes: Vec<String> [string, repeated],
+    14 => excluded_nodes: Vec<String> [string, repeated],
+});
+
+message!(GresRecord {
+    1 => name: String [string],
+    2 => kind: Option<String> [string, optional],
+    3 => count: u64 [uint64],
+    4 => per: u32 [uint32],
+});
+
+message!(FeatureListRecord {
+    1 => all: Vec<String> [string, repeated],
+});
+
+codes!(per_code, load_per, Per { 1 => Node, 2 => Task, 3 => Job, });
+
+pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
+    let (memory_kind, memory_mib) = match request.memory {
+        Memory::Unspecified => (0, 0),
+        Memory::PerNode(mib) => (1, mib),
+        Memory::PerCpu(mib) => (2, mib),
+        Memory::PerGpu(mib) => (3, mib),
+        Memory::All => (4, 0),
+    };
+    let features = request.features.0.iter().map(|all| FeatureListRecord { all: texts(all) });
+    let record = RequestRecord {
+        tasks: request.tasks,
+        limit: request.limit.map(Into::into),
+        cpus_per_task: request.cpus_per_task,
+        tasks_per_node: request.tasks_per_node,
+        min_nodes: request.min_nodes,
+        max_nodes: request.max_nodes,
+        memory_kind,
+        memory_mib,
+        exclusive: request.exclusive,
+        partitions: texts(&request.partitions),
+        gres: records(&request.gres),
+        features: features.collect(),
+        required_nodes: texts(&request.required_nodes),
+        excluded_nodes: texts(&request.excluded_nodes),
+    };
+    record.encode_to_vec()
+}
+
+impl RequestRecord {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Request> {
+        Ok(Request {
+            tasks: self.tasks,
+            limit: self.limit.map(LimitRecord::load),
+            cpus_per_task: self.cpus_per_task,
+            tasks_per_node: self.tasks_per_node,
+            min_nodes: self.min_nodes,
+            max_nodes: self.max_nodes,
+            memory: match self.memory_kind {
+                0 => Memory::Unspecified,
+                1 => Memory::PerNode(self.memory_mib),
+                2 => Memory::PerCpu(self.memory_mib),
+                3 => Memory::PerGpu(self.memory_mib),
+                4 => Memory::All,
+                code => return Err(unknown("kind of memory request", code)),
+            },
+            exclusive: self.exclusive,
+            partitions: sharing.names(&self.partitions),
+            gres: self.gres.into_iter().map(|gres| gres.load(sharing)).collect::<Fallible<_>>()?,
+            features: Features(self.features.iter().map(|list| sharing.names(&list.all)).collect()),
+            required_nodes: sharing.names(&self.required_nodes),
+            excluded_nodes: sharing.names(&self.excluded_nodes),
+        })
+    }
+}
+
+impl From<&GresRequest> for GresRecord {
+    fn from(gres: &GresRequest) -> Self {
+        Self {
+            name: text(&gres.name),
+            kind: gres.kind.as_ref().map(text),
+            count: gres.count,
+            per: per_code(gres.per),
+        }
+    }
+}
+
+impl GresRecord {
+    fn load(self, sharing: &mut Sharing) -> Fallible<GresRequest> {
+        Ok(GresRequest {
+            name: sharing.name(&self.name),
+            kind: sharing.optional(self.kind),
+            count: self.count,
+            per: load_per(self.per)?,
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! A state, cut into parts of bounded size.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use duly_core::{Array, Header, Job, JobId, Slot, State, Time};
+use prost::Message;
+
+use super::Sharing;
+use super::cluster::{ClusterRecord, PolicyRecord};
+use super::envelope::Place;
+use super::field::required;
+use super::job::{ArrayRecord, JobRecord};
+use super::spec::SpecRecord;
+use crate::error::{Fallible, Fault};
+
+/// A part is closed once it holds this many jobs and arrays, or this many bytes.
+const PART_ITEMS: usize = 2_000;
+const PART_BYTES: usize = 1 << 20;
+
+message!(PartRecord {
+    /// In the first part only.
+    1 => header: Option<HeaderRecord> [message, optional],
+    2 => arrays: Vec<ArrayRecord> [message, repeated],
+    3 => specs: Vec<SpecRecord> [message, repeated],
+    4 => jobs: Vec<JobRecord> [message, repeated],
+    5 => is_last: bool [bool],
+});
+
+message!(HeaderRecord {
+    1 => now_ms: i64 [int64],
+    2 => next_job: u64 [uint64],
+    3 => cluster: Option<ClusterRecord> [message, optional],
+    4 => ready_nodes: Vec<bool> [bool, repeated],
+    5 => policy: Option<PolicyRecord> [message, optional],
+    6 => policy_version: u32 [uint32],
+    7 => plan_is_loose: bool [bool],
+});
+
+/// Where the next part begins.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor {
+    pub part: u32,
+    array: Option<JobId>,
+    job: Option<JobId>,
+}
+
+impl Cursor {
+    pub const START: Self = Self { part: 0, array: Some(JobId::MIN), job: Some(JobId::MIN) };
+
+    pub fn is_at_end(self) -> bool {
+        self.array.is_none() && self.job.is_none()
+    }
+}
+
+/// The part at `cursor` of the state after `length` entries, and the cursor after it.
+pub(crate) fn encode_part(state: &State, length: u64, cursor: Cursor) -> (Vec<u8>, Cursor) {
+    let header = (cursor.part == 0).then(|| state.header().into());
+    let mut part = PartRecord { header, ..PartRecord::default() };
+    let mut next = Cursor { part: cursor.part + 1, array: None, job: None };
+    let mut bytes = 0;
+    for array in cursor.array.into_iter().flat_map(|first| state.arrays_from(first)) {
+        if part.is_full(bytes) {
+            next.array = Some(array.id);
+            break;
+        }
+        let record = ArrayRecord::from(array);
+        bytes += record.encoded_len();
+        part.arrays.push(record);
+    }
+    let mut spec_positions = HashMap::new();
+    for (job, slot) in cursor.job.into_iter().flat_map(|first| state.jobs_from(first)) {
+        if part.is_full(bytes) {
+            next.job = Some(job.id);
+            break;
+        }
+        let spec = *spec_positions.entry(Arc::as_ptr(&job.spec)).or_insert_with(|| {
+            let record = SpecRecord::from(&*job.spec);
+            bytes += record.encoded_len();
+            part.specs.push(record);
+            part.specs.len() as u32 - 1
+        });
+        let record = JobRecord::new(job, slot, spec);
+        bytes += record.encoded_len();
+        part.jobs.push(record);
+    }
+    part.is_last = next.is_at_end();
+    (Place::SnapshotPart { length, part: cursor.part }.seal(&part), next)
+}
+
+impl PartRecord {
+    fn is_full(&self, bytes: usize) -> bool {
+        self.arrays.len() + self.jobs.len() >= PART_ITEMS || bytes >= PART_BYTES
+    }
+}
+
+/// Gathers a snapshot's parts, in order.
+#[derive(Default)]
+pub(crate) struct Restoration {
+    length: u64,
+    parts: u32,
+    is_whole: bool,
+    header: Option<Header>,
+    arrays: Vec<Array>,
+    jobs: Vec<(Job, Option<Slot>)>,
+}
+
+impl Restoration {
+    pub fn new(length: u64) -> Self {
+        Self { length, ..Self::default() }
+    }
+
+    pub fn add(&mut self, record: &[u8], sharing: &mut Sharing) -> Fallible<()> {
+        let place = Place::SnapshotPart { length: self.length, part: self.parts };
+        place.open(record, |part: PartRecord| {
+            if let Some(header) = part.header {
+                self.header = Some(header.load(sharing)?);
+            }
+            for array in part.arrays {
+                self.arrays.push(array.load()?);
+            }
+            let specs = part.specs.into_iter().map(|spec| spec.load(sharing));
+            let specs = specs.collect::<Fallible<Vec<_>>>()?;
+            for job in part.jobs {
+                self.jobs.push(job.load(&specs, sharing)?);
+            }
+            self.parts += 1;
+            self.is_whole = part.is_last;
+            Ok(())
+        })
+    }
+
+    pub fn finish(self) -> Fallible<State> {
+        let damaged = |cause: String| {
+            Fault::Damaged(format!("the snapshot at entry {} {cause}", self.length))
+        };
+        let Some(header) = self.header.filter(|_| self.is_whole) else {
+            return Err(damaged(format!("lacks its part {}", self.parts)));
+        };
+        State::restore(header, self.arrays, self.jobs)
+            .map_err(|error| damaged(format!("is not a valid state: {error}")))
+    }
+}
+
+impl From<Header> for HeaderRecord {
+    fn from(header: Header) -> Self {
+        Self {
+            now_ms: header.now.0,
+            next_job: header.next_job.0,
+            cluster: Some((&*header.cluster).into()),
+            ready_nodes: header.ready_nodes,
+            policy: Some((&*header.policy).into()),
+            policy_version: header.policy_version,
+            plan_is_loose: header.plan_is_loose,
+        }
+    }
+}
+
+impl HeaderRecord {
+    fn load(self, sharing: &mut Sharing) -> Fallible<Header> {
+        Ok(Header {
+            now: Time(self.now_ms),
+            next_job: JobId(self.next_job),
+            cluster: required(self.cluster, "cluster")?.load(sharing)?,
+            ready_nodes: self.ready_nodes,
+            policy: required(self.policy, "policy")?.load()?,
+            policy_version: self.policy_version,
+            plan_is_loose: self.plan_is_loose,
+        })
+    }
+}

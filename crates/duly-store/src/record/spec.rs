@@ -1,0 +1,123 @@
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use duly_core::{BlobId, JobSpec, Program, Time, Uid, User};
+
+use super::Sharing;
+use super::field::{fixed, text};
+use crate::error::Fallible;
+
+message!(SpecRecord {
+    1 => uid: u32 [uint32],
+    2 => gid: u32 [uint32],
+    3 => user: String [string],
+    4 => name: String [string],
+    5 => account: Option<String> [string, optional],
+    6 => qos: Option<String> [string, optional],
+    7 => nice: i32 [sint32],
+    8 => begin_ms: Option<i64> [int64, optional],
+    9 => program: Option<ProgramRecord> [message, optional],
+    10 => labels: Vec<LabelRecord> [message, repeated],
+});
+
+message!(
+    /// Paths and arguments are bytes, because they need not be UTF-8.
+    ProgramRecord {
+        1 => script: Vec<u8> [bytes = "vec"],
+        2 => environment: Vec<u8> [bytes = "vec"],
+        3 => source: Option<Vec<u8>> [bytes = "vec", optional],
+        4 => arguments: Vec<Vec<u8>> [bytes = "vec", repeated],
+        5 => work_dir: Vec<u8> [bytes = "vec"],
+        6 => stdin: Option<Vec<u8>> [bytes = "vec", optional],
+        7 => stdout: Option<Vec<u8>> [bytes = "vec", optional],
+        8 => stderr: Option<Vec<u8>> [bytes = "vec", optional],
+        9 => append_output: bool [bool],
+        10 => umask: u32 [uint32],
+    }
+);
+
+message!(LabelRecord {
+    1 => name: String [string],
+    2 => value: String [string],
+});
+
+impl From<&JobSpec> for SpecRecord {
+    fn from(spec: &JobSpec) -> Self {
+        let labels = spec
+            .labels
+            .iter()
+            .map(|(name, value)| LabelRecord { name: name.to_string(), value: value.to_string() });
+        Self {
+            uid: spec.owner.uid.0,
+            gid: spec.owner.gid,
+            user: text(&spec.owner.name),
+            name: text(&spec.name),
+            account: spec.account.as_ref().map(text),
+            qos: spec.qos.as_ref().map(text),
+            nice: spec.nice,
+            begin_ms: spec.begin.map(|time| time.0),
+            program: spec.program.as_deref().map(Into::into),
+            labels: labels.collect(),
+        }
+    }
+}
+
+impl SpecRecord {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Arc<JobSpec>> {
+        let labels = self.labels.into_iter().map(|label| (label.name.into(), label.value.into()));
+        Ok(Arc::new(JobSpec {
+            owner: User { uid: Uid(self.uid), gid: self.gid, name: sharing.name(&self.user) },
+            name: sharing.name(&self.name),
+            account: sharing.optional(self.account),
+            qos: sharing.optional(self.qos),
+            nice: self.nice,
+            begin: self.begin_ms.map(Time),
+            program: self.program.map(ProgramRecord::load).transpose()?,
+            labels: labels.collect(),
+        }))
+    }
+}
+
+impl From<&Program> for ProgramRecord {
+    fn from(program: &Program) -> Self {
+        Self {
+            script: program.script.0.into(),
+            environment: program.environment.0.into(),
+            source: program.source.as_deref().map(path_bytes),
+            arguments: program.arguments.iter().map(|word| word.as_bytes().into()).collect(),
+            work_dir: path_bytes(&program.work_dir),
+            stdin: program.stdin.as_deref().map(path_bytes),
+            stdout: program.stdout.as_deref().map(path_bytes),
+            stderr: program.stderr.as_deref().map(path_bytes),
+            append_output: program.append_output,
+            umask: program.umask,
+        }
+    }
+}
+
+impl ProgramRecord {
+    fn load(self) -> Fallible<Box<Program>> {
+        Ok(Box::new(Program {
+            script: BlobId(fixed(&self.script, "script's hash")?),
+            environment: BlobId(fixed(&self.environment, "environment's hash")?),
+            source: self.source.map(load_path),
+            arguments: self.arguments.iter().map(|word| OsStr::from_bytes(word).into()).collect(),
+            work_dir: load_path(self.work_dir),
+            stdin: self.stdin.map(load_path),
+            stdout: self.stdout.map(load_path),
+            stderr: self.stderr.map(load_path),
+            append_output: self.append_output,
+            umask: self.umask,
+        }))
+    }
+}
+
+fn path_bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().into()
+}
+
+fn load_path(bytes: Vec<u8>) -> Box<Path> {
+    PathBuf::from(OsString::from_vec(bytes)).into()
+}

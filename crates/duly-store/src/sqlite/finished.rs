@@ -1,0 +1,118 @@
+//! The rows of finished jobs.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use duly_core::{JobFilter, JobId, JobQuery, JobRef, JobView};
+use rusqlite::Connection;
+
+use super::search::{self, Position};
+use crate::error::{Fallible, Fault};
+use crate::record::{self, Sharing};
+
+/// The most rows that are put in order in memory, at 24 bytes each.
+pub(super) const MOST_SORTED: usize = 1_000_000;
+const ROWS_READ_AT_ONCE: usize = 256;
+
+pub(super) fn insert(db: &Connection, jobs: &[JobView]) -> Fallible<()> {
+    let mut insert = db.prepare_cached(
+        "INSERT INTO history (id, origin, first_task, last_task, ended_ms, uid, name, account, record)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+    )?;
+    for job in jobs {
+        let refuse = |cause| Fault::refused(format!("job {} {cause}", job.id));
+        let ending = job.ending().ok_or_else(|| refuse("has not finished"))?;
+        let column = |id: JobId| i64::try_from(id.0).map_err(|_| refuse("has too large an id"));
+        let tasks = job.array.as_ref().map(|array| &array.indexes);
+        insert.execute((
+            column(job.id)?,
+            column(job.origin())?,
+            tasks.and_then(|tasks| tasks.min()).unwrap_or(0),
+            tasks.and_then(|tasks| tasks.max()).unwrap_or(0),
+            ending.at.0,
+            job.spec.owner.uid.0,
+            &*job.spec.name,
+            job.spec.account.as_deref(),
+            record::encode_finished(job, ending),
+        ))?;
+    }
+    Ok(())
+}
+
+/// No transaction is open while `visit` runs, so a slow reader never holds back a checkpoint.
+/// That is safe because rows never change.
+pub(super) fn each(
+    db: &Connection,
+    query: &JobQuery,
+    most_sorted: usize,
+    mut visit: impl FnMut(JobView) -> ControlFlow<()>,
+) -> Fallible<()> {
+    let Some(since) = query.ended_since else { return Ok(()) };
+    let narrowed =
+        search::narrow(&*db.unchecked_transaction()?, &query.filter, since, most_sorted)?;
+    let mut narrowed = narrowed.as_ref().map(|found| found.chunks(ROWS_READ_AT_ONCE));
+    let mut selector = Selector::new(query);
+    let mut sharing = Sharing::default();
+    let mut after = search::BEFORE_ALL;
+    loop {
+        let positions = match &mut narrowed {
+            Some(chunks) => chunks.next().unwrap_or_default().to_vec(),
+            None => search::next_in_order(db, after, since, ROWS_READ_AT_ONCE)?,
+        };
+        match positions.last() {
+            None => return Ok(()),
+            Some(&last) if last > after => after = last,
+            Some(_) => return Err(Fault::damaged("the index of history is out of order")),
+        }
+        let jobs = read(db, &positions, &mut sharing)?;
+        let mut selected = jobs.into_iter().filter_map(|job| selector.select(job));
+        if selected.try_for_each(&mut visit).is_break() {
+            return Ok(());
+        }
+    }
+}
+
+fn read(db: &Connection, positions: &[Position], sharing: &mut Sharing) -> Fallible<Vec<JobView>> {
+    let transaction = db.unchecked_transaction()?;
+    let mut select = transaction.prepare_cached(search::RECORD)?;
+    let read_one = |&(_, _, id): &Position| {
+        let mut rows = select.query([id])?;
+        let missing = || Fault::Damaged(format!("the history of job {id} is missing"));
+        let row = rows.next()?.ok_or_else(missing)?;
+        record::decode_finished(JobId(id.cast_unsigned()), row.get_ref(0)?.as_blob()?, sharing)
+    };
+    positions.iter().map(read_one).collect()
+}
+
+/// Applies a query, at a cost for each job that does not grow with the list of ids.
+struct Selector<'a> {
+    query: &'a JobQuery,
+    references: HashMap<JobId, Vec<&'a JobRef>>,
+    /// The query's filter, with only the references that could name the job in hand.
+    filter: JobFilter,
+}
+
+impl<'a> Selector<'a> {
+    fn new(query: &'a JobQuery) -> Self {
+        let mut references = HashMap::<_, Vec<_>>::new();
+        for reference in &query.filter.jobs {
+            references.entry(reference.id).or_default().push(reference);
+        }
+        Self { query, references, filter: query.filter.clone() }
+    }
+
+    fn select(&mut self, job: JobView) -> Option<JobView> {
+        if self.query.submitted_until.is_some_and(|until| job.submitted > until) {
+            return None;
+        }
+        if !self.references.is_empty() {
+            let ids = [Some(job.id), (job.origin() != job.id).then(|| job.origin())];
+            let references = ids.iter().flatten().filter_map(|id| self.references.get(id));
+            self.filter.jobs = references.flatten().map(|&reference| reference.clone()).collect();
+            if self.filter.jobs.is_empty() {
+                return None;
+            }
+        }
+        self.filter.select(job)
+    }
+}

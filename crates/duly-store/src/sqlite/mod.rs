@@ -1,0 +1,17 @@
+//! The embedded store.
+
+mod blobs;
+mod connect;
+mod failure;
+mod files;
+mod finished;
+mod history;
+mod journal;
+mod schema;
+mod search;
+mod snapshots;
+mod wal;
+mod writer;
+
+pub use history::History;
+pub use writer::SqliteStore;

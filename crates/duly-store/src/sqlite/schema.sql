@@ -1,0 +1,57 @@
+-- One row.
+CREATE TABLE store (
+    kind TEXT NOT NULL,
+    journal_length INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE journal (
+    seq INTEGER PRIMARY KEY,
+    record BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE submission_keys (
+    uid INTEGER NOT NULL,
+    key BLOB NOT NULL,
+    record BLOB NOT NULL,
+    PRIMARY KEY (uid, key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE blobs (
+    hash BLOB NOT NULL PRIMARY KEY,
+    content BLOB NOT NULL
+) STRICT;
+
+-- A snapshot gets its row here with its last part.
+CREATE TABLE snapshots (
+    id INTEGER PRIMARY KEY,
+    journal_length INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE snapshot_parts (
+    snapshot INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    record BLOB NOT NULL,
+    PRIMARY KEY (snapshot, part)
+) STRICT;
+
+-- The columns only find and order rows; the record is the truth. A plain job is its own origin,
+-- with the one task 0.
+CREATE TABLE history (
+    id INTEGER PRIMARY KEY,
+    origin INTEGER NOT NULL,
+    first_task INTEGER NOT NULL,
+    last_task INTEGER NOT NULL,
+    ended_ms INTEGER NOT NULL,
+    uid INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    account TEXT,
+    record BLOB NOT NULL
+) STRICT;
+
+-- Each index holds the order of reports, so rows are chosen and sorted without being read.
+CREATE INDEX history_by_origin ON history (origin, first_task, id, last_task, ended_ms);
+CREATE INDEX history_by_end ON history (ended_ms, origin, first_task);
+CREATE INDEX history_by_user ON history (uid, ended_ms, origin, first_task);
+CREATE INDEX history_by_name ON history (name, ended_ms, origin, first_task);
+CREATE INDEX history_by_account ON history (account, ended_ms, origin, first_task)
+    WHERE account IS NOT NULL;

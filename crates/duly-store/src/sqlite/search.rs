@@ -1,0 +1,176 @@
+//! Finding, from indexes alone, the rows of history that a query may select.
+
+use std::collections::BTreeMap;
+
+use duly_core::{JobFilter, Name, Time};
+use rusqlite::{Connection, Params, ToSql};
+
+use crate::error::Fallible;
+
+/// A row's place in the order of reports: its origin, its first task and its id.
+pub(super) type Position = (i64, u32, i64);
+
+pub(super) const BEFORE_ALL: Position = (i64::MIN, 0, 0);
+
+const BY_ID: &str = "SELECT origin, first_task, id FROM history WHERE id = ?1 AND ended_ms >= ?2";
+const BY_ARRAY: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_origin
+    WHERE origin = ?1 AND ended_ms >= ?2 AND last_task >= ?3 AND first_task <= ?4";
+const BY_END: &str =
+    "SELECT origin, first_task, id FROM history INDEXED BY history_by_end WHERE ended_ms >= ?1";
+const BY_USER: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_user
+    WHERE uid = ?1 AND ended_ms >= ?2";
+const BY_NAME: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_name
+    WHERE name = ?1 AND ended_ms >= ?2";
+const BY_ACCOUNT: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_account
+    WHERE account = ?1 AND ended_ms >= ?2";
+const IN_ORDER: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_origin
+    WHERE (origin, first_task, id) > (?1, ?2, ?3) AND ended_ms >= ?4
+    ORDER BY origin, first_task, id";
+pub(super) const RECORD: &str = "SELECT record FROM history WHERE id = ?1";
+
+/// The candidates from whichever index gives the fewest, in order. There is no answer if each gives
+/// more than `most`: so wide a query is better served by [`next_in_order`].
+pub(super) fn narrow(
+    db: &Connection,
+    filter: &JobFilter,
+    since: Time,
+    most: usize,
+) -> Fallible<Option<Vec<Position>>> {
+    let found = if filter.jobs.is_empty() {
+        by_attributes(db, filter, since, most)?
+    } else {
+        Some(by_ids(db, filter, since)?)
+    };
+    Ok(found.map(|mut found| {
+        found.sort_unstable();
+        found.dedup();
+        found
+    }))
+}
+
+pub(super) fn next_in_order(
+    db: &Connection,
+    (origin, first_task, id): Position,
+    since: Time,
+    count: usize,
+) -> Fallible<Vec<Position>> {
+    let mut found = Vec::new();
+    gather(db, IN_ORDER, (origin, first_task, id, since.0), count, &mut found)?;
+    Ok(found)
+}
+
+fn by_ids(db: &Connection, filter: &JobFilter, since: Time) -> Fallible<Vec<Position>> {
+    // Each id is looked up once, for the span of all the tasks that are named with it.
+    let mut spans = BTreeMap::new();
+    for job in &filter.jobs {
+        let Ok(id) = i64::try_from(job.id.0) else { continue };
+        let (low, high) = match &job.tasks {
+            Some(tasks) => (tasks.min().unwrap_or(u32::MAX), tasks.max().unwrap_or(0)),
+            None => (0, u32::MAX),
+        };
+        let span = spans.entry(id).or_insert((low, high));
+        *span = (low.min(span.0), high.max(span.1));
+    }
+    let mut found = Vec::new();
+    for (id, (low, high)) in spans {
+        gather(db, BY_ID, (id, since.0), usize::MAX, &mut found)?;
+        gather(db, BY_ARRAY, (id, since.0, low, high), usize::MAX, &mut found)?;
+    }
+    Ok(found)
+}
+
+fn by_attributes(
+    db: &Connection,
+    filter: &JobFilter,
+    since: Time,
+    most: usize,
+) -> Fallible<Option<Vec<Position>>> {
+    let mut fewest = Fewest { db, since, limit: most.saturating_add(1), found: None };
+    fewest.consider(BY_USER, filter.users.iter().map(|uid| uid.0).collect())?;
+    fewest.consider(BY_NAME, texts(&filter.names))?;
+    fewest.consider(BY_ACCOUNT, texts(&filter.accounts))?;
+    if filter.users.is_empty() && filter.names.is_empty() && filter.accounts.is_empty() {
+        let mut found = Vec::new();
+        gather(db, BY_END, [since.0], fewest.limit, &mut found)?;
+        fewest.offer(found);
+    }
+    Ok(fewest.found)
+}
+
+fn texts(names: &[Name]) -> Vec<&str> {
+    names.iter().map(|name| &**name).collect()
+}
+
+struct Fewest<'a> {
+    db: &'a Connection,
+    since: Time,
+    /// A search that finds this many is given up.
+    limit: usize,
+    found: Option<Vec<Position>>,
+}
+
+impl Fewest<'_> {
+    fn consider(&mut self, sql: &str, mut values: Vec<impl ToSql + Ord>) -> Fallible<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        values.sort_unstable();
+        values.dedup();
+        let mut found = Vec::new();
+        for value in values {
+            gather(self.db, sql, (value, self.since.0), self.limit, &mut found)?;
+        }
+        self.offer(found);
+        Ok(())
+    }
+
+    fn offer(&mut self, found: Vec<Position>) {
+        if found.len() < self.limit {
+            self.limit = found.len();
+            self.found = Some(found);
+        }
+    }
+}
+
+/// Adds rows until `found` has `limit`.
+fn gather(
+    db: &Connection,
+    sql: &str,
+    values: impl Params,
+    limit: usize,
+    found: &mut Vec<Position>,
+) -> Fallible<()> {
+    let mut select = db.prepare_cached(sql)?;
+    let rows = select.query_map(values, |row| Position::try_from(row))?;
+    for position in rows.take(limit - found.len()) {
+        found.push(position?);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_query_scans_a_table_or_sorts() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(include_str!("schema.sql")).unwrap();
+        let expected = [
+            (BY_ID, "INTEGER PRIMARY KEY (rowid=?)"),
+            (RECORD, "INTEGER PRIMARY KEY (rowid=?)"),
+            (BY_ARRAY, "COVERING INDEX history_by_origin (origin=? AND first_task<?)"),
+            (BY_END, "COVERING INDEX history_by_end (ended_ms>?)"),
+            (BY_USER, "COVERING INDEX history_by_user (uid=? AND ended_ms>?)"),
+            (BY_NAME, "COVERING INDEX history_by_name (name=? AND ended_ms>?)"),
+            (BY_ACCOUNT, "COVERING INDEX history_by_account (account=? AND ended_ms>?)"),
+            (IN_ORDER, "COVERING INDEX history_by_origin ((origin,first_task)>(?,?))"),
+        ];
+        for (sql, access) in expected {
+            let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
+            let steps = explain.raw_query().mapped(|row| row.get("detail"));
+            let steps: Vec<String> = steps.map(Result::unwrap).collect();
+            assert_eq!(steps, [format!("SEARCH history USING {access}")], "{sql}");
+        }
+    }
+}

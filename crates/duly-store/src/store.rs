@@ -1,0 +1,98 @@
+//! What a controller needs of any store.
+
+use std::fmt;
+
+use duly_core::{BlobId, Entry, JobId, JobQuery, JobView, State, SubmissionKey, Uid};
+
+use crate::StoreError;
+use crate::record::Cursor;
+
+pub fn blob_id(content: &[u8]) -> BlobId {
+    BlobId(blake3::hash(content).into())
+}
+
+/// What a store records. It is fixed when the store is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Live,
+    /// Written without waiting for the disk, because it can be run again.
+    Simulation,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Live => "a live cluster",
+            Self::Simulation => "a saved simulation",
+        })
+    }
+}
+
+/// What one commit makes durable: all of it, or none.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub entries: Vec<Entry>,
+    /// Each with its [`blob_id`].
+    pub blobs: Vec<(BlobId, Vec<u8>)>,
+    /// The jobs that these entries finish.
+    pub finished: Vec<JobView>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.blobs.is_empty() && self.finished.is_empty()
+    }
+}
+
+#[derive(Debug)]
+pub struct Recovered {
+    pub state: State,
+    /// How many entries the journal has.
+    pub length: u64,
+    pub facts_since_snapshot: u64,
+}
+
+/// A state on its way into a store, part by part.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub(crate) state: State,
+    pub(crate) length: u64,
+    pub(crate) cursor: Cursor,
+    /// Given by the store with the first part.
+    pub(crate) id: Option<i64>,
+}
+
+impl Snapshot {
+    /// `state` is the result of the journal's first `length` entries, which must all be committed.
+    pub fn new(state: State, length: u64) -> Self {
+        Self { state, length, cursor: Cursor::START, id: None }
+    }
+}
+
+pub trait Store {
+    /// The newest complete snapshot with the later entries applied. After a failed commit, this
+    /// tells whether it was kept.
+    fn recover(&mut self) -> Result<Recovered, StoreError>;
+
+    /// Makes the batch durable in one transaction. Its entries are numbered from `first_seq`, which
+    /// must be one more than the journal's length.
+    fn commit(&mut self, first_seq: u64, batch: &Batch) -> Result<(), StoreError>;
+
+    /// The job that this user first submitted with this key.
+    fn job_for_key(&self, owner: Uid, key: SubmissionKey) -> Result<Option<JobId>, StoreError>;
+
+    /// The content, checked against its hash.
+    fn blob(&self, id: BlobId) -> Result<Vec<u8>, StoreError>;
+
+    /// The finished jobs that the query selects, by origin and then by first task. There are none
+    /// without `ended_since`.
+    fn finished(&self, query: &JobQuery) -> Result<Vec<JobView>, StoreError>;
+
+    /// At most `limit` entries, from number `from_seq` on. The first is number 1.
+    fn entries(&self, from_seq: u64, limit: usize) -> Result<Vec<Entry>, StoreError>;
+
+    /// Does a bounded share of writing a snapshot and of clearing older ones away, and says whether
+    /// all is done. Commits may come between calls. After an error, call it again or drop the
+    /// snapshot. Beginning another snapshot abandons this one.
+    fn write_snapshot_part(&mut self, snapshot: &mut Snapshot) -> Result<bool, StoreError>;
+}
