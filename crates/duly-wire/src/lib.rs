@@ -12,6 +12,8 @@ mod layout;
 mod link;
 mod server;
 mod spool;
+#[cfg(test)]
+mod tests;
 mod unix;
 
 mod pb {

@@ -204,6 +204,8 @@ async fn gather(
         let is_last = chunk.last;
         chunk::decode_into(&mut listing, chunk)?;
         if is_last {
+            // Reading to the end closes the call, where dropping it would reset it.
+            let _ = promptly(chunks.message()).await;
             return Ok(listing);
         }
     }

@@ -1,0 +1,8 @@
+mod calls;
+mod faults;
+mod link;
+mod messages;
+mod mock;
+mod random;
+mod socket;
+mod spool;
