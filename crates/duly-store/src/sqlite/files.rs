@@ -9,6 +9,8 @@ use super::{connect, schema};
 use crate::error::{Fallible, Fault};
 use crate::{Kind, StoreError};
 
+const SMALLEST_PAGE_BYTES: u64 = 512;
+
 #[derive(Debug)]
 pub(super) struct Files {
     pub dir: PathBuf,
@@ -53,11 +55,12 @@ impl Files {
         }
     }
 
-    /// SQLite takes a missing or empty file for a new database and deletes its WAL, so this must
-    /// come before any connection.
+    /// SQLite takes a missing, empty or one-byte file for a new database and deletes its WAL, so
+    /// this must come before any connection.
     pub fn has_database(&self) -> Fallible<bool> {
         match size(&self.database)? {
             Some(0) => Err(Fault::damaged("it is empty")),
+            Some(..SMALLEST_PAGE_BYTES) => Err(Fault::damaged("it is too short for a database")),
             Some(_) => Ok(true),
             None if size(&self.wal)?.is_some() => {
                 Err(Fault::damaged("it is missing, but its write-ahead log is there"))

@@ -116,3 +116,40 @@ impl<'a> Selector<'a> {
         self.filter.select(job)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use duly_core::Time;
+
+    use super::*;
+
+    fn list(db: &Connection, since: Time, most_sorted: usize) -> Vec<JobView> {
+        let query = JobQuery { ended_since: Some(since), ..JobQuery::default() };
+        let mut jobs = Vec::new();
+        let keep = |job| {
+            jobs.push(job);
+            ControlFlow::Continue(())
+        };
+        each(db, &query, most_sorted, keep).unwrap();
+        jobs
+    }
+
+    #[test]
+    fn a_query_too_wide_to_sort_gives_the_same_rows() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(include_str!("../../tests/samples/format-1.sql")).unwrap();
+        let samples = list(&db, Time::MIN, MOST_SORTED);
+        let copies = samples.iter().cycle().zip(1_000..3_000);
+        let copies: Vec<_> =
+            copies.map(|(job, id)| JobView { id: JobId(id), ..job.clone() }).collect();
+        insert(&db, &copies).unwrap();
+
+        let latest = samples.iter().filter_map(|job| Some(job.ending()?.at)).max().unwrap();
+        for (since, count) in [(Time::MIN, 2_007), (latest, 286)] {
+            assert_eq!(search::narrow(&db, &JobFilter::default(), since, count - 1).unwrap(), None);
+            let sorted = list(&db, since, count);
+            assert_eq!(sorted.len(), count);
+            assert!(list(&db, since, count - 1) == sorted);
+        }
+    }
+}

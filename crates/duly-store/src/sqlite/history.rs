@@ -9,6 +9,9 @@ use super::{blobs, connect, finished, schema};
 use crate::error::{Fallible, Fault};
 use crate::{Kind, StoreError};
 
+/// The least that a working WAL index has. A writer that found the disk full leaves a shorter one.
+const WAL_INDEX_BYTES: u64 = 32 << 10;
+
 /// Reads finished jobs, beside a writer or with none. It takes no lock, and needs no right to write.
 #[derive(Debug)]
 pub struct History {
@@ -63,7 +66,7 @@ fn connect_to(files: &Files) -> Fallible<(Connection, bool)> {
     if !files.has_database()? {
         return Err(StoreError::Absent { dir: files.dir.clone() }.into());
     }
-    if size(&files.wal)?.is_some() && size(&files.wal_index)?.is_some() {
+    if size(&files.wal)?.is_some() && size(&files.wal_index)? >= Some(WAL_INDEX_BYTES) {
         Ok((connect::beside_writer(files)?, true))
     } else {
         Ok((connect::at_rest(files)?, false))

@@ -1,0 +1,169 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use duly_core::*;
+use duly_store::{Batch, History, Kind, Snapshot, SqliteStore, Store};
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+/// A store, with the state that its commits should add up to.
+pub struct Site {
+    pub store: SqliteStore,
+    pub state: State,
+    pub length: u64,
+    pub next_job: u64,
+    pub dir: TempDir,
+}
+
+impl Site {
+    pub fn new(kind: Kind) -> Self {
+        let dir = TempDir::new().unwrap();
+        let store = SqliteStore::open(dir.path(), kind).unwrap();
+        let mut site = Self { store, state: State::default(), length: 0, next_job: 1, dir };
+        site.commit(vec![
+            Fact::Configured(cluster()),
+            Fact::PolicyActivated(Arc::default()),
+            Fact::NodeReady(NodeId(0)),
+        ]);
+        site
+    }
+
+    /// Commits the facts together, as one entry each.
+    pub fn commit(&mut self, facts: Vec<Fact>) -> Vec<Entry> {
+        let mut batch = Batch::default();
+        for fact in facts {
+            let at = Time::from_seconds(self.length as i64);
+            batch.finished.extend(self.state.apply(at, &fact).unwrap());
+            batch.entries.push(Entry { at, source: Source::Input, facts: vec![fact] });
+        }
+        self.store.commit(self.length + 1, &batch).unwrap();
+        self.length += batch.entries.len() as u64;
+        batch.entries
+    }
+
+    pub fn submit(&mut self, count: u64) -> Vec<Entry> {
+        let first = self.next_job;
+        self.next_job += count;
+        self.commit((first..self.next_job).map(|id| Fact::Submitted(submission(id))).collect())
+    }
+
+    pub fn begin_snapshot(&self) -> Snapshot {
+        Snapshot::new(self.state.clone(), self.length)
+    }
+
+    pub fn snapshot(&mut self) {
+        let mut snapshot = self.begin_snapshot();
+        while !self.store.write_snapshot_part(&mut snapshot).unwrap() {}
+    }
+
+    /// The files as a `kill -9` would leave them now.
+    pub fn crashed(&self) -> TempDir {
+        let copy = TempDir::new().unwrap();
+        for (name, content) in contents(self.dir.path()) {
+            fs::write(copy.path().join(name), content).unwrap();
+        }
+        copy
+    }
+
+    pub fn close(self) -> TempDir {
+        self.dir
+    }
+
+    pub fn reopen(self) -> Self {
+        drop(self.store);
+        Self { store: SqliteStore::open(self.dir.path(), Kind::Live).unwrap(), ..self }
+    }
+
+    pub fn count(&self, table: &str) -> i64 {
+        let select = format!("SELECT count(*) FROM {table}");
+        raw(self.dir.path()).query_row(&select, [], |row| row.get(0)).unwrap()
+    }
+}
+
+pub fn database(dir: &Path) -> PathBuf {
+    dir.join("duly.db")
+}
+
+pub fn raw(dir: &Path) -> Connection {
+    Connection::open(database(dir)).unwrap()
+}
+
+pub fn contents(dir: &Path) -> BTreeMap<OsString, Vec<u8>> {
+    let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+    entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
+}
+
+fn cluster() -> Arc<Cluster> {
+    let node =
+        Node { name: "n1".into(), cpus: 8, memory_mib: 1024, pools: vec![], features: vec![] };
+    let partition = Partition {
+        name: "main".into(),
+        nodes: vec![NodeId(0)],
+        is_default: true,
+        max_time: Limit::Unlimited,
+        default_time: None,
+    };
+    Arc::new(Cluster {
+        name: "test".into(),
+        nodes: vec![node],
+        partitions: vec![partition],
+        settings: Settings::default(),
+    })
+}
+
+pub fn spec(uid: u32, name: &str, account: Option<&str>) -> Arc<JobSpec> {
+    Arc::new(JobSpec {
+        owner: User { uid: Uid(uid), gid: 100, name: format!("user{uid}").into() },
+        name: name.into(),
+        account: account.map(Into::into),
+        qos: None,
+        nice: 0,
+        begin: None,
+        program: None,
+        labels: Labels::default(),
+    })
+}
+
+pub fn key(id: u64) -> SubmissionKey {
+    SubmissionKey(u128::from(id).to_le_bytes())
+}
+
+pub fn submission(id: u64) -> Submitted {
+    let limit = Some(Limit::Finite(Span::minutes(5)));
+    Submitted {
+        job: JobId(id),
+        key: Some(key(id)),
+        spec: spec(1000, "job", None),
+        request: Arc::new(Request { limit, partitions: vec!["main".into()], ..Request::default() }),
+        held: false,
+        array: None,
+        dependency: None,
+    }
+}
+
+pub fn withdrawal(id: u64) -> Fact {
+    Fact::Ended { job: JobId(id), ending: Ending::bare(Time(0), Outcome::Cancelled { by: Uid(0) }) }
+}
+
+pub fn batch_of(fact: Fact) -> Batch {
+    let entry = Entry { at: Time::from_seconds(1 << 20), source: Source::Input, facts: vec![fact] };
+    Batch { entries: vec![entry], ..Batch::default() }
+}
+
+pub fn all_time(filter: JobFilter) -> JobQuery {
+    JobQuery { filter, ended_since: Some(Time::MIN), submitted_until: None }
+}
+
+pub fn list(history: &History, query: &JobQuery) -> Vec<JobView> {
+    let mut jobs = Vec::new();
+    let keep = |job| {
+        jobs.push(job);
+        ControlFlow::Continue(())
+    };
+    history.each(query, keep).unwrap();
+    jobs
+}

@@ -1,0 +1,157 @@
+use std::fs::{self, Permissions};
+use std::ops::ControlFlow;
+use std::os::unix::fs::PermissionsExt;
+use std::thread;
+
+use duly_core::*;
+use duly_store::{Batch, History, Kind, Store, blob_id};
+
+use crate::fixture::*;
+
+const NAMES: [&str; 4] = ["train", "Train", "%", "x'); DROP TABLE history; --\0é"];
+
+fn finished(id: u64, array: Option<(u64, TaskSet)>) -> JobView {
+    let account = [None, Some("physics"), Some("")][id as usize % 3];
+    let outcome = if id % 7 < 2 { Outcome::Failed } else { Outcome::Completed };
+    JobView {
+        id: JobId(id),
+        spec: spec(1000 + id as u32 % 5, NAMES[id as usize % 4], account),
+        request: submission(id).request,
+        size: Size::default(),
+        submitted: Time(id as i64),
+        eligible: None,
+        array: array.map(|(id, indexes)| {
+            let id = JobId(id);
+            Box::new(ArrayView { id, indexes, throttle: None, count: 99, min: 0, max: 98, step: 1 })
+        }),
+        dependency: None,
+        run: None,
+        phase: Phase::Ended(Ending::bare(Time(id as i64 * 37 % 1000), outcome)),
+    }
+}
+
+/// In the order of reports. The record that keeps array 5's own id is for its last tasks.
+fn jobs() -> Vec<JobView> {
+    let mut jobs: Vec<_> = (1..5).map(|id| finished(id, None)).collect();
+    jobs.extend((0..50).map(|task| finished(700 - task as u64, Some((5, [task].into())))));
+    jobs.push(finished(5, Some((5, (50..99).collect()))));
+    jobs.extend((6..600).map(|id| finished(id, None)));
+    jobs
+}
+
+fn site(kind: Kind) -> Site {
+    let mut site = Site::new(kind);
+    let finished = jobs().into_iter().rev().collect();
+    let blobs = vec![(blob_id(b"script"), b"script".to_vec())];
+    site.store.commit(4, &Batch { entries: vec![], blobs, finished }).unwrap();
+    site
+}
+
+fn tasks(id: u64, indexes: &[u32]) -> JobRef {
+    JobRef { id: JobId(id), tasks: Some(indexes.iter().collect()) }
+}
+
+#[test]
+fn indexes_select_what_the_filter_alone_would() {
+    let site = site(Kind::Live);
+    let history = History::open(site.dir.path()).unwrap();
+    let any = JobFilter::default;
+    let named = |jobs: &[JobRef]| JobFilter { jobs: jobs.to_vec(), ..any() };
+    let filters = [
+        (any(), 649),
+        (named(&[JobId(9).into(), JobId(2).into(), JobId(9).into(), JobId(u64::MAX).into()]), 2),
+        (named(&[JobId(5).into(), JobId(700).into()]), 51),
+        (named(&[JobId(699).into()]), 1),
+        (named(&[tasks(5, &[3, 60]), tasks(5, &[98, 200]), tasks(6, &[0])]), 2),
+        (named(&[tasks(5, &[70]), JobId(651).into()]), 2),
+        (named(&[tasks(5, &[])]), 0),
+        (JobFilter { users: vec![Uid(1001), Uid(1003), Uid(1001), Uid(u32::MAX)], ..any() }, 260),
+        (JobFilter { names: vec![NAMES[0].into()], ..any() }, 162),
+        (JobFilter { names: vec![NAMES[2].into(), NAMES[3].into()], ..any() }, 325),
+        (JobFilter { accounts: vec!["".into()], ..any() }, 216),
+        (
+            JobFilter {
+                users: vec![Uid(1002), Uid(1004)],
+                names: vec![NAMES[1].into()],
+                accounts: vec!["physics".into()],
+                ..any()
+            },
+            21,
+        ),
+        (JobFilter { users: vec![Uid(1000)], ..named(&[JobId(5).into()]) }, 11),
+        (JobFilter { statuses: vec![Status::Running], ..any() }, 0),
+    ];
+    for (filter, count) in filters {
+        assert_eq!(list(&history, &all_time(filter.clone())).len(), count, "{filter:?}");
+        for (since, until) in [(i64::MIN, None), (333, None), (0, Some(Time(9))), (1000, None)] {
+            let in_time = jobs().into_iter().filter(|job| {
+                job.ending().unwrap().at.0 >= since && job.submitted <= until.unwrap_or(Time::MAX)
+            });
+            let expected: Vec<_> = in_time.filter_map(|job| filter.select(job)).collect();
+            let ended_since = Some(Time(since));
+            let query = JobQuery { filter: filter.clone(), ended_since, submitted_until: until };
+            assert!(list(&history, &query) == expected, "{query:?}");
+            assert!(site.store.finished(&query).unwrap() == expected, "{query:?}");
+        }
+    }
+    assert_eq!(list(&history, &JobQuery::default()), []);
+}
+
+#[test]
+fn a_long_list_of_ids_works() {
+    let site = site(Kind::Live);
+    let jobs = (1..50_000).rev().map(|id| JobId(id).into()).collect();
+    let found = site.store.finished(&all_time(JobFilter { jobs, ..JobFilter::default() }));
+    assert!(found.unwrap() == self::jobs());
+}
+
+#[test]
+fn a_visitor_can_stop() {
+    let site = site(Kind::Live);
+    let mut seen = 0;
+    let visit = |_| {
+        seen += 1;
+        if seen == 300 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    History::open(site.dir.path()).unwrap().each(&all_time(JobFilter::default()), visit).unwrap();
+    assert_eq!(seen, 300);
+}
+
+#[test]
+fn a_reader_on_another_thread_sees_each_commit() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(3);
+    drop(site.store);
+    let early = History::open(site.dir.path()).unwrap();
+    site.store = duly_store::SqliteStore::open(site.dir.path(), Kind::Live).unwrap();
+    let mut readers = [early, History::open(site.dir.path()).unwrap()];
+    for job in 1..=3 {
+        site.commit(vec![withdrawal(job)]);
+        thread::scope(|scope| {
+            for history in &mut readers {
+                let all = all_time(JobFilter::default());
+                scope.spawn(move || assert_eq!(list(history, &all).len() as u64, job));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_saved_run_is_read_without_writing() {
+    let site = site(Kind::Simulation);
+    let copied = site.crashed();
+    fs::remove_file(copied.path().join("duly.db-shm")).unwrap();
+    for dir in [site.close(), copied] {
+        let before = contents(dir.path());
+        for name in before.keys() {
+            fs::set_permissions(dir.path().join(name), Permissions::from_mode(0o400)).unwrap();
+        }
+        fs::set_permissions(dir.path(), Permissions::from_mode(0o500)).unwrap();
+        let history = History::open(dir.path()).unwrap();
+        assert_eq!(history.kind(), Kind::Simulation);
+        assert!(list(&history, &all_time(JobFilter::default())) == jobs());
+        assert_eq!(history.blob(blob_id(b"script")).unwrap(), b"script");
+        assert!(contents(dir.path()) == before);
+        fs::set_permissions(dir.path(), Permissions::from_mode(0o700)).unwrap();
+    }
+}

@@ -1,0 +1,100 @@
+use duly_core::*;
+use duly_store::{Batch, Kind, SqliteStore, Store, StoreError, blob_id};
+
+use crate::fixture::*;
+
+#[test]
+fn commits_survive_closing_and_crashing() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(20);
+    site.commit(vec![withdrawal(3)]);
+    let crashed = site.crashed();
+    let copied = site.crashed();
+    std::fs::remove_file(copied.path().join("duly.db-shm")).unwrap();
+    let (state, closed) = (site.state.clone(), site.close());
+    for dir in [crashed, copied, closed] {
+        let mut store = SqliteStore::open(dir.path(), Kind::Live).unwrap();
+        for _ in 0..2 {
+            let recovered = store.recover().unwrap();
+            assert_eq!((recovered.length, recovered.facts_since_snapshot), (24, 24));
+            assert_eq!(recovered.state, state);
+        }
+        assert_eq!(store.finished(&all_time(JobFilter::default())).unwrap().len(), 1);
+        store.commit(25, &batch_of(withdrawal(4))).unwrap();
+        assert_eq!(store.recover().unwrap().state.job_count(), 18);
+    }
+}
+
+#[test]
+fn entries_are_read_by_number() {
+    let mut site = Site::new(Kind::Live);
+    let entries = site.submit(5);
+    assert_eq!(site.store.entries(4, usize::MAX).unwrap(), entries);
+    assert_eq!(site.store.entries(5, 2).unwrap(), entries[1..3]);
+    assert_eq!(site.store.entries(0, 100).unwrap().len(), 8);
+    for (from, limit) in [(4, 0), (9, 1), (u64::MAX, usize::MAX)] {
+        assert_eq!(site.store.entries(from, limit).unwrap(), []);
+    }
+}
+
+#[test]
+fn a_gap_or_an_overlap_is_refused() {
+    let mut site = Site::new(Kind::Live);
+    for first_seq in [0, 3, 5, u64::MAX] {
+        let error = site.store.commit(first_seq, &batch_of(Fact::PlanCompressed)).unwrap_err();
+        assert!(error.to_string().contains("the journal has 3 entries"), "{error}");
+    }
+    assert_eq!(site.store.recover().unwrap().length, 3);
+}
+
+#[test]
+fn nothing_of_a_refused_batch_is_kept() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(1);
+    site.commit(vec![withdrawal(1)]);
+    let finished = site.store.finished(&all_time(JobFilter::default())).unwrap();
+    let unfinished = JobView { id: JobId(9), phase: Phase::Running, ..finished[0].clone() };
+    let good = Batch {
+        blobs: vec![(blob_id(b"script"), b"script".to_vec())],
+        ..batch_of(Fact::Submitted(submission(2)))
+    };
+    for bad in [
+        Batch { finished, ..good.clone() },
+        Batch { finished: vec![unfinished], ..good.clone() },
+        Batch { blobs: vec![(blob_id(b"script"), b"other".to_vec())], ..good },
+    ] {
+        assert!(matches!(site.store.commit(6, &bad), Err(StoreError::Refused(_))));
+        assert_eq!(site.store.recover().unwrap().state, site.state);
+        assert_eq!(site.store.job_for_key(Uid(1000), key(2)), Ok(None));
+        let script = blob_id(b"script");
+        assert_eq!(site.store.blob(script), Err(StoreError::NoSuchBlob(script)));
+    }
+}
+
+#[test]
+fn a_key_belongs_to_its_user_and_outlasts_its_job() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(1);
+    let other = Submitted { key: Some(key(1)), spec: spec(1001, "job", None), ..submission(2) };
+    let repeat = Submitted { key: Some(key(1)), ..submission(3) };
+    site.commit(vec![Fact::Submitted(other), Fact::Submitted(repeat), withdrawal(1)]);
+    let site = site.reopen();
+    assert_eq!(site.store.job_for_key(Uid(1000), key(1)), Ok(Some(JobId(1))));
+    assert_eq!(site.store.job_for_key(Uid(1001), key(1)), Ok(Some(JobId(2))));
+    assert_eq!(site.store.job_for_key(Uid(1002), key(1)), Ok(None));
+}
+
+#[test]
+fn a_blob_is_stored_once() {
+    let mut site = Site::new(Kind::Live);
+    let contents = [vec![], vec![0, 255, 10], vec![7; 100_000]];
+    let blobs = contents.iter().chain(&contents).map(|bytes| (blob_id(bytes), bytes.clone()));
+    let batch = Batch { blobs: blobs.collect(), ..Batch::default() };
+    assert!(!batch.is_empty() && Batch::default().is_empty());
+    site.store.commit(4, &batch).unwrap();
+    site.store.commit(4, &batch).unwrap();
+    assert_eq!(site.count("blobs"), 3);
+    for content in contents {
+        assert_eq!(site.store.blob(blob_id(&content)), Ok(content));
+    }
+}

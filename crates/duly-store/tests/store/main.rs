@@ -1,0 +1,11 @@
+//! The store, through its public interface and its files.
+
+mod damage;
+mod fixture;
+mod full_disk;
+mod history;
+mod journal;
+mod opening;
+mod sample;
+mod sample_values;
+mod snapshots;

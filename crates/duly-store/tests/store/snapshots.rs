@@ -1,0 +1,105 @@
+use std::sync::Arc;
+
+use duly_core::*;
+use duly_store::{Kind, Snapshot, SqliteStore, Store, StoreError};
+
+use crate::fixture::*;
+
+fn assert_recovers_after_crash(site: &Site, facts_since_snapshot: u64) {
+    let crashed = site.crashed();
+    let recovered = SqliteStore::open(crashed.path(), Kind::Live).unwrap().recover().unwrap();
+    assert_eq!(recovered.length, site.length);
+    assert_eq!(recovered.facts_since_snapshot, facts_since_snapshot);
+    assert!(recovered.state == site.state);
+}
+
+#[test]
+fn a_snapshot_is_written_between_commits_and_counts_only_when_whole() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(4_500);
+    let mut snapshot = site.begin_snapshot();
+    for job in [1, 4_400] {
+        assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(false));
+        site.commit(vec![withdrawal(job)]);
+        assert_recovers_after_crash(&site, site.length);
+    }
+    assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(true));
+    assert_recovers_after_crash(&site, 2);
+    assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(true));
+    assert_eq!(site.count("snapshot_parts"), 3);
+}
+
+#[test]
+fn arrays_span_parts() {
+    let mut site = Site::new(Kind::Live);
+    let array = |id| {
+        let array = ArraySpec { indexes: (0..id as u32 % 7 + 1).collect(), throttle: Some(2) };
+        Fact::Submitted(Submitted { array: Some(Box::new(array)), ..submission(id) })
+    };
+    site.commit((1..=2_100).map(array).collect());
+    site.snapshot();
+    assert_eq!(site.count("snapshot_parts"), 3);
+    assert_recovers_after_crash(&site, 0);
+}
+
+#[test]
+fn large_jobs_make_short_parts_and_old_parts_go_a_few_at_a_time() {
+    let mut site = Site::new(Kind::Live);
+    let large = |id| Submitted { spec: spec(1000, &"x".repeat(1 << 20), None), ..submission(id) };
+    site.commit((1..=10).map(|id| Fact::Submitted(large(id))).collect());
+    let mut abandoned = site.begin_snapshot();
+    for _ in 0..9 {
+        assert_eq!(site.store.write_snapshot_part(&mut abandoned), Ok(false));
+    }
+    site.commit((1..=10).map(withdrawal).collect());
+    let mut snapshot = site.begin_snapshot();
+    for (is_done, parts) in [(false, 6), (false, 2), (true, 1)] {
+        assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(is_done));
+        assert_eq!(site.count("snapshot_parts"), parts);
+    }
+    assert!(matches!(site.store.write_snapshot_part(&mut abandoned), Err(StoreError::Refused(_))));
+    assert_recovers_after_crash(&site, 0);
+}
+
+#[test]
+fn the_two_newest_are_kept() {
+    let mut site = Site::new(Kind::Live);
+    for _ in 0..5 {
+        site.submit(300);
+        site.snapshot();
+        assert_recovers_after_crash(&site, 0);
+    }
+    assert_eq!(site.count("snapshots WHERE journal_length IN (1203, 1503)"), 2);
+    assert_eq!((site.count("snapshots"), site.count("snapshot_parts")), (2, 2));
+    assert_eq!(site.count("journal"), 1503);
+}
+
+#[test]
+fn a_snapshot_ahead_of_the_journal_is_refused() {
+    let mut site = Site::new(Kind::Live);
+    let mut snapshot = Snapshot::new(site.state.clone(), site.length + 1);
+    assert!(matches!(site.store.write_snapshot_part(&mut snapshot), Err(StoreError::Refused(_))));
+}
+
+#[test]
+fn a_state_with_no_cluster_has_a_snapshot() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = SqliteStore::open(dir.path(), Kind::Live).unwrap();
+    assert_eq!(store.write_snapshot_part(&mut Snapshot::new(State::default(), 0)), Ok(true));
+    assert_eq!(store.recover().unwrap().state, State::default());
+}
+
+#[test]
+fn restored_jobs_share_requests_and_names() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(2);
+    site.snapshot();
+    site.submit(2);
+    let state = site.reopen().store.recover().unwrap().state;
+    let jobs: Vec<_> = state.jobs_from(JobId::MIN).map(|(job, _)| job).collect();
+    assert_eq!(jobs.len(), 4);
+    for job in &jobs {
+        assert!(Arc::ptr_eq(&job.request, &jobs[0].request));
+        assert!(Arc::ptr_eq(&job.spec.name, &jobs[0].spec.name));
+    }
+}
