@@ -5,6 +5,8 @@ mod failure;
 mod files;
 pub mod labels;
 pub mod options;
+pub mod sbatch;
+pub mod scancel;
 pub mod syntax;
 mod variables;
 

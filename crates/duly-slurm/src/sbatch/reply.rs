@@ -1,0 +1,78 @@
+//! What `sbatch` says of a submission, and how it exits.
+
+use duly_core::{JobId, JobView, Outcome, Refusal, RefusalKind};
+
+use super::{error, rejected};
+use crate::Failure;
+
+/// What the submitter asked of the command itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Manner {
+    pub parsable: bool,
+    pub quiet: bool,
+    pub wait: bool,
+    /// The value of `--clusters`.
+    pub clusters: Option<String>,
+}
+
+impl Manner {
+    /// The text for standard output. `cluster` is given if `--clusters` was.
+    pub fn receipt(&self, job: JobId, cluster: Option<&str>) -> String {
+        match (self.parsable, cluster) {
+            _ if self.quiet => String::new(),
+            (true, None) => format!("{job}\n"),
+            (true, Some(cluster)) => format!("{job};{cluster}\n"),
+            (false, None) => format!("Submitted batch job {job}\n"),
+            (false, Some(cluster)) => format!("Submitted batch job {job} on cluster {cluster}\n"),
+        }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        const NO_SUCH_NODES: &str = "Requested node configuration is not available";
+        let after = |first: &str, words| {
+            let mut failure = error(first);
+            failure.lines.extend(rejected(words).lines);
+            failure
+        };
+        let failure = match refusal.kind {
+            RefusalKind::UnknownPartition => after(
+                &format!("invalid partition specified: {}", refusal.subject),
+                "Invalid partition name specified",
+            ),
+            RefusalKind::UnknownNode => rejected("Invalid node name specified"),
+            RefusalKind::UnknownFeature => rejected("Invalid feature specification"),
+            RefusalKind::UnknownResource => error("Invalid generic resource (gres) specification"),
+            RefusalKind::CpusPerNode => {
+                after("CPU count per node can not be satisfied", NO_SUCH_NODES)
+            }
+            RefusalKind::MemoryPerNode => {
+                after("Memory specification can not be satisfied", NO_SUCH_NODES)
+            }
+            RefusalKind::NoSuchNodes => rejected(NO_SUCH_NODES),
+            RefusalKind::TooWide => rejected("Node count specification invalid"),
+            RefusalKind::TooLong => {
+                rejected("Requested time limit is invalid (missing or exceeds some limit)")
+            }
+            RefusalKind::BadArray => rejected("Invalid job array specification"),
+            RefusalKind::BadDependency => rejected("Job dependency problem"),
+            RefusalKind::NotPermitted => rejected("Access/permission denied"),
+            RefusalKind::Malformed => rejected("Invalid argument"),
+        };
+        failure.because(refusal.message)
+    }
+}
+
+/// The exit status of `sbatch --wait`: the highest among the records. A script that a signal
+/// ended, or that has no status because it never ran or was lost, counts as 1.
+pub fn wait_status(jobs: &[JobView]) -> u8 {
+    let status = |job: &JobView| match job.ending().filter(|_| job.run.is_some()) {
+        Some(ending) if ending.exit.signal == 0 => match ending.outcome {
+            Outcome::LaunchFailed | Outcome::NodeFailed => ending.exit.code.max(1),
+            _ => ending.exit.code,
+        },
+        _ => 1,
+    };
+    jobs.iter().map(status).max().unwrap_or(1)
+}

@@ -1,0 +1,153 @@
+//! From options to what a job is called, when it may start, and what is kept to be shown again.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::path::Path;
+
+use duly_core::{Dependency, Labels, Limit, RefusalKind, Request, Time};
+
+use super::choices::Choices;
+use super::table::Key;
+use super::{Surroundings, gres, refused, rejected};
+use crate::syntax::{parse_dependency, parse_limit, parse_time};
+use crate::{Failure, labels};
+
+const MAX_PATH_BYTES: usize = 4095;
+const DEFAULT_NICE: i32 = 100;
+const MAIL_EVENTS: [&str; 13] = [
+    "NONE",
+    "ALL",
+    "BEGIN",
+    "END",
+    "FAIL",
+    "REQUEUE",
+    "INVALID_DEPEND",
+    "STAGE_OUT",
+    "TIME_LIMIT",
+    "TIME_LIMIT_90",
+    "TIME_LIMIT_80",
+    "TIME_LIMIT_50",
+    "ARRAY_TASKS",
+];
+
+pub(super) fn nice(choices: &Choices) -> Result<i32, Failure> {
+    let value = choices.specification(Key::Nice, |text| match text {
+        "" => Ok(DEFAULT_NICE),
+        _ => text.parse().or(Err("write a whole number, as in --nice=100")),
+    });
+    value.map(Option::unwrap_or_default)
+}
+
+pub(super) fn begin(choices: &Choices, around: &Surroundings) -> Result<Option<Time>, Failure> {
+    let mut slurm_line = None;
+    let begin = choices.specification(Key::Begin, |text| {
+        parse_time(text, around.now, &(around.zone)())
+            .inspect_err(|it| slurm_line = Some(it.slurm_line.clone()))
+    });
+    begin.map_err(|mut failure| {
+        failure.lines.splice(0..0, slurm_line);
+        failure
+    })
+}
+
+pub(super) fn dependency(choices: &Choices) -> Result<Option<Dependency>, Failure> {
+    let cancels = choices.specification(Key::KillOnInvalidDep, |text| {
+        match text.to_ascii_lowercase().as_str() {
+            "yes" => Ok(true),
+            "no" => Ok(false),
+            _ => Err("write yes or no"),
+        }
+    })?;
+    let parse = |text: &str| parse_dependency(text).map_err(refused(RefusalKind::BadDependency));
+    let dependency = choices.read(Key::Dependency, parse)?.flatten();
+    Ok(dependency.map(|it| Dependency { cancel_if_failed: cancels.unwrap_or(false), ..it }))
+}
+
+pub(super) fn append_output(choices: &Choices) -> Result<Option<bool>, Failure> {
+    choices.specification(Key::OpenMode, |text| match text.as_bytes() {
+        [b'a' | b'A', ..] => Ok(true),
+        [b't' | b'T', ..] => Ok(false),
+        _ => Err("write append or truncate"),
+    })
+}
+
+pub(super) fn path(choices: &Choices, key: Key) -> Result<Option<Box<Path>>, Failure> {
+    let Some(choice) = choices.last(key) else { return Ok(None) };
+    choice.check_length(MAX_PATH_BYTES)?;
+    Ok(Some(choice.given.raw()).filter(|it| !it.is_empty()).map(|it| Path::new(it).into()))
+}
+
+pub(super) fn labels(
+    choices: &mut Choices,
+    request: &Request,
+    host: &str,
+    arguments: &[OsString],
+) -> Result<Labels, Failure> {
+    let mut found = gres::labels(choices)?;
+    let as_typed = [
+        (labels::COMMENT, Key::Comment),
+        (labels::WCKEY, Key::Wckey),
+        (labels::MAIL_USER, Key::MailUser),
+        (labels::FEATURES, Key::Constraint),
+    ];
+    for (label, key) in as_typed {
+        found.extend(choices.text(key)?.map(|text| (label, text.into_owned())));
+    }
+    if let Some(events) = mail_events(choices)? {
+        found.push((labels::MAIL_TYPE, events));
+        choices.notes.push("--mail-type is kept with the job, but no mail is sent".into());
+    }
+    if let Some(last) = choices.each(&[Key::Requeue, Key::NoRequeue]).next_back() {
+        found.push((labels::REQUEUE, u8::from(last.given.id == Key::Requeue).to_string()));
+    }
+    found.extend(least_minutes(choices, request)?.map(|it| (labels::TIME_MIN, it.to_string())));
+    found.push((labels::SUBMIT_HOST, host.to_owned()));
+    found.push((labels::SUBMIT_LINE, submit_line(arguments)));
+    found.retain(|(_, value)| !value.is_empty());
+    Ok(found.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+}
+
+/// Repeats add up, and `NONE` takes back what came before it.
+fn mail_events(choices: &Choices) -> Result<Option<String>, Failure> {
+    let mut wanted = Vec::new();
+    for choice in choices.each(&[Key::MailType]) {
+        choice.specification(|text| {
+            for word in text.split(',') {
+                match MAIL_EVENTS.into_iter().find(|event| event.eq_ignore_ascii_case(word)) {
+                    Some("NONE") => wanted.clear(),
+                    Some(event) => wanted.push(event),
+                    None => {
+                        return Err(format!("\"{word}\" is not one of {}", MAIL_EVENTS.join(", ")));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+    }
+    let events: Vec<_> = MAIL_EVENTS.into_iter().filter(|event| wanted.contains(event)).collect();
+    Ok((!events.is_empty()).then(|| events.join(",")))
+}
+
+fn least_minutes(choices: &Choices, request: &Request) -> Result<Option<i64>, Failure> {
+    let Some(Limit::Finite(least)) = choices.specification(Key::TimeMin, parse_limit)? else {
+        return Ok(None);
+    };
+    if Limit::Finite(least) > request.time_limit() {
+        return Err(rejected(
+            "Invalid time-min specification (exceeds job's time or other limits)",
+        )
+        .because("--time-min is longer than --time"));
+    }
+    Ok(Some(least.as_seconds() / 60))
+}
+
+fn submit_line(arguments: &[OsString]) -> String {
+    let words = arguments.iter().map(|argument| argument.to_string_lossy());
+    let mut line = [Cow::from("sbatch")].into_iter().chain(words).collect::<Vec<_>>().join(" ");
+    if line.len() > labels::MAX_SUBMIT_LINE_BYTES {
+        let ends = (0..=labels::MAX_SUBMIT_LINE_BYTES - "...".len()).rev();
+        line.truncate(ends.into_iter().find(|end| line.is_char_boundary(*end)).unwrap_or(0));
+        line += "...";
+    }
+    line
+}

@@ -1,0 +1,241 @@
+//! The options that describe a job. Rows with no `only` are for every command that submits one.
+
+use super::unsupported::{IGNORED, REFUSED};
+use crate::options::{Opt, Table};
+
+pub(super) const SBATCH_ONLY: &[&str] = &["sbatch"];
+
+pub const SBATCH: Table<Key> = Table::new(
+    "sbatch",
+    "[SCRIPT [ARGUMENT...]]",
+    "Queue a script as a job. With no SCRIPT, read one from standard input.",
+    &[IDENTITY, RESOURCES, ORDER, PROGRAM, COMMAND, IGNORED, REFUSED],
+)
+.stopping_at_operand()
+.misuse_status(255);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Account,
+    Array,
+    Begin,
+    Chdir,
+    Clusters,
+    Comment,
+    Constraint,
+    CpusPerTask,
+    Dependency,
+    Error,
+    Exclude,
+    Exclusive,
+    Export,
+    Gpus,
+    GpusPerNode,
+    GpusPerTask,
+    Gres,
+    Hold,
+    IgnorePbs,
+    Input,
+    JobName,
+    KillOnInvalidDep,
+    MailType,
+    MailUser,
+    Mem,
+    MemPerCpu,
+    MemPerGpu,
+    Nice,
+    NoRequeue,
+    Nodelist,
+    Nodes,
+    Ntasks,
+    NtasksPerNode,
+    OpenMode,
+    Output,
+    Parsable,
+    Partition,
+    Qos,
+    Quiet,
+    Requeue,
+    Time,
+    TimeMin,
+    Wait,
+    Wckey,
+    Wrap,
+}
+
+const IDENTITY: &[Opt<Key>] = &[
+    Opt::new("job-name", Key::JobName, "the job's name; by default, the script's")
+        .short('J')
+        .value("NAME")
+        .variable("SBATCH_JOB_NAME"),
+    Opt::new("account", Key::Account, "the account to record the job under")
+        .short('A')
+        .value("NAME")
+        .variable("SBATCH_ACCOUNT"),
+    Opt::new("qos", Key::Qos, "the quality of service to record the job under")
+        .short('q')
+        .value("NAME")
+        .variable("SBATCH_QOS"),
+    Opt::new("comment", Key::Comment, "a remark to keep with the job").value("TEXT"),
+    Opt::new("wckey", Key::Wckey, "a workload key to keep with the job")
+        .value("KEY")
+        .variable("SBATCH_WCKEY"),
+    Opt::new("mail-user", Key::MailUser, "an address to keep with the job; no mail is sent")
+        .value("ADDRESS"),
+    Opt::new("mail-type", Key::MailType, "events to keep with the job; no mail is sent")
+        .value("EVENTS"),
+];
+
+const RESOURCES: &[Opt<Key>] = &[
+    Opt::new("partition", Key::Partition, "run in any one of these partitions")
+        .short('p')
+        .value("NAMES")
+        .variable("SBATCH_PARTITION"),
+    Opt::new("time", Key::Time, "stop the job after this long: 90, 1:30:00, 2-12, 2h or UNLIMITED")
+        .short('t')
+        .value("LIMIT")
+        .variable("SBATCH_TIMELIMIT"),
+    Opt::new("time-min", Key::TimeMin, "kept with the job, which always gets its whole limit")
+        .value("LIMIT"),
+    Opt::new("nodes", Key::Nodes, "how many nodes; by default, as many as the tasks need")
+        .short('N')
+        .value("MIN[-MAX]"),
+    Opt::new("ntasks", Key::Ntasks, "how many tasks; by default, one on each node")
+        .short('n')
+        .value("COUNT"),
+    Opt::new("ntasks-per-node", Key::NtasksPerNode, "tasks on each node; with --ntasks, the most")
+        .aliases(&["tasks-per-node"])
+        .value("COUNT"),
+    Opt::new("cpus-per-task", Key::CpusPerTask, "CPUs for each task").short('c').value("COUNT"),
+    Opt::new("mem", Key::Mem, "memory on each node, in MiB or as 16G; 0 takes all of it")
+        .value("SIZE")
+        .variable("SBATCH_MEM_PER_NODE"),
+    Opt::new("mem-per-cpu", Key::MemPerCpu, "memory for each CPU")
+        .value("SIZE")
+        .variable("SBATCH_MEM_PER_CPU"),
+    Opt::new("mem-per-gpu", Key::MemPerGpu, "memory for each GPU")
+        .value("SIZE")
+        .variable("SBATCH_MEM_PER_GPU"),
+    Opt::new("gres", Key::Gres, "counted resources on each node, as in gpu:a100:2,nvme:100")
+        .value("LIST")
+        .variable("SBATCH_GRES"),
+    Opt::new("gpus", Key::Gpus, "GPUs for the whole job")
+        .short('G')
+        .value("[KIND:]COUNT")
+        .variable("SBATCH_GPUS"),
+    Opt::new("gpus-per-node", Key::GpusPerNode, "GPUs on each node")
+        .value("[KIND:]COUNT")
+        .variable("SBATCH_GPUS_PER_NODE"),
+    Opt::new("gpus-per-task", Key::GpusPerTask, "GPUs for each task")
+        .value("[KIND:]COUNT")
+        .variable("SBATCH_GPUS_PER_TASK"),
+    Opt::new(
+        "constraint",
+        Key::Constraint,
+        "features that every node must have, as in ib&(a100|h100)",
+    )
+    .short('C')
+    .value("FEATURES")
+    .variable("SBATCH_CONSTRAINT"),
+    Opt::new("nodelist", Key::Nodelist, "use all of these nodes, as in n[1-4]")
+        .short('w')
+        .value("HOSTS"),
+    Opt::new("exclude", Key::Exclude, "use none of these nodes").short('x').value("HOSTS"),
+    Opt::new("exclusive", Key::Exclusive, "share the nodes with no other job, whatever the value")
+        .optional_value("user|mcs")
+        .variable("SBATCH_EXCLUSIVE"),
+    Opt::new("clusters", Key::Clusters, "submit only if this is the cluster's name, or all")
+        .aliases(&["cluster"])
+        .short('M')
+        .value("NAMES")
+        .variable("SBATCH_CLUSTERS"),
+];
+
+const ORDER: &[Opt<Key>] = &[
+    Opt::new(
+        "array",
+        Key::Array,
+        "run once for each index, at most LIMIT at a time, as in 0-99:3%4",
+    )
+    .short('a')
+    .value("INDEXES[%LIMIT]")
+    .variable("SBATCH_ARRAY_INX")
+    .only(SBATCH_ONLY),
+    Opt::new(
+        "dependency",
+        Key::Dependency,
+        "wait for other jobs, as in afterok:12:13 or singleton",
+    )
+    .short('d')
+    .value("LIST"),
+    Opt::new(
+        "kill-on-invalid-dep",
+        Key::KillOnInvalidDep,
+        "cancel the job if its dependency can never hold",
+    )
+    .value("yes|no")
+    .only(SBATCH_ONLY),
+    Opt::new("begin", Key::Begin, "start no sooner than this: 16:00, now+1hour, 2030-01-31T08:00")
+        .short('b')
+        .value("TIME"),
+    Opt::new("hold", Key::Hold, "wait until scontrol releases the job").short('H'),
+    Opt::new("nice", Key::Nice, "rank behind jobs with a lower value; 100 if none is given")
+        .optional_value("VALUE"),
+    Opt::new("requeue", Key::Requeue, "record that the job may be run again")
+        .variable("SBATCH_REQUEUE")
+        .only(SBATCH_ONLY),
+    Opt::new("no-requeue", Key::NoRequeue, "record that the job must not be run again")
+        .variable("SBATCH_NO_REQUEUE")
+        .only(SBATCH_ONLY),
+];
+
+const PROGRAM: &[Opt<Key>] = &[
+    Opt::new("wrap", Key::Wrap, "run this shell command instead of a script")
+        .value("COMMAND")
+        .only(SBATCH_ONLY),
+    Opt::new("chdir", Key::Chdir, "run in this directory instead of the present one")
+        .short('D')
+        .value("DIR"),
+    Opt::new("output", Key::Output, "the file for standard output; by default slurm-%j.out")
+        .short('o')
+        .value("PATTERN")
+        .variable("SBATCH_OUTPUT"),
+    Opt::new("error", Key::Error, "the file for standard error; by default the output's")
+        .short('e')
+        .value("PATTERN")
+        .variable("SBATCH_ERROR"),
+    Opt::new("input", Key::Input, "the file for standard input; by default /dev/null")
+        .short('i')
+        .value("PATTERN")
+        .variable("SBATCH_INPUT"),
+    Opt::new(
+        "open-mode",
+        Key::OpenMode,
+        "add to the output files, or empty them first (the default)",
+    )
+    .value("append|truncate")
+    .variable("SBATCH_OPEN_MODE"),
+    Opt::new(
+        "export",
+        Key::Export,
+        "the variables to pass on: ALL, NONE, or [ALL,]NAME[=VALUE],...",
+    )
+    .value("LIST")
+    .variable("SBATCH_EXPORT"),
+];
+
+const COMMAND: &[Opt<Key>] = &[
+    Opt::new("parsable", Key::Parsable, "print only the job's id").only(SBATCH_ONLY),
+    Opt::new("wait", Key::Wait, "wait for the job to end, and exit with its status")
+        .short('W')
+        .variable("SBATCH_WAIT")
+        .only(SBATCH_ONLY),
+    Opt::new("quiet", Key::Quiet, "print nothing but errors").short('Q'),
+    Opt::new("ignore-pbs", Key::IgnorePbs, "take #PBS and #BSUB lines as comments")
+        .variable("SBATCH_IGNORE_PBS")
+        .only(SBATCH_ONLY),
+    Opt::DIR,
+    Opt::HELP.short('h'),
+    Opt::USAGE.short('u'),
+    Opt::VERSION,
+];
