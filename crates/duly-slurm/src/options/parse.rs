@@ -135,8 +135,11 @@ impl<Id: Copy> Table<Id> {
     fn nearest(&self, name: &str) -> Option<&'static str> {
         const MOST_EDITS: usize = 2;
         let close = self.long_names().filter(|(_, it)| it.len().abs_diff(name.len()) <= MOST_EDITS);
-        let (edits, long) = close.map(|(_, it)| (strsim::osa_distance(name, it), it)).min()?;
-        (edits <= MOST_EDITS && edits * 2 < name.len()).then_some(long)
+        let misspelt = close.map(|(_, it)| (strsim::osa_distance(name, it), it)).min();
+        let misspelt = misspelt.filter(|(edits, _)| *edits <= MOST_EDITS && edits * 2 < name.len());
+        let within =
+            self.long_names().map(|(_, it)| it).filter(|it| it.len() > 2 && name.contains(it));
+        misspelt.map(|(_, it)| it).or_else(|| within.max_by_key(|it| it.len()))
     }
 
     fn read_letters(

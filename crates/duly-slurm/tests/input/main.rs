@@ -1,0 +1,11 @@
+//! What Slurm's commands read: options, values, scripts and environments.
+
+mod directives;
+mod docs;
+mod node;
+mod options;
+mod properties;
+mod sbatch;
+mod scancel;
+mod support;
+mod syntax;

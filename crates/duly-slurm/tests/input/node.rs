@@ -1,0 +1,140 @@
+//! What a node and a waiting `sbatch` make of a job's record.
+
+use std::sync::Arc;
+
+use duly_core::{
+    ArrayView, Ending, Exit, GpuSet, JobId, JobView, Outcome, Phase, RunView, ShareView, Size,
+};
+use duly_slurm::sbatch::wait_status;
+use duly_slurm::{is_stale_variable, job_files, job_variables, stop_notice};
+
+use crate::support::{NOW, check, sbatch};
+
+/// Job 42 on three nodes. As an array, it is task 7 of 40.
+fn running(line: &str) -> JobView {
+    let submission = sbatch(line, "#!/bin/sh\n").unwrap().submission;
+    let gpus = GpuSet(if submission.request.gres.is_empty() { 0 } else { 0b101 });
+    let share = |(node, tasks): (&str, u32)| ShareView {
+        node: node.into(),
+        tasks,
+        cpus: tasks * 2,
+        memory_mib: 8000,
+        pools: Vec::new(),
+        gpus,
+    };
+    let shares = [("n1", 2), ("n2", 2), ("n4", 1)].map(share).to_vec();
+    let task = ArrayView {
+        id: JobId(40),
+        indexes: [7].into(),
+        throttle: None,
+        count: 3,
+        min: 5,
+        max: 9,
+        step: 2,
+    };
+    JobView {
+        id: JobId(42),
+        spec: submission.spec,
+        request: Arc::new(submission.request),
+        size: Size::default(),
+        submitted: NOW,
+        eligible: Some(NOW),
+        array: submission.array.map(|_| Box::new(task)),
+        dependency: None,
+        run: Some(RunView { attempt: 1, started: NOW, partition: "batch".into(), shares }),
+        phase: Phase::Running,
+    }
+}
+
+#[test]
+fn variables() {
+    let read = |case: &str| {
+        let (name, line) = case.split_once(" of ").unwrap();
+        let variables = job_variables(&running(line), "lab");
+        variables.into_iter().find(|(it, _)| it == name).map_or("unset".into(), |(_, value)| value)
+    };
+    check(
+        read,
+        &[
+            ("SLURM_JOB_ID of sbatch", "42"),
+            ("SLURM_JOB_NAME of sbatch a.sh", "a.sh"),
+            ("SLURM_JOB_NAME of sbatch", "unset"),
+            ("SLURM_JOB_NODELIST of sbatch", "n[1-2,4]"),
+            ("SLURM_TASKS_PER_NODE of sbatch", "2(x2),1"),
+            ("SLURM_JOB_CPUS_PER_NODE of sbatch", "4(x2),2"),
+            ("SLURM_NTASKS of sbatch", "unset"),
+            ("SLURM_NTASKS of sbatch --ntasks-per-node=2", "5"),
+            ("SLURM_MEM_PER_CPU of sbatch --mem-per-cpu=1G", "1024"),
+            ("SLURM_MEM_PER_NODE of sbatch --mem=0", "8000"),
+            ("CUDA_VISIBLE_DEVICES of sbatch", "unset"),
+            ("CUDA_VISIBLE_DEVICES of sbatch --gres=gpu:2", "0,2"),
+            ("SLURM_GPUS_ON_NODE of sbatch --gres=gpu:2", "2"),
+            ("SLURM_ARRAY_TASK_ID of sbatch -a 5-9:2", "7"),
+            ("SLURM_ARRAY_JOB_ID of sbatch", "unset"),
+        ],
+    );
+}
+
+#[test]
+fn what_a_node_sets_is_stale_and_what_sbatch_sets_is_not() {
+    let line = "sbatch -J x -A a -q q -a 1 -c2 -n4 --ntasks-per-node=2 --mem=1 -G4 --gpus-per-node=2 \
+        --gpus-per-task=1 --open-mode=append --export=NONE";
+    for (name, _) in job_variables(&running(line), "lab") {
+        let is_always_set = name == "ENVIRONMENT" || name == "HOSTNAME";
+        assert!(is_always_set || is_stale_variable(name.as_bytes()), "{name}");
+    }
+    let blob = String::from_utf8(sbatch(line, "#!/bin/sh").unwrap().environment.to_blob()).unwrap();
+    for (name, _) in blob.split_terminator('\0').map(|entry| entry.split_once('=').unwrap()) {
+        assert!(!is_stale_variable(name.as_bytes()), "{name}");
+    }
+}
+
+#[test]
+fn file_names() {
+    let stdout =
+        |options: &str| job_files(&running(&format!("sbatch -J my {options}"))).unwrap().stdout;
+    check(
+        |options| stdout(options).display().to_string(),
+        &[
+            ("", "/home/ada/slurm-42.out"),
+            ("-a 7 -D /d", "/d/slurm-40_7.out"),
+            ("-o /%x-%u-%J-%N-%n-%t-%s", "/my-ada-42-n1-0-0-batch"),
+            ("-o /%5j-%99999999999999999999j-%3x", "/00042-0000000042-my"),
+            ("-o /%A-%a", "/42-4294967294"),
+            ("-a 7 -o /%A-%3a", "/40-007"),
+            ("-o /%%j-%q-%", "/%j-%q-%"),
+            (r"-o /%j-\%%-\\", r"/%j-%%-\"),
+            ("-o none", "/dev/null"),
+        ],
+    );
+    let waiting = JobView { run: None, ..running("sbatch -o %N.out -e err") };
+    let files = job_files(&waiting).unwrap();
+    let files = [files.stdin, files.stdout, files.stderr].map(|it| it.display().to_string());
+    assert_eq!(files, ["/dev/null", "/home/ada/%N.out", "/home/ada/err"]);
+    let merged = job_files(&running("sbatch -o out")).unwrap();
+    assert_eq!(merged.stdout, merged.stderr);
+}
+
+#[test]
+fn the_notice_of_a_stop() {
+    let notice = |timed_out| stop_notice(&running("sbatch"), NOW, timed_out);
+    assert!(
+        notice(false).starts_with("slurmstepd: error: *** JOB 42 ON n1 CANCELLED AT 2030-06-1")
+    );
+    assert!(notice(false).ends_with(":00 ***\n"));
+    assert!(notice(true).ends_with(":00 DUE TO TIME LIMIT ***\n"));
+}
+
+#[test]
+fn the_status_of_a_wait() {
+    let ended = |outcome, code, signal| {
+        let ending = Ending { exit: Exit { code, signal }, ..Ending::bare(NOW, outcome) };
+        JobView { phase: Phase::Ended(ending), ..running("sbatch") }
+    };
+    let fine = ended(Outcome::Completed, 0, 0);
+    assert_eq!(wait_status(std::slice::from_ref(&fine)), 0);
+    assert_eq!(wait_status(&[ended(Outcome::Failed, 3, 0), ended(Outcome::Failed, 2, 0), fine]), 3);
+    assert_eq!(wait_status(&[ended(Outcome::Failed, 0, 9)]), 1);
+    assert_eq!(wait_status(&[ended(Outcome::LaunchFailed, 0, 0)]), 1);
+    assert_eq!(wait_status(&[JobView { run: None, ..ended(Outcome::DependencyFailed, 0, 0) }]), 1);
+}

@@ -1,0 +1,104 @@
+use duly_core::{JobFilter, JobId, Problem, ProblemKind, Uid};
+use duly_slurm::options::Stop;
+use duly_slurm::scancel::Order;
+
+use crate::support::{check, show, words};
+
+fn order(line: &str) -> Result<Order, Stop> {
+    Order::parse(&words(line), |_| None, Uid(1000), |name| (name == "bob").then_some(Uid(1001)))
+}
+
+#[test]
+fn reads_what_to_do_and_to_which_jobs() {
+    let view = |order: Order| {
+        let Some(control) = order.control else { return "nothing".into() };
+        let JobFilter { jobs, users, names, partitions, accounts, qos, statuses, nodes } =
+            control.filter;
+        let named = [names, partitions, accounts, qos, nodes].concat();
+        format!("{:?} {} {users:?} {statuses:?} {named:?}", control.action, jobs.len())
+    };
+    check(
+        |line| order(line).map_or_else(|stop| show(&stop), view),
+        &[
+            ("1 2_3,4_[5,6]", "Cancel 3 [] [] []"),
+            ("--me -t pd", "Cancel 0 [Uid(1000)] [Waiting] []"),
+            (
+                "-u bob -n old -n a,b -p p -A acct -q low -w n[1-2]",
+                r#"Cancel 0 [Uid(1001)] [] ["a,b", "p", "acct", "low", "n1", "n2"]"#,
+            ),
+            ("-u 7", "Cancel 0 [Uid(7)] [] []"),
+            ("7 --signal USR2", "Signal(Signal { number: 12, scope: Steps }) 1 ..."),
+            ("-bs 10 7", "Signal(Signal { number: 10, scope: Script }) 1 ..."),
+            ("-fs TERM 7", "Signal(Signal { number: 15, scope: All }) 1 ..."),
+            ("-s KILL 7", "Cancel 1 ..."),
+            ("", "[1] scancel: error: No job identification provided\n..."),
+            ("abc", "[1] scancel: error: Invalid job id abc\n..."),
+            ("-s NOPE 1", "[1] Unknown job signal: NOPE\n..."),
+            ("-u nobody-here", "[1] scancel: error: Invalid user name: nobody-here"),
+            ("-t asleep", "[1] Invalid job state specified: asleep\n..."),
+            // None of these may turn into a wider choice than was meant.
+            ("-t SUSPENDED", "nothing"),
+            ("--nodelist=", "nothing"),
+            ("--name=", r#"Cancel 0 [] [] [""]"#),
+            ("--partition=", r#"Cancel 0 [] [] [""]"#),
+            ("--user=", "[1] scancel: error: Invalid user name: "),
+            ("--me ,", "[1] scancel: error: Invalid job id ,"),
+            ("7.0", "[1] scancel: error: Invalid job id 7.0\n..."),
+            ("-s USR1 -f", "[1] scancel: error: No job identification provided\n..."),
+        ],
+    );
+}
+
+#[test]
+fn reports_problems_as_slurm_does() {
+    let check_problem = |kind, cases: &[(&str, &str)]| {
+        let report = |line: &str| order(line).unwrap().report(&[Problem { job: JobId(7), kind }]);
+        check(
+            |line| {
+                show(&report(line).into()).replace("scancel: error: Kill job error on job id ", "")
+            },
+            cases,
+        );
+    };
+    check_problem(
+        ProblemKind::UnknownJob,
+        &[
+            ("7", "[0] "),
+            ("-v 7", "[0] 7: Invalid job id specified"),
+            ("-n x 7", "[1] 7: Invalid job id specified"),
+            ("-s USR1 7", "[1] 7: Invalid job id specified"),
+        ],
+    );
+    check_problem(
+        ProblemKind::AlreadyFinished,
+        &[
+            ("7", "[0] "),
+            ("-v 7", "[0] 7: Job/step already completing or completed"),
+            ("-s USR1 7", "[1] 7: Invalid job id specified"),
+        ],
+    );
+    check_problem(ProblemKind::NotPermitted, &[("-Q 7", "[1] 7: Access/permission denied\n...")]);
+    check_problem(
+        ProblemKind::NotRunning,
+        &[("-s USR1 7", "[1] 7: Job is pending execution\n...")],
+    );
+}
+
+#[test]
+fn announces_its_jobs() {
+    let announce = |line: &str| {
+        let order = order(line).unwrap();
+        order.announce(&order.control.as_ref().unwrap().filter.jobs).join("\n")
+    };
+    check(
+        announce,
+        &[
+            ("-v 7 8_[1-2]", "scancel: Terminating job 7\nscancel: Terminating job 8_[1-2]"),
+            ("-v -s USR1 8_1", "scancel: Signal 10 to job 8_1"),
+            (
+                "-v -n x",
+                "scancel: error: No active jobs match ALL job filters, including: job_name=x ",
+            ),
+        ],
+    );
+}
