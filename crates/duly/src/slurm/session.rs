@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use duly_core::Time;
+use duly_core::{Name, Time};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_wire::{Client, ClientError, Fault, Layout};
@@ -94,6 +94,24 @@ pub fn client_failure(lead: &str, error: ClientError) -> Failure {
     let mut failure = Failure::new(1, format!("{lead}: {words}")).because(error);
     failure.causes.extend(hint.map(String::from));
     failure
+}
+
+/// The cluster's name, if `names`, the value of `--clusters`, stands for it and for no other.
+pub fn check_cluster(
+    client: &mut Client,
+    command: &str,
+    lead: &str,
+    names: &str,
+) -> Result<Name, Failure> {
+    let own = client.cluster().map_err(|error| client_failure(lead, error))?.cluster.name.clone();
+    let is_own = |name: &str| ["all", &own].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let Some(other) = names.split(',').find(|name| !is_own(name)) else { return Ok(own) };
+    Err(Failure::error(1, command, format!("No cluster '{other}' known by database."))
+        .then(format!(
+            "{command}: error: '{names}' can't be reached now, or it is an invalid entry for \
+             --cluster.  Use 'sacctmgr list clusters' to see available clusters."
+        ))
+        .because(format!("the only cluster here is {own}")))
 }
 
 pub fn now() -> Time {

@@ -1,0 +1,135 @@
+//! `sbatch`: queues a script.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::ExitCode;
+
+use duly_core::{JobId, Uid, User};
+use duly_slurm::Failure;
+use duly_slurm::options::Stop;
+use duly_slurm::sbatch::{CommandLine, Prepared, Source, Surroundings, wait_status};
+use duly_wire::{Client, Layout, MAX_SCRIPT_BYTES, SubmitRequest, Until, fresh_key};
+use jiff::tz::TimeZone;
+use rustix::fs::Mode;
+use rustix::process::{getegid, geteuid, umask};
+
+use super::session::{self, client_failure};
+
+const NOT_SUBMITTED: &str = "sbatch: error: Batch job submission failed";
+
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    session::finish(queue(&arguments))
+}
+
+/// Submits a script as `sbatch SCRIPT` would, and prints only errors. `extra_environment` is set in
+/// the job whatever the script exports.
+pub fn submit_script(
+    client: &mut Client,
+    script: &Path,
+    extra_environment: &[(OsString, OsString)],
+) -> Result<JobId, ExitCode> {
+    let mut prepared = prepare_file(script)?;
+    extra_environment.iter().for_each(|(name, value)| prepared.environment.set(name, value));
+    submit(client, prepared).map_err(session::fail)
+}
+
+/// Reads a script as `sbatch SCRIPT` would, with no cluster, and prints only errors.
+pub fn check_script(script: &Path) -> Result<(), ExitCode> {
+    prepare_file(script).map(drop)
+}
+
+fn prepare_file(script: &Path) -> Result<Prepared, ExitCode> {
+    prepare(&["--".into(), script.into()]).map_err(|stop| session::finish(Err(stop)))
+}
+
+fn queue(arguments: &[OsString]) -> Result<ExitCode, Stop> {
+    let mut prepared = prepare(arguments)?;
+    let (manner, notes) = (prepared.manner.clone(), std::mem::take(&mut prepared.notes));
+    prepared.warnings.iter().for_each(session::say);
+    let layout = Layout::find(prepared.dir.as_deref());
+    prepared.environment.point_at_cluster(layout.dir(), &layout.bin());
+    let mut client = Client::connect(&layout).map_err(|it| client_failure(NOT_SUBMITTED, it))?;
+    let check = |names| session::check_cluster(&mut client, "sbatch", NOT_SUBMITTED, names);
+    let cluster = manner.clusters.as_deref().map(check).transpose()?;
+    let job = submit(&mut client, prepared)?;
+    session::print(&manner.receipt(job, cluster.as_deref()))
+        .map_err(|failure| failure.because(format!("job {job} was submitted all the same")))?;
+    if !manner.parsable && !manner.quiet {
+        session::show_notes(&notes);
+    }
+    if manner.wait { wait(&mut client, job) } else { Ok(ExitCode::SUCCESS) }
+}
+
+fn wait(client: &mut Client, job: JobId) -> Result<ExitCode, Stop> {
+    let lead = format!("sbatch: error: Currently unable to load job {job} state information");
+    let records = client.wait(job, Until::Ended).map_err(|error| client_failure(&lead, error))?;
+    // A job that could not be launched has no output file in which to say why.
+    if let Some(note) = records.iter().find_map(|record| record.ending()?.note.as_ref()) {
+        session::say(format!("duly: job {job}: {note}"));
+    }
+    Ok(ExitCode::from(wait_status(&records)))
+}
+
+fn submit(client: &mut Client, prepared: Prepared) -> Result<JobId, Failure> {
+    let Prepared { mut submission, script, environment, .. } = prepared;
+    submission.key = Some(fresh_key());
+    let request = SubmitRequest { submission, script, environment: environment.to_blob() };
+    Ok(client.submit(&request).map_err(|error| client_failure(NOT_SUBMITTED, error))??)
+}
+
+fn prepare(arguments: &[OsString]) -> Result<Prepared, Stop> {
+    let line = CommandLine::parse(arguments)?;
+    let content = read(line.source())?;
+    let work_dir = std::env::current_dir().map_err(|error| {
+        Failure::error(1, "sbatch", "getcwd failed")
+            .because(format!("cannot find the present directory: {error}"))
+    })?;
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    let around = Surroundings {
+        // The controller puts in whoever is at this end of its socket.
+        owner: User { uid: Uid(geteuid().as_raw()), gid: getegid().as_raw(), name: "".into() },
+        environment: &std::env::vars_os().collect::<Vec<_>>(),
+        work_dir: &work_dir,
+        host: &host.to_string_lossy(),
+        umask: present_umask(),
+        now: session::now(),
+        zone: TimeZone::system,
+    };
+    line.prepare(content.as_deref(), &around)
+}
+
+fn read(source: Source) -> Result<Option<Vec<u8>>, Failure> {
+    // Standard input may be a socket, or another user's pipe, which /dev/stdin cannot open again.
+    let (name, content) = match source {
+        Source::Wrap(_) => return Ok(None),
+        Source::File(path) if path != Path::new("/dev/stdin") => {
+            (path, File::open(path).and_then(read_bounded))
+        }
+        _ => (Path::new("/dev/stdin"), read_bounded(io::stdin())),
+    };
+    let content = content.map_err(|error| {
+        Failure::error(1, "sbatch", format!("Unable to open file {}", name.display()))
+            .because(error)
+    })?;
+    if content.len() > MAX_SCRIPT_BYTES {
+        let cause = format!("a script may have at most {MAX_SCRIPT_BYTES} bytes");
+        return Err(Failure::error(1, "sbatch", "Batch script is too large").because(cause));
+    }
+    Ok(Some(content))
+}
+
+/// Stops one byte past the bound.
+fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    reader.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut content)?;
+    Ok(content)
+}
+
+/// The mask can be read only by setting it.
+fn present_umask() -> u32 {
+    let mask = umask(Mode::RWXG | Mode::RWXO);
+    umask(mask);
+    mask.bits()
+}
