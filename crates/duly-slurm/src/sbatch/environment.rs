@@ -58,7 +58,6 @@ impl Environment {
         }
         environment.set("SLURM_SUBMIT_DIR", around.work_dir);
         environment.set("SLURM_SUBMIT_HOST", around.host);
-        environment.0.entry("TMPDIR".into()).or_insert_with(|| "/tmp".into());
         environment
     }
 
@@ -73,9 +72,8 @@ impl Environment {
         }
     }
 
-    /// Lets the commands in the job reach the cluster that it runs on, even if nothing was exported.
-    pub fn point_at_cluster(&mut self, state_dir: &Path, commands_dir: &Path) {
-        self.set("DULY_DIR", state_dir);
+    /// Lets a job find the cluster's commands and the system's even if no `PATH` was exported.
+    pub fn ensure_path(&mut self, commands_dir: &Path) {
         let path = [commands_dir.as_os_str(), SYSTEM_PATH.as_ref()].join(OsStr::new(":"));
         self.0.entry("PATH".into()).or_insert(path);
     }

@@ -194,7 +194,7 @@ fn a_script_runs_as_if_it_had_been_saved_cleanly() {
 fn exports() {
     let view = |job: Prepared| {
         let blob = String::from_utf8(job.environment.to_blob()).unwrap();
-        let always = ["SLURM_SUBMIT_DIR=/home/ada", "SLURM_SUBMIT_HOST=login", "TMPDIR=/tmp"];
+        let always = ["SLURM_SUBMIT_DIR=/home/ada", "SLURM_SUBMIT_HOST=login"];
         assert!(always.iter().all(|it| blob.contains(&format!("{it}\0"))), "{blob:?}");
         blob.split_terminator('\0').filter(|it| !always.contains(it)).collect::<Vec<_>>().join(" ")
     };
@@ -220,12 +220,8 @@ fn exports() {
         ],
     );
     let mut environment = sbatch("PATH=/mine sbatch --export=NONE", SCRIPT).unwrap().environment;
-    environment.point_at_cluster(Path::new("/d"), Path::new("/d/bin"));
-    assert!(
-        environment
-            .to_blob()
-            .starts_with(b"DULY_DIR=/d\0PATH=/d/bin:/usr/local/bin:/usr/bin:/bin\0")
-    );
+    environment.ensure_path(Path::new("/d/bin"));
+    assert!(environment.to_blob().starts_with(b"PATH=/d/bin:/usr/local/bin:/usr/bin:/bin\0"));
 }
 
 #[test]

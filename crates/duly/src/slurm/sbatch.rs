@@ -49,7 +49,7 @@ fn queue(arguments: &[OsString]) -> Result<ExitCode, Stop> {
     let (manner, notes) = (prepared.manner.clone(), std::mem::take(&mut prepared.notes));
     prepared.warnings.iter().for_each(session::say);
     let layout = Layout::find(prepared.dir.as_deref());
-    prepared.environment.point_at_cluster(layout.dir(), &layout.bin());
+    prepared.environment.ensure_path(&layout.bin());
     let mut client = Client::connect(&layout).map_err(|it| client_failure(NOT_SUBMITTED, it))?;
     let check = |names| session::check_cluster(&mut client, "sbatch", NOT_SUBMITTED, names);
     let cluster = manner.clusters.as_deref().map(check).transpose()?;
