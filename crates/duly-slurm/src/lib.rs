@@ -5,6 +5,7 @@ mod failure;
 mod files;
 pub mod labels;
 pub mod options;
+pub mod report;
 pub mod sbatch;
 pub mod scancel;
 pub mod syntax;

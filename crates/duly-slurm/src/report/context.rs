@@ -1,0 +1,123 @@
+//! What a report needs to know of the world, handed in from outside.
+
+use std::fmt::Write;
+
+use duly_core::{Name, Time, Uid};
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+
+/// The names of the machine, and of its users and groups.
+pub trait Names {
+    fn host(&self) -> String;
+    fn uid(&self, user: &str) -> Option<Uid>;
+    fn gid(&self, group: &str) -> Option<u32>;
+    fn group(&self, gid: u32) -> Option<Name>;
+}
+
+pub struct Context {
+    pub now: Time,
+    pub(super) zone: TimeZone,
+    pub(super) caller: Uid,
+    pub(super) names: Box<dyn Names>,
+    pub(super) time_format: TimeFormat,
+    pub(super) units: Units,
+    /// The most characters in a list of array tasks.
+    pub(super) task_list_limit: usize,
+    /// Only looked up for a report that shows it.
+    pub(super) cluster: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum TimeFormat {
+    Standard,
+    Relative,
+    Strftime(String),
+}
+
+/// How amounts of memory are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Units {
+    #[default]
+    Shortest,
+    Unconverted,
+    /// Always in bytes times 1024 to this power.
+    Fixed(usize),
+}
+
+impl Units {
+    /// For the powers from 1.
+    pub const LETTERS: &str = "KMGTP";
+    pub const KIB: usize = 1;
+    pub const MIB: usize = 2;
+}
+
+impl Context {
+    const MAX_TIME_FORMAT_BYTES: usize = 256;
+
+    pub fn new(now: Time, zone: TimeZone, caller: Uid, names: Box<dyn Names>) -> Self {
+        Self {
+            now,
+            zone,
+            caller,
+            names,
+            time_format: TimeFormat::Standard,
+            units: Units::Shortest,
+            task_list_limit: 64,
+            cluster: None,
+        }
+    }
+
+    /// Takes the value of `SLURM_TIME_FORMAT`, and says whether it is one.
+    pub(super) fn set_time_format(&mut self, text: &str) -> bool {
+        self.time_format = match text {
+            "" | "standard" => TimeFormat::Standard,
+            "relative" => TimeFormat::Relative,
+            _ if text.contains('%')
+                && text.len() <= Self::MAX_TIME_FORMAT_BYTES
+                && strtime::format(text, &self.local(self.now)).is_ok() =>
+            {
+                TimeFormat::Strftime(text.to_owned())
+            }
+            _ => return false,
+        };
+        true
+    }
+
+    pub(super) fn local(&self, time: Time) -> ZonedDateTime {
+        timestamp(time).to_zoned_datetime(self.zone.clone())
+    }
+
+    pub(super) fn write_time(&self, time: Time, out: &mut String) {
+        let pattern = match &self.time_format {
+            TimeFormat::Standard => {
+                _ = write!(out, "{}", self.zone.to_datetime(timestamp(time)));
+                return;
+            }
+            TimeFormat::Strftime(pattern) => pattern,
+            TimeFormat::Relative => {
+                let (date, today) = (self.local(time).date(), self.local(self.now).date());
+                match date.duration_since(today).as_hours() / 24 {
+                    -1 => "Ystday %H:%M",
+                    0 => "%H:%M:%S",
+                    1 => "Tomorr %H:%M",
+                    2..=6 => "%a %H:%M",
+                    _ if date.year() == today.year() => "%-d %b %H:%M",
+                    _ => "%-d %b %Y",
+                }
+            }
+        };
+        out.extend(strtime::format(pattern, &self.local(time)));
+    }
+
+    /// The line that opens a long report.
+    pub(super) fn date_line(&self) -> String {
+        self.local(self.now).strftime("%a %b %d %H:%M:%S %Y").to_string()
+    }
+}
+
+/// In whole seconds, and within the calendar.
+pub(super) fn timestamp(time: Time) -> Timestamp {
+    let (first, last) = (Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
+    Timestamp::from_second(time.as_seconds().clamp(first, last)).unwrap_or_default()
+}

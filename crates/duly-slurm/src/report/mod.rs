@@ -1,0 +1,101 @@
+//! The commands that report: `squeue`, `sinfo`, `sacct` and `scontrol`.
+//!
+//! Nothing here does I/O or reads a clock. A [`Report`] is read from arguments and variables, asks a
+//! [`Backend`] for what it needs, and writes text.
+
+mod asked;
+mod context;
+mod engine;
+mod job;
+mod json;
+mod options;
+mod reference;
+mod sacct;
+mod scontrol;
+mod sinfo;
+mod squeue;
+mod tres;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Span};
+
+pub use context::{Context, Names};
+pub use reference::reference;
+pub use sacct::{Sacct, SavedRun};
+pub use scontrol::Scontrol;
+pub use sinfo::Sinfo;
+pub use squeue::Squeue;
+
+use crate::Failure;
+use crate::options::Stop;
+
+/// How long a finished job stays in `squeue --states=all`: Slurm's `MinJobAge`.
+const MIN_JOB_AGE: Span = Span::seconds(300);
+
+/// Looks up a variable of the environment.
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+pub trait Report: Sized {
+    /// Takes the arguments after the command's name.
+    fn parse(
+        arguments: &[OsString],
+        variables: Variables,
+        context: &mut Context,
+    ) -> Result<Invocation<Self>, Stop>;
+
+    /// How Slurm's line starts when the controller cannot be reached.
+    fn trouble_prefix(&self) -> &'static str;
+
+    fn print(
+        &mut self,
+        backend: &mut dyn Backend,
+        context: &mut Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble>;
+}
+
+/// A command line that was understood.
+pub struct Invocation<R> {
+    pub report: R,
+    pub dir: Option<PathBuf>,
+    /// Print it again after each such pause.
+    pub interval: Option<Duration>,
+    /// Slurm's own lines about mistakes that do not stop it.
+    pub complaints: Vec<String>,
+    /// One for each option that is ignored.
+    pub notes: Vec<String>,
+}
+
+/// A cluster's controller, and the caller's files.
+pub trait Backend {
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure>;
+    fn cluster(&mut self) -> Result<ClusterView, Failure>;
+    fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure>;
+    fn script(&mut self, job: JobId) -> Result<Vec<u8>, Failure>;
+    /// Reads no more than `most_bytes`.
+    fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>>;
+    fn write_file(&mut self, path: &Path, content: &[u8]) -> io::Result<()>;
+}
+
+/// Why a report ends early.
+#[derive(Debug)]
+pub enum Trouble {
+    Failed(Failure),
+    Output(io::Error),
+}
+
+impl From<Failure> for Trouble {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}

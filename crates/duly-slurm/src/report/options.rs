@@ -1,0 +1,185 @@
+//! The options of the four commands.
+
+use crate::options::{Opt, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Accounts,
+    AllUsers,
+    Allocations,
+    Brief,
+    Clusters,
+    CpuCount,
+    Dead,
+    Delimiter,
+    Details,
+    EachTask,
+    End,
+    Exact,
+    FieldList,
+    Format,
+    Groups,
+    Iterate,
+    Jobs,
+    Json,
+    Licenses,
+    Long,
+    LongFormat,
+    LongestLimit,
+    Me,
+    Names,
+    NoConvert,
+    NoHeader,
+    NodeCount,
+    Nodes,
+    OneLine,
+    Parsable,
+    Parsable2,
+    Partitions,
+    PerNode,
+    Qos,
+    Quiet,
+    Reasons,
+    Reservation,
+    Responding,
+    Script,
+    ShortestLimit,
+    Sort,
+    Start,
+    States,
+    Summary,
+    Units,
+    Users,
+    WcKeys,
+    /// It asks for what the command does anyway.
+    Always,
+}
+
+use Key::*;
+
+const QUEUE_AND_NODES: &[&str] = &["squeue", "sinfo"];
+const NOT_SACCT: &[&str] = &["squeue", "sinfo", "scontrol"];
+const NO_FEDERATION: &str = "a cluster belongs to no federation";
+const HIDDEN: &str = "changes nothing, since no partition is hidden";
+
+#[rustfmt::skip]
+const SHARED: &[Opt<Key>] = &[
+    Opt::new("clusters", Clusters, "this cluster's name, or all").short('M').value("LIST").aliases(&["cluster"]).variable("SLURM_CLUSTERS"),
+    Opt::new("json", Json, "print JSON"),
+    Opt::new("noheader", NoHeader, "print no header").short('h').only(QUEUE_AND_NODES),
+    Opt::new("iterate", Iterate, "print it again every so often").short('i').value("SECONDS").only(QUEUE_AND_NODES),
+    Opt::new("noconvert", NoConvert, "leave 2048M as it is, instead of 2G").only(&["squeue", "sinfo", "sacct"]),
+    Opt::new("all", Always, HIDDEN).short('a').only(NOT_SACCT),
+    Opt::new("hide", Always, HIDDEN).only(NOT_SACCT),
+    Opt::new("local", Always, "this cluster only, as always"),
+    Opt::ignored("federation", NO_FEDERATION),
+    Opt::ignored("sibling", NO_FEDERATION).only(&["squeue", "scontrol"]),
+    Opt::ignored("verbose", "there is nothing more to tell").short('v'),
+    Opt::refused("yaml", "use --json, whose output is valid YAML too"),
+    Opt::DIR,
+    Opt::HELP.only(QUEUE_AND_NODES),
+    Opt::HELP.short('h').only(&["sacct", "scontrol"]),
+    Opt::USAGE,
+    Opt::VERSION,
+];
+
+#[rustfmt::skip]
+pub static SQUEUE: Table<Key> = Table::new("squeue", "", "Lists the jobs that wait and run.", &[&[
+    Opt::new("jobs", Jobs, "only these jobs, arrays or tasks").short('j').value("LIST"),
+    Opt::new("user", Users, "only these users' jobs").short('u').value("LIST").aliases(&["users"]).variable("SQUEUE_USERS"),
+    Opt::new("me", Me, "only your own jobs"),
+    Opt::new("name", Names, "only jobs of these names").short('n').value("LIST").variable("SQUEUE_NAMES"),
+    Opt::new("partition", Partitions, "only jobs in these partitions").short('p').value("LIST").aliases(&["partitions"]).variable("SQUEUE_PARTITION"),
+    Opt::new("account", Accounts, "only jobs of these accounts").short('A').value("LIST").aliases(&["accounts"]).variable("SQUEUE_ACCOUNT"),
+    Opt::new("qos", Qos, "only jobs with one of these QOS").short('q').value("LIST").variable("SQUEUE_QOS"),
+    Opt::new("states", States, "only jobs in these states, or all; finished jobs stay for 300 seconds").short('t').value("LIST").variable("SQUEUE_STATES"),
+    Opt::new("nodelist", Nodes, "only jobs on these nodes").short('w').value("HOSTS").aliases(&["node", "nodes"]),
+    Opt::new("reservation", Reservation, "only jobs in this reservation; there are none").short('R').value("NAME"),
+    Opt::new("licenses", Licenses, "only jobs with these licences; there are none").short('L').value("LIST").variable("SQUEUE_LICENSES"),
+    Opt::new("array", EachTask, "one row for each task of an array").short('r').variable("SQUEUE_ARRAY"),
+    Opt::new("long", Long, "add the time limit, and spell out the state").short('l'),
+    Opt::new("start", Start, "list waiting jobs by their planned start"),
+    Opt::new("format", Format, "columns by letter, as in \"%.10i %j\"").short('o').value("FORMAT").variable("SQUEUE_FORMAT"),
+    Opt::new("Format", LongFormat, "columns by name, as in JobID:10,Name").short('O').value("LIST").variable("SQUEUE_FORMAT2"),
+    Opt::new("sort", Sort, "fields to sort by; a - reverses one (default: P,t,-p)").short('S').value("LIST").variable("SQUEUE_SORT"),
+    Opt::ignored("array-unique", "waiting tasks share a row unless -r is given"),
+    Opt::ignored("priority", "a job has one priority in all of its partitions").short('P'),
+    Opt::refused("steps", "a job's only step is its script, which sacct lists").short('s').optional_value("LIST"),
+], SHARED]);
+
+#[rustfmt::skip]
+pub static SINFO: Table<Key> = Table::new("sinfo", "", "Lists partitions and nodes.", &[&[
+    Opt::new("partition", Partitions, "only these partitions").short('p').value("LIST").variable("SINFO_PARTITION"),
+    Opt::new("nodes", Nodes, "only these nodes").short('n').value("HOSTS"),
+    Opt::new("states", States, "only nodes in one of these states, or in all of them if joined by &").short('t').value("LIST"),
+    Opt::new("dead", Dead, "only nodes that do not respond").short('d'),
+    Opt::new("responding", Responding, "only nodes that respond").short('r'),
+    Opt::new("summarize", Summary, "one row for each partition").short('s').aliases(&["summary"]),
+    Opt::new("Node", PerNode, "one row for each node in each partition").short('N'),
+    Opt::new("long", Long, "more columns").short('l'),
+    Opt::new("list-reasons", Reasons, "say why nodes are down").short('R'),
+    Opt::new("reservation", Reservation, "list reservations; there are none").short('T'),
+    Opt::new("exact", Exact, "keep nodes apart whose CPUs or memory differ").short('e'),
+    Opt::new("format", Format, "columns by letter, as in \"%P %.6D\"").short('o').value("FORMAT").variable("SINFO_FORMAT"),
+    Opt::new("Format", LongFormat, "columns by name, as in NodeList:10,Gres").short('O').value("LIST"),
+    Opt::new("sort", Sort, "fields to sort by; a - reverses one, and #P is the configured order (default: #P,-t)").short('S').value("LIST").variable("SINFO_SORT"),
+], SHARED]);
+
+#[rustfmt::skip]
+pub static SACCT: Table<Key> = Table::new("sacct", "", "Lists jobs, finished ones included, and what they used.", &[&[
+    Opt::new("jobs", Jobs, "only these jobs, tasks or steps: 7, 7_2, 7.batch").short('j').value("LIST"),
+    Opt::new("user", Users, "only these users' jobs (default: your own, or all for root)").short('u').value("LIST").aliases(&["uid", "users"]),
+    Opt::new("allusers", AllUsers, "everybody's jobs").short('a'),
+    Opt::new("group", Groups, "only these groups' jobs").short('g').value("LIST").aliases(&["gid"]),
+    Opt::new("name", Names, "only jobs of these names").value("LIST"),
+    Opt::new("partition", Partitions, "only jobs in these partitions").short('r').value("LIST"),
+    Opt::new("accounts", Accounts, "only jobs of these accounts").short('A').value("LIST"),
+    Opt::new("qos", Qos, "only jobs with one of these QOS").short('q').value("LIST"),
+    Opt::new("wckeys", WcKeys, "only jobs with one of these keys").short('W').value("LIST"),
+    Opt::new("state", States, "only jobs that were in one of these states during the window").short('s').value("LIST"),
+    Opt::new("nodelist", Nodes, "only jobs that ran on these nodes").short('N').value("HOSTS"),
+    Opt::new("nnodes", NodeCount, "only jobs with this many nodes").short('i').value("MIN[-MAX]"),
+    Opt::new("ncpus", CpuCount, "only jobs with this many CPUs").short('I').value("MIN[-MAX]"),
+    Opt::new("timelimit-min", ShortestLimit, "only jobs with this limit or, with -K, a longer one").short('k').value("TIME"),
+    Opt::new("timelimit-max", LongestLimit, "only jobs with this limit or a shorter one").short('K').value("TIME"),
+    Opt::new("starttime", Start, "when the window opens").short('S').value("TIME"),
+    Opt::new("endtime", End, "when the window closes").short('E').value("TIME"),
+    Opt::new("allocations", Allocations, "leave out steps").short('X'),
+    Opt::new("format", Format, "columns, as in JobID,JobName%-30").short('o').value("LIST").aliases(&["fields"]).variable("SACCT_FORMAT"),
+    Opt::new("brief", Brief, "the columns JobID, State and ExitCode").short('b'),
+    Opt::new("long", Long, "many columns").short('l'),
+    Opt::new("helpformat", FieldList, "list the fields").short('e').aliases(&["help-fields"]),
+    Opt::new("noheader", NoHeader, "print no header").short('n'),
+    Opt::new("parsable", Parsable, "a | after each column, and no padding").short('p'),
+    Opt::new("parsable2", Parsable2, "a | between columns, and no padding").short('P'),
+    Opt::new("delimiter", Delimiter, "what -p and -P print in place of |").value("TEXT"),
+    Opt::new("units", Units, "show memory in K, M, G, T or P").value("UNIT"),
+    Opt::new("batch-script", Script, "print the scripts of the jobs that -j names").short('B'),
+    Opt::new("duplicates", Always, "changes nothing, since a job has one record").short('D'),
+    Opt::new("allclusters", Always, "changes nothing, since there is one cluster").short('L'),
+    Opt::ignored("whole-hetjob", "there are no heterogeneous jobs").optional_value("yes|no"),
+    Opt::refused("truncate", "times are never cut to the window").short('T'),
+    Opt::refused("associations", "associations have no ids; use --accounts and --user").short('x').value("LIST"),
+    Opt::refused("completion", "there is no completion log; leave the option out").short('c'),
+    Opt::refused("file", "there is no completion log; --dir reads a saved run").short('f').value("FILE"),
+    Opt::refused("env-vars", "a job's environment is given to the job alone"),
+], SHARED]).without_try_line();
+
+#[rustfmt::skip]
+pub static SCONTROL: Table<Key> = Table::new(
+    "scontrol",
+    "COMMAND",
+    "Shows and holds jobs, and shows the cluster. COMMAND is one of:\n  \
+     show job [ID] | node [HOSTS] | partition [NAME] | config | reservation | licenses\n  \
+     show hostnames [HOSTS] | hostlist HOSTS | hostlistsorted HOSTS\n  \
+     hold | uhold | release  JOB... | name=NAME\n  \
+     write batch_script ID [FILE | -]\n  \
+     ping | version",
+    &[&[
+        Opt::new("oneliner", OneLine, "one line for each record").short('o'),
+        Opt::new("details", Details, "add what a job holds on each node, and a node's GPUs in use").short('d'),
+        Opt::new("quiet", Quiet, "say nothing when there is nothing to show").short('Q'),
+        Opt::new("future", Always, "changes nothing, since no node is in that state").short('F'),
+        Opt::refused("uid", "a caller is always known by its own user id").short('u').value("USER"),
+    ], SHARED],
+);

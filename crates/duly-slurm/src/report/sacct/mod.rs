@@ -1,0 +1,236 @@
+//! `sacct`: jobs of any age, and what they used.
+
+pub(super) mod fields;
+mod selection;
+mod window;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+
+use duly_core::{JobQuery, JobView};
+
+use self::fields::FIELDS;
+use self::selection::{Origin, Selection};
+use super::asked::{Asked, Clusters};
+use super::context::Units;
+use super::engine::{Format, Frame, Style, Table};
+use super::job::{self, JobRow};
+use super::options::{Key, SACCT};
+use super::{Backend, Context, Invocation, Report, Trouble, Variables, json};
+use crate::Failure;
+use crate::options::Stop;
+
+const DEFAULT: &str = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+const BRIEF: &str = "JobID,State,ExitCode";
+const LONG: &str = "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,\
+    AveVMSize,MaxRSS,MaxRSSNode,MaxRSSTask,AveRSS,MaxPages,MaxPagesNode,MaxPagesTask,AvePages,\
+    MinCPU,MinCPUNode,MinCPUTask,AveCPU,NTasks,AllocCPUS,Elapsed,State,ExitCode,AveCPUFreq,\
+    ReqCPUFreqMin,ReqCPUFreqMax,ReqCPUFreqGov,ReqMem,ConsumedEnergy,MaxDiskRead,MaxDiskReadNode,\
+    MaxDiskReadTask,AveDiskRead,MaxDiskWrite,MaxDiskWriteNode,MaxDiskWriteTask,AveDiskWrite,\
+    ReqTRES,AllocTRES,TRESUsageInAve,TRESUsageInMax,TRESUsageInMaxNode,TRESUsageInMaxTask,\
+    TRESUsageInMin,TRESUsageInMinNode,TRESUsageInMinTask,TRESUsageInTot,TRESUsageOutMax,\
+    TRESUsageOutMaxNode,TRESUsageOutMaxTask,TRESUsageOutAve,TRESUsageOutTot";
+const STYLE: Style =
+    Style { null: "", no_time: "Unknown", unlimited: "UNLIMITED", pads_spans: true };
+
+pub struct Sacct {
+    selection: Selection,
+    clusters: Clusters,
+    format: Format<JobRow>,
+    frame: Frame,
+    has_header: bool,
+    is_json: bool,
+    prints_scripts: bool,
+}
+
+/// The history of a simulation, which is read with no controller.
+pub trait SavedRun {
+    /// Visits the jobs that pass the query, in the order of submission and then of array index.
+    fn each(
+        &self,
+        query: &JobQuery,
+        visit: &mut dyn FnMut(JobView) -> ControlFlow<()>,
+    ) -> Result<(), Failure>;
+}
+
+impl Report for Sacct {
+    fn parse(
+        arguments: &[OsString],
+        variables: Variables,
+        context: &mut Context,
+    ) -> Result<Invocation<Self>, Stop> {
+        let asked = Asked::read(&SACCT, arguments, variables, context)?;
+        asked.refuse_operands()?;
+        if asked.has(Key::FieldList) {
+            return Err(Stop::Print(field_list()));
+        }
+        if let Some(text) = asked.last(Key::Units) {
+            context.units = read_units(&text, &asked)?;
+        }
+        let prints_scripts = asked.has(Key::Script);
+        if prints_scripts && asked.list(Key::Jobs).is_empty() {
+            let text = "When requesting job scripts you must also request specific jobs with the \
+                '-j' option.";
+            return Err(asked.fatal(text).into());
+        }
+        let report = Self {
+            selection: Selection::read(&asked, context)?,
+            clusters: Clusters(asked.list(Key::Clusters)),
+            format: read_format(&asked)?,
+            frame: read_frame(&asked),
+            has_header: !asked.has(Key::NoHeader),
+            is_json: asked.has(Key::Json),
+            prints_scripts,
+        };
+        asked.finish(report)
+    }
+
+    fn trouble_prefix(&self) -> &'static str {
+        "sacct: error"
+    }
+
+    fn print(
+        &mut self,
+        backend: &mut dyn Backend,
+        context: &mut Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let sieve = self.selection.sieve(Origin::Live, context)?;
+        let mut is_ours = true;
+        if self.is_json || self.format.shows("Cluster") || self.clusters.are_named() {
+            let view = backend.cluster()?;
+            is_ours = self.clusters.include(&view);
+            context.cluster = Some(view.cluster.name.clone());
+        }
+        let mut rows = job::rows(if is_ours { backend.jobs(&sieve.query)? } else { Vec::new() });
+        rows.retain(|row| sieve.keeps(row));
+        if self.prints_scripts {
+            rows.dedup_by_key(|row| row.job.origin());
+            for row in rows {
+                self.print_script(&row, &backend.script(row.job.id)?, out)?;
+            }
+            return Ok(());
+        }
+        let mut listing = self.begin(context, out)?;
+        rows.into_iter().try_for_each(|row| listing.add(row, &self.selection, context))?;
+        Ok(listing.end()?)
+    }
+}
+
+impl Sacct {
+    /// Rows are printed as they are read, since a saved run may hold millions.
+    pub fn print_saved(
+        &self,
+        run: &dyn SavedRun,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        if self.prints_scripts {
+            let failure = Failure::error(1, "sacct", "no batch script is stored");
+            return Err(failure.because("the jobs of a simulation have no scripts").into());
+        }
+        let sieve = self.selection.sieve(Origin::Saved, context)?;
+        let mut listing = self.begin(context, out)?;
+        let mut written = Ok(());
+        run.each(&sieve.query, &mut |job| {
+            let row = JobRow::from(job);
+            if sieve.keeps(&row) {
+                written = listing.add(row, &self.selection, context);
+            }
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok(written.and_then(|()| listing.end())?)
+    }
+
+    fn begin<'a>(
+        &'a self,
+        context: &'a Context,
+        out: &'a mut dyn Write,
+    ) -> io::Result<Listing<'a>> {
+        if self.is_json {
+            return json::List::open("jobs", out).map(Listing::Json);
+        }
+        let mut table = Table::new(&self.format, &self.frame, &STYLE, context);
+        if self.has_header {
+            table.header(out)?;
+        }
+        Ok(Listing::Text(table, out))
+    }
+
+    fn print_script(&self, row: &JobRow, script: &[u8], out: &mut dyn Write) -> io::Result<()> {
+        if self.has_header {
+            writeln!(out, "Batch Script for {}\n{:-<80}", row.job.origin(), "")?;
+        }
+        out.write_all(script)?;
+        writeln!(out)
+    }
+}
+
+enum Listing<'a> {
+    Text(Table<'a, JobRow>, &'a mut dyn Write),
+    Json(json::List<'a>),
+}
+
+impl Listing<'_> {
+    fn add(&mut self, mut row: JobRow, selection: &Selection, context: &Context) -> io::Result<()> {
+        let (table, out) = match self {
+            Self::Json(list) => return list.add(&json::accounted_job(&row, context)),
+            Self::Text(table, out) => (table, out),
+        };
+        if selection.shows_job(&row) {
+            table.row(&row, out)?;
+        }
+        if selection.shows_step(&row) {
+            row.is_step = true;
+            table.row(&row, out)?;
+        }
+        Ok(())
+    }
+
+    fn end(self) -> io::Result<()> {
+        if let Self::Json(list) = self { list.close() } else { Ok(()) }
+    }
+}
+
+/// `-o`, `-b` and `-l` add up.
+fn read_format(asked: &Asked) -> Result<Format<JobRow>, Failure> {
+    let lists = asked.typed().filter_map(|(key, value)| match key {
+        Key::Format => Some(value),
+        Key::Brief => Some(BRIEF.to_owned()),
+        Key::Long => Some(LONG.to_owned()),
+        _ => None,
+    });
+    let list =
+        lists.reduce(|all, next| format!("{all},{next}")).or_else(|| asked.last(Key::Format));
+    let format = Format::from_list(list.as_deref().unwrap_or(DEFAULT), FIELDS);
+    if format.unknown.is_empty() && !format.columns.is_empty() {
+        return Ok(format);
+    }
+    let name = format.unknown.into_iter().next().unwrap_or_default();
+    let failure = asked.error(format_args!("Invalid field requested: \"{name}\""));
+    Err(failure.because("sacct --helpformat lists the fields"))
+}
+
+fn read_frame(asked: &Asked) -> Frame {
+    let parsable = asked.typed().filter(|(key, _)| matches!(key, Key::Parsable | Key::Parsable2));
+    parsable.last().map_or(Frame::Ruled, |(key, _)| Frame::Delimited {
+        delimiter: asked.last(Key::Delimiter).unwrap_or_else(|| "|".to_owned()),
+        after_last: key == Key::Parsable,
+    })
+}
+
+fn read_units(text: &str, asked: &Asked) -> Result<Units, Failure> {
+    let position = text.chars().next().and_then(|it| Units::LETTERS.find(it.to_ascii_uppercase()));
+    position.map(|at| Units::Fixed(at + 1)).ok_or_else(|| {
+        let text = format!("Invalid unit type '{text}'. Possible options are '{}'", Units::LETTERS);
+        asked.error(text).then("sacct: fatal: Invalid unit type")
+    })
+}
+
+fn field_list() -> String {
+    let line = |fields: &[super::engine::Field<JobRow>]| {
+        fields.iter().map(|field| format!("{:19}", field.name)).collect::<Vec<_>>().join(" ") + "\n"
+    };
+    FIELDS.chunks(4).map(line).collect()
+}

@@ -1,0 +1,224 @@
+//! The jobs and steps that `sacct`'s options choose.
+
+use std::ops::RangeInclusive;
+
+use duly_core::{JobFilter, JobQuery, Limit, Name, Span, Status, Time, Uid};
+
+use super::window::Window;
+use crate::report::Context;
+use crate::report::asked::{Asked, find_user};
+use crate::report::job::JobRow;
+use crate::report::options::Key;
+use crate::syntax::{parse_job_refs, parse_limit, parse_past_time, parse_states};
+use crate::{Failure, labels};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Live,
+    /// A simulation: it has its own users, and its own time.
+    Saved,
+}
+
+pub struct Selection {
+    /// All but users and states, which depend on the origin.
+    filter: JobFilter,
+    /// If `-j` names steps: the jobs that it names whole, and those whose script it names.
+    by_step: Option<(JobFilter, JobFilter)>,
+    shows_steps: bool,
+    users: Vec<Name>,
+    is_for_all_users: bool,
+    groups: Vec<u32>,
+    wckeys: Vec<Name>,
+    states: Option<Vec<Status>>,
+    nodes: RangeInclusive<u64>,
+    cpus: RangeInclusive<u64>,
+    limits: Option<RangeInclusive<Limit>>,
+    start: Option<Time>,
+    end: Option<Time>,
+}
+
+/// A query, and the tests that it cannot express.
+pub struct Sieve<'a> {
+    pub query: JobQuery,
+    selection: &'a Selection,
+    window: Window,
+    now: Time,
+    owners: &'a [Name],
+}
+
+impl Selection {
+    pub fn read(asked: &Asked, context: &Context) -> Result<Self, Failure> {
+        let (start, end) =
+            (read_time(asked, Key::Start, context)?, read_time(asked, Key::End, context)?);
+        if let Some((start, end)) = start.zip(end).filter(|(start, end)| start > end) {
+            let [start, end] = [start, end].map(|it| context.local(it).datetime());
+            let text = format!("Start time ({start}) requested is after end time ({end}).");
+            return Err(asked.error(text));
+        }
+        let find_group = |name: &Name| {
+            let gid = context.names.gid(name).or_else(|| name.parse().ok());
+            gid.ok_or_else(|| asked.error(format_args!("Invalid group id: {name}")))
+        };
+        let mut selection = Self {
+            filter: JobFilter {
+                names: asked.list(Key::Names),
+                partitions: asked.list(Key::Partitions),
+                accounts: asked.list(Key::Accounts),
+                qos: asked.list(Key::Qos),
+                nodes: asked.hosts()?,
+                ..JobFilter::default()
+            },
+            by_step: None,
+            shows_steps: !asked.has(Key::Allocations),
+            users: asked.list(Key::Users),
+            is_for_all_users: asked.has(Key::AllUsers),
+            groups: asked.list(Key::Groups).iter().map(find_group).collect::<Result<_, _>>()?,
+            wckeys: asked.list(Key::WcKeys),
+            states: read_states(asked)?,
+            nodes: read_count(asked, Key::NodeCount)?,
+            cpus: read_count(asked, Key::CpuCount)?,
+            limits: read_limits(asked)?,
+            start,
+            end,
+        };
+        selection.read_jobs(asked)?;
+        Ok(selection)
+    }
+
+    fn read_jobs(&mut self, asked: &Asked) -> Result<(), Failure> {
+        let (mut whole, mut scripts) = (JobFilter::default(), JobFilter::default());
+        let list = asked.value(Key::Jobs).unwrap_or_default();
+        let bad = |item: &str| asked.fatal(format_args!("Bad job/step specified: {item}"));
+        let mut rest = &*list;
+        while !rest.is_empty() {
+            // Only the last job before a dot comes with a step.
+            let (ids, after) = rest.split_once('.').unwrap_or((rest, ""));
+            let mut jobs = parse_job_refs(ids).map_err(|cause| bad(ids).because(cause))?;
+            self.filter.jobs.extend(jobs.iter().cloned());
+            let step;
+            (step, rest) = after.split_once(',').unwrap_or((after, ""));
+            if !step.is_empty() {
+                let is_step = matches!(step, "batch" | "extern") || step.parse::<u32>().is_ok();
+                let job = jobs.pop().filter(|_| is_step).ok_or_else(|| {
+                    bad(&format!("{ids}.{step}")).because("write a step as 7.batch or 7.0")
+                })?;
+                scripts.jobs.extend((step == "batch").then_some(job));
+            }
+            whole.jobs.extend(jobs);
+        }
+        self.by_step = (whole.jobs.len() < self.filter.jobs.len()).then_some((whole, scripts));
+        Ok(())
+    }
+
+    pub fn sieve(&self, origin: Origin, context: &Context) -> Result<Sieve<'_>, Failure> {
+        let window = self.window(origin, context);
+        let mut filter = self.filter.clone();
+        let users = if self.is_for_all_users { &[] } else { &self.users[..] };
+        if origin == Origin::Live {
+            let unknown = |name| Failure::error(1, "sacct", format!("Invalid user id: {name}"));
+            for name in users {
+                filter.users.push(find_user(name, context).ok_or_else(|| unknown(name))?);
+            }
+            let is_chosen = self.is_for_all_users || !users.is_empty() || !filter.jobs.is_empty();
+            if !is_chosen && context.caller != Uid(0) {
+                filter.users.push(context.caller);
+            }
+        }
+        // A job that once waited or ran may be in any state now.
+        if let Some(states) = &self.states
+            && states.iter().all(|status| *status >= Status::Stopping)
+        {
+            filter.statuses = [states, &[Status::Stopping][..]].concat();
+        }
+        let query = JobQuery {
+            filter,
+            ended_since: Some(window.opens),
+            submitted_until: Some(window.closes).filter(|closes| *closes < Time::MAX),
+        };
+        let (owners, now) = match origin {
+            Origin::Live => (&[][..], context.now),
+            Origin::Saved => (users, Time::MAX),
+        };
+        Ok(Sieve { query, selection: self, window, now, owners })
+    }
+
+    fn window(&self, origin: Origin, context: &Context) -> Window {
+        let midnight = || {
+            let midnight = context.local(context.now).start_of_day();
+            midnight.map_or(context.now, |it| Time(it.timestamp().as_millisecond()))
+        };
+        let opens = self.start.unwrap_or_else(|| match &self.states {
+            _ if origin == Origin::Saved || !self.filter.jobs.is_empty() => Time::MIN,
+            Some(_) => context.now,
+            None => midnight(),
+        });
+        let one_instant = self.start.filter(|_| self.states.is_some() && origin == Origin::Live);
+        Window::new(opens, self.end.or(one_instant).unwrap_or(Time::MAX))
+    }
+
+    pub fn shows_job(&self, row: &JobRow) -> bool {
+        !self.shows_steps || self.by_step.as_ref().is_none_or(|(whole, _)| names(whole, row))
+    }
+
+    pub fn shows_step(&self, row: &JobRow) -> bool {
+        let is_named = |(whole, scripts): &_| names(whole, row) || names(scripts, row);
+        self.shows_steps && row.has_step() && self.by_step.as_ref().is_none_or(is_named)
+    }
+}
+
+impl Sieve<'_> {
+    pub fn keeps(&self, row: &JobRow) -> bool {
+        let (chosen, job, owner) = (self.selection, &row.job, &row.job.spec.owner);
+        let is_owner = |name: &Name| *name == owner.name || name.parse() == Ok(owner.uid.0);
+        let is_key = |key: &Name| labels::get(&job.spec, labels::WCKEY) == Some(key);
+        let is_in_window = match &chosen.states {
+            Some(states) => states.iter().any(|it| self.window.saw_in(*it, row, self.now)),
+            None if chosen.filter.jobs.is_empty() => self.window.saw_eligible(row, self.now),
+            None => self.window.saw(row),
+        };
+        is_in_window
+            && (self.owners.is_empty() || self.owners.iter().any(is_owner))
+            && (chosen.groups.is_empty() || chosen.groups.contains(&owner.gid))
+            && (chosen.wckeys.is_empty() || chosen.wckeys.iter().any(is_key))
+            && chosen.nodes.contains(&job.size.nodes.into())
+            && chosen.cpus.contains(&job.size.cpus)
+            && chosen.limits.as_ref().is_none_or(|it| it.contains(&job.request.time_limit()))
+    }
+}
+
+fn names(filter: &JobFilter, row: &JobRow) -> bool {
+    !filter.jobs.is_empty() && filter.select(row.job.clone()).is_some()
+}
+
+fn read_time(asked: &Asked, key: Key, context: &Context) -> Result<Option<Time>, Failure> {
+    let read = |text: String| parse_past_time(&text, context.now, &context.zone);
+    let time = asked.last(key).map(read).transpose();
+    time.map_err(|error| Failure::new(1, &error.slurm_line).because(error))
+}
+
+fn read_states(asked: &Asked) -> Result<Option<Vec<Status>>, Failure> {
+    let mut states = None;
+    for item in asked.list(Key::States) {
+        let unknown =
+            |it| asked.fatal(format_args!("unrecognized job state value '{item}'")).because(it);
+        states.get_or_insert_with(Vec::new).extend(parse_states(&item).map_err(unknown)?);
+    }
+    Ok(states)
+}
+
+fn read_count(asked: &Asked, key: Key) -> Result<RangeInclusive<u64>, Failure> {
+    let Some(text) = asked.last(key) else { return Ok(0..=u64::MAX) };
+    let (least, most) = text.split_once('-').unwrap_or((&text, &text));
+    let range = least.parse().ok().zip(most.parse().ok()).map(|(least, most)| least..=most);
+    let advice = "write a number or a range, as in 4 or 2-8";
+    range.ok_or_else(|| asked.error(format_args!("invalid range {text}")).because(advice))
+}
+
+fn read_limits(asked: &Asked) -> Result<Option<RangeInclusive<Limit>>, Failure> {
+    let read = |key| {
+        let limit = asked.last(key).map(|text| parse_limit(&text)).transpose();
+        limit.map_err(|cause| asked.error("Invalid time limit specification").because(cause))
+    };
+    let (least, most) = (read(Key::ShortestLimit)?, read(Key::LongestLimit)?);
+    Ok(most.or(least).map(|most| least.unwrap_or(Limit::Finite(Span::ZERO))..=most))
+}

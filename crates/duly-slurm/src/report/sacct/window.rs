@@ -1,0 +1,49 @@
+//! The stretch of time that `sacct` looks at.
+
+use duly_core::{Span, Status, Time};
+
+use crate::report::job::JobRow;
+
+/// Both ends count, to the end of their second.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub opens: Time,
+    pub closes: Time,
+}
+
+impl Window {
+    pub fn new(opens: Time, closes: Time) -> Self {
+        let whole = |time: Time| Time::from_seconds(time.as_seconds());
+        Self { opens: whole(opens), closes: whole(closes) + Span(999) }
+    }
+
+    fn meets(self, from: Option<Time>, until: Option<Time>) -> bool {
+        from.is_some_and(|from| from <= self.closes) && until.is_none_or(|it| it >= self.opens)
+    }
+
+    /// Whether the job was there at all.
+    pub fn saw(self, row: &JobRow) -> bool {
+        self.meets(Some(row.job.submitted), row.ended())
+    }
+
+    /// As in Slurm, a job that is held or waits for something does not count yet.
+    pub fn saw_eligible(self, row: &JobRow, now: Time) -> bool {
+        let eligible = row.job.eligible.filter(|at| *at <= now.max(row.job.submitted));
+        self.meets(eligible.into_iter().chain(row.started()).min(), row.ended())
+    }
+
+    pub fn saw_in(self, status: Status, row: &JobRow, now: Time) -> bool {
+        let run = row.job.run.as_ref();
+        match status {
+            Status::Waiting => {
+                let eligible = row.job.eligible.filter(|at| *at <= row.started().unwrap_or(now));
+                self.meets(eligible, row.started())
+            }
+            Status::Running => self.meets(run.map(|run| run.started), row.ended()),
+            Status::Stopping | Status::Cancelled if row.job.status() == Status::Stopping => {
+                self.meets(Some(now), None)
+            }
+            _ => row.job.status() == status && self.meets(row.ended(), row.ended()),
+        }
+    }
+}
