@@ -14,6 +14,7 @@ use duly_wire::{ClientError, Fault, Layout, Link, Report};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::process::cgroups_are_usable;
 use crate::spool::Spool;
 use attempts::Attempts;
 use lock::NodeLock;
@@ -38,6 +39,8 @@ pub enum AgentError {
     AlreadyRunning,
     #[error("{0:?} cannot be the name of a node")]
     BadName(Name),
+    #[error("{0}")]
+    BadSetting(String),
     #[error("the node's directory {} has been deleted", .0.display())]
     Deleted(PathBuf),
     #[error("the controller refuses this agent: {0}")]
@@ -52,6 +55,9 @@ pub enum AgentError {
 pub fn run_agent(config: AgentConfig) -> Result<(), AgentError> {
     if Path::new(&*config.node).file_name() != Some((*config.node).as_ref()) {
         return Err(AgentError::BadName(config.node));
+    }
+    if !cgroups_are_usable().map_err(AgentError::BadSetting)? {
+        tracing::info!("jobs get no cgroup, so a daemon may outlive a supervisor that is killed");
     }
     raise_descriptor_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

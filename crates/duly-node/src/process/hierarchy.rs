@@ -3,18 +3,31 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use rustix::fs::{Access, access};
+
 /// Narrows the choice to `v2`, `v1` or `off`.
 const CHOICE_VARIABLE: &str = "DULY_CGROUPS";
 
+/// The controllers whose hierarchies may be used, best first. That of v2 is the one with no name.
+fn chosen_controllers() -> Result<&'static [&'static str], String> {
+    match &*env::var_os(CHOICE_VARIABLE).unwrap_or_default().to_string_lossy() {
+        "" => Ok(&["", "freezer", "pids"]),
+        "v2" => Ok(&[""]),
+        "v1" => Ok(&["freezer", "pids"]),
+        "off" => Ok(&[]),
+        other => Err(format!("{CHOICE_VARIABLE} is {other:?}, and must be v2, v1 or off")),
+    }
+}
+
+/// Whether jobs will get cgroups. An error means that the choice cannot be understood.
+pub fn cgroups_are_usable() -> Result<bool, String> {
+    chosen_controllers()?;
+    Ok(own_cgroups().iter().any(|dir| access(dir, Access::WRITE_OK).is_ok()))
+}
+
 /// The directories beneath which a job's cgroup may be made, best first.
 pub fn own_cgroups() -> Vec<PathBuf> {
-    // The v2 hierarchy is the one that names no controller.
-    let controllers: &[&str] = match env::var(CHOICE_VARIABLE).as_deref() {
-        Ok("off") => return Vec::new(),
-        Ok("v2") => &[""],
-        Ok("v1") => &["freezer", "pids"],
-        _ => &["", "freezer", "pids"],
-    };
+    let controllers = chosen_controllers().unwrap_or_default();
     let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
     let (memberships, mounts) = (read("/proc/self/cgroup"), read("/proc/self/mountinfo"));
     controllers.iter().filter_map(|controller| locate(controller, &memberships, &mounts)).collect()

@@ -72,10 +72,11 @@ pub fn watch(mut job: impl Job, launch: &Launch, inbox: &mut Inbox) -> Result<En
     Ok(ended)
 }
 
-/// A stopped process acts on TERM only once it runs again.
+/// A stopped process acts on TERM only once it runs again. TERM goes first, or such a process could
+/// wake and start another that misses it.
 fn terminate(job: &impl Job) {
-    job.signal(libc::SIGCONT, SignalScope::All);
     job.signal(libc::SIGTERM, SignalScope::All);
+    job.signal(libc::SIGCONT, SignalScope::All);
 }
 
 /// `None` if that is further off than the clock can count.

@@ -172,6 +172,12 @@ fn a_second_agent_refuses_to_start() {
 }
 
 #[test]
+fn an_unknown_kind_of_cgroup_is_refused() {
+    let refused = Rig::new().agent_command().env("DULY_CGROUPS", "v3").output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains(r#"DULY_CGROUPS is "v3""#));
+}
+
+#[test]
 fn an_agent_gives_up_when_it_is_refused_or_its_directory_is_gone() {
     let mut rig = Rig::new();
     fs::remove_dir_all(rig.layout.node(NODE)).unwrap();
