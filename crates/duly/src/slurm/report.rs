@@ -1,0 +1,143 @@
+//! Runs `squeue`, `sinfo`, `sacct` or `scontrol` against the controller, the clock and this machine.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Name, Problem, Uid};
+use duly_slurm::Failure;
+use duly_slurm::options::Stop;
+use duly_slurm::report::{Backend, Context, Invocation, Names, Report, Trouble};
+use duly_wire::{Client, ClientError};
+use jiff::tz::TimeZone;
+use nix::unistd::{Gid, Group, User};
+
+use super::session;
+
+pub fn run<R: Report>(arguments: Vec<OsString>) -> ExitCode {
+    session::finish(read::<R>(&arguments).and_then(|(asked, context)| show(asked, context, None)))
+}
+
+pub fn read<R: Report>(arguments: &[OsString]) -> Result<(Invocation<R>, Context), Stop> {
+    let caller = Uid(rustix::process::geteuid().as_raw());
+    let names = Box::new(MachineNames::default());
+    let mut context = Context::new(session::now(), TimeZone::system(), caller, names);
+    let asked = R::parse(arguments, &|name| std::env::var_os(name), &mut context)?;
+    asked.complaints.iter().for_each(session::say);
+    Ok((asked, context))
+}
+
+/// Without a client, it connects when the report first needs the controller, if it ever does.
+pub fn show<R: Report>(
+    asked: Invocation<R>,
+    mut context: Context,
+    client: Option<Client>,
+) -> Result<ExitCode, Stop> {
+    let Invocation { mut report, dir, interval, notes, .. } = asked;
+    let mut backend = Controller { dir: dir.as_deref(), lead: report.trouble_prefix(), client };
+    print(&notes, |out| {
+        loop {
+            report.print(&mut backend, &mut context, out)?;
+            let Some(interval) = interval else { return Ok(()) };
+            writeln!(out)?;
+            out.flush()?;
+            std::thread::sleep(interval);
+            // The controller may have been restarted in the meantime.
+            backend.client = None;
+            context.now = session::now();
+        }
+    })
+}
+
+/// What was written before a failure is still shown.
+pub fn print(
+    notes: &[String],
+    write: impl FnOnce(&mut dyn Write) -> Result<(), Trouble>,
+) -> Result<ExitCode, Stop> {
+    let mut outcome = Ok(());
+    session::with_stdout(|out| {
+        match write(out) {
+            Err(Trouble::Output(error)) => return Err(error),
+            Err(Trouble::Failed(failure)) => outcome = Err(failure),
+            Ok(()) => {}
+        }
+        Ok(())
+    })?;
+    outcome?;
+    session::show_notes(notes);
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Controller<'a> {
+    dir: Option<&'a Path>,
+    lead: &'static str,
+    client: Option<Client>,
+}
+
+impl Controller<'_> {
+    fn ask<T>(
+        &mut self,
+        call: impl FnOnce(&mut Client) -> Result<T, ClientError>,
+    ) -> Result<T, Failure> {
+        let client =
+            self.client.take().map_or_else(|| session::connect(self.dir, self.lead), Ok)?;
+        call(self.client.insert(client)).map_err(|error| session::client_failure(self.lead, error))
+    }
+}
+
+impl Backend for Controller<'_> {
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure> {
+        self.ask(|client| client.jobs(query))
+    }
+
+    fn cluster(&mut self) -> Result<ClusterView, Failure> {
+        self.ask(Client::cluster)
+    }
+
+    fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure> {
+        self.ask(|client| client.control(control))
+    }
+
+    fn script(&mut self, job: JobId) -> Result<Vec<u8>, Failure> {
+        self.ask(|client| client.script(job))
+    }
+
+    fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+        let mut content = Vec::new();
+        File::open(path)?.take(most_bytes).read_to_end(&mut content)?;
+        Ok(content)
+    }
+
+    fn write_file(&mut self, path: &Path, content: &[u8]) -> io::Result<()> {
+        fs::write(path, content)
+    }
+}
+
+/// A group's name is looked up once, since each lookup may go over the network.
+#[derive(Default)]
+struct MachineNames {
+    groups: RefCell<HashMap<u32, Option<Name>>>,
+}
+
+impl Names for MachineNames {
+    fn host(&self) -> String {
+        nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn uid(&self, user: &str) -> Option<Uid> {
+        Some(Uid(User::from_name(user).ok()??.uid.as_raw()))
+    }
+
+    fn gid(&self, group: &str) -> Option<u32> {
+        Some(Group::from_name(group).ok()??.gid.as_raw())
+    }
+
+    fn group(&self, gid: u32) -> Option<Name> {
+        let look_up = || Some(Group::from_gid(Gid::from_raw(gid)).ok()??.name.into());
+        self.groups.borrow_mut().entry(gid).or_insert_with(look_up).clone()
+    }
+}

@@ -1,0 +1,54 @@
+//! `sacct`: reports on a live cluster, or on a run that `duly sim` saved.
+
+use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::process::ExitCode;
+
+use duly_core::{JobQuery, JobView};
+use duly_slurm::Failure;
+use duly_slurm::options::Stop;
+use duly_slurm::report::{Report, Sacct, SavedRun};
+use duly_store::{History, Kind, StoreError};
+use duly_wire::{Client, Layout};
+
+use super::{report, session};
+
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
+    session::finish(account(&arguments))
+}
+
+/// The store is looked at only when no controller answers.
+fn account(arguments: &[OsString]) -> Result<ExitCode, Stop> {
+    let (asked, context) = report::read::<Sacct>(arguments)?;
+    let layout = Layout::find(asked.dir.as_deref());
+    let unreached = match Client::connect(&layout) {
+        Ok(client) => return report::show(asked, context, Some(client)),
+        Err(error) => session::client_failure(asked.report.trouble_prefix(), error),
+    };
+    match History::open(&layout.store()) {
+        Ok(history) if history.kind() == Kind::Simulation => {
+            let run = Saved(history);
+            report::print(&asked.notes, |out| asked.report.print_saved(&run, &context, out))
+        }
+        Err(error @ (StoreError::Damaged { .. } | StoreError::Newer { .. })) => {
+            Err(unreadable(error).into())
+        }
+        _ => Err(unreached.into()),
+    }
+}
+
+struct Saved(History);
+
+impl SavedRun for Saved {
+    fn each(
+        &self,
+        query: &JobQuery,
+        visit: &mut dyn FnMut(JobView) -> ControlFlow<()>,
+    ) -> Result<(), Failure> {
+        self.0.each(query, visit).map_err(unreadable)
+    }
+}
+
+fn unreadable(error: StoreError) -> Failure {
+    Failure::error(1, "sacct", "the accounting records cannot be read").because(error)
+}
