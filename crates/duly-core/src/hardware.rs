@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::{Cluster, GpuSet, JobId, Name, Node, NodeId, PartitionId, Span};
+use crate::{Cluster, GpuSet, JobId, Margins, Name, Node, NodeId, PartitionId, Span};
 
 /// The most nodes in one cluster.
 pub const MAX_NODES: usize = 100_000;
@@ -103,7 +103,7 @@ impl Cluster {
             return Err(format!("the first job id must be from 1 to {}", JobId::MAX.0 / 2));
         }
         let margins = self.settings.margins;
-        let allowed = Span::ZERO..=Span::days(1);
+        let allowed = Span::ZERO..=Margins::MAX;
         if [margins.launch, margins.grace, margins.cleanup].iter().any(|it| !allowed.contains(it)) {
             return Err("a margin must be from zero to one day".to_owned());
         }

@@ -63,9 +63,18 @@ impl Layout {
         self.dir.join("store")
     }
 
-    /// Holds the agent's `agent.pid` and its spool.
+    pub fn nodes(&self) -> PathBuf {
+        self.dir.join("nodes")
+    }
+
+    /// Holds the agent's pid file and its spool.
     pub fn node(&self, name: &str) -> PathBuf {
-        self.dir.join("nodes").join(name)
+        self.nodes().join(name)
+    }
+
+    /// The agent keeps it locked while it runs.
+    pub fn agent_pid(&self, node: impl AsRef<Path>) -> PathBuf {
+        self.nodes().join(node).join("agent.pid")
     }
 
     pub fn bin(&self) -> PathBuf {

@@ -1,19 +1,43 @@
 //! The one binary. It answers to Slurm's command names through links, and as `duly sbatch`.
 
+mod cli;
+mod config;
+mod daemons;
+mod error;
+mod sim;
 mod slurm;
+mod terminal;
+mod up;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
+/// Slurm's commands and the supervisor start often, so they never wait for `clap` to set up.
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let called_as = arguments.first().and_then(|first| Path::new(first).file_name());
-    for (skip, name) in [(1, called_as), (2, arguments.get(1).map(AsRef::as_ref))] {
-        if let Some((_, run)) = slurm::COMMANDS.iter().find(|(it, _)| Some(OsStr::new(it)) == name)
-        {
-            return run(arguments[skip..].to_vec());
-        }
+    let mut arguments = std::env::args_os();
+    let program = arguments.next().unwrap_or_default();
+    let arguments: Vec<_> = arguments.collect();
+    if let Some(command) = Path::new(&program).file_name().and_then(slurm_command) {
+        return command(arguments);
     }
-    ExitCode::FAILURE
+    // `duly --dir DIR squeue` is `duly squeue --dir DIR`.
+    let position = match arguments.first().and_then(|first| first.to_str()) {
+        Some("--dir") => 2,
+        Some(first) if first.starts_with("--dir=") => 1,
+        _ => 0,
+    };
+    if let Some(command) = arguments.get(position).and_then(|name| slurm_command(name)) {
+        let mut arguments: Vec<OsString> = arguments;
+        arguments.remove(position);
+        return command(arguments);
+    }
+    match &arguments[..] {
+        [command, attempt] if command == "supervise" => duly_node::supervise(Path::new(attempt)),
+        _ => cli::run(),
+    }
+}
+
+fn slurm_command(name: &OsStr) -> Option<slurm::Command> {
+    slurm::COMMANDS.iter().find(|(known, _)| name == *known).map(|(_, command)| *command)
 }

@@ -10,6 +10,12 @@ pub struct Allocation {
     pub shares: SmallVec<[Share; 1]>,
 }
 
+impl Allocation {
+    pub fn script_node(&self) -> Option<NodeId> {
+        self.shares.first().map(|share| share.node)
+    }
+}
+
 /// One node's part of an allocation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Share {

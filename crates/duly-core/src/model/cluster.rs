@@ -83,6 +83,8 @@ pub struct Margins {
 }
 
 impl Margins {
+    /// The longest that any one of them may be.
+    pub const MAX: Span = Span::days(1);
     pub const NONE: Self = Self { launch: Span::ZERO, grace: Span::ZERO, cleanup: Span::ZERO };
 
     pub fn total(self) -> Span {

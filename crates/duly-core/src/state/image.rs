@@ -67,6 +67,7 @@ impl State {
             jobs: Default::default(),
             slots: Default::default(),
             queue: Default::default(),
+            running: Default::default(),
             timers: Default::default(),
             doomed: Default::default(),
             dependents: Default::default(),

@@ -48,6 +48,7 @@ impl State {
         for share in &allocation.shares {
             Arc::make_mut(&mut self.loads[share.node.index()]).occupy(share, end);
         }
+        self.running.extend(allocation.script_node().map(|node| (node, job)));
         Ok(())
     }
 
@@ -131,6 +132,7 @@ impl State {
             for share in &run.allocation.shares {
                 Arc::make_mut(&mut self.loads[share.node.index()]).vacate(share, run.release_by);
             }
+            run.allocation.script_node().map(|node| self.running.remove(&(node, id)));
             self.loosen_plan();
         }
 

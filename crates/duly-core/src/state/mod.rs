@@ -36,6 +36,8 @@ pub struct State {
     pub(crate) loads: Vector<Arc<Load>>,
     /// A job with a lasting slot is not in here: no pass needs to find it a place.
     pub(crate) queue: Queue,
+    /// Each running job, by the node of its script.
+    pub(crate) running: OrdSet<(NodeId, JobId)>,
     pub(crate) timers: OrdSet<(Time, JobId)>,
     pub(crate) doomed: OrdSet<JobId>,
     /// A target, and a waiting job with a term on it.
@@ -127,9 +129,27 @@ impl State {
         self.loads.get(node.index()).is_some_and(|load| load.is_ready)
     }
 
+    pub fn running_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.running.iter().filter_map(|(_, id)| self.job(*id))
+    }
+
+    /// The jobs whose scripts run on this node.
+    pub fn scripts_on(&self, node: NodeId) -> impl Iterator<Item = &Job> {
+        let here = self.running.range((node, JobId::MIN)..=(node, JobId::MAX));
+        here.filter_map(|(_, id)| self.job(*id))
+    }
+
     /// Whether this id has been given out, to a job that may since have finished.
     pub fn has_issued(&self, id: JobId) -> bool {
         id < self.next_job
+    }
+
+    /// Whether an issued job, or any task of an array, has started or has left the queue.
+    pub fn has_begun(&self, id: JobId) -> bool {
+        match self.arrays.get(&id) {
+            Some(record) => !record.array.progress.begun.is_empty(),
+            None => self.job(id).is_none_or(|job| job.run.is_some()),
+        }
     }
 
     /// The records of a job or an array that wait or run: those that wait first.

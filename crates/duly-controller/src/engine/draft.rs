@@ -1,0 +1,52 @@
+//! One step's facts, applied at once to a copy of the state and not yet on disk.
+
+use std::collections::BTreeMap;
+
+use duly_core::{ApplyError, Entry, Fact, JobId, Source, State, SubmissionKey, Time, Uid, decide};
+use duly_store::Batch;
+
+pub(super) struct Draft {
+    pub now: Time,
+    pub state: State,
+    pub batch: Batch,
+    /// The store knows only the keys of earlier steps.
+    pub keys: BTreeMap<(Uid, SubmissionKey), JobId>,
+}
+
+impl Draft {
+    pub fn new(state: &State, clock: Time) -> Self {
+        // The machine's clock can be set back. The cluster's never is.
+        let now = clock.max(state.now());
+        Self { now, state: state.clone(), batch: Batch::default(), keys: BTreeMap::new() }
+    }
+
+    /// Records the facts of one input.
+    pub fn record(&mut self, facts: Vec<Fact>) -> Result<(), ApplyError> {
+        self.add(Source::Input, facts)
+    }
+
+    /// Returns when the next pass is due.
+    pub fn pass(&mut self) -> Result<Option<Time>, ApplyError> {
+        let decision = decide(&self.state, self.now);
+        self.add(Source::Pass { policy_version: self.state.policy_version() }, decision.facts)?;
+        Ok(decision.next)
+    }
+
+    fn add(&mut self, source: Source, facts: Vec<Fact>) -> Result<(), ApplyError> {
+        for fact in &facts {
+            self.batch.finished.extend(self.state.apply(self.now, fact)?);
+        }
+        if !facts.is_empty() {
+            self.batch.entries.push(Entry { at: self.now, source, facts });
+        }
+        Ok(())
+    }
+
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.batch.entries.iter().flat_map(|entry| &entry.facts)
+    }
+
+    pub fn fact_count(&self) -> u64 {
+        self.batch.entries.iter().map(|entry| entry.facts.len() as u64).sum()
+    }
+}

@@ -1,0 +1,224 @@
+//! The controller's logic, with no clock, socket or thread of its own.
+//!
+//! Each step takes the inputs that have gathered, turns them into facts, makes a pass, and commits
+//! everything at once. Only then does it say what to answer and what to order.
+
+mod calls;
+mod draft;
+mod links;
+mod orders;
+
+use duly_core::{
+    ApplyError, Caller, Cluster, Control, JobId, Policy, Problem, Refusal, Span, State, Time, admit,
+};
+use duly_store::{Snapshot, Store, StoreError};
+use duly_wire::{Fault, Hello, Order, Report, SubmitRequest};
+
+use draft::Draft;
+pub use links::LinkId;
+use links::Links;
+
+/// How long after a failed commit to try again unasked.
+const RETRY_AFTER: Span = Span::seconds(1);
+
+pub enum Input<T> {
+    /// The ticket comes back with the answer.
+    Call {
+        ticket: T,
+        caller: Caller,
+        call: Call,
+    },
+    Attached(LinkId, Hello),
+    Reported(LinkId, Report),
+    Detached(LinkId),
+}
+
+pub enum Call {
+    /// With its owner and its blob ids filled in.
+    Submit(Box<SubmitRequest>),
+    Control(Control),
+    /// Cancels the running jobs, and starts and accepts no more.
+    Halt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Submitted(Result<JobId, Refusal>),
+    Controlled(Vec<Problem>),
+    Halting,
+}
+
+pub enum Output<T> {
+    Answer(T, Result<Answer, Fault>),
+    Order(LinkId, Order),
+    /// The link has been replaced, or names no node of this cluster.
+    Close(LinkId),
+}
+
+/// The engine cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("this configuration cannot take effect now: {0}")]
+    Configuration(ApplyError),
+    #[error("a fault in Duly made a fact that does not apply, and nothing of it was kept: {0}")]
+    Bug(#[from] ApplyError),
+}
+
+pub struct Engine<S> {
+    store: S,
+    /// As on disk. A step works on a copy.
+    state: State,
+    journal_length: u64,
+    links: Links,
+    is_halted: bool,
+    next_pass: Option<Time>,
+    /// Set while commits fail.
+    retry_at: Option<Time>,
+    snapshot: Option<Snapshot>,
+    facts_since_snapshot: u64,
+    /// The fewest facts between snapshots.
+    snapshot_interval: u64,
+}
+
+impl<S: Store> Engine<S> {
+    pub fn recover(mut store: S, now: Time, snapshot_interval: u64) -> Result<Self, EngineError> {
+        let recovered = store.recover()?;
+        Ok(Self {
+            store,
+            links: Links::awaiting(now),
+            state: recovered.state,
+            journal_length: recovered.length,
+            is_halted: false,
+            next_pass: Some(now),
+            retry_at: None,
+            snapshot: None,
+            facts_since_snapshot: recovered.facts_since_snapshot,
+            snapshot_interval,
+        })
+    }
+
+    /// Comes before the first step.
+    pub fn configure(
+        &mut self,
+        now: Time,
+        cluster: Cluster,
+        policy: Policy,
+    ) -> Result<(), EngineError> {
+        let facts = admit::configure(&self.state, cluster, policy);
+        let mut draft = Draft::new(&self.state, now);
+        draft.record(facts.map_err(EngineError::Configuration)?)?;
+        Ok(self.commit(&draft)??)
+    }
+
+    /// Makes no more passes.
+    pub fn halt(&mut self) {
+        self.is_halted = true;
+    }
+
+    /// What is on disk.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn store(&self) -> &S {
+        &self.store
+    }
+
+    pub fn has_every_agent(&self) -> bool {
+        self.links.count() == self.state.cluster().nodes.len()
+    }
+
+    /// When to step again if there is no input.
+    pub fn next_step(&self) -> Option<Time> {
+        let next_pass = self.next_pass.filter(|_| !self.is_halted);
+        self.retry_at.or_else(|| next_pass.into_iter().chain(self.links.deadline()).min())
+    }
+
+    pub fn step<T>(
+        &mut self,
+        now: Time,
+        inputs: Vec<Input<T>>,
+    ) -> Result<Vec<Output<T>>, EngineError> {
+        let mut draft = Draft::new(&self.state, now);
+        let (mut outputs, mut calls) = (Vec::new(), Vec::new());
+        for input in inputs {
+            match input {
+                Input::Call { ticket, caller, call } => calls.push((ticket, caller, call)),
+                Input::Attached(link, hello) => {
+                    outputs.extend(
+                        self.links.attach(&self.state, link, hello, draft.now).map(Output::Close),
+                    );
+                }
+                Input::Reported(link, report) => self.links.report(link, report, draft.now),
+                Input::Detached(link) => self.links.detach(link),
+            }
+        }
+
+        self.links.record(&mut draft, now)?;
+        let mut answers = Vec::with_capacity(calls.len());
+        for (ticket, caller, call) in calls {
+            answers.push((ticket, self.answer(&mut draft, caller, call)?));
+        }
+        let is_due =
+            !draft.batch.is_empty() || self.next_pass.is_some_and(|time| time <= draft.now);
+        let next_pass = if is_due && !self.is_halted { draft.pass()? } else { self.next_pass };
+
+        let failure = self.commit(&draft)?.err();
+        match &failure {
+            None => {
+                (self.next_pass, self.retry_at) = (next_pass, None);
+                outputs
+                    .extend(self.orders(&draft).into_iter().map(|(to, it)| Output::Order(to, it)));
+            }
+            Some(error) => {
+                if self.retry_at.replace(now + RETRY_AFTER).is_none() {
+                    tracing::error!("nothing can be recorded for now: {error}");
+                }
+            }
+        }
+        outputs.extend(answers.into_iter().map(|(ticket, answer)| match &failure {
+            Some(error) => Output::Answer(ticket, Err(Fault::Storage(error.to_string()))),
+            None => Output::Answer(ticket, answer),
+        }));
+        Ok(outputs)
+    }
+
+    /// The inner error means that nothing was recorded, and that the engine can go on.
+    fn commit(&mut self, draft: &Draft) -> Result<Result<(), StoreError>, EngineError> {
+        if draft.batch.is_empty() {
+            return Ok(Ok(()));
+        }
+        let length = self.journal_length + draft.batch.entries.len() as u64;
+        if let Err(error) = self.store.commit(self.journal_length + 1, &draft.batch) {
+            // The write may have landed all the same. Only the store can say.
+            let recovered = self.store.recover()?;
+            (self.state, self.journal_length) = (recovered.state, recovered.length);
+            if recovered.length != length {
+                return Ok(Err(error));
+            }
+        } else {
+            (self.state, self.journal_length) = (draft.state.clone(), length);
+        }
+        self.facts_since_snapshot += draft.fact_count();
+        // A snapshot costs as much as the state is large, so a large state gets them seldom.
+        let interval = self.snapshot_interval.max(2 * self.state.job_count() as u64);
+        if self.facts_since_snapshot >= interval && self.snapshot.is_none() {
+            self.snapshot = Some(Snapshot::new(self.state.clone(), length));
+            self.facts_since_snapshot = 0;
+        }
+        Ok(Ok(()))
+    }
+
+    /// Writes one bounded part of a snapshot, if one is due. Returns whether more is to come.
+    pub fn advance_snapshot(&mut self) -> bool {
+        let Some(snapshot) = &mut self.snapshot else { return false };
+        let is_over = self.store.write_snapshot_part(snapshot).unwrap_or_else(|error| {
+            tracing::warn!("a snapshot was given up: {error}");
+            true
+        });
+        self.snapshot.take_if(|_| is_over);
+        !is_over
+    }
+}

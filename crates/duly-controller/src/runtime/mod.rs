@@ -1,0 +1,118 @@
+//! The controller as a process: the engine on a thread of its own, and a server in front of it.
+
+mod names;
+mod reads;
+mod service;
+mod stepper;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fs, io, thread};
+
+use duly_core::{Cluster, Policy, Time, Uid};
+use duly_store::{Kind, SqliteStore, StoreError};
+use duly_wire::Layout;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{Engine, EngineError};
+use service::Front;
+use stepper::Stepper;
+
+/// Replaying this many facts takes a small part of a second.
+const SNAPSHOT_INTERVAL: u64 = 50_000;
+/// Long reads run on these, and wait their turn beyond that.
+const READING_THREADS: usize = 64;
+
+pub struct Setup {
+    pub cluster: Cluster,
+    pub policy: Policy,
+}
+
+pub struct Options {
+    pub layout: Layout,
+    pub setup: Setup,
+    /// Use `setup` only if the store has no cluster yet.
+    pub keep_stored_setup: bool,
+    /// Start no job: the controller runs only so that the cluster can be stopped in order.
+    pub halted: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ControllerError {
+    #[error("another controller is using the state in {}", .0.dir().display())]
+    AlreadyRunning(Layout),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Serves the cluster until it is stopped, or until SIGTERM or SIGINT, which leave its jobs running.
+/// Calls `on_ready` once commands can connect.
+pub fn run(options: Options, on_ready: impl FnOnce()) -> Result<(), ControllerError> {
+    let Options { layout, setup, keep_stored_setup, halted } = options;
+    let store = match SqliteStore::open(&layout.store(), Kind::Live) {
+        Err(StoreError::InUse) => return Err(ControllerError::AlreadyRunning(layout)),
+        store => store?,
+    };
+    let mut engine = Engine::recover(store, now(), SNAPSHOT_INTERVAL)?;
+    if !keep_stored_setup || engine.state().policy_version() == 0 {
+        engine.configure(now(), setup.cluster, setup.policy)?;
+    }
+    if halted {
+        engine.halt();
+    }
+
+    let owner = Uid(nix::unistd::geteuid().as_raw());
+    let history = reads::Histories::new(layout.store());
+    write_pid(&layout)?;
+    let listener = duly_wire::listen(&layout, if owner == Uid(0) { 0o666 } else { 0o600 })?;
+    let (stepper, mailbox, published) = Stepper::new(engine);
+    let front = Arc::new(Front::new(owner, mailbox.clone(), published, history));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(READING_THREADS)
+        .enable_all()
+        .build()?;
+    let stepper = thread::Builder::new().name("engine".into()).spawn(|| stepper.run())?;
+
+    let served = runtime.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let stop = async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                () = front.engine_gone() => {}
+                // With the socket gone, waiting clients know not to expect another controller.
+                () = front.stopped() => drop(fs::remove_file(layout.socket())),
+            }
+        };
+        tracing::info!("serving the cluster in {}", layout.dir().display());
+        on_ready();
+        duly_wire::serve(listener, Arc::clone(&front), stop).await
+    });
+    // While the store is still locked, so that it cannot be the next controller's.
+    _ = fs::remove_file(layout.controller_pid());
+    mailbox.close();
+    runtime.shutdown_background();
+    stepper.join().map_err(|_| io::Error::other("the engine's thread panicked"))??;
+    Ok(served?)
+}
+
+/// A reader finds the old pid or the new, never half of one.
+fn write_pid(layout: &Layout) -> io::Result<()> {
+    let path = layout.controller_pid();
+    let draft = path.with_extension("pid.new");
+    fs::write(&draft, format!("{}\n", std::process::id()))
+        .and_then(|()| fs::rename(&draft, &path))
+        .map_err(|cause| {
+            io::Error::new(cause.kind(), format!("cannot write {}: {cause}", path.display()))
+        })
+}
+
+fn now() -> Time {
+    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Time(i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX))
+}

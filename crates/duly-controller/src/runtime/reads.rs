@@ -1,0 +1,113 @@
+//! Reading jobs from a published state and from history. The engine plays no part.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use duly_core::{Caller, JobFilter, JobId, JobQuery, JobView, State, Time};
+use duly_store::{History, StoreError};
+use duly_wire::{Fault, Listing};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+const CHUNK: usize = 512;
+/// A reader that takes nothing for this long loses its listing, and frees its thread.
+const STALL: Duration = Duration::from_secs(30);
+
+/// Connections to the history, one for each reader at a time.
+pub(super) struct Histories {
+    dir: PathBuf,
+    idle: Mutex<Vec<History>>,
+}
+
+impl Histories {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, idle: Mutex::default() }
+    }
+
+    fn lend<T>(
+        &self,
+        read: impl FnOnce(&History) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let history = idle().pop();
+        let history = history.map_or_else(|| History::open(&self.dir), Ok)?;
+        let result = read(&history)?;
+        idle().push(history);
+        Ok(result)
+    }
+}
+
+/// All that is known of a job or an array.
+pub(super) fn whole_job(job: JobId) -> JobQuery {
+    JobQuery {
+        filter: JobFilter::for_job(job),
+        ended_since: Some(Time::MIN),
+        submitted_until: None,
+    }
+}
+
+/// Visits the jobs as they stood in `state`, though history may have moved on since.
+fn each(
+    state: &State,
+    history: &Histories,
+    query: &JobQuery,
+    mut visit: impl FnMut(JobView) -> ControlFlow<()>,
+) -> Result<(), StoreError> {
+    if state.views(query).try_for_each(&mut visit).is_break() || query.ended_since.is_none() {
+        return Ok(());
+    }
+    let if_finished_then =
+        |job: JobView| match state.has_issued(job.id) && state.job(job.id).is_none() {
+            true => visit(job),
+            false => ControlFlow::Continue(()),
+        };
+    history.lend(|history| history.each(query, if_finished_then))
+}
+
+pub(super) fn list(state: State, history: Arc<Histories>, query: JobQuery) -> Listing {
+    // One place is kept for the last message, so that a cut listing never passes for a whole one.
+    let (sender, listing) = mpsc::channel(3);
+    let last = sender.clone().try_reserve_owned();
+    tokio::task::spawn_blocking(move || {
+        let (mut chunk, mut is_cut) = (Vec::new(), false);
+        let read = each(&state, &history, &query, |job| {
+            chunk.push(job);
+            if chunk.len() == CHUNK {
+                let sending = sender.send_timeout(Ok(std::mem::take(&mut chunk)), STALL);
+                is_cut = Handle::current().block_on(sending).is_err();
+            }
+            if is_cut { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let message = match read {
+            Ok(()) if is_cut => Err(Fault::Unavailable("the listing was not read in time".into())),
+            Ok(()) => Ok(chunk),
+            Err(error) => Err(Fault::Storage(error.to_string())),
+        };
+        last.map(|last| last.send(message))
+    });
+    listing
+}
+
+pub(super) fn script(
+    state: &State,
+    history: &Histories,
+    caller: Caller,
+    job: JobId,
+) -> Result<Vec<u8>, Fault> {
+    let unreadable = |error: StoreError| Fault::Storage(error.to_string());
+    let mut spec = None;
+    let first = |job: JobView| {
+        spec = Some(job.spec);
+        ControlFlow::Break(())
+    };
+    each(state, history, &whole_job(job), first).map_err(unreadable)?;
+    let spec = spec.ok_or_else(|| Fault::NotFound(format!("there is no job {job}")))?;
+    if !caller.is_operator && spec.owner.uid != caller.uid {
+        return Err(Fault::Denied(format!("job {job} is not yours")));
+    }
+    let program = spec.program.as_ref();
+    let program = program.ok_or_else(|| Fault::NotFound(format!("job {job} has no script")))?;
+    history.lend(|history| history.blob(program.script)).map_err(unreadable)
+}

@@ -1,0 +1,199 @@
+//! The controller's face: who may call, and where each call goes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use duly_core::{Caller, ClusterView, Control, JobId, JobQuery, Problem, Refusal, State, Uid};
+use duly_store::blob_id;
+use duly_wire::{Fault, Hello, Listing, Order, Peer, Report, Service, SubmitRequest, Until};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot, watch};
+
+use super::names::Names;
+use super::reads::{self, Histories};
+use super::stepper::{Mailbox, Published};
+use crate::{Answer, Call, Input, LinkId};
+
+/// The most commands that wait for the engine. More wait at the door.
+const MAX_CALLS: usize = 4096;
+/// How long a stop waits, beyond the grace time, for jobs to be gone.
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) struct Front {
+    /// Root serves everybody. Anyone else serves only themselves.
+    owner: Uid,
+    mailbox: Mailbox,
+    published: watch::Receiver<Published>,
+    history: Arc<Histories>,
+    names: Names,
+    door: Semaphore,
+    links_made: AtomicU64,
+    stop: Notify,
+}
+
+fn stopping() -> Fault {
+    Fault::Unavailable("the controller is stopping".into())
+}
+
+fn mismatch(answer: Answer) -> Fault {
+    Fault::Invalid(format!("the controller's answer does not fit the call: {answer:?}"))
+}
+
+impl Front {
+    pub fn new(
+        owner: Uid,
+        mailbox: Mailbox,
+        published: watch::Receiver<Published>,
+        history: Histories,
+    ) -> Self {
+        Self {
+            owner,
+            mailbox,
+            published,
+            history: Arc::new(history),
+            names: Names::default(),
+            door: Semaphore::new(MAX_CALLS),
+            links_made: AtomicU64::new(0),
+            stop: Notify::new(),
+        }
+    }
+
+    /// Ready once the cluster has been stopped in order.
+    pub async fn stopped(&self) {
+        self.stop.notified().await;
+    }
+
+    pub async fn engine_gone(&self) {
+        _ = self.published_once(|_| false).await;
+    }
+
+    fn caller(&self, peer: Peer) -> Result<Caller, Fault> {
+        let is_operator = peer.uid == self.owner;
+        match is_operator || self.owner == Uid(0) {
+            true => Ok(Caller { uid: peer.uid, is_operator }),
+            false => Err(Fault::Denied(format!("this cluster serves only user {}", self.owner.0))),
+        }
+    }
+
+    fn state(&self) -> State {
+        self.published.borrow().state.clone()
+    }
+
+    async fn published_once(&self, holds: impl FnMut(&Published) -> bool) -> Result<State, Fault> {
+        let mut published = self.published.clone();
+        let published = published.wait_for(holds).await;
+        published.map(|published| published.state.clone()).map_err(|_| stopping())
+    }
+
+    async fn call(&self, caller: Caller, call: Call) -> Result<Answer, Fault> {
+        let _inside = self.door.acquire().await;
+        let (ticket, answer) = oneshot::channel();
+        self.mailbox.send(Input::Call { ticket, caller, call });
+        answer.await.map_err(|_| stopping())?
+    }
+}
+
+impl Service for Front {
+    async fn submit(
+        &self,
+        peer: Peer,
+        mut request: SubmitRequest,
+    ) -> Result<Result<JobId, Refusal>, Fault> {
+        let caller = self.caller(peer)?;
+        let name = self.names.of(peer.uid).await;
+        let spec = Arc::make_mut(&mut request.submission.spec);
+        spec.owner.name = name;
+        if let Some(program) = &mut spec.program {
+            program.script = blob_id(&request.script);
+            program.environment = blob_id(&request.environment);
+        }
+        match self.call(caller, Call::Submit(Box::new(request))).await? {
+            Answer::Submitted(verdict) => Ok(verdict),
+            other => Err(mismatch(other)),
+        }
+    }
+
+    async fn control(&self, peer: Peer, control: Control) -> Result<Vec<Problem>, Fault> {
+        match self.call(self.caller(peer)?, Call::Control(control)).await? {
+            Answer::Controlled(problems) => Ok(problems),
+            other => Err(mismatch(other)),
+        }
+    }
+
+    async fn jobs(&self, peer: Peer, query: JobQuery) -> Result<Listing, Fault> {
+        self.caller(peer)?;
+        Ok(reads::list(self.state(), Arc::clone(&self.history), query))
+    }
+
+    async fn cluster(&self, peer: Peer) -> Result<ClusterView, Fault> {
+        self.caller(peer)?;
+        Ok(self.state().cluster_view())
+    }
+
+    async fn script(&self, peer: Peer, job: JobId) -> Result<Vec<u8>, Fault> {
+        let (caller, state, history) =
+            (self.caller(peer)?, self.state(), Arc::clone(&self.history));
+        let reading =
+            tokio::task::spawn_blocking(move || reads::script(&state, &history, caller, job));
+        reading.await.map_err(|_| stopping())?
+    }
+
+    async fn wait(&self, peer: Peer, job: JobId, until: Until) -> Result<Listing, Fault> {
+        self.caller(peer)?;
+        if !self.state().has_issued(job) {
+            return Err(Fault::NotFound(format!("there is no job {job}")));
+        }
+        let has_arrived = |published: &Published| match until {
+            Until::Started => published.state.has_begun(job),
+            Until::Ended => published.state.records_of(job).next().is_none(),
+        };
+        let state = self.published_once(has_arrived).await?;
+        Ok(reads::list(state, Arc::clone(&self.history), reads::whole_job(job)))
+    }
+
+    async fn await_nodes(&self, peer: Peer) -> Result<(), Fault> {
+        self.caller(peer)?;
+        self.published_once(|published| published.has_every_agent).await.map(drop)
+    }
+
+    async fn shutdown(&self, peer: Peer) -> Result<(), Fault> {
+        self.call(self.caller(peer)?, Call::Halt).await?;
+        let grace = self.state().cluster().settings.margins.grace;
+        let patience = Duration::from_millis(grace.0.unsigned_abs()) + STOP_PATIENCE;
+        let idle = self.published_once(|published| published.state.running_jobs().next().is_none());
+        if tokio::time::timeout(patience, idle).await.is_err() {
+            let state = self.state();
+            let jobs: Vec<_> =
+                state.running_jobs().take(10).map(|job| job.id.to_string()).collect();
+            let cause = format!("these jobs have not ended yet: {}", jobs.join(", "));
+            return Err(Fault::Unavailable(cause));
+        }
+        self.stop.notify_one();
+        Ok(())
+    }
+
+    async fn attach(
+        &self,
+        peer: Peer,
+        hello: Hello,
+        mut reports: mpsc::Receiver<Report>,
+    ) -> Result<mpsc::UnboundedReceiver<Order>, Fault> {
+        if !self.caller(peer)?.is_operator {
+            return Err(Fault::Denied("only the cluster's owner may run its agents".into()));
+        }
+        if self.state().node_id(&hello.node).is_none() {
+            return Err(Fault::NotFound(format!("the cluster has no node {}", hello.node)));
+        }
+        let link = LinkId(self.links_made.fetch_add(1, Ordering::Relaxed));
+        let (sender, orders) = mpsc::unbounded_channel();
+        let mailbox = self.mailbox.clone();
+        mailbox.attach(link, hello, sender);
+        tokio::spawn(async move {
+            while let Some(report) = reports.recv().await {
+                mailbox.send(Input::Reported(link, report));
+            }
+            mailbox.send(Input::Detached(link));
+        });
+        Ok(orders)
+    }
+}

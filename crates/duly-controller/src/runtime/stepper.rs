@@ -1,0 +1,127 @@
+//! The engine's thread. Whatever arrives during one commit goes into the next, which is what
+//! makes commits group.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use duly_core::{Span, State};
+use duly_store::SqliteStore;
+use duly_wire::{Fault, Hello, Order};
+use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
+
+use super::now;
+use crate::{Answer, Engine, EngineError, Input, LinkId, Output};
+
+/// The most inputs in one step, so that a flood cannot put a commit off.
+const MAX_BATCH: usize = 4096;
+/// A sleep does not follow the wall clock, which may be set forward meanwhile.
+const LONGEST_SLEEP: Span = Span::minutes(1);
+
+pub(super) type Ticket = oneshot::Sender<Result<Answer, Fault>>;
+
+enum Message {
+    Input(Input<Ticket>),
+    Attach(LinkId, Hello, UnboundedSender<Order>),
+    Close,
+}
+
+/// What readers see. It is all on disk.
+#[derive(Clone)]
+pub(super) struct Published {
+    pub state: State,
+    pub has_every_agent: bool,
+}
+
+/// Once the engine has stopped, messages are dropped, and so are their tickets.
+#[derive(Clone)]
+pub(super) struct Mailbox(mpsc::Sender<Message>);
+
+impl Mailbox {
+    pub fn send(&self, input: Input<Ticket>) {
+        _ = self.0.send(Message::Input(input));
+    }
+
+    pub fn attach(&self, link: LinkId, hello: Hello, orders: UnboundedSender<Order>) {
+        _ = self.0.send(Message::Attach(link, hello, orders));
+    }
+
+    pub fn close(&self) {
+        _ = self.0.send(Message::Close);
+    }
+}
+
+pub(super) struct Stepper {
+    engine: Engine<SqliteStore>,
+    messages: mpsc::Receiver<Message>,
+    published: watch::Sender<Published>,
+    links: HashMap<LinkId, UnboundedSender<Order>>,
+}
+
+fn publish(engine: &Engine<SqliteStore>) -> Published {
+    Published { state: engine.state().clone(), has_every_agent: engine.has_every_agent() }
+}
+
+impl Stepper {
+    pub fn new(engine: Engine<SqliteStore>) -> (Self, Mailbox, watch::Receiver<Published>) {
+        let (mailbox, messages) = mpsc::channel();
+        let (published, reader) = watch::channel(publish(&engine));
+        (Self { engine, messages, published, links: HashMap::new() }, Mailbox(mailbox), reader)
+    }
+
+    pub fn run(mut self) -> Result<(), EngineError> {
+        let mut has_chores = false;
+        while let Some(inputs) = self.gather(has_chores) {
+            let now = now();
+            if !inputs.is_empty() || self.engine.next_step().is_some_and(|time| time <= now) {
+                let outputs = self.engine.step(now, inputs)?;
+                // First, so that whoever gets an answer can read its effect.
+                let previous = self.published.send_replace(publish(&self.engine));
+                outputs.into_iter().for_each(|output| self.deliver(output));
+                drop(previous);
+            }
+            has_chores = self.engine.advance_snapshot();
+        }
+        Ok(())
+    }
+
+    /// Sleeps until there is input or a step is due. `None` means that it is time to stop.
+    fn gather(&mut self, has_chores: bool) -> Option<Vec<Input<Ticket>>> {
+        let due = if has_chores {
+            Some(Span::ZERO)
+        } else {
+            self.engine.next_step().map(|it| it - now())
+        };
+        let first = match due.map(|due| due.clamp(Span::ZERO, LONGEST_SLEEP).0 as u64) {
+            Some(millis) => self.messages.recv_timeout(Duration::from_millis(millis)),
+            None => self.messages.recv().map_err(RecvTimeoutError::from),
+        };
+        if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+            return None;
+        }
+        let messages = first.into_iter().chain(self.messages.try_iter()).take(MAX_BATCH);
+        let to_input = |message| match message {
+            Message::Input(input) => {
+                if let Input::Detached(link) = &input {
+                    self.links.remove(link);
+                }
+                Some(input)
+            }
+            Message::Attach(link, hello, orders) => {
+                self.links.insert(link, orders);
+                Some(Input::Attached(link, hello))
+            }
+            Message::Close => None,
+        };
+        messages.map(to_input).collect()
+    }
+
+    /// A caller or an agent that has gone needs nothing more.
+    fn deliver(&mut self, output: Output<Ticket>) {
+        match output {
+            Output::Answer(ticket, answer) => drop(ticket.send(answer)),
+            Output::Order(link, order) => drop(self.links.get(&link).map(|it| it.send(order))),
+            Output::Close(link) => drop(self.links.remove(&link)),
+        }
+    }
+}

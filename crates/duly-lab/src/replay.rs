@@ -1,0 +1,118 @@
+//! Playing a trace: each of its records is an ordinary submission.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use duly_core::{
+    Cluster, Entry, Fact, JobId, JobSpec, JobView, Limit, Name, Node, Policy, Refusal, Request,
+    Span, StartReason, State, Submission, Time, Uid, User,
+};
+
+use crate::{Recorder, SimError, Simulation, Trace, TraceJob};
+
+pub struct Replay<'a> {
+    pub trace: &'a Trace,
+    pub cluster: Cluster,
+    pub policy: Policy,
+    pub recorder: Option<&'a mut dyn Recorder>,
+    /// Is told now and then how many jobs have finished.
+    pub progress: &'a dyn Fn(u64),
+}
+
+/// What became of a trace's jobs.
+#[derive(Debug)]
+pub struct Schedule {
+    /// In the order of the trace's jobs. A job that never started has `None`.
+    pub jobs: Vec<Option<Played>>,
+    /// The first job that was refused, by its number in the trace, and why.
+    pub first_refusal: Option<(i64, Refusal)>,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Played {
+    /// In the trace's own seconds.
+    pub start_s: i64,
+    pub was_backfilled: bool,
+}
+
+/// The machine that a trace's header describes, as one node.
+pub fn trace_node(trace: &Trace) -> Option<Node> {
+    let (pools, features) = (Vec::new(), Vec::new());
+    Some(Node { name: "machine".into(), cpus: trace.processors?, memory_mib: 0, pools, features })
+}
+
+struct Watcher<'a> {
+    first_job: JobId,
+    epoch: Time,
+    /// By job id.
+    starts: Vec<Option<Played>>,
+    finished: u64,
+    next: Option<&'a mut dyn Recorder>,
+    progress: &'a dyn Fn(u64),
+}
+
+impl Recorder for Watcher<'_> {
+    fn record(&mut self, entry: Entry, finished: &mut Vec<JobView>) -> Result<(), SimError> {
+        for fact in &entry.facts {
+            if let Fact::Started(started) = fact {
+                self.starts[(started.job.0 - self.first_job.0) as usize] = Some(Played {
+                    start_s: (entry.at - self.epoch).as_seconds(),
+                    was_backfilled: started.reason == StartReason::Backfill,
+                });
+            }
+        }
+        self.finished += finished.len() as u64;
+        if !finished.is_empty() && self.finished.is_multiple_of(256) {
+            (self.progress)(self.finished);
+        }
+        self.next.as_mut().map_or(Ok(()), |next| next.record(entry, finished))
+    }
+}
+
+pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
+    let Replay { trace, cluster, policy, recorder, progress } = replay;
+    let (first_job, epoch) = (cluster.settings.first_job_id, trace.epoch);
+    let starts = vec![None; trace.jobs.len()];
+    let watcher = Watcher { first_job, epoch, starts, finished: 0, next: recorder, progress };
+    let mut simulation = Simulation::new(cluster, policy, epoch, watcher)?;
+    let (mut users, mut accepted, mut first_refusal) = (HashMap::new(), Vec::new(), None);
+    for job in &trace.jobs {
+        simulation.advance_to(epoch + Span::seconds(job.submit_s))?;
+        let user = users.entry(job.user).or_insert_with(|| Name::from(format!("user{}", job.user)));
+        let verdict = simulation.submit(submission(job, user), Span::seconds(job.run_s))?;
+        accepted.push(verdict.is_ok());
+        if let Err(refusal) = verdict {
+            first_refusal.get_or_insert((job.number, refusal));
+        }
+    }
+    let (state, watcher) = simulation.finish()?;
+    // Ids are given in order, and only to the jobs that are accepted.
+    let mut starts = watcher.starts.into_iter();
+    let jobs = accepted.into_iter().map(|accepted| accepted.then(|| starts.next()?)?).collect();
+    Ok(Schedule { jobs, first_refusal, state })
+}
+
+fn submission(job: &TraceJob, user: &Name) -> Submission {
+    let spec = JobSpec {
+        owner: User { uid: Uid(job.user), gid: job.group, name: Arc::clone(user) },
+        // Ids count from the cluster's first, so the name keeps the trace's own number.
+        name: job.number.to_string().into(),
+        account: None,
+        qos: None,
+        nice: 0,
+        begin: None,
+        program: None,
+        labels: Box::default(),
+    };
+    let limit = Some(Limit::Finite(Span::seconds(job.limit_s)));
+    let request = Request { tasks: Some(job.width), limit, ..Request::default() };
+    Submission {
+        key: None,
+        spec: Arc::new(spec),
+        request,
+        held: false,
+        array: None,
+        dependency: None,
+    }
+}

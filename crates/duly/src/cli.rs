@@ -1,0 +1,64 @@
+//! Duly's own commands.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use duly_wire::Layout;
+
+use crate::error::Result;
+use crate::terminal::say;
+use crate::{daemons, sim, slurm, up};
+
+/// A workload manager for shared CPU and GPU clusters that runs Slurm's scripts and commands
+#[derive(Parser)]
+#[command(name = "duly", version, after_help = slurm_names())]
+struct Cli {
+    /// The cluster's state [default: $DULY_DIR, else /var/lib/duly for root and ~/.local/state/duly for others]
+    #[arg(long, global = true, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Start a cluster on this machine, or restart whatever part of it died
+    Up(up::Arguments),
+    /// Stop that cluster and its running jobs
+    Down,
+    /// Play a workload trace in virtual time
+    Sim(sim::Arguments),
+    /// Run a controller in the foreground
+    Controller(daemons::Controller),
+    /// Run one node's agent in the foreground
+    Agent(daemons::Agent),
+}
+
+fn slurm_names() -> String {
+    let names: Vec<_> = slurm::COMMANDS.iter().map(|(name, _)| *name).collect();
+    format!(
+        "Slurm's commands work as `duly sbatch ...`, and by their own names once you have read DIR/env:\n  {}",
+        names.join(", ")
+    )
+}
+
+pub fn run() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        say(format!("duly: {}", error.cause));
+        error.hint.inspect(|hint| say(format!("duly: hint: {hint}")));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let layout = Layout::managed(cli.dir.as_deref());
+    match cli.command {
+        Command::Up(arguments) => return up::run(&layout, arguments),
+        Command::Down => up::down::run(&layout),
+        Command::Sim(arguments) => sim::run(arguments),
+        Command::Controller(arguments) => daemons::controller(layout, arguments),
+        Command::Agent(arguments) => daemons::agent(layout, arguments),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

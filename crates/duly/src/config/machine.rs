@@ -1,0 +1,34 @@
+//! This machine, as a node.
+
+use std::fs;
+
+use duly_core::{GPU, GpuSet, Node, Pool};
+
+use super::is_valid_name;
+
+/// The CPUs are those that this process may use. GPUs are counted by their device files.
+pub fn this_machine() -> Node {
+    let uname = rustix::system::uname();
+    let host = uname.nodename().to_str().ok().and_then(|name| name.split('.').next());
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    let system = rustix::system::sysinfo();
+    let bytes = u128::from(system.totalram) * u128::from(system.mem_unit);
+    let gpus = gpu_devices().min(GpuSet::CAPACITY);
+    Node {
+        name: host.filter(|name| is_valid_name(name)).unwrap_or("localhost").into(),
+        cpus: u32::try_from(cpus).unwrap_or(u32::MAX),
+        memory_mib: (bytes >> 20) as u64,
+        pools: (gpus > 0)
+            .then(|| Pool { name: GPU.into(), kind: None, count: gpus })
+            .into_iter()
+            .collect(),
+        features: Vec::new(),
+    }
+}
+
+fn gpu_devices() -> u64 {
+    let names = fs::read_dir("/dev").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let is_gpu =
+        |name: &str| name.strip_prefix("nvidia").is_some_and(|rest| rest.parse::<u32>().is_ok());
+    names.filter(|name| name.to_str().is_some_and(is_gpu)).count() as u64
+}

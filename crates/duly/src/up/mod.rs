@@ -1,0 +1,166 @@
+//! `duly up`: a controller and its agents on this machine.
+
+mod daemon;
+pub mod down;
+mod follow;
+mod install;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use duly_core::ClusterView;
+use duly_slurm::sbatch::wait_status;
+use duly_wire::{Client, Layout};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config::{self, Defaults};
+use crate::error::{Error, Result};
+use crate::slurm::sbatch::{check_script, submit_script};
+use crate::terminal::{say, shell_word};
+use daemon::{Daemon, start_agents, start_controller};
+
+/// Each node is a process here.
+const MAX_LOCAL_NODES: usize = 2048;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Batch scripts to submit and, without --detach, to show through to their ends
+    #[arg(value_name = "SCRIPT")]
+    scripts: Vec<PathBuf>,
+    /// The cluster, in TOML [default: the stored one, or else this machine]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Return once the cluster is ready and the scripts are submitted
+    #[arg(long)]
+    detach: bool,
+}
+
+pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { scripts, config, detach } = arguments;
+    if let Err(status) = scripts.iter().try_for_each(|script| check_script(script)) {
+        return Ok(status);
+    }
+    let was_down = layout.socket().symlink_metadata().is_err();
+    let mut client = bring_up(layout, config.as_deref())?;
+
+    let mut jobs = Vec::new();
+    for script in &scripts {
+        match submit_script(&mut client, script, &job_environment(layout)) {
+            Ok(job) => jobs.push(job),
+            Err(status) => return Ok(status),
+        }
+        jobs.last().inspect(|job| say(format!("Submitted {} as job {job}.", script.display())));
+    }
+    let mut status = 0;
+    for job in jobs.iter().filter(|_| !detach) {
+        status = status.max(wait_status(&follow::follow(layout, &mut client, *job)?));
+    }
+    say_what_next(layout, jobs.last().map(ToString::to_string));
+    // Ctrl-C must never stop jobs that were running before this command was typed.
+    if !detach && scripts.is_empty() && was_down {
+        drop(client);
+        stay_in_foreground(layout)?;
+    }
+    Ok(ExitCode::from(status))
+}
+
+/// Starts whatever is not running.
+fn bring_up(layout: &Layout, config: Option<&Path>) -> Result<Client> {
+    let wanted = config.map(|path| config::load(Some(path), Defaults::live())).transpose()?;
+    if let Some((cluster, _)) = wanted.as_ref().filter(|(it, _)| it.nodes.len() > MAX_LOCAL_NODES) {
+        let count = cluster.nodes.len();
+        return Err(Error::new(format!(
+            "{count} nodes are over the {MAX_LOCAL_NODES} that one machine may stand in for"
+        ))
+        .hint("`duly sim --config` plays a workload on a cluster of any size"));
+    }
+    install::create_dir(layout)?;
+    let _claim = install::claim(layout)?;
+    let program = install::furnish(layout)?;
+    let was_running = Daemon::controller(layout).is_some();
+    if !was_running {
+        let options = config.map(|path| ["--config".as_ref(), path.as_os_str()]);
+        start_controller(layout, &program, options.as_slice().as_flattened())?;
+    }
+    let mut client = Client::connect(layout)?;
+    let view = client.cluster()?;
+    let started = start_agents(layout, &program, &mut client, &node_names(&view))?;
+    if wanted
+        .is_some_and(|(cluster, policy)| cluster != *view.cluster || policy.name != view.policy)
+    {
+        return Err(Error::new("the cluster is running with another configuration").hint(
+            "to change it with jobs running, end the process in controller.pid and run this again",
+        ));
+    }
+
+    let nodes = &view.cluster.nodes;
+    let cpus = nodes.iter().map(|node| node.cpus as usize).sum();
+    let gpus = nodes.iter().map(|node| node.gpu_count() as usize).sum();
+    let gpus = if gpus > 0 { format!(", {}", count(gpus, "GPU")) } else { String::new() };
+    let state = if was_running && started == 0 { "is already up" } else { "is up" };
+    let (nodes, cpus) = (count(nodes.len(), "node"), count(cpus, "CPU"));
+    say(format!(
+        "Duly {state} in {}: {nodes}, {cpus}{gpus}, policy {}.",
+        layout.dir().display(),
+        view.policy
+    ));
+    Ok(client)
+}
+
+/// So that a script can call the Slurm commands, as it could from a shell that had read `env`.
+fn job_environment(layout: &Layout) -> [(OsString, OsString); 2] {
+    let mut path = layout.bin().into_os_string();
+    path.push(":");
+    path.push(std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()));
+    [("PATH".into(), path), ("DULY_DIR".into(), layout.dir().into())]
+}
+
+fn say_what_next(layout: &Layout, last_job: Option<String>) {
+    let steps = [
+        (format!(". {}", shell_word(&layout.env_file())), "put the Slurm commands on PATH"),
+        ("sbatch --wrap 'sleep 30'".to_owned(), "submit a job"),
+        ("squeue".to_owned(), "see what waits and runs"),
+        (last_job.map_or("sacct".to_owned(), |job| format!("sacct -j {job}")), "see what has run"),
+        ("duly down".to_owned(), "stop the cluster"),
+    ];
+    let width = steps.iter().map(|(command, _)| command.chars().count()).max().unwrap_or(0);
+    say("");
+    say("Next:");
+    steps.iter().for_each(|(command, purpose)| say(format!("  {command:<width$}  # {purpose}")));
+}
+
+fn stay_in_foreground(layout: &Layout) -> Result<()> {
+    let controller =
+        Daemon::controller(layout).ok_or_else(|| Error::new("the controller has ended"))?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let is_interrupted = runtime.block_on(async {
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let exit = tokio::task::spawn_blocking(move || controller.outlive());
+        say("");
+        say("Type those in another terminal. Ctrl-C here stops the cluster and its jobs.");
+        std::io::Result::Ok(tokio::select! {
+            _ = interrupt.recv() => true,
+            _ = terminate.recv() => true,
+            _ = exit => false,
+        })
+    });
+    runtime.shutdown_background();
+    if is_interrupted? {
+        down::run(layout)
+    } else if layout.socket().exists() {
+        Err(Error::new("the controller has ended; running jobs go on")
+            .hint("`duly up` starts it again"))
+    } else {
+        Ok(())
+    }
+}
+
+fn node_names(view: &ClusterView) -> Vec<&str> {
+    view.cluster.nodes.iter().map(|node| &*node.name).collect()
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
