@@ -20,6 +20,8 @@ pub struct Context {
     pub(super) zone: TimeZone,
     pub(super) caller: Uid,
     pub(super) names: Box<dyn Names>,
+    /// The groups of a saved run are not this machine's, whatever their numbers.
+    pub(super) names_groups: bool,
     pub(super) time_format: TimeFormat,
     pub(super) units: Units,
     /// The most characters in a list of array tasks.
@@ -61,6 +63,7 @@ impl Context {
             zone,
             caller,
             names,
+            names_groups: true,
             time_format: TimeFormat::Standard,
             units: Units::Shortest,
             task_list_limit: 64,

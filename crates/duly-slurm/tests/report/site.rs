@@ -154,7 +154,7 @@ impl Site {
                 0,
                 0,
             ),
-            Job::started(6, "unlaunched", 10, &["n2"]).ended(10, Outcome::LaunchFailed, 1, 0),
+            Job::started(6, "unlaunched", 10, &["n2"]).ended(10, Outcome::LaunchFailed, 0, 0),
             Job::started(7, "simulated", 900, &["n2"]).ended(800, Outcome::Completed, 0, 0).with(
                 |job| {
                     let spec = Arc::make_mut(&mut job.spec);
@@ -179,7 +179,8 @@ impl Site {
                 let planned = Some(Planned { start: Some(ago(-1675)), nodes });
                 job.phase = Phase::Waiting { reason: Reason::Resources, priority: 900, planned };
                 job.size = Size { nodes: 2, tasks: 8, cpus: 8, memory_mib: 8000, gpus: 0 };
-                Arc::make_mut(&mut job.request).max_nodes = Some(3);
+                let request = Arc::make_mut(&mut job.request);
+                (request.min_nodes, request.max_nodes) = (2, Some(3));
             }),
             Job::new(11, "held", Reason::Held(Hold::Operator))
                 .with(|job| Arc::make_mut(&mut job.request).limit = Some(Limit::Unlimited)),

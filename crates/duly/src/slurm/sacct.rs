@@ -19,7 +19,7 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
 
 /// The store is looked at only when no controller answers.
 fn account(arguments: &[OsString]) -> Result<ExitCode, Stop> {
-    let (asked, context) = report::read::<Sacct>(arguments)?;
+    let (asked, mut context) = report::read::<Sacct>(arguments)?;
     let layout = Layout::find(asked.dir.as_deref());
     let unreached = match Client::connect(&layout) {
         Ok(client) => return report::show(asked, context, Some(client)),
@@ -28,7 +28,7 @@ fn account(arguments: &[OsString]) -> Result<ExitCode, Stop> {
     match History::open(&layout.store()) {
         Ok(history) if history.kind() == Kind::Simulation => {
             let run = Saved(history);
-            report::print(&asked.notes, |out| asked.report.print_saved(&run, &context, out))
+            report::print(&asked.notes, |out| asked.report.print_saved(&run, &mut context, out))
         }
         Err(error @ (StoreError::Damaged { .. } | StoreError::Newer { .. })) => {
             Err(unreadable(error).into())

@@ -39,7 +39,7 @@ getters! {
     gid(row, _) => Value::number(row.job.spec.owner.gid);
     group(row, context) => {
         let gid = row.job.spec.owner.gid;
-        let name = context.names.group(gid);
+        let name = context.names_groups.then(|| context.names.group(gid)).flatten();
         Value::Typed(name.map_or_else(|| gid.to_string(), |name| name.to_string()).into())
     };
     account(row, _) => Value::typed(row.job.spec.account.as_deref());

@@ -132,7 +132,14 @@ impl JobRow {
     }
 
     pub fn exit(&self) -> Exit {
-        self.job.ending().map(|ending| ending.exit).unwrap_or_default()
+        /// What Slurm shows for a script that never ran. With `0:0`, tools would see a success.
+        const NEVER_RAN: Exit = Exit { code: 0, signal: 53 };
+        match self.job.ending() {
+            Some(it) if it.outcome == Outcome::LaunchFailed && it.exit == Exit::default() => {
+                NEVER_RAN
+            }
+            ending => ending.map(|it| it.exit).unwrap_or_default(),
+        }
     }
 
     /// The exit as `wait(2)` packs it.

@@ -123,13 +123,14 @@ impl Sacct {
     pub fn print_saved(
         &self,
         run: &dyn SavedRun,
-        context: &Context,
+        context: &mut Context,
         out: &mut dyn Write,
     ) -> Result<(), Trouble> {
         if self.prints_scripts {
             let failure = Failure::error(1, "sacct", "no batch script is stored");
             return Err(failure.because("the jobs of a simulation have no scripts").into());
         }
+        context.names_groups = false;
         let sieve = self.selection.sieve(Origin::Saved, context)?;
         let mut listing = self.begin(context, out)?;
         let mut written = Ok(());

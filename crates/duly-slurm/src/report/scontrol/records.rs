@@ -136,7 +136,7 @@ fn is_per_cpu(row: &JobRow) -> bool {
 
 fn node_range<'a>(row: &'a JobRow, context: &'a Context) -> Value<'a> {
     match row.max_nodes().filter(|_| row.job.status() == Status::Waiting) {
-        Some(most) => format!("{}-{most}", row.job.size.nodes).into(),
+        Some(most) => format!("{}-{most}", row.job.request.min_nodes).into(),
         None => job::node_count(row, context),
     }
 }
