@@ -103,7 +103,7 @@ fn submission(job: &TraceJob, user: &Name) -> Submission {
         nice: 0,
         begin: None,
         program: None,
-        labels: Box::default(),
+        labels: Default::default(),
     };
     let limit = Some(Limit::Finite(Span::seconds(job.limit_s)));
     let request = Request { tasks: Some(job.width), limit, ..Request::default() };

@@ -25,5 +25,5 @@ pub const SUBMIT_LINE: &str = "submit-line";
 pub const MAX_SUBMIT_LINE_BYTES: usize = 200;
 
 pub fn get<'a>(spec: &'a JobSpec, key: &str) -> Option<&'a str> {
-    spec.labels.iter().find(|(it, _)| **it == *key).map(|(_, value)| &**value)
+    spec.labels.get(key)
 }

@@ -11,7 +11,6 @@ pub mod scancel;
 pub mod syntax;
 mod variables;
 
-
 pub use failure::Failure;
 pub use files::{JobFiles, SCRIPT_FILE_NAME, job_files, stop_notice};
 pub use variables::{is_stale_variable, job_variables};

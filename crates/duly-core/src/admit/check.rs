@@ -78,10 +78,9 @@ impl JobSpec {
         require(names.into_iter().flatten().all(|name| name.len() <= MAX_NAME_BYTES), || {
             format!("a job's name, account or QOS may have at most {MAX_NAME_BYTES} bytes")
         })?;
-        // Each piece counts for its pointer too, so that a million empty ones are not free.
+        // An argument counts for its pointer too, so that a million empty ones are not free.
         let piece = |bytes: usize| bytes + size_of::<Box<str>>();
-        let mut bytes: usize =
-            self.labels.iter().map(|(key, text)| piece(key.len() + text.len())).sum();
+        let mut bytes: usize = self.labels.bytes();
         if let Some(program) = &self.program {
             let optional = [&program.source, &program.stdin, &program.stdout, &program.stderr];
             let paths = optional.into_iter().flatten().chain([&program.work_dir]);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::pass::{Line, Pass};
 use crate::shape::Shape;
 use crate::state::Rank;
-use crate::{Allocation, Span, Time};
+use crate::{Allocation, PartitionId, Span, Time};
 
 /// What a visit says of the job's twins.
 #[derive(PartialEq)]
@@ -31,11 +31,25 @@ impl Pass<'_> {
                 }
                 (None, None) => return,
             };
-            if self.visit(rank, shape) == Twins::MayFit && leads_twins {
-                self.extras
-                    .extend(state.queue.next_twin(shape, rank).map(|it| Reverse((it, true))));
+            if self.visit(rank, shape) == Twins::CannotFit {
+                continue;
             }
+            if self.is_closed() {
+                return;
+            }
+            let twin = leads_twins.then(|| state.queue.next_twin(shape, rank)).flatten();
+            self.extras.extend(twin.map(|twin| Reverse((twin, true))));
         }
+    }
+
+    /// Whether no partition has a slot to give or room to backfill.
+    fn is_closed(&mut self) -> bool {
+        let policy = &self.state.policy;
+        (0..).map(PartitionId).zip(&self.partitions).all(|(partition, line)| {
+            let mut is_full =
+                || self.openings.get(&self.plan, partition, Span::ZERO).nodes.is_empty();
+            line.slots >= policy.slots && (!policy.backfill || is_full())
+        })
     }
 
     fn visit(&mut self, rank: Rank, shape: &Shape) -> Twins {

@@ -3,7 +3,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Allocation, Dependency, Name, Request, Tasks, Time};
+use super::{Allocation, Dependency, Labels, Name, Request, Tasks, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub u64);
@@ -37,9 +37,6 @@ pub struct BlobId(pub [u8; 32]);
 /// Chosen by the submitter, so that a retried submission returns the same job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SubmissionKey(pub [u8; 16]);
-
-/// Options that are kept only to be shown again, by name. The core never reads them.
-pub type Labels = Box<[(Box<str>, Box<str>)]>;
 
 /// What the submitter said of a job, apart from its resources.
 #[derive(Clone, Debug, PartialEq, Eq)]

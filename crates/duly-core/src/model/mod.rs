@@ -6,6 +6,7 @@ mod cluster;
 mod dependency;
 mod ending;
 mod job;
+mod labels;
 mod request;
 mod time;
 
@@ -14,7 +15,8 @@ pub use array::{Array, Progress, TaskSet, Tasks};
 pub use cluster::{Cluster, GPU, Margins, Node, NodeId, Partition, PartitionId, Pool, Settings};
 pub use dependency::{Condition, Dependency, Join, Target, Term, Verdict};
 pub use ending::{Ending, Exit, Outcome, Usage};
-pub use job::{BlobId, Hold, Job, JobId, JobSpec, Labels, Program, Run, SubmissionKey, Uid, User};
+pub use job::{BlobId, Hold, Job, JobId, JobSpec, Program, Run, SubmissionKey, Uid, User};
+pub use labels::Labels;
 pub use request::{Features, GresRequest, Limit, Memory, Per, Request};
 pub use time::{Span, Time};
 

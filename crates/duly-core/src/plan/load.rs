@@ -44,6 +44,10 @@ impl Load {
         self.tracks[track].free_now().max(0) as u64
     }
 
+    pub fn track_count(&self) -> usize {
+        self.tracks.len()
+    }
+
     pub fn has_slots(&self) -> bool {
         self.slots > 0
     }

@@ -7,12 +7,12 @@ mod openings;
 mod search;
 mod track;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use load::{CPUS, FIRST_POOL, Load, MEMORY, capacity};
 pub(crate) use openings::Openings;
 pub(crate) use search::Search;
+use smallvec::SmallVec;
 
 use crate::hardware::Hardware;
 use crate::{Allocation, NodeId, Slot, Span, Time};
@@ -20,9 +20,25 @@ use crate::{Allocation, NodeId, Slot, Span, Time};
 pub(crate) struct Plan<'s> {
     pub hardware: &'s Hardware,
     pub now: Time,
-    loads: Vec<Cow<'s, Load>>,
+    loads: SmallVec<[Draft<'s>; 4]>,
     /// How many jobs have been started on it.
     starts: usize,
+}
+
+/// A load that is copied on its first change. Unlike a `Cow`, it is small while borrowed.
+struct Draft<'s> {
+    original: &'s Load,
+    copy: Option<Box<Load>>,
+}
+
+impl Draft<'_> {
+    fn get(&self) -> &Load {
+        self.copy.as_deref().unwrap_or(self.original)
+    }
+
+    fn edit(&mut self) -> &mut Load {
+        self.copy.get_or_insert_with(|| Box::new(self.original.clone()))
+    }
 }
 
 impl<'s> Plan<'s> {
@@ -33,9 +49,9 @@ impl<'s> Plan<'s> {
     ) -> Self {
         let patience = hardware.cluster.settings.margins.cleanup.max(Span::seconds(1));
         let view = |load: &'s Arc<Load>| {
-            let mut load = Cow::Borrowed(&**load);
-            if load.has_overdue(now) {
-                load.to_mut().postpone(now, |due| expected_release(due, now, patience));
+            let mut load = Draft { original: load, copy: None };
+            if load.get().has_overdue(now) {
+                load.edit().postpone(now, |due| expected_release(due, now, patience));
             }
             load
         };
@@ -43,19 +59,19 @@ impl<'s> Plan<'s> {
     }
 
     pub fn load(&self, node: NodeId) -> &Load {
-        &self.loads[node.index()]
+        self.loads[node.index()].get()
     }
 
     pub fn reserve(&mut self, slot: &Slot, window: Span) {
         for share in &slot.allocation.shares {
-            let load = self.loads[share.node.index()].to_mut();
+            let load = self.loads[share.node.index()].edit();
             load.reserve(share, slot.start, slot.start + window);
         }
     }
 
     pub fn unreserve(&mut self, slot: &Slot, window: Span) {
         for share in &slot.allocation.shares {
-            let load = self.loads[share.node.index()].to_mut();
+            let load = self.loads[share.node.index()].edit();
             load.unreserve(share, slot.start, slot.start + window);
         }
     }
@@ -64,7 +80,7 @@ impl<'s> Plan<'s> {
     pub fn occupy(&mut self, allocation: &mut Allocation, end: Time) {
         self.starts += 1;
         for share in &mut allocation.shares {
-            let load = self.loads[share.node.index()].to_mut();
+            let load = self.loads[share.node.index()].edit();
             share.gpus = load.pick_gpus(self.hardware.node(share.node), share);
             load.occupy(share, end);
         }
@@ -80,7 +96,7 @@ impl<'s> Plan<'s> {
 
     /// Whether every slot lies on ready nodes that have room for it.
     pub fn is_sound(&self) -> bool {
-        let mut booked = self.loads.iter().filter(|load| load.has_slots());
+        let mut booked = self.loads.iter().map(Draft::get).filter(|load| load.has_slots());
         booked.all(|load| load.is_ready && !load.is_overbooked(self.now))
     }
 }

@@ -1,7 +1,9 @@
 //! What is open to backfill, summed up so that most waiting shapes are turned away at a glance.
 
-use super::{CPUS, Plan};
-use crate::shape::Shape;
+use smallvec::SmallVec;
+
+use super::{CPUS, FIRST_POOL, MEMORY, Plan};
+use crate::shape::{Bulk, Shape};
 use crate::{NodeId, PartitionId, Span, Time};
 
 /// Within a pass the plan only fills, so an opening that is out of date errs on the generous
@@ -9,7 +11,7 @@ use crate::{NodeId, PartitionId, Span, Time};
 #[derive(Default)]
 pub(crate) struct Openings {
     /// Ascending.
-    slot_starts: Vec<Time>,
+    slot_starts: SmallVec<[Time; 4]>,
     known: Vec<Opening>,
     starts_seen: usize,
 }
@@ -18,9 +20,10 @@ pub(crate) struct Openings {
 pub(crate) struct Opening {
     partition: PartitionId,
     horizon: Time,
-    pub nodes: Vec<NodeId>,
+    pub nodes: SmallVec<[NodeId; 4]>,
     total_cpus: u64,
-    most_cpus: u64,
+    /// What is free on the nodes that no other node matches in every respect.
+    roomiest: SmallVec<[Bulk; 1]>,
 }
 
 impl Openings {
@@ -41,8 +44,8 @@ impl Openings {
     /// share one opening.
     pub fn get(&mut self, plan: &Plan, partition: PartitionId, window: Span) -> &Opening {
         let reached = self.slot_starts.partition_point(|start| *start < plan.now + window);
-        let horizon =
-            self.slot_starts[..reached].last().map_or(plan.now, |last| plan.now.max(*last));
+        let last = self.slot_starts[..reached].last();
+        let horizon = last.map_or(plan.now, |last| plan.now.max(*last));
         let key = |opening: &Opening| (opening.partition, opening.horizon);
         let index = self.known.binary_search_by_key(&(partition, horizon), key);
         let index = index.unwrap_or_else(|index| {
@@ -55,28 +58,35 @@ impl Openings {
 
 impl Opening {
     fn new(plan: &Plan, partition: PartitionId, horizon: Time) -> Self {
-        let mut opening =
-            Self { partition, horizon, nodes: Vec::new(), total_cpus: 0, most_cpus: 0 };
+        let (nodes, roomiest) = Default::default();
+        let mut opening = Self { partition, horizon, nodes, total_cpus: 0, roomiest };
         for &node in &plan.hardware.cluster.partitions[partition.index()].nodes {
             let load = plan.load(node);
             if !load.is_ready || load.free_now(CPUS) == 0 {
                 continue;
             }
-            let cpus = load.free_during(CPUS, plan.now, horizon + Span(1));
-            if cpus > 0 {
-                opening.nodes.push(node);
-                opening.total_cpus += cpus;
-                opening.most_cpus = opening.most_cpus.max(cpus);
-            }
+            let free = |track| load.free_during(track, plan.now, horizon + Span(1));
+            let counted = (FIRST_POOL..load.track_count()).map(free).sum();
+            opening.add(node, Bulk { cpus: free(CPUS), memory_mib: free(MEMORY), counted });
         }
         opening
     }
 
+    fn add(&mut self, node: NodeId, free: Bulk) {
+        if free.cpus == 0 {
+            return;
+        }
+        self.nodes.push(node);
+        self.total_cpus += free.cpus;
+        if !self.roomiest.iter().any(|other| other.covers(free)) {
+            self.roomiest.retain(|other| !free.covers(*other));
+            self.roomiest.push(free);
+        }
+    }
+
     pub fn might_hold(&self, shape: &Shape) -> bool {
-        let spread = &shape.spread;
-        let for_tasks = u64::from(spread.total.tasks) * u64::from(shape.request.cpus_per_task);
-        self.most_cpus >= shape.least_cpus
-            && self.total_cpus >= for_tasks
-            && self.nodes.len() >= spread.min_nodes as usize
+        self.total_cpus >= shape.least_cpus_in_all
+            && self.nodes.len() >= shape.spread.min_nodes as usize
+            && self.roomiest.iter().any(|free| free.covers(shape.least_on_a_node))
     }
 }

@@ -55,14 +55,14 @@ impl Tally {
 }
 
 /// What is being searched for.
-struct Quest<'a> {
-    plan: &'a Plan<'a>,
+struct Quest<'a, 's> {
+    plan: &'a Plan<'s>,
     shape: &'a Shape,
     scope: Scope,
     before: Time,
 }
 
-impl Quest<'_> {
+impl Quest<'_, '_> {
     fn node(&self, node: NodeId) -> Option<(&Load, &Fit)> {
         Some((self.plan.load(node), self.shape.fit(self.plan.hardware.class_of(node))?))
     }
@@ -190,7 +190,8 @@ impl Search {
             let offer = |portion| Offer { node, portion, is_required: shape.requires(node), cost };
             self.offers.extend(self.candidates[index].portion.map(offer));
         }
+        shape.spread.choose(&mut self.offers, shape.request.required_nodes.len()).then_some(())?;
         let free = |node, track| plan.load(node).free_during(track, start, start + shape.window);
-        shape.allocate(plan.hardware, scope.partition, &mut self.offers, free)
+        shape.allocate(plan.hardware, scope.partition, &self.offers, free)
     }
 }

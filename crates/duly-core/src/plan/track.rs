@@ -6,11 +6,21 @@ use crate::{Span, Time};
 ///
 /// Changes are kept as differences, so that holding an interval touches two entries however many
 /// lie between them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Track {
     free: i64,
     /// Ascending by time, one for each time, and never zero.
     changes: Vec<(Time, i64)>,
+}
+
+impl Clone for Track {
+    /// A track is copied in order to be changed, so the copy has room to grow.
+    fn clone(&self) -> Self {
+        let spare = if self.changes.is_empty() { 0 } else { 8 };
+        let mut changes = Vec::with_capacity(self.changes.len() + spare);
+        changes.extend_from_slice(&self.changes);
+        Self { free: self.free, changes }
+    }
 }
 
 impl Track {

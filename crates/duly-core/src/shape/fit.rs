@@ -12,6 +12,30 @@ pub(crate) struct Portion {
     pub gpus: u32,
 }
 
+/// A node's resources in the rough, with all of its counted resources as one number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Bulk {
+    pub cpus: u64,
+    pub memory_mib: u64,
+    pub counted: u64,
+}
+
+impl Bulk {
+    pub fn covers(self, other: Self) -> bool {
+        self.cpus >= other.cpus
+            && self.memory_mib >= other.memory_mib
+            && self.counted >= other.counted
+    }
+
+    pub fn least(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus.min(other.cpus),
+            memory_mib: self.memory_mib.min(other.memory_mib),
+            counted: self.counted.min(other.counted),
+        }
+    }
+}
+
 /// An amount that grows with the portion, drawn from any of some tracks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Need {
@@ -139,6 +163,18 @@ impl Fit {
             }
         }
         Some(offer)
+    }
+
+    pub fn bulk(&self, portion: Portion) -> Bulk {
+        let mut bulk = Bulk::default();
+        for need in &self.needs {
+            *match need.only_track() {
+                Some(CPUS) => &mut bulk.cpus,
+                Some(MEMORY) => &mut bulk.memory_mib,
+                _ => &mut bulk.counted,
+            } += need.amount(portion);
+        }
+        bulk
     }
 
     /// The resources for a portion that is known to fit in what is `free`.

@@ -5,7 +5,7 @@ mod spread;
 
 use std::sync::Arc;
 
-pub(crate) use fit::{Fit, Need, Portion};
+pub(crate) use fit::{Bulk, Fit, Need, Portion};
 use smallvec::SmallVec;
 pub(crate) use spread::{Offer, Spread};
 
@@ -17,10 +17,10 @@ use crate::{
 };
 
 /// The longest time limit, short of none.
-pub const MAX_LIMIT: Span = Span::days(3650);
+pub const MAX_LIMIT: Span = Span::days(36_500);
 
 /// How long the plan takes a job with no limit to run.
-pub(crate) const FOREVER: Span = Span::days(36_500);
+pub(crate) const FOREVER: Span = Span::days(365_000);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
@@ -30,8 +30,8 @@ pub(crate) struct Shape {
     pub spread: Spread,
     /// Its smallest size.
     pub size: Size,
-    /// The least that it takes from any node that it uses.
-    pub least_cpus: u64,
+    pub least_on_a_node: Bulk,
+    pub least_cpus_in_all: u64,
     /// The partitions that could hold it. If none could, `obstacle` says why.
     pub scopes: SmallVec<[Scope; 1]>,
     pub obstacle: Option<Reason>,
@@ -58,18 +58,22 @@ impl Shape {
         };
         let spread = Spread::new(&request);
         let fit = |node| Fit::new(&request, node, spread.least, spread.most);
+        let fits: SmallVec<_> = hardware.classes().map(fit).collect();
+        let bulks = fits.iter().flatten().map(|fit: &Fit| fit.bulk(spread.least));
+        let size = nominal_size(&request, &spread);
         let mut shape = Self {
             window: match request.time_limit() {
                 Limit::Finite(limit) => limit + hardware.cluster.settings.margins.total(),
                 Limit::Unlimited => FOREVER,
             },
-            size: nominal_size(&request, &spread),
-            least_cpus: Need::cpus(&request).amount(spread.least),
+            size,
+            least_on_a_node: bulks.reduce(Bulk::least).unwrap_or_default(),
+            least_cpus_in_all: size.cpus,
             scopes: SmallVec::new(),
             obstacle: None,
             required: ids(&request.required_nodes),
             excluded: ids(&request.excluded_nodes),
-            fits: hardware.classes().map(fit).collect(),
+            fits,
             spread,
             request,
         };
@@ -134,14 +138,14 @@ impl Shape {
         start + self.window - sooner
     }
 
-    /// Where it would go if the `usable` nodes of the partition were idle.
+    /// Where it would go, on its fewest nodes, if the `usable` nodes of the partition were idle.
     pub fn place_on_idle(
         &self,
         hardware: &Hardware,
         partition: PartitionId,
         usable: impl Fn(NodeId) -> bool,
     ) -> Option<Allocation> {
-        let spread = &self.spread;
+        let spread = Spread { wanted_nodes: self.spread.min_nodes, ..self.spread };
         let mut offers = Vec::new();
         for group in hardware.groups(partition) {
             let Some(fit) = self.fit(group.class) else { continue };
@@ -157,22 +161,20 @@ impl Shape {
             }
         }
         let idle = |node, track| capacity(hardware.node(node), track);
-        self.allocate(hardware, partition, &mut offers, idle)
+        spread.choose(&mut offers, self.request.required_nodes.len()).then_some(())?;
+        self.allocate(hardware, partition, &offers, idle)
     }
 
-    /// Chooses among the offers, given what is `free` on each track of each node.
+    /// The resources for the chosen offers, given what is `free` on each track of each node.
     pub fn allocate(
         &self,
         hardware: &Hardware,
         partition: PartitionId,
-        offers: &mut Vec<Offer>,
+        offers: &[Offer],
         free: impl Fn(NodeId, usize) -> u64,
     ) -> Option<Allocation> {
-        if !self.spread.choose(offers, self.request.required_nodes.len()) {
-            return None;
-        }
         let mut shares = SmallVec::with_capacity(offers.len());
-        for offer in offers.iter() {
+        for offer in offers {
             let fit = self.fit(hardware.class_of(offer.node))?;
             shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
         }

@@ -6,7 +6,7 @@ use super::fit::Portion;
 use crate::{NodeId, Per, Request};
 
 /// How a job may be divided among nodes.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Spread {
     /// What its nodes must hold between them. With no tasks here, each node takes `least`.
     pub total: Portion,

@@ -21,8 +21,8 @@ pub(crate) struct Rank {
 }
 
 impl Rank {
-    /// Leaves room on both sides for any order's term and any nice value.
-    const BASE: i64 = 2_000_000_000;
+    /// Leaves room below for the longest limit in seconds, and above for a negative nice value.
+    const BASE: i64 = 4_000_000_000;
 
     pub fn of(job: &Job, order: Order) -> Self {
         let term = match (order, job.request.time_limit()) {

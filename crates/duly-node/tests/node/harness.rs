@@ -107,7 +107,7 @@ impl Rig {
             nice: 0,
             begin: None,
             program: Some(Box::new(program)),
-            labels: Box::default(),
+            labels: Default::default(),
         };
         let (pools, gpus) = (Vec::new(), GpuSet::default());
         let share = ShareView { node: NODE.into(), tasks: 1, cpus: 1, memory_mib: 0, pools, gpus };

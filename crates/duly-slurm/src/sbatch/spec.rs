@@ -104,7 +104,7 @@ pub(super) fn labels(
     found.push((labels::SUBMIT_HOST, host.to_owned()));
     found.push((labels::SUBMIT_LINE, submit_line(arguments)));
     found.retain(|(_, value)| !value.is_empty());
-    Ok(found.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    Ok(found.into_iter().collect())
 }
 
 /// Repeats add up, and `NONE` takes back what came before it.

@@ -70,7 +70,7 @@ impl Job {
             nice: 0,
             begin: None,
             program: Some(Box::new(program)),
-            labels: Box::new([]),
+            labels: Default::default(),
         };
         let request = Request {
             limit: Some(Limit::Finite(Span::minutes(90))),
@@ -211,7 +211,7 @@ impl Site {
         let job = Job::started(1, text, 5, &["n1"]).with(|job| {
             let spec = Arc::make_mut(&mut job.spec);
             let keys = [labels::COMMENT, labels::FEATURES, labels::SUBMIT_LINE, labels::WCKEY];
-            spec.labels = keys.map(|key| (key.into(), text.into())).into();
+            spec.labels = keys.into_iter().map(|key| (key, text)).collect();
             spec.account = Some(text.into());
             spec.program.as_mut().unwrap().work_dir = Path::new(text).into();
         });

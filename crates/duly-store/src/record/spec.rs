@@ -66,7 +66,7 @@ impl From<&JobSpec> for SpecRecord {
 
 impl SpecRecord {
     pub fn load(self, sharing: &mut Sharing) -> Fallible<Arc<JobSpec>> {
-        let labels = self.labels.into_iter().map(|label| (label.name.into(), label.value.into()));
+        let labels = self.labels.into_iter().map(|label| (label.name, label.value));
         Ok(Arc::new(JobSpec {
             owner: User { uid: Uid(self.uid), gid: self.gid, name: sharing.name(&self.user) },
             name: sharing.name(&self.name),

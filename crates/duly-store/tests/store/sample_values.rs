@@ -100,7 +100,7 @@ fn full_spec() -> Arc<JobSpec> {
         nice: -5,
         begin: Some(time(2)),
         program: Some(Box::new(program)),
-        labels: [("comment".into(), "it's a sample".into())].into(),
+        labels: Labels::from_iter([("comment", "it's a sample")]),
         ..(*plain_spec()).clone()
     })
 }

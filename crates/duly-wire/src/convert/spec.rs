@@ -38,7 +38,7 @@ impl Wire for JobSpec {
 
 /// Leaves out the owner and the blob ids.
 pub(super) fn describe(spec: &JobSpec) -> pb::Description {
-    let label = |(name, value): &(Box<str>, Box<str>)| pb::Label {
+    let label = |(name, value): (&str, &str)| pb::Label {
         name: name.to_string(),
         value: value.to_string(),
     };
@@ -64,7 +64,7 @@ pub(super) fn described(message: Option<pb::Description>, owner: User) -> Decode
         nice: message.nice,
         begin: message.begin.map(Time),
         program: message.program.map(described_program).transpose()?.map(Box::new),
-        labels: message.labels.into_iter().map(|it| (it.name.into(), it.value.into())).collect(),
+        labels: message.labels.into_iter().map(|it| (it.name, it.value)).collect(),
     })
 }
 

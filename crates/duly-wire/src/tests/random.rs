@@ -97,7 +97,7 @@ random! { d:
     Box<OsStr> => OsString::from_vec(d.any::<Vec<u8>>().iter().map(|b| b | 1).collect()).into();
     Box<Path> => PathBuf::from(d.any::<Box<OsStr>>().into_os_string()).into();
     Box<str> => d.any::<String>().into();
-    Labels => (0..d.below(3)).map(|_| (d.any(), d.any())).collect();
+    Labels => (0..d.below(3)).map(|_| -> (Box<str>, Box<str>) { (d.any(), d.any()) }).collect();
     Box<[Box<OsStr>]> => d.any::<Vec<_>>().into();
     JobId => Self(d.any::<u64>() >> 1);
     Uid => Self(d.any());

@@ -35,7 +35,7 @@ fn spec() -> JobSpec {
         nice: -5,
         begin: Some(Time(1_700_000_001_000)),
         program: Some(Box::new(program)),
-        labels: [("comment".into(), "first try".into())].into(),
+        labels: [("comment", "first try")].into_iter().collect(),
     }
 }
 

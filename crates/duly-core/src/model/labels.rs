@@ -1,0 +1,58 @@
+use std::fmt;
+
+/// Options that are kept only to be shown again, by name. The core never reads them.
+///
+/// They are packed into one allocation, since a million waiting jobs each have a few.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    /// Each name with its value, in the order given.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut rest = &*self.0;
+        let mut next = move || {
+            let (length, text) = rest.split_once(':')?;
+            let piece;
+            (piece, rest) = text.split_at_checked(length.parse().ok()?)?;
+            Some(piece)
+        };
+        std::iter::from_fn(move || Some((next()?, next()?)))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(labels: I) -> Self {
+        let pack = |(name, value): (N, V)| {
+            let (name, value) = (name.as_ref(), value.as_ref());
+            format!("{}:{name}{}:{value}", name.len(), value.len())
+        };
+        Self(labels.into_iter().map(pack).collect::<String>().as_str().into())
+    }
+}
+
+impl fmt::Debug for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_as_it_was() {
+        let pairs = [("a", "3:b1:"), ("", ""), ("12", "é\n:"), ("a", "again")];
+        let labels = Labels::from_iter(pairs);
+        assert_eq!(labels.iter().collect::<Vec<_>>(), pairs);
+        assert_eq!((labels.get("a"), labels.get("b")), (Some("3:b1:"), None));
+    }
+}
