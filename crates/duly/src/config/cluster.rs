@@ -78,7 +78,10 @@ impl Reader<'_> {
     fn nodes(&self, tables: &[form::Nodes]) -> Result<Vec<Node>> {
         let (mut nodes, mut names) = (Vec::new(), BTreeSet::new());
         for table in tables {
-            let memory_mib = self.value(&table.memory, parse_mib)?;
+            let (cpus, memory_mib) = (*table.cpus.get_ref(), self.value(&table.memory, parse_mib)?);
+            if memory_mib == 0 {
+                return Err(self.error(&table.memory, "a node needs some memory"));
+            }
             let features =
                 table.features.iter().map(|it| self.name(it)).collect::<Result<Vec<_>>>()?;
             let pools = match &table.gres {
@@ -98,9 +101,16 @@ impl Reader<'_> {
                         format!("a cluster may have {MAX_NODES} nodes at most"),
                     ));
                 }
-                let (pools, features) = (pools.clone(), features.clone());
-                let node = Node { name, cpus: table.cpus, memory_mib, pools, features };
-                node.check().map_err(|cause| self.error(&table.names, cause))?;
+                // One key at a time, so that a fault is reported at its own line.
+                let features = features.clone();
+                let mut node = Node { name, cpus, memory_mib: 0, pools: Vec::new(), features };
+                node.check().map_err(|cause| self.error(&table.cpus, cause))?;
+                node.memory_mib = memory_mib;
+                node.check().map_err(|cause| self.error(&table.memory, cause))?;
+                if let Some(gres) = &table.gres {
+                    node.pools = pools.clone();
+                    node.check().map_err(|cause| self.error(gres, cause))?;
+                }
                 nodes.push(node);
             }
         }
@@ -160,7 +170,7 @@ impl Reader<'_> {
         let Some(value) = value else { return Ok(None) };
         match self.value(value, parse_limit)? {
             Limit::Finite(span) if span > MAX_LIMIT => {
-                Err(self.error(value, "for a limit of over ten years, write \"unlimited\""))
+                Err(self.error(value, "for a limit of over a hundred years, write \"unlimited\""))
             }
             limit => Ok(Some(limit)),
         }

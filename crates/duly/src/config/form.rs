@@ -32,7 +32,7 @@ pub struct Margins {
 #[serde(deny_unknown_fields)]
 pub struct Nodes {
     pub names: Spanned<String>,
-    pub cpus: u32,
+    pub cpus: Spanned<u32>,
     pub memory: Spanned<Value>,
     pub gres: Option<Spanned<String>>,
     #[serde(default)]
