@@ -66,6 +66,7 @@ fn become_daemon(background: bool) -> Result<()> {
         rustix::process::setsid()?;
     }
     std::env::set_current_dir("/")?;
+    outlive_file_size_limit();
     // A log on a full disk must not end the daemon.
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
@@ -73,4 +74,11 @@ fn become_daemon(background: bool) -> Result<()> {
         .log_internal_errors(false)
         .init();
     Ok(())
+}
+
+/// A write past `ulimit -f` then fails as on a full disk, and does not end the daemon.
+#[allow(unsafe_code)]
+fn outlive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
