@@ -1,0 +1,103 @@
+//! Configuration files, broken ones and ones as editors save them.
+
+use crate::harness::{Cluster, MIXED};
+
+const NODE: &str = "[[nodes]]\nnames = 'n1'\ncpus = 1\nmemory = 100\n";
+
+/// The file, with `NODE` standing for four good lines; the line at fault; and part of the cause.
+const BROKEN: &[(&str, u32, &str)] = &[
+    ("name = 'a'\npolicy = 'easy\n", 2, "string"),
+    ("name = 'a'\nname = 'b'\n", 2, "duplicate key"),
+    ("\n\ncolour = 'red'\n", 3, "unknown field `colour`"),
+    ("name = '../up'\n", 1, "cannot be a name"),
+    ("\npolicy = 'fastest'\n", 2, "no policy or policy file \"fastest\""),
+    ("\nfirst_job_id = 0\n", 2, "job id"),
+    ("[margins]\ngrace = 30\n", 2, "needs a unit"),
+    ("[margins]\nlaunch = '1s'\ngrace = '2-00:00:00'\n", 3, "one day at most"),
+    ("\n[[nodes]]\nnames = 'n1'\nmemory = 1\n", 2, "missing field `cpus`"),
+    ("[[nodes]]\nnames = 'n1'\ncpus = 'four'\nmemory = 1\n", 3, "\"four\""),
+    ("[[nodes]]\nnames = 'n1'\ncpus = -1\nmemory = 1\n", 3, "-1"),
+    ("[[nodes]]\nnames = 'n1'\ncpus = 0\nmemory = 1\n", 3, "CPU"),
+    ("[[nodes]]\nnames = 'n1'\ncpus = 1\nmemory = 0\n", 4, "memory"),
+    ("[[nodes]]\nnames = 'n1'\ncpus = 1\nmemory = 'lots'\n", 4, "lots"),
+    ("[[nodes]]\nnames = 'n1'\ncpus = 1\nmemory = 1.5\n", 4, "float"),
+    ("[[nodes]]\nnames = 'n[1-'\ncpus = 1\nmemory = 1\n", 2, "n[1-"),
+    ("[[nodes]]\nnames = 'n[1-99999999999]'\ncpus = 1\nmemory = 1\n", 2, "hosts"),
+    ("[[nodes]]\nnames = ''\ncpus = 1\nmemory = 1\n", 2, "empty"),
+    ("NODEgres = 'gpu:a100:x:y'\n", 5, "gpu:a100:x:y"),
+    ("NODEgres = 'gpu:100000'\n", 5, "GPUs"),
+    ("NODENODE", 6, "node n1 is declared twice"),
+    ("NODE[[partitions]]\nname = 'p'\nnodes = 'n[1-2]'\n", 7, "node n2 is not declared"),
+    ("NODE[[partitions]]\nname = 'p'\nmax_time = 'soon'\n", 7, "soon"),
+    ("NODE[[partitions]]\nname = 'p'\nmax_time = 5\ndefault_time = 6\n", 6, "over its max_time"),
+    ("NODE[[partitions]]\nname = 'p'\n[[partitions]]\nname = 'p'\n", 8, "p is declared twice"),
+    ("NodeName=n[1-4] CPUs=4\n", 1, "looks like a slurm.conf"),
+];
+
+/// A text as various editors save it.
+fn savings(text: &str) -> [(&'static str, Vec<u8>); 6] {
+    let crlf = text.replace('\n', "\r\n");
+    let marked = format!("\u{feff}{crlf}");
+    [
+        ("plain", text.into()),
+        ("tabs", text.replace(" = ", "\t=\t").trim_end().into()),
+        ("CRLF", crlf.into()),
+        ("UTF-16LE", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("UTF-16BE", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("BOM", marked.into()),
+    ]
+}
+
+#[test]
+fn a_broken_config_names_its_file_line_and_cause() {
+    let cluster = Cluster::new();
+    let is_amiss = |&(text, line, cause): &(&str, u32, &str)| {
+        let outcome = cluster.configure(text.replace("NODE", NODE));
+        let is_right = outcome.code == Some(1)
+            && outcome.err.starts_with(&format!("duly: cluster.toml:{line}: "))
+            && outcome.err.contains(cause);
+        (!is_right).then(|| format!("{text:?}: wanted line {line} and {cause:?}: {}", outcome.err))
+    };
+    let amiss: String = BROKEN.iter().filter_map(is_amiss).collect();
+    assert!(amiss.is_empty(), "{amiss}");
+    assert!(!cluster.dir.exists());
+}
+
+#[test]
+fn a_config_that_is_absent_endless_or_too_large_is_refused() {
+    let cluster = Cluster::new();
+    let up = |file| cluster.run(&format!("duly up --detach --config {file}"));
+    up("absent.toml").is_refusal(&["cannot read absent.toml", "No such file"]);
+    up("/dev/zero").is_refusal(&["cannot read /dev/zero", "over 16 MiB"]);
+    cluster.configure(NODE.replace("n1", "n[1-3000]")).is_refusal(&["3000 nodes", "2048"]);
+    assert!(!cluster.dir.exists());
+}
+
+#[test]
+fn a_policy_file_is_found_beside_the_config_and_names_its_own_line() {
+    let cluster = Cluster::new();
+    std::fs::create_dir(cluster.work.join("etc")).unwrap();
+    cluster.write("etc/cluster.toml", format!("policy = 'own.toml'\n{NODE}"));
+    let up_with = |order| {
+        let plan = "[plan]\nslots = 2\npersist = false\nbackfill = true\n";
+        let head = "name = 'own'\ndescription = 'Ours.'\n[queue]";
+        cluster.write("etc/own.toml", format!("{head}\norder = '{order}'\n{plan}"));
+        cluster.run("duly up --detach --config etc/cluster.toml")
+    };
+    up_with("whim").is_refusal(&["etc/own.toml:4: ", "whim"]);
+    up_with("submission").exits(0).says(&["policy own."]);
+}
+
+#[test]
+fn however_a_config_is_saved_it_means_the_same() {
+    let cluster = Cluster::up(MIXED);
+    // `duly up` refuses a file that differs in meaning from the running cluster.
+    for (how, bytes) in savings(&format!("# Zoë's cluster\n{MIXED}")) {
+        let outcome = cluster.configure(bytes);
+        assert!(outcome.code == Some(0) && outcome.err.contains("already up"), "{how} {outcome:?}");
+    }
+    cluster.configure([b"# Zo\xeb's, in Latin-1", MIXED.as_bytes()].concat()).exits(0);
+    for (_, bytes) in savings(&format!("{NODE}\ncolour = 'red'\n")) {
+        cluster.configure(bytes).is_refusal(&["cluster.toml:6: ", "colour"]);
+    }
+}
