@@ -82,7 +82,7 @@ fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
     loop {
         let buffer = input.fill_buf()?;
-        let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+        let end = memchr::memchr2(b'\n', b'\r', buffer);
         let (length, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
         line.extend_from_slice(&buffer[..length]);
         input.consume(length + usize::from(ending.is_some()));

@@ -20,6 +20,16 @@ impl Failure {
         Self::new(status, format!("{command}: error: {text}"))
     }
 
+    /// `names` is the value of `--clusters`, and `own` is the only cluster that there is.
+    pub fn unknown_cluster(command: &str, unknown: &str, names: &str, own: &str) -> Self {
+        Self::error(1, command, format!("No cluster '{unknown}' known by database."))
+            .then(format!(
+                "{command}: error: '{names}' can't be reached now, or it is an invalid entry for \
+                 --cluster.  Use 'sacctmgr list clusters' to see available clusters."
+            ))
+            .because(format!("the only cluster here is {own}"))
+    }
+
     pub fn then(mut self, line: impl Into<String>) -> Self {
         self.lines.push(line.into());
         self

@@ -32,14 +32,20 @@ impl<S: Store> Engine<S> {
                 draft.record(controlled.facts)?;
                 Ok(Ok(Answer::Controlled(controlled.problems)))
             }
-            Call::Halt if caller.is_operator => {
+            Call::Halt | Call::Resume if !caller.is_operator => {
+                Ok(Err(Fault::Denied("only the cluster's owner may stop it".into())))
+            }
+            Call::Halt => {
                 self.halt();
                 let filter = JobFilter { statuses: vec![Status::Running], ..JobFilter::default() };
                 let cancel = Control { action: Action::Cancel, filter };
                 draft.record(admit::control(&draft.state, draft.now, caller, &cancel).facts)?;
-                Ok(Ok(Answer::Halting))
+                Ok(Ok(Answer::Done))
             }
-            Call::Halt => Ok(Err(Fault::Denied("only the cluster's owner may stop it".into()))),
+            Call::Resume => {
+                (self.is_halted, self.next_pass) = (false, Some(draft.now));
+                Ok(Ok(Answer::Done))
+            }
         }
     }
 

@@ -39,13 +39,15 @@ pub enum Call {
     Control(Control),
     /// Cancels the running jobs, and starts and accepts no more.
     Halt,
+    /// Undoes a halt, so that a stop that fails leaves the cluster working.
+    Resume,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Submitted(Result<JobId, Refusal>),
     Controlled(Vec<Problem>),
-    Halting,
+    Done,
 }
 
 pub enum Output<T> {
@@ -120,10 +122,6 @@ impl<S: Store> Engine<S> {
     /// What is on disk.
     pub fn state(&self) -> &State {
         &self.state
-    }
-
-    pub fn store(&self) -> &S {
-        &self.store
     }
 
     pub fn has_every_agent(&self) -> bool {

@@ -91,6 +91,21 @@ impl Front {
         self.mailbox.send(Input::Call { ticket, caller, call });
         answer.await.map_err(|_| stopping())?
     }
+
+    async fn stop_jobs(&self, caller: Caller) -> Result<(), Fault> {
+        self.call(caller, Call::Halt).await?;
+        let grace = self.state().cluster().settings.margins.grace;
+        let patience = Duration::from_millis(grace.0.unsigned_abs()) + STOP_PATIENCE;
+        let idle = self.published_once(|published| published.state.running_jobs().next().is_none());
+        if tokio::time::timeout(patience, idle).await.is_err() {
+            let state = self.state();
+            let jobs: Vec<_> =
+                state.running_jobs().take(10).map(|job| job.id.to_string()).collect();
+            let cause = format!("these jobs have not ended yet: {}", jobs.join(", "));
+            return Err(Fault::Unavailable(cause));
+        }
+        Ok(())
+    }
 }
 
 impl Service for Front {
@@ -157,16 +172,10 @@ impl Service for Front {
     }
 
     async fn shutdown(&self, peer: Peer) -> Result<(), Fault> {
-        self.call(self.caller(peer)?, Call::Halt).await?;
-        let grace = self.state().cluster().settings.margins.grace;
-        let patience = Duration::from_millis(grace.0.unsigned_abs()) + STOP_PATIENCE;
-        let idle = self.published_once(|published| published.state.running_jobs().next().is_none());
-        if tokio::time::timeout(patience, idle).await.is_err() {
-            let state = self.state();
-            let jobs: Vec<_> =
-                state.running_jobs().take(10).map(|job| job.id.to_string()).collect();
-            let cause = format!("these jobs have not ended yet: {}", jobs.join(", "));
-            return Err(Fault::Unavailable(cause));
+        let caller = self.caller(peer)?;
+        if let Err(fault) = self.stop_jobs(caller).await {
+            _ = self.call(caller, Call::Resume).await;
+            return Err(fault);
         }
         self.stop.notify_one();
         Ok(())

@@ -17,24 +17,29 @@ enum Twins {
 impl Pass<'_> {
     pub fn walk_queue(&mut self) {
         let state = self.state;
-        let mut heads = state.queue.heads().peekable();
+        let mut heads = state.queue.heads();
+        let mut head = heads.next();
+        let mut room = u64::MAX;
         loop {
             let extra = self.extras.peek().map(|Reverse(extra)| *extra);
-            let head = heads.next_if(|(head, _)| extra.is_none_or(|(extra, _)| *head < extra));
             let (rank, shape, leads_twins) = match (head, extra) {
-                (Some((rank, shape)), _) => (rank, shape, true),
-                (None, Some((rank, leads_twins))) => {
+                (Some((rank, shape)), _) if extra.is_none_or(|(extra, _)| rank < extra) => {
+                    head = heads.find(|(_, shape)| shape.least_cpus_in_all <= room);
+                    (rank, shape, true)
+                }
+                (_, Some((rank, leads_twins))) => {
                     self.extras.pop();
                     let waiting = state.jobs.get(&rank.job).and_then(|it| it.waiting.as_ref());
                     let Some(waiting) = waiting else { continue };
                     (rank, &*waiting.shape, leads_twins)
                 }
-                (None, None) => return,
+                (_, None) => return,
             };
             if self.visit(rank, shape) == Twins::CannotFit {
                 continue;
             }
-            if self.is_closed() {
+            room = self.room_after(rank);
+            if room == 0 {
                 return;
             }
             let twin = leads_twins.then(|| state.queue.next_twin(shape, rank)).flatten();
@@ -42,14 +47,18 @@ impl Pass<'_> {
         }
     }
 
-    /// Whether no partition has a slot to give or room to backfill.
-    fn is_closed(&mut self) -> bool {
-        let policy = &self.state.policy;
-        (0..).map(PartitionId).zip(&self.partitions).all(|(partition, line)| {
-            let mut is_full =
-                || self.openings.get(&self.plan, partition, Span::ZERO).nodes.is_empty();
-            line.slots >= policy.slots && (!policy.backfill || is_full())
-        })
+    /// A job behind `rank` that needs more CPUs than this would change nothing by being visited.
+    fn room_after(&mut self, rank: Rank) -> u64 {
+        let (policy, mut room) = (&self.state.policy, 0);
+        for (partition, line) in (0..).map(PartitionId).zip(&self.partitions) {
+            if line.slots < policy.slots || line.first_waiting.is_none_or(|first| first > rank) {
+                return u64::MAX;
+            }
+            if policy.backfill {
+                room = room.max(self.openings.get(&self.plan, partition, Span::ZERO).total_cpus);
+            }
+        }
+        room
     }
 
     fn visit(&mut self, rank: Rank, shape: &Shape) -> Twins {

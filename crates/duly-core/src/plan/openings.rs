@@ -21,7 +21,7 @@ pub(crate) struct Opening {
     partition: PartitionId,
     horizon: Time,
     pub nodes: SmallVec<[NodeId; 4]>,
-    total_cpus: u64,
+    pub total_cpus: u64,
     /// What is free on the nodes that no other node matches in every respect.
     roomiest: SmallVec<[Bulk; 1]>,
 }

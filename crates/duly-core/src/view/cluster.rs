@@ -8,6 +8,8 @@ pub struct ClusterView {
     /// In the order of `cluster.nodes`.
     pub nodes: Vec<NodeView>,
     pub policy: Name,
+    /// The policy's file, as written.
+    pub policy_text: Name,
 }
 
 /// What is in use on a node.

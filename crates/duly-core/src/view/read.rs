@@ -28,6 +28,7 @@ impl State {
             cluster: Arc::clone(self.cluster()),
             nodes: self.cluster().nodes.iter().zip(&self.loads).map(view).collect(),
             policy: Arc::clone(&self.policy.name),
+            policy_text: Arc::clone(&self.policy.text),
         }
     }
 

@@ -174,11 +174,6 @@ impl Clusters {
             return Ok(());
         }
         let names = self.0.join(",");
-        Err(Failure::error(1, command, format!("No cluster '{names}' known by database."))
-            .then(format!(
-                "{command}: error: '{names}' can't be reached now, or it is an invalid entry for \
-                 --cluster.  Use 'sacctmgr list clusters' to see available clusters."
-            ))
-            .because(format!("the only cluster here is {}", view.cluster.name)))
+        Err(Failure::unknown_cluster(command, &names, &names, &view.cluster.name))
     }
 }

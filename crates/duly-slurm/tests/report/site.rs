@@ -269,7 +269,12 @@ impl Backend for Site {
         ];
         let cluster =
             Cluster { name: "lab".into(), nodes, partitions, settings: Settings::default() };
-        Ok(ClusterView { cluster: Arc::new(cluster), nodes: used, policy: "easy".into() })
+        Ok(ClusterView {
+            cluster: Arc::new(cluster),
+            nodes: used,
+            policy: "easy".into(),
+            policy_text: "".into(),
+        })
     }
 
     fn control(&mut self, Control { action, filter }: &Control) -> Result<Vec<Problem>, Failure> {

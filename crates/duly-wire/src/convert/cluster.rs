@@ -18,6 +18,7 @@ impl Wire for ClusterView {
             settings: Some(self.cluster.settings.to_wire()),
             uses: self.nodes.to_wire(),
             policy: self.policy.to_wire(),
+            policy_text: self.policy_text.to_wire(),
         }
     }
 
@@ -29,7 +30,12 @@ impl Wire for ClusterView {
             partitions: Wire::from_wire(message.partitions)?,
             settings: Wire::required(message.settings, "list of settings")?,
         });
-        Ok(Self { cluster, nodes: Wire::from_wire(message.uses)?, policy: message.policy.into() })
+        Ok(Self {
+            cluster,
+            nodes: Wire::from_wire(message.uses)?,
+            policy: message.policy.into(),
+            policy_text: message.policy_text.into(),
+        })
     }
 }
 

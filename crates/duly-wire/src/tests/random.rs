@@ -169,7 +169,7 @@ random! { d:
             default_time: d.any(),
         }).collect();
         let cluster = Arc::new(Cluster { name: d.any(), nodes, partitions, settings: d.any() });
-        Self { cluster, nodes: uses, policy: d.any() }
+        Self { cluster, nodes: uses, policy: d.any(), policy_text: d.any() }
     };
 }
 

@@ -106,12 +106,7 @@ pub fn check_cluster(
     let own = client.cluster().map_err(|error| client_failure(lead, error))?.cluster.name.clone();
     let is_own = |name: &str| ["all", &own].iter().any(|it| it.eq_ignore_ascii_case(name));
     let Some(other) = names.split(',').find(|name| !is_own(name)) else { return Ok(own) };
-    Err(Failure::error(1, command, format!("No cluster '{other}' known by database."))
-        .then(format!(
-            "{command}: error: '{names}' can't be reached now, or it is an invalid entry for \
-             --cluster.  Use 'sacctmgr list clusters' to see available clusters."
-        ))
-        .because(format!("the only cluster here is {own}")))
+    Err(Failure::unknown_cluster(command, other, names, &own))
 }
 
 pub fn now() -> Time {

@@ -86,9 +86,9 @@ fn bring_up(layout: &Layout, config: Option<&Path>) -> Result<Client> {
     let mut client = Client::connect(layout)?;
     let view = client.cluster()?;
     let started = start_agents(layout, &program, &mut client, &node_names(&view))?;
-    if wanted
-        .is_some_and(|(cluster, policy)| cluster != *view.cluster || policy.name != view.policy)
-    {
+    if wanted.is_some_and(|(cluster, policy)| {
+        cluster != *view.cluster || policy.text != view.policy_text
+    }) {
         return Err(Error::new("the cluster is running with another configuration").hint(
             "to change it with jobs running, end the process in controller.pid and run this again",
         ));

@@ -42,6 +42,18 @@ fn the_same_controller_recovers_when_there_is_room() {
 }
 
 #[test]
+fn a_stop_that_cannot_be_recorded_leaves_the_cluster_working() {
+    let cluster = Cluster::up(ONE_NODE);
+    let _gate = cluster.gate("gate");
+    let running = cluster.launch("", "read _ < gate");
+    set_full(&cluster, true);
+    cluster.run("duly down").is_refusal(&["has not stopped", "disk is full"]);
+    set_full(&cluster, false);
+    cluster.submit("--wait", "true");
+    assert_eq!(cluster.queued(running, "%T"), "RUNNING");
+}
+
+#[test]
 fn an_end_that_could_not_be_recorded_reaches_the_next_controller() {
     loses_nothing_and_acknowledges_nothing(|cluster| {
         process::kill(cluster.controller());

@@ -15,6 +15,17 @@ fn stop_controller(cluster: &Cluster) {
 }
 
 #[test]
+fn an_edited_policy_file_is_a_change() {
+    let cluster = Cluster::new();
+    let policy = |slots| format!("name = 'mine'\nqueue.order = 'submission'\nplan.slots = {slots}");
+    cluster.write("mine.toml", policy(1));
+    cluster.configure("policy = 'mine.toml'").exits(0);
+    cluster.configure("policy = 'mine.toml'").exits(0).says(&["already up"]);
+    cluster.write("mine.toml", policy(2));
+    cluster.configure("policy = 'mine.toml'").is_refusal(&["another configuration"]);
+}
+
+#[test]
 fn a_change_takes_effect_at_a_restart_and_running_jobs_go_on() {
     let cluster = Cluster::up(&nodes("n[1-2]"));
     let gate = cluster.gate("gate");

@@ -1,0 +1,174 @@
+//! `duly sim`, through the real binary.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Half of the machine is busy, a wide job is next, and two narrow ones follow.
+const BACKFILL: &str = "\
+; MaxProcs: 4
+; UnixStartTime: 1893456000
+11 0 -1 100 2 -1 -1 2 100 -1 1 1 1 -1 -1 -1 -1 -1
+12 10 -1 50 4 -1 -1 4 50 -1 1 2 1 -1 -1 -1 -1 -1
+13 20 -1 30 1 -1 -1 1 81 -1 1 3 1 -1 -1 -1 -1 -1
+14 20 -1 30 1 -1 -1 1 80 -1 1 3 1 -1 -1 -1 -1 -1
+15 30 -1 -1 1 -1 -1 1 80 -1 5 3 1 -1 -1 -1 -1 -1
+";
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let dir = TempDir::new().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+    dir
+}
+
+fn run(dir: &TempDir, arguments: &str) -> Output {
+    let mut duly = Command::new(env!("CARGO_BIN_EXE_duly"));
+    duly.args(arguments.split(' ')).current_dir(dir).env_clear().env("TZ", "UTC").output().unwrap()
+}
+
+fn duly(dir: &TempDir, arguments: &str) -> String {
+    let output = run(dir, arguments);
+    assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn starts(dir: &TempDir, options: &str) -> Vec<String> {
+    duly(dir, &format!("sim t.swf --jobs-out jobs.csv {options}"));
+    let csv = fs::read_to_string(dir.path().join("jobs.csv")).unwrap();
+    csv.lines().skip(1).map(|row| row.split(',').nth(2).unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_trace_gives_its_jobs_and_a_summary() {
+    let dir = folder(&[("t.swf", BACKFILL)]);
+    let summary: Value =
+        serde_json::from_str(&duly(&dir, "sim t.swf --json --jobs-out jobs.csv")).unwrap();
+    assert_eq!(
+        fs::read_to_string(dir.path().join("jobs.csv")).unwrap(),
+        "job,submit,start,end,promised,p50,p90\n11,0,0,100,,,\n12,10,100,150,,,\n13,20,150,180,,,\n14,20,20,50,,,\n"
+    );
+    let expected = json!({
+        "policy": "easy", "processors": 4, "jobs": 4, "dropped": 1, "never_started": 0, "backfilled": 1,
+        "mean_wait_s": 55.0, "median_wait_s": 90, "p99_wait_s": 130, "max_wait_s": 130,
+        "mean_bounded_slowdown": summary["mean_bounded_slowdown"], "utilisation": summary["utilisation"],
+    });
+    assert_eq!(summary, expected);
+    let table = duly(&dir, "sim t.swf");
+    for row in ["mean wait       55 s", "mean slowdown   2.53", "utilisation     63.9%"] {
+        assert!(table.contains(row), "{table}");
+    }
+}
+
+#[test]
+fn a_policy_is_named_or_read_from_a_file() {
+    let strict = "\u{feff}name = 'mine'\r\n[queue]\r\norder = 'submission'\r\n[plan]\r\nslots = 1\r\nbackfill = false";
+    let dir = folder(&[("t.swf", BACKFILL), ("mine.toml", strict)]);
+    assert_eq!(starts(&dir, "--policy fcfs"), ["0", "100", "150", "150"]);
+    assert_eq!(starts(&dir, "--policy mine.toml"), ["0", "100", "150", "150"]);
+    assert_eq!(starts(&dir, "--policy sjf"), ["0", "100", "150", "20"]);
+}
+
+#[test]
+fn a_config_gives_the_nodes_and_the_policy() {
+    let config = "policy = 'fcfs'\n[[nodes]]\nnames = 'n[1-3]'\ncpus = 1\nmemory = '1G'\n";
+    let dir = folder(&[("t.swf", BACKFILL), ("c.toml", config)]);
+    assert_eq!(starts(&dir, "--config c.toml"), ["0", "", "20", "50"]);
+    let said = String::from_utf8(run(&dir, "sim t.swf --config c.toml").stderr).unwrap();
+    assert!(said.contains("the first is 12: the job asks for 4 tasks"), "{said}");
+}
+
+#[test]
+fn sacct_reads_a_saved_run() {
+    let dir = folder(&[("t.swf", BACKFILL)]);
+    duly(&dir, "sim t.swf --save run");
+    assert_eq!(
+        duly(&dir, "sacct --dir run -nPX -u user3 -o JobID,JobName,User,State,Start,Elapsed,NCPUS"),
+        "3|13|user3|COMPLETED|2030-01-01T00:02:30|00:00:30|1\n4|14|user3|COMPLETED|2030-01-01T00:00:20|00:00:30|1\n"
+    );
+    assert_eq!(duly(&dir, "sacct --dir run -nX").lines().count(), 4);
+}
+
+#[test]
+fn bad_input_is_named_and_destroys_nothing() {
+    let dir = folder(&[
+        ("t.swf", BACKFILL),
+        ("bad.swf", &BACKFILL.replace(" 81 ", " soon ")),
+        ("sizeless.swf", &BACKFILL.replace("MaxProcs", "Note")),
+        ("empty.swf", ""),
+        ("bad.toml", "name = 'x'\n[queue]\norder = 'random'\n"),
+    ]);
+    duly(&dir, "sim t.swf --save run");
+    for (arguments, cause) in [
+        ("sim bad.swf", "bad.swf:5: field 9 (requested time) is \"soon\""),
+        ("sim sizeless.swf", "MaxProcs"),
+        ("sim empty.swf", "empty.swf: it has no job records"),
+        ("sim absent.swf", "cannot read absent.swf"),
+        ("sim t.swf --policy eazy", "conservative, easy, fcfs, sjf"),
+        ("sim t.swf --policy bad.toml", "bad.toml:3: unknown variant `random`"),
+        ("sim t.swf --jobs-out t.swf", "it is the workload"),
+        ("sim t.swf --save run", "already holds"),
+        ("sim t.swf --save other --jobs-out absent/jobs.csv", "cannot write absent/jobs.csv"),
+        ("up --dir run --detach", "saved simulation"),
+    ] {
+        let output = run(&dir, arguments);
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && said.contains(cause), "{arguments}: {said}");
+    }
+    assert_eq!(fs::read_to_string(dir.path().join("t.swf")).unwrap(), BACKFILL);
+    assert_eq!(fs::read_dir(dir.path().join("other")).unwrap().count(), 0);
+    assert_eq!(duly(&dir, "sacct --dir run -nX").lines().count(), 4);
+}
+
+/// Coarse times make many events fall on one instant, where their order matters.
+fn random_trace(seed: u64) -> String {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let (size, mut submit) = (random.random_range(4..=64), 0);
+    let mut text = format!("; MaxProcs: {size}\n");
+    for number in 1..=400 {
+        submit += 10 * random.random_range(0..4);
+        let limit = 10 * random.random_range(1..=12);
+        let run = 10 * random.random_range(0..=12);
+        let width = random.random_range(1..=size + 1).min(random.random_range(1..=size + 1));
+        writeln!(
+            text,
+            "{number} {submit} -1 {run} {width} -1 -1 {width} {limit} -1 1 1 1 -1 -1 -1 -1 -1"
+        )
+        .unwrap();
+    }
+    text
+}
+
+const PRINT_REFERENCE_STARTS: &str = "
+import sys, reference
+for policy in reference.POLICIES.values():
+    size, jobs = reference.load(sys.argv[1])
+    reference.simulate(policy(size), jobs)
+    print(*(job.start for job in jobs))
+";
+
+#[test]
+fn every_start_equals_the_reference_simulators() {
+    for seed in 0..12 {
+        let dir = folder(&[("t.swf", &random_trace(seed))]);
+        let mut python = Command::new("python3");
+        python.args(["-B", "-c", PRINT_REFERENCE_STARTS]).arg(dir.path().join("t.swf"));
+        let output = python
+            .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches"))
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let ours = ["fcfs", "easy", "conservative"]
+            .map(|it| starts(&dir, &format!("--policy {it}")).join(" "));
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap().lines().collect::<Vec<_>>(),
+            ours,
+            "seed {seed}"
+        );
+    }
+}
