@@ -15,7 +15,8 @@ pub enum Fact {
     /// Takes the next policy version. Slots are dropped.
     PolicyActivated(Arc<Policy>),
     NodeReady(NodeId),
-    /// The node takes no new work. What runs there is presumed to go on.
+    /// Nothing starts on the node. What runs there is presumed to go on, and for a minute slots
+    /// may count on its return.
     NodeLost(NodeId),
 
     Submitted(Submitted),

@@ -1,5 +1,7 @@
 //! Choosing jobs, the same way for reports, for commands and in history.
 
+use std::collections::BTreeMap;
+
 use crate::{JobId, JobSpec, JobView, Name, Status, TaskSet, Time, Uid};
 
 /// A job passes if it matches some member of each list that is not empty.
@@ -39,13 +41,26 @@ impl From<JobId> for JobRef {
     }
 }
 
-impl JobRef {
-    fn names(&self, job: &JobView) -> bool {
-        match (&self.tasks, &job.array) {
-            (None, array) => job.id == self.id || array.as_ref().is_some_and(|a| a.id == self.id),
-            (Some(tasks), Some(array)) => array.id == self.id && !tasks.is_disjoint(&array.indexes),
-            (Some(_), None) => false,
+/// A filter that is ready for many jobs.
+pub struct Selector<'a> {
+    filter: &'a JobFilter,
+    /// The tasks that are named of each id, unless it is named whole.
+    named: BTreeMap<JobId, Option<TaskSet>>,
+}
+
+impl Selector<'_> {
+    /// The job if it passes, cut down to the tasks that were named.
+    pub fn select(&self, mut job: JobView) -> Option<JobView> {
+        if !self.filter.passes_attributes(&job) {
+            return None;
         }
+        let is_whole = |id| matches!(self.named.get(&id), Some(None));
+        if self.named.is_empty() || is_whole(job.id) || is_whole(job.origin()) {
+            return Some(job);
+        }
+        let array = job.array.as_mut()?;
+        array.indexes &= self.named.get(&array.id)?.as_ref()?;
+        (!array.indexes.is_empty()).then_some(job)
     }
 }
 
@@ -54,24 +69,15 @@ impl JobFilter {
         Self { jobs: vec![id.into()], ..Self::default() }
     }
 
-    /// The job if it passes, cut down to the tasks that were named.
-    pub fn select(&self, mut job: JobView) -> Option<JobView> {
-        if !self.passes_attributes(&job) {
-            return None;
-        }
-        let mut named = TaskSet::new();
-        for reference in self.jobs.iter().filter(|reference| reference.names(&job)) {
-            match &reference.tasks {
-                Some(tasks) => named |= tasks,
-                None => return Some(job),
+    pub fn selector(&self) -> Selector<'_> {
+        let mut named = BTreeMap::new();
+        for reference in &self.jobs {
+            match (named.entry(reference.id).or_insert(Some(TaskSet::new())), &reference.tasks) {
+                (Some(known), Some(tasks)) => *known |= tasks,
+                (known, _) => *known = None,
             }
         }
-        if self.jobs.is_empty() {
-            return Some(job);
-        }
-        let array = job.array.as_mut().filter(|_| !named.is_empty())?;
-        array.indexes &= named;
-        Some(job)
+        Selector { filter: self, named }
     }
 
     pub(crate) fn passes_spec(&self, spec: &JobSpec) -> bool {

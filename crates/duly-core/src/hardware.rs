@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::{Cluster, GpuSet, JobId, Margins, Name, Node, NodeId, PartitionId, Span};
+use crate::shape::Recent;
+use crate::{
+    Cluster, GPU, GpuSet, JobId, Limit, MAX_LIMIT, Margins, Name, Node, NodeId, PartitionId, Span,
+};
 
 /// The most nodes in one cluster.
 pub const MAX_NODES: usize = 100_000;
@@ -15,6 +18,7 @@ pub const MAX_AMOUNT: u64 = 1 << 44;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Hardware {
     pub cluster: Arc<Cluster>,
+    pub recent: Recent,
     node_ids: BTreeMap<Name, NodeId>,
     class_of: Vec<usize>,
     /// One node of each class. Nodes of a class differ only in name.
@@ -50,7 +54,7 @@ impl Hardware {
             groups.into_iter().map(|(class, nodes)| Group { class, nodes }).collect()
         };
         let groups = cluster.partitions.iter().map(|it| by_class(&it.nodes)).collect();
-        Ok(Self { cluster, node_ids, class_of, samples, groups })
+        Ok(Self { cluster, recent: Recent::default(), node_ids, class_of, samples, groups })
     }
 
     pub fn node(&self, id: NodeId) -> &Node {
@@ -95,6 +99,15 @@ impl Cluster {
         self.nodes.iter().try_for_each(Node::check)?;
         for partition in &self.partitions {
             let known = partition.nodes.last().is_none_or(|last| last.index() < self.nodes.len());
+            let limits = [Some(partition.max_time), partition.default_time];
+            if limits.into_iter().flatten().any(
+                |it| matches!(it, Limit::Finite(span) if span <= Span::ZERO || span > MAX_LIMIT),
+            ) {
+                return Err(format!(
+                    "partition {} has a time limit that is out of range",
+                    partition.name
+                ));
+            }
             if !known || !partition.nodes.is_sorted_by(|a, b| a < b) {
                 return Err(format!("partition {} has a bad list of nodes", partition.name));
             }
@@ -124,6 +137,10 @@ impl Node {
             Err(format!("node {name} has {largest} of one resource; the limit is {MAX_AMOUNT}"))
         } else if self.gpu_count() > GpuSet::CAPACITY {
             Err(format!("node {name} has over {} GPUs", GpuSet::CAPACITY))
+        } else if let Some(pool) =
+            self.pools.iter().find(|it| it.name.eq_ignore_ascii_case(GPU) && *it.name != *GPU)
+        {
+            Err(format!("node {name} has the resource {}; write it as {GPU}", pool.name))
         } else if let Some((pool, _)) = repeated(self.pools.iter().map(|it| (&it.name, &it.kind))) {
             Err(format!("node {name} lists one kind of {pool} twice"))
         } else {

@@ -67,9 +67,10 @@ impl Term {
             _ if over && !failed => Verdict::Met(now),
             (Condition::SameIndexSucceeded, Target::Array(_), Some(indexes)) => {
                 // A task with no counterpart waits for the whole array to succeed.
-                let failed = if over { indexes - &target.succeeded } else { target.failed.clone() };
+                let failed =
+                    if over { indexes - &target.succeeded } else { indexes & &target.failed };
                 Verdict::ByTask {
-                    met: Box::new(target.succeeded.clone()),
+                    met: Box::new(indexes & &target.succeeded),
                     failed: Box::new(failed),
                 }
             }
@@ -88,8 +89,21 @@ pub(crate) enum Ruling {
 }
 
 impl Dependency {
+    /// A copy for some of its job's tasks.
+    pub(crate) fn narrowed(&self, indexes: &TaskSet) -> Self {
+        let narrow = |tasks: &TaskSet| Box::new(indexes & tasks);
+        let terms = self.terms.iter().map(|term| match &term.verdict {
+            Verdict::ByTask { met, failed } => Term {
+                verdict: Verdict::ByTask { met: narrow(met), failed: narrow(failed) },
+                ..*term
+            },
+            _ => term.clone(),
+        });
+        Self { terms: terms.collect(), ..*self }
+    }
+
     /// `is_first` says that no earlier job has its owner and name.
-    pub(crate) fn rule(&self, job: &Job, is_first: bool) -> Ruling {
+    pub(crate) fn rule(&self, job: &Job, is_first: bool, now: Time) -> Ruling {
         let singleton = self.singleton.then_some(match is_first {
             true => &Verdict::Met(Time::MIN),
             false => &Verdict::Open,
@@ -98,7 +112,7 @@ impl Dependency {
         let tasks = job.tasks.as_ref().map_or_else(|| TaskSet::from([0]), |it| it.indexes.clone());
         let (from, ready, lost) = match self.join {
             Join::All => all(verdicts, &tasks),
-            Join::Any => any(verdicts, &tasks),
+            Join::Any => any(verdicts, &tasks, now),
         };
         if !ready.is_empty() {
             Ruling::Met(from, (ready.len() < tasks.len()).then_some(ready))
@@ -129,7 +143,7 @@ fn all<'a>(verdicts: impl Iterator<Item = &'a Verdict>, tasks: &TaskSet) -> Spli
     (from, ready, lost)
 }
 
-fn any<'a>(verdicts: impl Iterator<Item = &'a Verdict>, tasks: &TaskSet) -> Split {
+fn any<'a>(verdicts: impl Iterator<Item = &'a Verdict>, tasks: &TaskSet, now: Time) -> Split {
     let (mut from, mut ready, mut lost) = (None, TaskSet::new(), tasks.clone());
     for verdict in verdicts {
         match verdict {
@@ -142,7 +156,8 @@ fn any<'a>(verdicts: impl Iterator<Item = &'a Verdict>, tasks: &TaskSet) -> Spli
             }
         }
     }
-    match from {
+    // A term that will hold later must not put back the tasks that are ready now.
+    match from.filter(|from| *from <= now || ready.is_empty()) {
         Some(from) => (from, tasks.clone(), TaskSet::new()),
         None => (Time::MIN, ready, lost),
     }

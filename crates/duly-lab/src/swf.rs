@@ -141,12 +141,16 @@ impl Parser {
 
     fn record(&mut self, line: &[u8]) -> Result<(), String> {
         let (mut fields, mut count) = ([&[][..]; ALL_FIELDS], 0);
-        for field in line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty()) {
-            match fields.get_mut(count) {
-                Some(slot) => *slot = field,
-                None => break,
+        let mut start = None;
+        for (place, byte) in line.iter().chain(b" ").enumerate() {
+            match (start, *byte <= b' ') {
+                (None, false) => start = Some(place),
+                (Some(first), true) if count < ALL_FIELDS => {
+                    (fields[count], start) = (&line[first..place], None);
+                    count += 1;
+                }
+                _ => {}
             }
-            count += 1;
         }
         let expected =
             *self.fields.get_or_insert(if count < FEWEST_FIELDS { ALL_FIELDS } else { count });
@@ -211,14 +215,15 @@ fn integer(field: &[u8]) -> Option<i64> {
         [b'-', digits @ ..] => (-1, digits),
         [b'+', digits @ ..] | digits => (1, digits),
     };
-    let (whole, rest) = digits.split_at(digits.iter().take_while(|it| it.is_ascii_digit()).count());
-    let is_whole = match rest {
-        [] => true,
-        [b'.', zeros @ ..] => zeros.iter().all(|digit| *digit == b'0'),
-        _ => false,
-    };
-    let append = |value: i64, digit: &u8| value.checked_mul(10)?.checked_add((digit - b'0').into());
-    (is_whole && !whole.is_empty()).then(|| Some(sign * whole.iter().try_fold(0, append)?))?
+    let mut value = 0_i64;
+    for (place, byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => value = value.checked_mul(10)?.checked_add((byte - b'0').into())?,
+            b'.' if place > 0 && digits[place + 1..].iter().all(|it| *it == b'0') => break,
+            _ => return None,
+        }
+    }
+    (!digits.is_empty()).then_some(sign * value)
 }
 
 fn shown(field: &[u8]) -> String {

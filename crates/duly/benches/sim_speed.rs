@@ -1,5 +1,6 @@
 //! `duly sim` against the reference simulator beside this file, on each trace in `DULY_TRACES`.
-//! Both are timed as whole commands, in turn. Exits 1 if a target is missed or the two disagree.
+//! Both are timed as whole commands, in turn, and each keeps its best
+//! time. Exits 1 if a target is missed or the two disagree.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -9,7 +10,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 const TARGETS: [(&str, f64); 2] = [("easy", 3.0), ("conservative", 5.0)];
-const MOST_ROUNDS: usize = 5;
+const MOST_ROUNDS: usize = 7;
 /// No further round begins after this long.
 const ENOUGH: Duration = Duration::from_secs(30);
 
@@ -21,9 +22,9 @@ fn timed(command: &mut Command, seconds: &mut Vec<f64>) -> Value {
     serde_json::from_slice(&output.stdout).expect("the command prints JSON")
 }
 
-fn median(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds[seconds.len() / 2]
+/// Other work on the machine only ever adds time.
+fn best(seconds: Vec<f64>) -> f64 {
+    seconds.into_iter().fold(f64::INFINITY, f64::min)
 }
 
 fn compare(trace: &Path, policy: &str, target: f64) -> bool {
@@ -43,7 +44,7 @@ fn compare(trace: &Path, policy: &str, target: f64) -> bool {
             .all(|key| expected[policy][key] == got[key]);
     }
     let (name, theirs, ours) =
-        (trace.file_name().unwrap_or_default().display(), median(theirs), median(ours));
+        (trace.file_name().unwrap_or_default().display(), best(theirs), best(ours));
     let (ratio, remark) = (theirs / ours, if agree { "" } else { ", and the results differ" });
     println!(
         "{name:<32}{policy:<13}reference {theirs:7.2} s, duly {ours:6.2} s: {ratio:5.1} x (at least {target}){remark}"

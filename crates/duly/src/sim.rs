@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use duly_core::{Margins, State};
 use duly_lab::{Recorder, Replay, Saver, Summary, Trace, read_swf, replay, trace_node, write_jobs};
-use duly_store::{Kind, SqliteStore};
+use duly_store::{Kind, SqliteStore, StoreError};
 use duly_wire::Layout;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -121,7 +121,13 @@ impl Saving {
             ))
             .hint("name another directory, or remove this one"));
         }
-        let draft = store.with_extension(format!("{}.partial", std::process::id()));
+        let draft = store.with_extension("partial");
+        // Opening it fails if another run is writing it. Otherwise it is what an interrupted one left.
+        if draft.exists()
+            && !matches!(SqliteStore::open(&draft, Kind::Simulation), Err(StoreError::InUse))
+        {
+            fs::remove_dir_all(&draft).cannot("remove", &draft)?;
+        }
         let saver = Some(Saver::new(SqliteStore::open(&draft, Kind::Simulation)?));
         Ok(Self { dir, draft, saver })
     }

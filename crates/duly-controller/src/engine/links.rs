@@ -9,9 +9,6 @@ use duly_wire::{Attempt, Cause, Finished, Hello, Report};
 
 use super::draft::Draft;
 
-/// How long a restarted controller waits for its agents before it plans without them.
-const REATTACH_WITHIN: Span = Span::seconds(5);
-
 /// One connection of one agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub u64);
@@ -20,8 +17,6 @@ pub struct LinkId(pub u64);
 pub(super) struct Links {
     by_node: BTreeMap<NodeId, LinkId>,
     by_link: BTreeMap<LinkId, NodeId>,
-    /// When the nodes that have not come back since a restart count as lost.
-    deadline: Option<Time>,
     pub news: News,
 }
 
@@ -33,12 +28,13 @@ pub(super) struct News {
     pub greetings: BTreeMap<NodeId, BTreeSet<Attempt>>,
     /// Each with the time at which it ended.
     pub ends: Vec<(NodeId, Finished, Time)>,
-    deadline_has_passed: bool,
 }
 
 impl Links {
-    pub fn awaiting(now: Time) -> Self {
-        Self { deadline: Some(now + REATTACH_WITHIN), ..Self::default() }
+    /// No agent is in touch yet, whatever the stored state says.
+    pub fn after_restart(state: &State) -> Self {
+        let changed = (0..).take(state.cluster().nodes.len()).map(NodeId).collect();
+        Self { news: News { changed, ..News::default() }, ..Self::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -49,9 +45,9 @@ impl Links {
         self.by_node.get(&node).copied()
     }
 
-    /// When there is something to record even with no input.
-    pub fn deadline(&self) -> Option<Time> {
-        if self.news.ends.is_empty() { self.deadline } else { Some(Time::MIN) }
+    /// Whether there is something to record even with no input.
+    pub fn has_news(&self) -> bool {
+        !self.news.ends.is_empty() || !self.news.changed.is_empty()
     }
 
     /// Returns a link to close.
@@ -93,7 +89,7 @@ impl Links {
     }
 
     /// Turns the news into facts. It stays until [`Self::take_news`].
-    pub fn record(&mut self, draft: &mut Draft, clock: Time) -> Result<(), ApplyError> {
+    pub fn record(&self, draft: &mut Draft) -> Result<(), ApplyError> {
         for (node, finished, at) in &self.news.ends {
             let job = finished.attempt.job;
             if let Some(run) = run_of(&draft.state, *node, finished.attempt) {
@@ -113,10 +109,6 @@ impl Links {
             draft.record(withdrawn.collect())?;
         }
 
-        self.news.deadline_has_passed = self.deadline.is_some_and(|deadline| deadline <= clock);
-        if self.news.deadline_has_passed {
-            self.news.changed.extend((0..).take(draft.state.cluster().nodes.len()).map(NodeId));
-        }
         let changes = self.news.changed.iter().filter_map(|&node| {
             match (self.by_node.contains_key(&node), draft.state.is_ready(node)) {
                 (true, false) => Some(Fact::NodeReady(node)),
@@ -129,7 +121,6 @@ impl Links {
 
     /// To be called once the news is on disk.
     pub fn take_news(&mut self) -> News {
-        self.deadline.take_if(|_| self.news.deadline_has_passed);
         std::mem::take(&mut self.news)
     }
 }

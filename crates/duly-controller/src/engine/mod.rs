@@ -89,7 +89,7 @@ impl<S: Store> Engine<S> {
         let recovered = store.recover()?;
         Ok(Self {
             store,
-            links: Links::awaiting(now),
+            links: Links::after_restart(&recovered.state),
             state: recovered.state,
             journal_length: recovered.length,
             is_halted: false,
@@ -111,7 +111,9 @@ impl<S: Store> Engine<S> {
         let facts = admit::configure(&self.state, cluster, policy);
         let mut draft = Draft::new(&self.state, now);
         draft.record(facts.map_err(EngineError::Configuration)?)?;
-        Ok(self.commit(&draft)??)
+        self.commit(&draft)??;
+        self.links = Links::after_restart(&self.state);
+        Ok(())
     }
 
     /// Makes no more passes.
@@ -131,7 +133,7 @@ impl<S: Store> Engine<S> {
     /// When to step again if there is no input.
     pub fn next_step(&self) -> Option<Time> {
         let next_pass = self.next_pass.filter(|_| !self.is_halted);
-        self.retry_at.or_else(|| next_pass.into_iter().chain(self.links.deadline()).min())
+        self.retry_at.or(self.links.has_news().then_some(Time::MIN)).or(next_pass)
     }
 
     pub fn step<T>(
@@ -154,7 +156,7 @@ impl<S: Store> Engine<S> {
             }
         }
 
-        self.links.record(&mut draft, now)?;
+        self.links.record(&mut draft)?;
         let mut answers = Vec::with_capacity(calls.len());
         for (ticket, caller, call) in calls {
             answers.push((ticket, self.answer(&mut draft, caller, call)?));

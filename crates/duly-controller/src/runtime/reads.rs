@@ -39,6 +39,10 @@ impl Histories {
     }
 }
 
+fn unreadable(error: StoreError) -> Fault {
+    Fault::Invalid(format!("the history cannot be read: {error}"))
+}
+
 /// All that is known of a job or an array.
 pub(super) fn whole_job(job: JobId) -> JobQuery {
     JobQuery {
@@ -83,7 +87,7 @@ pub(super) fn list(state: State, history: Arc<Histories>, query: JobQuery) -> Li
         let message = match read {
             Ok(()) if is_cut => Err(Fault::Unavailable("the listing was not read in time".into())),
             Ok(()) => Ok(chunk),
-            Err(error) => Err(Fault::Storage(error.to_string())),
+            Err(error) => Err(unreadable(error)),
         };
         last.map(|last| last.send(message))
     });
@@ -96,7 +100,6 @@ pub(super) fn script(
     caller: Caller,
     job: JobId,
 ) -> Result<Vec<u8>, Fault> {
-    let unreadable = |error: StoreError| Fault::Storage(error.to_string());
     let mut spec = None;
     let first = |job: JobView| {
         spec = Some(job.spec);

@@ -18,10 +18,11 @@ pub fn control(state: &State, now: Time, caller: Caller, control: &Control) -> C
     let Control { action, filter } = control;
     let (reader, mut next_job) = (Reader::new(state), state.next_job);
     let named: BTreeSet<JobId> = filter.jobs.iter().map(|reference| reference.id).collect();
+    let selector = filter.selector();
     let mut facts = Vec::new();
     let (mut failed, mut reached) = (Vec::new(), BTreeSet::new());
     for record in state.candidates(filter) {
-        let Some(selected) = filter.select(reader.view(record)) else { continue };
+        let Some(selected) = selector.select(reader.view(record)) else { continue };
         let job = &record.job;
         let named_as = [job.id, job.origin()].into_iter().find(|id| named.contains(id));
         // An action on some of a record's tasks first gives them a record of their own.

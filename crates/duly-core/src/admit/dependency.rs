@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::MAX_DEPENDENCIES;
 use crate::{
-    Dependency, JobId, JobView, Progress, Refusal, RefusalKind, State, Submission, Target, TaskSet,
-    Time,
+    Condition, Dependency, JobId, JobView, Progress, Refusal, RefusalKind, State, Submission,
+    Target, TaskSet, Time,
 };
+
+/// Each keeps two sets of the job's tasks.
+const MAX_TERMS_BY_TASK: usize = 16;
 
 /// The jobs and arrays that the submission depends on and that have left the state.
 pub fn past_targets(state: &State, submission: &Submission) -> BTreeSet<JobId> {
@@ -25,6 +28,13 @@ pub(super) fn judge(
     let refuse = |cause| Err(Refusal::new(RefusalKind::BadDependency, cause));
     if dependency.terms.len() > MAX_DEPENDENCIES {
         return refuse(format!("a job may depend on at most {MAX_DEPENDENCIES} others"));
+    }
+    let by_task =
+        dependency.terms.iter().filter(|it| it.condition == Condition::SameIndexSucceeded);
+    if by_task.count() > MAX_TERMS_BY_TASK {
+        return refuse(format!(
+            "a job may depend task by task on at most {MAX_TERMS_BY_TASK} arrays"
+        ));
     }
     let one = TaskSet::from([0]);
     let (mut past_jobs, mut past_arrays) = (BTreeMap::new(), BTreeMap::<_, Progress>::new());

@@ -20,10 +20,9 @@ pub(super) fn explain(shape: &Shape, hardware: &Hardware) -> Refusal {
         }
     });
     explanation.unwrap_or_else(|| {
-        Refusal::new(
-            RefusalKind::NoSuchNodes,
-            "no set of nodes has the job's tasks and GPUs together",
-        )
+        let (Portion { tasks, gpus }, nodes) = (shape.spread.total, shape.spread.max_nodes);
+        let message = format!("the job asks for {tasks} tasks and {gpus} GPUs, and no {nodes} nodes were found that hold both");
+        Refusal::new(RefusalKind::NoSuchNodes, message)
     })
 }
 

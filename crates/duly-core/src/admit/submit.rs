@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::{dependency, impossible};
 use crate::hardware::Hardware;
-use crate::shape::Shape;
 use crate::{
     ArraySpec, Caller, JobView, Memory, Name, Refusal, RefusalKind, Request, Settings, State,
     Submission, Submitted, Time,
 };
+
+/// The most records that may wait or run before submissions are refused.
+const MAX_JOBS: usize = 5_000_000;
 
 /// `past` holds the finished records of each id in [`past_targets`](super::past_targets).
 pub fn submit(
@@ -20,6 +22,9 @@ pub fn submit(
 ) -> Result<Submitted, Refusal> {
     let Submission { key, spec, mut request, held, array, mut dependency } = submission;
     let malformed = |cause| Refusal::new(RefusalKind::Malformed, cause);
+    if state.job_count() >= MAX_JOBS {
+        return Err(malformed(format!("{MAX_JOBS} jobs wait or run, which is the most that may")));
+    }
     spec.check().map_err(malformed)?;
     if !caller.is_operator && (spec.nice < 0 || spec.owner.uid != caller.uid) {
         let message = "only an operator may give a job a negative nice value, or another owner";
@@ -31,16 +36,9 @@ pub fn submit(
     fill_in_defaults(&mut request, &state.hardware)?;
     check_names(&request, &state.hardware)?;
 
-    let fresh;
-    let shape = match state.queue.known_shape(&request) {
-        Some(known) => &**known,
-        None => {
-            fresh = Shape::new(Arc::new(request), &state.hardware);
-            &fresh
-        }
-    };
+    let shape = state.queue.shape(Arc::new(request), &state.hardware);
     if shape.obstacle.is_some() {
-        let refusal = impossible::explain(shape, &state.hardware);
+        let refusal = impossible::explain(&shape, &state.hardware);
         let may_wait = matches!(refusal.kind, RefusalKind::TooWide | RefusalKind::TooLong);
         if !may_wait || state.cluster().settings.refuse_oversized {
             return Err(refusal);
@@ -101,7 +99,7 @@ fn fill_in_defaults(request: &mut Request, hardware: &Hardware) -> Result<(), Re
     {
         request.memory = Memory::PerCpu(mib);
     }
-    request.check().map_err(|cause| Refusal::new(RefusalKind::Malformed, cause))
+    Ok(())
 }
 
 fn check_names(request: &Request, hardware: &Hardware) -> Result<(), Refusal> {

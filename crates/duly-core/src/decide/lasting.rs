@@ -51,7 +51,8 @@ impl<'s> Pass<'s> {
         slots.sort_by_key(|lasting| lasting.slot.start);
         slots.retain_mut(|Lasting { rank, shape, slot }| {
             if self.is_missed(slot) || !self.plan.has_room(slot, shape.window) {
-                let Some(moved) = self.earliest(shape, Time::MAX, |_| true) else {
+                let Some(moved) = self.earliest(shape, shape.reach(None), Time::MAX, |_| true)
+                else {
                     self.lapse(*rank);
                     return false;
                 };
@@ -69,7 +70,9 @@ impl<'s> Pass<'s> {
         let now = self.plan.now;
         for Lasting { shape, slot, .. } in slots.iter_mut().filter(|it| it.slot.start > now) {
             self.plan.unreserve(slot, shape.window);
-            if let Some(earlier) = self.earliest(shape, slot.start, |_| true) {
+            if let Some(earlier) =
+                self.earliest(shape, shape.reach(Some(slot.start)), slot.start, |_| true)
+            {
                 *slot = Cow::Owned(earlier);
             }
             self.plan.reserve(slot, shape.window);
@@ -89,7 +92,7 @@ impl<'s> Pass<'s> {
         }
         self.plan.unreserve(&slot, shape.window);
         let Slot { start, allocation } = slot.into_owned();
-        if may_start && self.start(job, rank, allocation, shape.release_by(start)) {
+        if may_start && self.start(job, rank, allocation, start + shape.window) {
             self.lapse(rank);
             self.extras.push(Reverse((rank, false)));
         }

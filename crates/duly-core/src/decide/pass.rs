@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, BinaryHeap};
 use smallvec::{SmallVec, smallvec};
 
 use super::Decision;
-use crate::plan::{Openings, Plan, Search};
+use crate::plan::{Openings, Plan, Reach, Search};
 use crate::shape::{Scope, Shape};
 use crate::state::Rank;
 use crate::{
-    Allocation, Ending, Fact, Job, JobId, Outcome, PartitionId, Slot, StartReason, Started, State,
-    TaskSet, Time,
+    Allocation, Fact, Job, JobId, PartitionId, Slot, StartReason, Started, State, TaskSet, Time,
 };
 
 pub(super) struct Pass<'s> {
@@ -92,16 +91,6 @@ impl<'s> Pass<'s> {
         }
     }
 
-    pub fn cancel_doomed(&mut self) {
-        let now = self.plan.now;
-        for &job in &self.state.doomed {
-            let ending = Ending::bare(now, Outcome::DependencyFailed);
-            self.facts.push(Fact::Ended { job, ending });
-            // Its own dependents are judged once the fact is applied.
-            self.wake_at(now);
-        }
-    }
-
     pub fn admit_due_timers(&mut self) {
         let (state, now) = (self.state, self.plan.now);
         for &(_, job) in state.timers.iter().take_while(|(time, _)| *time <= now) {
@@ -115,6 +104,7 @@ impl<'s> Pass<'s> {
     pub fn earliest(
         &mut self,
         shape: &Shape,
+        reach: Reach,
         mut before: Time,
         allows: impl Fn(&Line) -> bool,
     ) -> Option<Slot> {
@@ -123,7 +113,9 @@ impl<'s> Pass<'s> {
             let Scope { partition, .. } = scope;
             if allows(&self.partitions[partition.index()]) && before > self.plan.now {
                 let nodes = &self.state.cluster().partitions[partition.index()].nodes;
-                if let Some(slot) = self.search.earliest(&self.plan, shape, scope, nodes, before) {
+                if let Some(slot) =
+                    self.search.earliest(&self.plan, shape, scope, nodes, reach, before)
+                {
                     before = slot.start;
                     best = Some(slot);
                 }

@@ -74,7 +74,10 @@ impl Pass<'_> {
                     return Twins::MayFit;
                 }
                 let before = if backfill.is_some() { now + Span(1) } else { Time::MAX };
-                let allocation = match (self.earliest(shape, before, has_slot_left), backfill) {
+                let allocation = match (
+                    self.earliest(shape, shape.reach(None), before, has_slot_left),
+                    backfill,
+                ) {
                     (Some(slot), _) if slot.start == now => slot.allocation,
                     (_, Some(allocation)) => allocation,
                     (Some(slot), None) => {
@@ -85,7 +88,7 @@ impl Pass<'_> {
                     }
                     (None, None) => break Twins::CannotFit,
                 };
-                if !self.start(job, rank, allocation, shape.release_by(now)) {
+                if !self.start(job, rank, allocation, now + shape.window) {
                     return Twins::MayFit;
                 }
                 backfill = self.backfill(shape);
@@ -112,7 +115,14 @@ impl Pass<'_> {
                 continue;
             }
             let before = self.plan.now + Span(1);
-            match self.search.earliest(&self.plan, shape, scope, &opening.nodes, before) {
+            match self.search.earliest(
+                &self.plan,
+                shape,
+                scope,
+                &opening.nodes,
+                shape.reach(None),
+                before,
+            ) {
                 Some(slot) => return Some(slot.allocation),
                 None => self.openings.refresh(&self.plan),
             }

@@ -1,7 +1,7 @@
 use super::{Name, Span};
 
 /// Everything that decides where and when a job fits. Jobs with equal requests are twins.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Request {
     /// Without it: `tasks_per_node`, or one, on each node.
     pub tasks: Option<u32>,
@@ -23,14 +23,14 @@ pub struct Request {
     pub excluded_nodes: Vec<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Limit {
     Finite(Span),
     Unlimited,
 }
 
 /// Amounts are in MiB.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Memory {
     /// Admission fills in the site's default. If there is none, the job holds no memory.
     Unspecified,
@@ -42,7 +42,7 @@ pub enum Memory {
 }
 
 /// A request for a counted resource. One job names each resource once.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GresRequest {
     pub name: Name,
     /// Without it, any kind will do.
@@ -51,7 +51,7 @@ pub struct GresRequest {
     pub per: Per,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Per {
     Node,
     Task,
@@ -60,7 +60,7 @@ pub enum Per {
 }
 
 /// A node must have every feature of at least one of these lists. With no list, any node will do.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Features(pub Vec<Vec<Name>>);
 
 impl Features {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::track::Track;
+use super::track::{Reach, Track};
 use crate::{GPU, GpuSet, Node, Share, Span, Time};
 
 /// A node's tracks are its CPUs, its memory, and then its pools in order.
@@ -22,6 +22,8 @@ pub(crate) fn capacity(node: &Node, track: usize) -> u64 {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Load {
     pub is_ready: bool,
+    /// For a node that was lost: until when the plan counts on its return.
+    pub back_by: Option<Time>,
     pub used_gpus: GpuSet,
     /// With none, what is free can only grow.
     slots: u32,
@@ -37,7 +39,18 @@ fn amounts(share: &Share) -> impl Iterator<Item = (usize, i64)> {
 impl Load {
     pub fn idle(node: &Node, is_ready: bool) -> Self {
         let tracks = (0..FIRST_POOL + node.pools.len()).map(|it| Track::new(capacity(node, it)));
-        Self { is_ready, used_gpus: GpuSet::default(), slots: 0, tracks: tracks.collect() }
+        Self {
+            is_ready,
+            back_by: None,
+            used_gpus: GpuSet::default(),
+            slots: 0,
+            tracks: tracks.collect(),
+        }
+    }
+
+    /// The first time for which work may be planned here.
+    pub fn usable_from(&self, now: Time) -> Option<Time> {
+        if self.is_ready { Some(now) } else { self.back_by.filter(|time| *time > now) }
     }
 
     pub fn free_now(&self, track: usize) -> u64 {
@@ -64,12 +77,12 @@ impl Load {
         track: usize,
         from: Time,
         before: Time,
-        span: Span,
+        reach: Reach,
         amount: u64,
     ) -> Option<Time> {
         // Without slots, what is free at the start stays free.
-        let span = if self.has_slots() { span } else { Span::ZERO };
-        self.tracks[track].earliest(from, before, span, amount.try_into().ok()?)
+        let reach = if self.has_slots() { reach } else { Reach::lasting(Span::ZERO) };
+        self.tracks[track].earliest(from, before, reach, amount.try_into().ok()?)
     }
 
     pub fn next_rise(&self, after: Time) -> Option<Time> {

@@ -13,6 +13,7 @@ pub(crate) use load::{CPUS, FIRST_POOL, Load, MEMORY, capacity};
 pub(crate) use openings::Openings;
 pub(crate) use search::Search;
 use smallvec::SmallVec;
+pub(crate) use track::Reach;
 
 use crate::hardware::Hardware;
 use crate::{Allocation, NodeId, Slot, Span, Time};
@@ -90,7 +91,9 @@ impl<'s> Plan<'s> {
     pub fn has_room(&self, slot: &Slot, window: Span) -> bool {
         slot.allocation.shares.iter().all(|share| {
             let load = self.load(share.node);
-            load.is_ready && load.has_room(share, slot.start.max(self.now), slot.start + window)
+            let start = slot.start.max(self.now);
+            load.usable_from(self.now).is_some_and(|from| from <= start)
+                && load.has_room(share, start, slot.start + window)
         })
     }
 

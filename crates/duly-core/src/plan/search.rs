@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{CPUS, Load, Plan};
+use super::{CPUS, Load, Plan, Reach};
 use crate::shape::{Fit, Offer, Portion, Scope, Shape};
 use crate::{Allocation, NodeId, Slot, Span, Time};
 
@@ -59,6 +59,7 @@ struct Quest<'a, 's> {
     plan: &'a Plan<'s>,
     shape: &'a Shape,
     scope: Scope,
+    reach: Reach,
     before: Time,
 }
 
@@ -69,7 +70,7 @@ impl Quest<'_, '_> {
 
     fn offer(&self, node: NodeId, start: Time) -> Option<Portion> {
         let (load, fit) = self.node(node)?;
-        let end = start + self.shape.window;
+        let end = self.reach.end(start);
         fit.offer(self.scope.useful, |track| load.free_during(track, start, end))
     }
 
@@ -83,8 +84,8 @@ impl Quest<'_, '_> {
                 break;
             }
             if let Some(track) = need.only_track() {
-                let (window, amount) = (self.shape.window, need.amount(portion));
-                let fits = load.earliest(track, start, self.before, window, amount)?;
+                let fits =
+                    load.earliest(track, start, self.before, self.reach, need.amount(portion))?;
                 if fits > start {
                     (start, agreed) = (fits, 0);
                 }
@@ -115,9 +116,10 @@ impl Search {
         shape: &Shape,
         scope: Scope,
         nodes: &[NodeId],
+        reach: Reach,
         before: Time,
     ) -> Option<Slot> {
-        let mut quest = Quest { plan, shape, scope, before };
+        let mut quest = Quest { plan, shape, scope, reach, before };
         self.enlist(&mut quest, nodes);
         while let Some(&Reverse((start, _))) = self.agenda.peek() {
             self.fresh.clear();
@@ -146,10 +148,13 @@ impl Search {
         let only_required = shape.required.len() >= shape.spread.max_nodes as usize;
         for &node in nodes {
             let ruled_out = shape.excludes(node) || (only_required && !shape.requires(node));
-            if ruled_out || !plan.load(node).is_ready {
+            let from = plan
+                .load(node)
+                .usable_from(plan.now)
+                .filter(|from| !ruled_out && *from < quest.before);
+            let Some(time) = from.and_then(|from| quest.earliest(node, useful, from)) else {
                 continue;
-            }
-            let Some(time) = quest.earliest(node, useful, plan.now) else { continue };
+            };
             // Once one node can take the whole job, no later time is of interest.
             if shape.spread.max_nodes == 1 && time + Span(1) < quest.before {
                 let is_exact = quest.offer(node, time).is_some();
@@ -191,7 +196,7 @@ impl Search {
             self.offers.extend(self.candidates[index].portion.map(offer));
         }
         shape.spread.choose(&mut self.offers, shape.request.required_nodes.len()).then_some(())?;
-        let free = |node, track| plan.load(node).free_during(track, start, start + shape.window);
+        let free = |node, track| plan.load(node).free_during(track, start, quest.reach.end(start));
         shape.allocate(plan.hardware, scope.partition, &self.offers, free)
     }
 }

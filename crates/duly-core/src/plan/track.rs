@@ -2,6 +2,23 @@
 
 use crate::{Span, Time};
 
+/// How long resources must stay free for a job: for `span`, and at least until `least_end`.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    pub span: Span,
+    pub least_end: Time,
+}
+
+impl Reach {
+    pub fn lasting(span: Span) -> Self {
+        Self { span, least_end: Time::MIN }
+    }
+
+    pub fn end(self, start: Time) -> Time {
+        self.least_end.max(start + self.span)
+    }
+}
+
 /// How much of a resource is free now, and the changes to come.
 ///
 /// Changes are kept as differences, so that holding an interval touches two entries however many
@@ -96,8 +113,8 @@ impl Track {
         least
     }
 
-    /// The first time, from `from` and before `before`, at which `amount` stays free for `span`.
-    pub fn earliest(&self, from: Time, before: Time, span: Span, amount: i64) -> Option<Time> {
+    /// The first time, from `from` and before `before`, at which `amount` stays free.
+    pub fn earliest(&self, from: Time, before: Time, reach: Reach, amount: i64) -> Option<Time> {
         let (mut level, rest) = self.from(from);
         let mut changes = rest.iter();
         let mut start = from;
@@ -106,7 +123,7 @@ impl Track {
                 let (at, by) = changes.next().filter(|(at, _)| *at < before)?;
                 (start, level) = (*at, level + by);
             }
-            let end = start + span;
+            let end = reach.end(start);
             while level >= amount {
                 match changes.next() {
                     Some((at, by)) if *at < end => level += by,
@@ -146,7 +163,7 @@ mod tests {
             let least = |start: i64| free[start as usize..][..span as usize].iter().copied().min();
             prop_assert_eq!(Some(track.least(Time(from), Time(from + span))), least(from));
             prop_assert_eq!(
-                track.earliest(Time(from), Time(before), Span(span), amount),
+                track.earliest(Time(from), Time(before), Reach::lasting(Span(span)), amount),
                 (from..before).find(|start| least(*start) >= Some(amount)).map(Time)
             );
         }

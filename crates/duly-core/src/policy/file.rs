@@ -16,7 +16,7 @@ pub struct PolicyError {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
-    name: String,
+    name: Spanned<String>,
     #[serde(rename = "description")]
     _description: Option<String>,
     queue: Queue,
@@ -43,6 +43,9 @@ impl Policy {
         let mistake = |offset, message: &str| PolicyError { offset, message: message.to_owned() };
         let File { name, queue, plan, .. } = toml::from_str(text)
             .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
+        if name.get_ref().trim().is_empty() {
+            return Err(mistake(name.span().start, "the name is empty"));
+        }
         let slots = match plan.slots.get_ref() {
             Value::String(word) if word == "all" => u32::MAX,
             Value::Integer(count @ 1..) => u32::try_from(*count).unwrap_or(u32::MAX),
@@ -58,7 +61,7 @@ impl Policy {
             return Err(mistake(backfill.span().start, message));
         }
         Ok(Self {
-            name: name.into(),
+            name: name.into_inner().into(),
             order: queue.order,
             slots,
             persist: plan.persist,

@@ -1,16 +1,18 @@
 //! A request worked out against the hardware, once for all of its twins.
 
 mod fit;
+mod recent;
 mod spread;
 
 use std::sync::Arc;
 
 pub(crate) use fit::{Bulk, Fit, Need, Portion};
+pub(crate) use recent::{Recent, ShapeKey};
 use smallvec::SmallVec;
 pub(crate) use spread::{Offer, Spread};
 
 use crate::hardware::Hardware;
-use crate::plan::capacity;
+use crate::plan::{Reach, capacity};
 use crate::{
     Allocation, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, Reason, Request, Size, Span,
     Time,
@@ -24,6 +26,7 @@ pub(crate) const FOREVER: Span = Span::days(365_000);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
+    pub key: ShapeKey,
     pub request: Arc<Request>,
     /// How long it needs its resources: its limit and the margins.
     pub window: Span,
@@ -50,7 +53,8 @@ pub(crate) struct Scope {
 }
 
 impl Shape {
-    pub fn new(request: Arc<Request>, hardware: &Hardware) -> Self {
+    fn new(key: ShapeKey, hardware: &Hardware) -> Self {
+        let request = Arc::clone(&key.request);
         let ids = |names: &[Name]| {
             let mut ids: Vec<_> = names.iter().filter_map(|name| hardware.node_id(name)).collect();
             ids.sort_unstable();
@@ -76,6 +80,7 @@ impl Shape {
             fits,
             spread,
             request,
+            key,
         };
         shape.find_scopes(hardware);
         shape
@@ -130,12 +135,14 @@ impl Shape {
         self.required.binary_search(&node).is_ok()
     }
 
-    /// When the plan expects the resources back from a job that starts at `start`.
-    pub fn release_by(&self, start: Time) -> Time {
-        // A little short of its window, so that a second job with no limit never fits in front of
-        // the slot that waits for the first.
-        let sooner = if self.window == FOREVER { Span::days(1) } else { Span::ZERO };
-        start + self.window - sooner
+    /// A job with no limit may never end, so it passes no slot that it is not ahead of already.
+    /// `old_start` is that of the slot that it is moving up from.
+    pub fn reach(&self, old_start: Option<Time>) -> Reach {
+        let least_end = match self.request.time_limit() {
+            Limit::Finite(_) => Time::MIN,
+            Limit::Unlimited => old_start.map_or(Time::MAX, |start| start + self.window),
+        };
+        Reach { span: self.window, least_end }
     }
 
     /// Where it would go, on its fewest nodes, if the `usable` nodes of the partition were idle.
@@ -204,6 +211,10 @@ fn nominal_size(request: &Request, spread: &Spread) -> Size {
 }
 
 impl Hardware {
+    pub fn shape(&self, key: ShapeKey) -> Arc<Shape> {
+        self.recent.get_or_make(key, |key| Shape::new(key, self))
+    }
+
     pub fn size_of(&self, allocation: &Allocation) -> Size {
         let mut size = Size { nodes: allocation.shares.len() as u32, ..Size::default() };
         for share in &allocation.shares {

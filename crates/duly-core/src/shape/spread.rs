@@ -63,15 +63,9 @@ impl Spread {
         if pinned < required || offers.len() < self.min_nodes as usize {
             return false;
         }
-        let by_tasks =
-            |it: &Offer| (Reverse((it.portion.tasks, it.portion.gpus)), it.cost, it.node);
-        let by_gpus = |it: &Offer| (Reverse((it.portion.gpus, it.portion.tasks)), it.cost, it.node);
-        let count = self
-            .evenly(offers, pinned)
-            .or_else(|| self.largest_first(offers, pinned, by_tasks))
-            .or_else(|| {
-                (self.total.gpus > 0).then(|| self.largest_first(offers, pinned, by_gpus))?
-            });
+        let count = (self.evenly(offers, pinned))
+            .or_else(|| self.largest_first(offers, pinned))
+            .or_else(|| self.by_shortfall(offers, pinned));
         let Some(count) = count.filter(|count| *count <= self.max_nodes as usize) else {
             return false;
         };
@@ -100,12 +94,8 @@ impl Spread {
     }
 
     /// Moves to the front as few nodes as will do. The last is the cheapest that takes the rest.
-    fn largest_first<K: Ord>(
-        &self,
-        offers: &mut [Offer],
-        pinned: usize,
-        size: impl Fn(&Offer) -> K,
-    ) -> Option<usize> {
+    fn largest_first(&self, offers: &mut [Offer], pinned: usize) -> Option<usize> {
+        let size = |it: &Offer| (Reverse((it.portion.tasks, it.portion.gpus)), it.cost, it.node);
         offers[pinned..].sort_unstable_by_key(size);
         let wanted = offers.len().min(self.wanted_nodes as usize);
         let mut left = self.left_after(&offers[..pinned]);
@@ -117,6 +107,29 @@ impl Spread {
                 return Some(next + 1);
             }
             left = less(left, offers[next].portion);
+        }
+        None
+    }
+
+    /// For a job that needs both tasks and GPUs in all: each next node is the one that makes up
+    /// most of what is lacking of the two.
+    fn by_shortfall(&self, offers: &mut [Offer], pinned: usize) -> Option<usize> {
+        let wanted = offers.len().min(self.wanted_nodes as usize);
+        let mut left = Some(self.left_after(&offers[..pinned])).filter(|_| self.total.gpus > 0)?;
+        for next in pinned..offers.len().min(self.max_nodes as usize) {
+            let part = |offered: u32, left: u32| {
+                (u64::from(offered.min(left)) << 16) / u64::from(left.max(1))
+            };
+            let gain =
+                |it: &Offer| part(it.portion.tasks, left.tasks) + part(it.portion.gpus, left.gpus);
+            let best = (next..offers.len()).min_by_key(|it| {
+                (Reverse(gain(&offers[*it])), offers[*it].cost, offers[*it].node)
+            })?;
+            offers.swap(next, best);
+            left = less(left, offers[next].portion);
+            if left == Portion::default() && next + 1 >= wanted {
+                return Some(next + 1);
+            }
         }
         None
     }

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use super::{ArrayRecord, HeldSlot, Record, Standing, State, Waiting};
 use crate::{
-    Array, Fact, Hold, Job, JobId, JobView, NodeId, Progress, Run, Slot, Submitted, TaskSet, Tasks,
-    Time,
+    Array, Fact, Hold, Job, JobId, JobView, NodeId, Progress, Run, Slot, Span, Submitted, TaskSet,
+    Tasks, Time,
 };
+
+/// How long the plan counts on a lost node's return, so that a restart costs no job its slot.
+const AWAY_FOR: Span = Span::minutes(1);
 
 /// A fact that cannot have happened in this state. The state should not be used after it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -14,6 +17,10 @@ use crate::{
 pub struct ApplyError(pub(crate) String);
 
 impl ApplyError {
+    pub(super) fn no_node(node: NodeId) -> Self {
+        Self(format!("there is no node {}", node.0))
+    }
+
     pub(super) fn unknown(job: JobId) -> Self {
         Self(format!("job {job} is neither waiting nor running"))
     }
@@ -73,8 +80,11 @@ impl State {
 
     fn set_ready(&mut self, node: NodeId, is_ready: bool) -> Result<(), ApplyError> {
         let load = self.loads.get_mut(node.index());
-        let load = load.ok_or_else(|| ApplyError(format!("there is no node {}", node.0)))?;
-        Arc::make_mut(load).is_ready = is_ready;
+        let load = load.ok_or_else(|| ApplyError::no_node(node))?;
+        let load = Arc::make_mut(load);
+        if std::mem::replace(&mut load.is_ready, is_ready) != is_ready {
+            load.back_by = (!is_ready).then(|| self.now + AWAY_FOR);
+        }
         if is_ready {
             self.loosen_plan();
         }
@@ -128,7 +138,7 @@ impl State {
             spec: Arc::clone(&source.spec),
             request: Arc::clone(&source.request),
             tasks: Some(Box::new(Tasks { array: *array, indexes: indexes.clone() })),
-            dependency: source.dependency.clone(),
+            dependency: source.dependency.as_ref().map(|it| Box::new(it.narrowed(indexes))),
             run: None,
             ..*source
         };

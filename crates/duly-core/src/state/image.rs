@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{ApplyError, ArrayRecord, State};
 use crate::hardware::Hardware;
 use crate::plan::Load;
-use crate::{Allocation, Array, Cluster, Job, JobId, Policy, Slot, Time};
+use crate::{Allocation, Array, Cluster, Job, JobId, NodeId, Policy, Slot, Time};
 
 /// Everything but the jobs and the arrays.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Header {
     pub next_job: JobId,
     pub cluster: Arc<Cluster>,
     pub ready_nodes: Vec<bool>,
+    /// The nodes that were lost, each with the time until which the plan counts on its return.
+    pub away_nodes: Vec<(NodeId, Time)>,
     pub policy: Arc<Policy>,
     pub policy_version: u32,
     pub plan_is_loose: bool,
@@ -26,6 +28,11 @@ impl State {
             next_job: self.next_job,
             cluster: Arc::clone(self.cluster()),
             ready_nodes: self.loads.iter().map(|load| load.is_ready).collect(),
+            away_nodes: (0..)
+                .map(NodeId)
+                .zip(&self.loads)
+                .filter_map(|(node, load)| Some((node, load.back_by?)))
+                .collect(),
             policy: Arc::clone(&self.policy),
             policy_version: self.policy_version,
             plan_is_loose: self.plan_is_loose,
@@ -73,6 +80,10 @@ impl State {
             dependents: Default::default(),
             namesakes: Default::default(),
         };
+        for (node, back_by) in header.away_nodes {
+            let load = state.loads.get_mut(node.index());
+            Arc::make_mut(load.ok_or_else(|| ApplyError::no_node(node))?).back_by = Some(back_by);
+        }
         // A waiting job's standing depends on its namesakes and on its running siblings.
         for (job, _) in &jobs {
             state.check_stored(job)?;
@@ -125,11 +136,16 @@ impl State {
     pub(super) fn reconfigured(&self, cluster: &Arc<Cluster>) -> Result<Self, ApplyError> {
         let new = Hardware::new(Arc::clone(cluster)).map_err(ApplyError)?;
         let was_ready = |name| self.node_id(name).is_some_and(|node| self.is_ready(node));
+        let old = self.header();
+        let renamed = |(node, time): &(NodeId, Time)| {
+            Some((new.node_id(&self.hardware.node(*node).name)?, *time))
+        };
         let header = Header {
+            away_nodes: old.away_nodes.iter().filter_map(renamed).collect(),
             next_job: self.next_job.max(cluster.settings.first_job_id),
             cluster: Arc::clone(cluster),
             ready_nodes: cluster.nodes.iter().map(|node| was_ready(&node.name)).collect(),
-            ..self.header()
+            ..old
         };
         self.rebuilt(header, |job| {
             let Some(run) = &mut job.run else { return Ok(()) };

@@ -85,6 +85,7 @@ impl Default for State {
             next_job: JobId(1),
             cluster: Arc::new(cluster),
             ready_nodes: Vec::new(),
+            away_nodes: Vec::new(),
             policy: Arc::default(),
             policy_version: 0,
             plan_is_loose: false,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 
 use crate::hardware::Hardware;
-use crate::shape::{MAX_LIMIT, Shape};
+use crate::shape::{MAX_LIMIT, Shape, ShapeKey};
 use crate::{Job, JobId, Limit, Order, Request};
 
 /// A job's place in the queue. The least is first.
@@ -41,7 +41,7 @@ impl Rank {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Queue {
-    lanes: OrdMap<Arc<Request>, Lane>,
+    lanes: OrdMap<ShapeKey, Lane>,
     heads: OrdMap<Rank, Arc<Shape>>,
 }
 
@@ -54,31 +54,33 @@ struct Lane {
 }
 
 impl Queue {
-    pub fn known_shape(&self, request: &Request) -> Option<&Arc<Shape>> {
-        self.lanes.get(request).map(|lane| &lane.shape)
+    pub fn shape(&self, request: Arc<Request>, hardware: &Hardware) -> Arc<Shape> {
+        let key = ShapeKey::new(request);
+        self.lanes.get(&key).map_or_else(|| hardware.shape(key), |lane| Arc::clone(&lane.shape))
     }
 
     /// The request's shape, kept until each call has had its `release`.
     pub fn intern(&mut self, request: &Arc<Request>, hardware: &Hardware) -> Arc<Shape> {
-        if let Some(lane) = self.lanes.get_mut(request) {
+        let key = ShapeKey::new(Arc::clone(request));
+        if let Some(lane) = self.lanes.get_mut(&key) {
             lane.users += 1;
             return Arc::clone(&lane.shape);
         }
-        let shape = Arc::new(Shape::new(Arc::clone(request), hardware));
+        let shape = hardware.shape(key);
         let lane = Lane { shape: Arc::clone(&shape), users: 1, members: OrdSet::new() };
-        self.lanes.insert(Arc::clone(request), lane);
+        self.lanes.insert(shape.key.clone(), lane);
         shape
     }
 
     pub fn release(&mut self, shape: &Shape) {
-        match self.lanes.get_mut(&shape.request) {
+        match self.lanes.get_mut(&shape.key) {
             Some(lane) if lane.users > 1 => lane.users -= 1,
-            _ => drop(self.lanes.remove(&shape.request)),
+            _ => drop(self.lanes.remove(&shape.key)),
         }
     }
 
     pub fn insert(&mut self, shape: &Shape, rank: Rank) {
-        let Some(lane) = self.lanes.get_mut(&shape.request) else { return };
+        let Some(lane) = self.lanes.get_mut(&shape.key) else { return };
         let head = lane.members.get_min().copied();
         lane.members.insert(rank);
         if head.is_none_or(|head| rank < head) {
@@ -89,7 +91,7 @@ impl Queue {
 
     /// Does nothing if the job is not in its lane.
     pub fn remove(&mut self, shape: &Shape, rank: Rank) {
-        let Some(lane) = self.lanes.get_mut(&shape.request) else { return };
+        let Some(lane) = self.lanes.get_mut(&shape.key) else { return };
         if lane.members.remove(&rank).is_some()
             && let Some(shape) = self.heads.remove(&rank)
             && let Some(next) = lane.members.get_min()
@@ -108,7 +110,7 @@ impl Queue {
     }
 
     pub fn next_twin(&self, shape: &Shape, after: Rank) -> Option<Rank> {
-        let members = &self.lanes.get(&shape.request)?.members;
+        let members = &self.lanes.get(&shape.key)?.members;
         members.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
     }
 }

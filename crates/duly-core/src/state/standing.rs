@@ -28,7 +28,7 @@ impl State {
 
     fn ruling(&self, job: &Job) -> Ruling {
         job.dependency.as_ref().map_or(Ruling::Met(Time::MIN, None), |dependency| {
-            dependency.rule(job, dependency.singleton && self.is_first_of_its_name(job))
+            dependency.rule(job, dependency.singleton && self.is_first_of_its_name(job), self.now)
         })
     }
 
@@ -57,7 +57,7 @@ impl State {
             (Ruling::Open, _) => return kept_back(Reason::Dependency),
             (Ruling::Met(from, _), _) => from.max(job.spec.begin.unwrap_or(Time::MIN)),
         };
-        let eligible = job.eligible.or(now.filter(|now| from <= *now));
+        let eligible = job.eligible.filter(|_| from <= self.now).or(now.filter(|now| from <= *now));
         let array = job.tasks.as_ref().and_then(|tasks| self.arrays.get(&tasks.array));
         let standing = match (eligible, shape.obstacle) {
             (_, Some(obstacle)) => Standing::KeptBack(obstacle),

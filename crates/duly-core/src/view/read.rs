@@ -39,10 +39,10 @@ impl State {
 
     /// The records that wait or run and that the query asks for, in order of id.
     pub fn views<'a>(&'a self, query: &'a JobQuery) -> impl Iterator<Item = JobView> {
-        let reader = Reader::new(self);
+        let (reader, selector) = (Reader::new(self), query.filter.selector());
         self.candidates(&query.filter)
             .filter(|it| query.submitted_until.is_none_or(|until| it.job.submitted <= until))
-            .filter_map(move |record| query.filter.select(reader.view(record)))
+            .filter_map(move |record| selector.select(reader.view(record)))
     }
 
     /// The records that might pass the filter, found without building their views.
@@ -164,11 +164,11 @@ impl<'s> Reader<'s> {
             (Standing::Doomed, _) => Reason::DependencyFailed,
             (Standing::Timed(time), _) if record.job.spec.begin == Some(time) => Reason::BeginTime,
             (Standing::Timed(_), _) => Reason::Dependency,
+            (Standing::Queued, _) if !self.fits_ready_nodes(&waiting.shape) => {
+                Reason::NodesUnavailable
+            }
             (Standing::Queued, Some(slot)) if self.is_first_holder(waiting.rank, slot) => {
                 Reason::Resources
-            }
-            (Standing::Queued, None) if !self.fits_ready_nodes(&waiting.shape) => {
-                Reason::NodesUnavailable
             }
             (Standing::Queued, _) => Reason::Priority,
         }

@@ -132,3 +132,27 @@ fn singletons_of_one_owner_and_name_run_in_turn() {
     world.end(first);
     assert_eq!(jobs.map(|job| standing(&world, job)), ["runs", "waits", "runs", "runs"]);
 }
+
+#[test]
+fn a_delay_that_begins_does_not_put_back_tasks_that_are_ready() {
+    let mut world = World::new(alike(1, 1), "easy");
+    let array = world.submit(job(1, 10).array(0..=1, None));
+    let other = world.submit(job(1, 10).held());
+    world.end(world.task(array, 0));
+    let either = job(1, 10).array(0..=1, None).after(SameIndexSucceeded, Target::Job(array));
+    let either = either.after(Begun(Span::minutes(30)), Target::Job(other));
+    world.submit(either.depending(|it| it.join = Join::Any));
+    world.control(ALICE, Action::Cancel, JobFilter::for_job(other));
+    world.check(&["1_[1] n1:1", "4_[0,1] Resources@10"]);
+    world.end_as(array, Outcome::Failed);
+    world.check(&["4_[1] Dependency", "4_[0] n1:1"]);
+}
+
+#[test]
+fn terms_by_task_are_bounded() {
+    let mut world = world();
+    let array = Target::Job(world.submit(job(1, 10).array(0..=1, None)));
+    let many =
+        (0..17).fold(job(1, 10).array(0..=1, None), |it, _| it.after(SameIndexSucceeded, array));
+    assert_eq!(world.try_submit(many).unwrap_err().kind, RefusalKind::BadDependency);
+}

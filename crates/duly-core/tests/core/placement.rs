@@ -138,3 +138,14 @@ fn features_and_node_lists_narrow_the_choice() {
         (Request { required_nodes: names(&["g2"]), ..tasks(5) }, "g2 4t 4c 0m [], n2 1t 1c 0m []"),
     ]);
 }
+
+#[test]
+fn nodes_of_two_kinds_can_make_up_tasks_and_gpus_between_them() {
+    let kind = |name, cpus, gpus| Node { pools: vec![pool(GPU, None, gpus)], ..node(name, cpus) };
+    let nodes = vec![kind("a1", 32, 2), kind("a2", 32, 2), kind("b1", 8, 8), kind("b2", 8, 8)];
+    let mut world = World::new(cluster(nodes), "easy");
+    let request =
+        Request { tasks: Some(40), min_nodes: 2, max_nodes: Some(2), ..gpus(None, 10, Per::Job) };
+    world.submit(job(1, 1).asking(|it| *it = request));
+    world.check(&["1 a1:32,b1:8"]);
+}

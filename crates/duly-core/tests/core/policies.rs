@@ -184,10 +184,38 @@ fn a_lost_node_gets_no_work_and_blocks_no_other_job() {
         world.submit(job(1, 10));
         world.submit(job(2, 10));
         world.happen(vec![Fact::NodeLost(NodeId(1))]);
-        world.submit(job(1, 10));
+        world.at(2).submit(job(1, 10));
         world.check(&["1 n1:1", "2 NodesUnavailable", "3 Resources@10"]);
         world.end(JobId(1));
         world.happen(vec![Fact::NodeReady(NodeId(1))]);
-        world.check(&["2 Resources@10", "3 n1:1"]);
+        world.check(&["2 Resources@12", "3 n1:1"]);
     }
+}
+
+#[test]
+fn a_node_that_is_briefly_away_costs_no_job_its_slot() {
+    for policy in ["easy", "conservative"] {
+        let mut world = World::new(alike(2, 1), policy);
+        for (tasks, minutes) in [(1, 10), (2, 10), (1, 600)] {
+            world.submit(job(tasks, minutes));
+        }
+        let before = world.queue();
+        world.happen(vec![Fact::NodeLost(NodeId(0))]);
+        world.happen(vec![Fact::NodeReady(NodeId(0))]);
+        assert_eq!(world.queue(), before);
+    }
+}
+
+#[test]
+fn a_job_with_no_limit_passes_no_slot_and_still_moves_up() {
+    let unlimited = |tasks| job(tasks, 1).asking(|it| it.limit = None);
+    let on_n1 = |job: Submission| job.asking(|it| it.required_nodes = names(&["n1"]));
+    let mut world = World::new(alike(2, 1), "conservative");
+    for job in [on_n1(job(1, 10)), on_n1(unlimited(1)), unlimited(2), unlimited(1)] {
+        world.submit(job);
+    }
+    world.at(1).end(JobId(1));
+    world.check(&["2 n1:1", "3 Resources@?", "4 Priority@?"]);
+    world.at(2).end(JobId(2));
+    world.check(&["3 n1:1,n2:1", "4 Resources@?"]);
 }

@@ -41,6 +41,11 @@ fn check(text: &[u8]) -> Result<(), Failure> {
             _ => failure,
         });
     }
+    let first_line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    if first_line.trim_ascii_end().contains(&b'\r') {
+        return Err(error("Batch script contains DOS line breaks (\\r\\n)")
+            .because("its lines end in CR alone; save it with LF or CRLF"));
+    }
     if text.contains(&0) {
         return Err(error("The Slurm controller does not allow scripts that")
             .then("sbatch: error: contain a NULL character '\\0'."));

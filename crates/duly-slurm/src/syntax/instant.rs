@@ -135,7 +135,7 @@ fn read_clock(text: &str) -> Option<(civil::Time, &str)> {
 
 fn read_day(text: &str, today: Date, lean: Lean) -> Option<(Date, &str)> {
     for (word, days) in [("today", 0), ("tomorrow", 1), ("yesterday", -1)] {
-        if let Some(rest) = text.strip_prefix(word) {
+        if let Some(rest) = text.strip_prefix(word).filter(|_| days >= 0 || lean == Lean::Past) {
             return Some((today.checked_add(days.days()).ok()?, rest));
         }
     }

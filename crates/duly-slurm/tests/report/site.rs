@@ -225,7 +225,10 @@ impl Site {
                     .ending()
                     .is_none_or(|it| query.ended_since.is_some_and(|since| it.at >= since))
         };
-        self.jobs.iter().filter(is_in_time).filter_map(|job| query.filter.select(job.clone()))
+        self.jobs
+            .iter()
+            .filter(is_in_time)
+            .filter_map(|job| query.filter.selector().select(job.clone()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use duly_core::{Array, Header, Job, JobId, Slot, State, Time};
+use duly_core::{Array, Header, Job, JobId, NodeId, Slot, State, Time};
 use prost::Message;
 
 use super::Sharing;
@@ -35,6 +35,12 @@ message!(HeaderRecord {
     5 => policy: Option<PolicyRecord> [message, optional],
     6 => policy_version: u32 [uint32],
     7 => plan_is_loose: bool [bool],
+    8 => away_nodes: Vec<AwayRecord> [message, repeated],
+});
+
+message!(AwayRecord {
+    1 => node: u32 [uint32],
+    2 => back_by_ms: i64 [int64],
 });
 
 /// Where the next part begins.
@@ -149,6 +155,11 @@ impl From<Header> for HeaderRecord {
             next_job: header.next_job.0,
             cluster: Some((&*header.cluster).into()),
             ready_nodes: header.ready_nodes,
+            away_nodes: header
+                .away_nodes
+                .iter()
+                .map(|(node, time)| AwayRecord { node: node.0, back_by_ms: time.0 })
+                .collect(),
             policy: Some((&*header.policy).into()),
             policy_version: header.policy_version,
             plan_is_loose: header.plan_is_loose,
@@ -163,6 +174,11 @@ impl HeaderRecord {
             next_job: JobId(self.next_job),
             cluster: required(self.cluster, "cluster")?.load(sharing)?,
             ready_nodes: self.ready_nodes,
+            away_nodes: self
+                .away_nodes
+                .iter()
+                .map(|it| (NodeId(it.node), Time(it.back_by_ms)))
+                .collect(),
             policy: required(self.policy, "policy")?.load()?,
             policy_version: self.policy_version,
             plan_is_loose: self.plan_is_loose,

@@ -38,6 +38,10 @@ pub(super) fn checkpoint_on_close(db: &Connection, wanted: bool) -> Fallible<()>
     Ok(())
 }
 
+pub(super) fn checkpoints_on_close(db: &Connection) -> bool {
+    db.db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE).is_ok_and(|is_off| !is_off)
+}
+
 fn open(database: &Path, options: &str) -> Fallible<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
         | OpenFlags::SQLITE_OPEN_URI

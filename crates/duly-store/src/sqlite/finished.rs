@@ -1,9 +1,8 @@
 //! The rows of finished jobs.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use duly_core::{JobFilter, JobId, JobQuery, JobRef, JobView};
+use duly_core::{JobId, JobQuery, JobView};
 use rusqlite::Connection;
 
 use super::search::{self, Position};
@@ -51,7 +50,9 @@ pub(super) fn each(
     let narrowed =
         search::narrow(&*db.unchecked_transaction()?, &query.filter, since, most_sorted)?;
     let mut narrowed = narrowed.as_ref().map(|found| found.chunks(ROWS_READ_AT_ONCE));
-    let mut selector = Selector::new(query);
+    let selector = query.filter.selector();
+    let is_in_time =
+        |job: &JobView| query.submitted_until.is_none_or(|until| job.submitted <= until);
     let mut sharing = Sharing::default();
     let mut after = search::BEFORE_ALL;
     loop {
@@ -65,7 +66,8 @@ pub(super) fn each(
             Some(_) => return Err(Fault::damaged("the index of history is out of order")),
         }
         let jobs = read(db, &positions, &mut sharing)?;
-        let mut selected = jobs.into_iter().filter_map(|job| selector.select(job));
+        let mut selected =
+            jobs.into_iter().filter(is_in_time).filter_map(|job| selector.select(job));
         if selected.try_for_each(&mut visit).is_break() {
             return Ok(());
         }
@@ -84,41 +86,9 @@ fn read(db: &Connection, positions: &[Position], sharing: &mut Sharing) -> Falli
     positions.iter().map(read_one).collect()
 }
 
-/// Applies a query, at a cost for each job that does not grow with the list of ids.
-struct Selector<'a> {
-    query: &'a JobQuery,
-    references: HashMap<JobId, Vec<&'a JobRef>>,
-    /// The query's filter, with only the references that could name the job in hand.
-    filter: JobFilter,
-}
-
-impl<'a> Selector<'a> {
-    fn new(query: &'a JobQuery) -> Self {
-        let mut references = HashMap::<_, Vec<_>>::new();
-        for reference in &query.filter.jobs {
-            references.entry(reference.id).or_default().push(reference);
-        }
-        Self { query, references, filter: query.filter.clone() }
-    }
-
-    fn select(&mut self, job: JobView) -> Option<JobView> {
-        if self.query.submitted_until.is_some_and(|until| job.submitted > until) {
-            return None;
-        }
-        if !self.references.is_empty() {
-            let ids = [Some(job.id), (job.origin() != job.id).then(|| job.origin())];
-            let references = ids.iter().flatten().filter_map(|id| self.references.get(id));
-            self.filter.jobs = references.flatten().map(|&reference| reference.clone()).collect();
-            if self.filter.jobs.is_empty() {
-                return None;
-            }
-        }
-        self.filter.select(job)
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use duly_core::JobFilter;
     use duly_core::Time;
 
     use super::*;

@@ -74,6 +74,16 @@ impl SqliteStore {
     }
 }
 
+impl Drop for SqliteStore {
+    /// Closing empties the WAL only if no reader is left, and a stopped store should be one file.
+    fn drop(&mut self) {
+        if connect::checkpoints_on_close(&self.db) {
+            // If this fails the WAL stays, as after a crash.
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+    }
+}
+
 fn inspect(files: &Files, wanted: Kind) -> Fallible<Recovered> {
     let logged = wal::logged_pages(files).map_err(|fault| fault.in_file(&files.wal))?;
     let db = connect::at_rest(files)?;

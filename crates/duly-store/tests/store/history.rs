@@ -87,7 +87,8 @@ fn indexes_select_what_the_filter_alone_would() {
             let in_time = jobs().into_iter().filter(|job| {
                 job.ending().unwrap().at.0 >= since && job.submitted <= until.unwrap_or(Time::MAX)
             });
-            let expected: Vec<_> = in_time.filter_map(|job| filter.select(job)).collect();
+            let expected: Vec<_> =
+                in_time.filter_map(|job| filter.selector().select(job)).collect();
             let ended_since = Some(Time(since));
             let query = JobQuery { filter: filter.clone(), ended_since, submitted_until: until };
             assert!(list(&history, &query) == expected, "{query:?}");

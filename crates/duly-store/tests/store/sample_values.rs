@@ -246,6 +246,7 @@ pub fn image() -> Image {
         next_job: JobId(105),
         cluster: cluster(),
         ready_nodes: vec![false, true, false],
+        away_nodes: vec![(NodeId(2), time(60))],
         policy: policy(Order::Submission, true),
         policy_version: 2,
         plan_is_loose: true,

@@ -33,6 +33,7 @@ fn account(arguments: &[OsString]) -> Result<ExitCode, Stop> {
         Err(error @ (StoreError::Damaged { .. } | StoreError::Newer { .. })) => {
             Err(unreadable(error).into())
         }
+        Err(error @ StoreError::Io { .. }) => Err(unreached.because(error).into()),
         _ => Err(unreached.into()),
     }
 }

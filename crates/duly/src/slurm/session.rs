@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use duly_core::{Name, Time};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
+use duly_store::{History, Kind};
 use duly_wire::{Client, ClientError, Fault, Layout};
 
 /// Prints what a command stopped with, and gives its exit code.
@@ -67,7 +68,19 @@ pub fn with_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
 
 /// `dir` is the value of `--dir`. See [`client_failure`] for `lead`.
 pub fn connect(dir: Option<&Path>, lead: &str) -> Result<Client, Failure> {
-    Client::connect(&Layout::find(dir)).map_err(|error| client_failure(lead, error))
+    let layout = Layout::find(dir);
+    Client::connect(&layout).map_err(|error| {
+        let mut failure = client_failure(lead, error);
+        if is_saved_run(&layout) {
+            let dir = layout.dir().display();
+            failure.causes = vec![format!("{dir} holds a saved simulation; `sacct` reads it")];
+        }
+        failure
+    })
+}
+
+pub fn is_saved_run(layout: &Layout) -> bool {
+    History::open(&layout.store()).is_ok_and(|history| history.kind() == Kind::Simulation)
 }
 
 /// `lead` is the start of the command's line in Slurm, such as `slurm_load_jobs error`. Tools match

@@ -15,6 +15,7 @@ pub fn run(layout: &Layout) -> Result<()> {
         return Err(Error::new(format!("there is no cluster in {dir}"))
             .hint("name one with --dir or DULY_DIR"));
     }
+    let layout = &install::resolve(layout)?;
     let _claim = install::claim(layout)?;
     // Only an orderly stop removes the socket.
     let was_up = layout.socket().symlink_metadata().is_ok();

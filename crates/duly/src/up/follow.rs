@@ -1,7 +1,7 @@
 //! Showing a job through to its end: its state on standard error, its output on standard output.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -22,7 +22,7 @@ use crate::terminal::say;
 pub fn follow(layout: &Layout, client: &mut Client, id: JobId) -> Result<Vec<JobView>> {
     let live = client.jobs(&JobQuery { filter: JobFilter::for_job(id), ..JobQuery::default() })?;
     if !live.is_empty() && live.iter().all(|job| matches!(job.phase, Phase::Waiting { .. })) {
-        say(format!("Job {id} is waiting. `duly squeue` says why; Ctrl-C leaves it in the queue."));
+        say(format!("Job {id} is waiting. `duly squeue` says why."));
     }
     let begun = client.wait(id, Until::Started)?;
     let ended = match &begun[..] {
@@ -107,6 +107,19 @@ fn open_if_written_since(path: &Path, time: SystemTime) -> Option<File> {
     (metadata.is_file() && metadata.modified().ok()? + TICK >= time).then_some(file)
 }
 
+fn last_lines(path: &Path) -> Vec<String> {
+    const MOST_BYTES: u64 = 2048;
+    const MOST_LINES: usize = 10;
+    let mut bytes = Vec::new();
+    if let Some(mut file) = open_if_written_since(path, SystemTime::UNIX_EPOCH) {
+        // A shorter file stays at its start.
+        _ = file.seek(SeekFrom::End(-(MOST_BYTES as i64)));
+        _ = file.take(MOST_BYTES).read_to_end(&mut bytes);
+    }
+    let mut lines: Vec<_> = String::from_utf8_lossy(&bytes).lines().map(String::from).collect();
+    lines.split_off(lines.len().saturating_sub(MOST_LINES))
+}
+
 fn report_end(id: JobId, records: &[JobView]) {
     match records {
         [job] if job.array.is_none() => {
@@ -129,9 +142,19 @@ fn report_end(id: JobId, records: &[JobView]) {
     }
     let ran = records
         .iter()
-        .find(|job| job.run.is_some() && job.ending().is_some_and(|it| it.note.is_none()));
-    if let Some(files) = ran.and_then(job_files) {
-        let whose = if records.len() == 1 { "Its" } else { "The first task's" };
+        .filter(|job| job.run.is_some() && job.ending().is_some_and(|it| it.note.is_none()));
+    // The first that failed, or else the first.
+    let telling = ran.min_by_key(|job| job.status() == Status::Completed);
+    if let Some((job, files)) = telling.and_then(|job| Some((job, job_files(job)?))) {
+        let index = job.array.as_ref().and_then(|array| array.indexes.min());
+        let whose = index.map_or("Its".to_owned(), |index| format!("Task {index}'s"));
+        if job.status() != Status::Completed && (index.is_some() || files.stderr != files.stdout) {
+            say(format!(
+                "{whose} last errors, with exit code {}:",
+                job.ending().map_or(0, |it| it.exit.code)
+            ));
+            last_lines(&files.stderr).iter().for_each(|line| say(format!("  {line}")));
+        }
         say(format!("{whose} output is in {}", files.stdout.display()));
         if files.stderr != files.stdout {
             say(format!("{whose} errors are in {}", files.stderr.display()));

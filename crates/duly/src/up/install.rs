@@ -12,6 +12,9 @@ use rustix::process::{geteuid, umask};
 
 use crate::error::{Error, OnFile, Result};
 use crate::slurm::COMMANDS;
+use crate::slurm::session::is_saved_run;
+
+const ENV_START: &[u8] = b"export DULY_DIR=";
 
 /// Keeps other runs of `duly up` and `duly down` out of the directory while it lasts.
 pub struct Claim {
@@ -53,8 +56,40 @@ pub fn create_dir(layout: &Layout) -> Result<()> {
     Ok(())
 }
 
+/// The directory by a path that stays good whatever becomes of the current one.
+pub fn resolve(layout: &Layout) -> Result<Layout> {
+    let dir = fs::canonicalize(layout.dir()).cannot("open", layout.dir())?;
+    if dir.as_os_str().as_bytes().contains(&b':') {
+        return Err("a path with a colon cannot go on PATH").cannot("use", &dir);
+    }
+    Ok(Layout::new(dir))
+}
+
+/// Refuses a directory in which a cluster would replace, or be hidden by, somebody's files.
+fn check_unused(layout: &Layout) -> Result<()> {
+    if is_saved_run(layout) {
+        return Err("it holds a saved simulation").cannot("start a cluster in", layout.dir());
+    }
+    let env = layout.env_file();
+    let is_foreign_link = |path: &PathBuf| {
+        path.symlink_metadata().is_ok() && fs::read_link(path).ok() != Some("duly".into())
+    };
+    let foreign = (COMMANDS.iter().map(|(name, _)| layout.bin().join(name)).find(is_foreign_link))
+        .or_else(|| {
+            fs::read(&env)
+                .is_ok_and(|text| !text.is_empty() && !text.starts_with(ENV_START))
+                .then_some(env)
+        });
+    match foreign {
+        Some(path) => Err(Error::new(format!("{} is not Duly's", path.display()))
+            .hint("name a directory of the cluster's own with --dir")),
+        None => Ok(()),
+    }
+}
+
 /// Returns the program that the daemons and the Slurm names run.
 pub fn furnish(layout: &Layout) -> Result<PathBuf> {
+    check_unused(layout)?;
     let (bin, program) = (layout.bin(), layout.bin().join("duly"));
     with_plain_umask(|| {
         fs::create_dir_all(&bin).cannot("create", &bin)?;
@@ -101,7 +136,7 @@ fn place_program(program: &Path) -> io::Result<()> {
 fn write_env(layout: &Layout) -> io::Result<()> {
     let dir =
         shlex::bytes::try_quote(layout.dir().as_os_str().as_bytes()).map_err(io::Error::other)?;
-    let text = [b"export DULY_DIR=", &*dir, b"\nexport PATH=\"$DULY_DIR/bin:$PATH\"\n"].concat();
+    let text = [ENV_START, &*dir, b"\nexport PATH=\"$DULY_DIR/bin:$PATH\"\n"].concat();
     let path = layout.env_file();
     match fs::read(&path) {
         Ok(present) if present == text => Ok(()),

@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use duly_core::ClusterView;
+use duly_core::{Cluster, ClusterView, Policy};
 use duly_slurm::sbatch::wait_status;
 use duly_wire::{Client, Layout};
 use tokio::signal::unix::{SignalKind, signal};
@@ -41,8 +41,19 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
     if let Err(status) = scripts.iter().try_for_each(|script| check_script(script)) {
         return Ok(status);
     }
+    let wanted =
+        config.as_deref().map(|path| config::load(Some(path), Defaults::live())).transpose()?;
+    if let Some((cluster, _)) = wanted.as_ref().filter(|(it, _)| it.nodes.len() > MAX_LOCAL_NODES) {
+        let count = cluster.nodes.len();
+        return Err(Error::new(format!(
+            "{count} nodes are over the {MAX_LOCAL_NODES} that one machine may stand in for"
+        ))
+        .hint("`duly sim --config` plays a workload on a cluster of any size"));
+    }
+    install::create_dir(layout)?;
+    let layout = &install::resolve(layout)?;
     let was_down = layout.socket().symlink_metadata().is_err();
-    let mut client = bring_up(layout, config.as_deref())?;
+    let mut client = bring_up(layout, config.as_deref(), wanted)?;
 
     let mut jobs = Vec::new();
     for script in &scripts {
@@ -51,6 +62,9 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
             Err(status) => return Ok(status),
         }
         jobs.last().inspect(|job| say(format!("Submitted {} as job {job}.", script.display())));
+    }
+    if !detach && !jobs.is_empty() {
+        say("Ctrl-C stops only the watching. `duly scancel JOB` stops a job, and `duly down` all.");
     }
     let mut status = 0;
     for job in jobs.iter().filter(|_| !detach) {
@@ -66,22 +80,24 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// Starts whatever is not running.
-fn bring_up(layout: &Layout, config: Option<&Path>) -> Result<Client> {
-    let wanted = config.map(|path| config::load(Some(path), Defaults::live())).transpose()?;
-    if let Some((cluster, _)) = wanted.as_ref().filter(|(it, _)| it.nodes.len() > MAX_LOCAL_NODES) {
-        let count = cluster.nodes.len();
-        return Err(Error::new(format!(
-            "{count} nodes are over the {MAX_LOCAL_NODES} that one machine may stand in for"
-        ))
-        .hint("`duly sim --config` plays a workload on a cluster of any size"));
-    }
-    install::create_dir(layout)?;
+fn bring_up(
+    layout: &Layout,
+    config: Option<&Path>,
+    wanted: Option<(Cluster, Policy)>,
+) -> Result<Client> {
     let _claim = install::claim(layout)?;
     let program = install::furnish(layout)?;
     let was_running = Daemon::controller(layout).is_some();
     if !was_running {
         let options = config.map(|path| ["--config".as_ref(), path.as_os_str()]);
-        start_controller(layout, &program, options.as_slice().as_flattened())?;
+        let started = start_controller(layout, &program, options.as_slice().as_flattened());
+        started.map_err(|error| {
+            match error.cause.contains("configuration cannot take effect") {
+                true => error
+                    .hint("no controller runs now; `duly up` without --config resumes as before"),
+                false => error,
+            }
+        })?;
     }
     let mut client = Client::connect(layout)?;
     let view = client.cluster()?;

@@ -135,3 +135,40 @@ fn in_the_foreground_it_ends_with_its_controller() {
     up.finish().exits(1);
     assert_has(&cluster.read("said"), &["the controller has ended", "`duly up` starts it again"]);
 }
+
+#[test]
+fn a_directory_with_other_files_of_the_same_names_is_left_alone() {
+    let cluster = Cluster::new();
+    cluster.ok("sh -c 'umask 22; mkdir -p one two/bin; echo mine | tee one/env two/bin/sbatch'");
+    cluster.run("duly up --detach --dir one").is_refusal(&["one/env is not Duly's"]);
+    cluster.run("duly up --detach --dir two").is_refusal(&["bin/sbatch is not Duly's"]);
+    cluster.run("duly up --detach --dir a:b").is_refusal(&["colon"]);
+    assert_eq!(cluster.read("one/env"), "mine\n");
+}
+
+#[test]
+fn a_cluster_outlives_the_directory_that_it_was_started_from_and_stops_as_one_file() {
+    let cluster = Cluster::new();
+    let gone = cluster.work.join("gone");
+    fs::create_dir(&gone).unwrap();
+    let mut up = cluster.command("duly up --detach");
+    up.env("DULY_DIR", gone.join("../..").join(cluster.dir.file_name().unwrap()));
+    Running::start(&mut up).finish().exits(0);
+    fs::remove_dir(gone).unwrap();
+    assert_eq!(cluster.ending(cluster.submit("--wait", "true")), "COMPLETED|0:0");
+    cluster.ok("duly down");
+    assert!(!fs::metadata(cluster.dir.join("store/duly.db-wal")).is_ok_and(|wal| wal.len() > 0));
+}
+
+#[test]
+fn a_failed_task_shows_its_errors() {
+    let cluster = Cluster::new();
+    cluster.write(
+        "a.sh",
+        "#!/bin/sh\n#SBATCH -a 1-2\necho boom >&2\nexit $((SLURM_ARRAY_TASK_ID - 1))\n",
+    );
+    cluster
+        .run("duly up a.sh")
+        .exits(1)
+        .says(&["Task 2's last errors, with exit code 1", "  boom"]);
+}

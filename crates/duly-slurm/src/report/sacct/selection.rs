@@ -187,7 +187,7 @@ impl Sieve<'_> {
 }
 
 fn names(filter: &JobFilter, row: &JobRow) -> bool {
-    !filter.jobs.is_empty() && filter.select(row.job.clone()).is_some()
+    !filter.jobs.is_empty() && filter.selector().select(row.job.clone()).is_some()
 }
 
 fn read_time(asked: &Asked, key: Key, context: &Context) -> Result<Option<Time>, Failure> {

@@ -1,0 +1,76 @@
+//! Shapes that were worked out lately. This changes no result: it saves working them out again.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{cmp, fmt};
+
+use rustc_hash::FxBuildHasher;
+
+use super::Shape;
+use crate::Request;
+
+const PLACES: usize = 1024;
+
+/// A request that is quick to compare. Its order means nothing, and nothing is read in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ShapeKey {
+    hash: u64,
+    pub request: Arc<Request>,
+}
+
+impl ShapeKey {
+    pub fn new(request: Arc<Request>) -> Self {
+        Self { hash: FxBuildHasher.hash_one(&request), request }
+    }
+}
+
+impl Ord for ShapeKey {
+    fn cmp(&self, other: &Self) -> cmp::Ordering {
+        self.hash.cmp(&other.hash).then_with(|| match Arc::ptr_eq(&self.request, &other.request) {
+            true => cmp::Ordering::Equal,
+            false => self.request.cmp(&other.request),
+        })
+    }
+}
+
+impl PartialOrd for ShapeKey {
+    fn partial_cmp(&self, other: &Self) -> Option<cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Recent(Mutex<Vec<Option<Arc<Shape>>>>);
+
+impl Recent {
+    pub fn get_or_make(&self, key: ShapeKey, make: impl FnOnce(ShapeKey) -> Shape) -> Arc<Shape> {
+        let place = key.hash as usize % PLACES;
+        if let Some(known) = self.places()[place].as_ref().filter(|known| known.key == key) {
+            return Arc::clone(known);
+        }
+        let shape = Arc::new(make(key));
+        self.places()[place] = Some(Arc::clone(&shape));
+        shape
+    }
+
+    fn places(&self) -> MutexGuard<'_, Vec<Option<Arc<Shape>>>> {
+        let mut places = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        places.resize(PLACES, None);
+        places
+    }
+}
+
+/// States that differ only in what they have cached are equal.
+impl PartialEq for Recent {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Recent {}
+
+impl fmt::Debug for Recent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
