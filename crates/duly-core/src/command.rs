@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{ArraySpec, Dependency, JobFilter, JobId, JobSpec, Request, SubmissionKey, Uid};
+use crate::{ArraySpec, Breach, Dependency, JobFilter, JobId, JobSpec, Name, Request, SubmissionKey, Uid};
 
 /// Who asks. This comes from the connection, never from a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,15 @@ pub struct Submission {
     pub held: bool,
     pub array: Option<Box<ArraySpec>>,
     pub dependency: Option<Box<Dependency>>,
+    /// The names of the owner's groups. The controller looks them up.
+    pub groups: Vec<Name>,
+}
+
+impl Submission {
+    pub fn new(spec: JobSpec, request: Request) -> Self {
+        let spec = Arc::new(spec);
+        Self { key: None, spec, request, held: false, array: None, dependency: None, groups: Vec::new() }
+    }
 }
 
 /// Does one thing to every job that the filter selects.
@@ -41,6 +50,12 @@ pub enum Action {
     UserHold,
     Release,
     Signal(Signal),
+    /// For operators. The job's CPUs are free meanwhile.
+    Suspend,
+    /// For operators. The job goes on once its CPUs are free.
+    Resume,
+    /// Stops a running batch job, which then waits to run again.
+    Requeue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +68,8 @@ pub struct Signal {
 pub enum SignalScope {
     /// The job's steps, and not its script.
     Steps,
+    /// The tasks of the step with this number.
+    Step(u32),
     /// The script's own process only.
     Script,
     /// Every process of the job.
@@ -71,11 +88,14 @@ pub enum ProblemKind {
     UnknownJob,
     AlreadyFinished,
     NotPermitted,
-    /// Only a running job can be signalled.
+    /// Only a running job can be signalled, suspended or requeued.
     NotRunning,
+    NotSuspended,
+    /// It is interactive, or it asked not to be.
+    NotRequeueable,
 }
 
-/// Why a submission was not accepted.
+/// Why a submission or a change was not accepted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
@@ -84,6 +104,8 @@ pub struct Refusal {
     pub subject: String,
     /// The cause in plain words, with the amounts or the nearest valid name.
     pub message: String,
+    /// For `OverLimit`.
+    pub breach: Option<Box<Breach>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,10 +127,35 @@ pub enum RefusalKind {
     NotPermitted,
     /// It contradicts itself, or passes a stated bound.
     Malformed,
+    /// Or the owner is not a member of it.
+    UnknownAccount,
+    /// Or the owner is not granted it.
+    UnknownQos,
+    UnknownReservation,
+    /// Or the job asks for more than there are.
+    UnknownLicence,
+    /// The partition accepts no jobs now.
+    PartitionClosed,
+    /// The partition does not admit the job's group, account or QOS.
+    GroupDenied,
+    AccountDenied,
+    QosDenied,
+    ReservationDenied,
+    OverLimit,
+    /// The registry has changed since it was read. Read it again, and retry.
+    Outdated,
+    /// The name is taken.
+    Duplicate,
+    /// Jobs use what would be removed or changed.
+    InUse,
+    /// The reservation would cross another.
+    Overlap,
+    /// The reservation would cross running jobs, or there are too few free nodes for it.
+    NodesBusy,
 }
 
 impl Refusal {
     pub fn new(kind: RefusalKind, message: impl Into<String>) -> Self {
-        Self { kind, subject: String::new(), message: message.into() }
+        Self { kind, subject: String::new(), message: message.into(), breach: None }
     }
 }

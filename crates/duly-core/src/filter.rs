@@ -14,6 +14,7 @@ pub struct JobFilter {
     pub accounts: Vec<Name>,
     pub qos: Vec<Name>,
     pub statuses: Vec<Status>,
+    pub reservations: Vec<Name>,
     /// It runs, or ran, on one of these.
     pub nodes: Vec<Name>,
 }
@@ -33,6 +34,8 @@ pub struct JobQuery {
     pub ended_since: Option<Time>,
     /// Leaves out the jobs that were submitted after this time.
     pub submitted_until: Option<Time>,
+    /// With `ended_since`, adds the attempts that ended in a requeue, each as a record of its own.
+    pub earlier_attempts: bool,
 }
 
 impl From<JobId> for JobRef {
@@ -91,6 +94,7 @@ impl JobFilter {
         let shares = job.run.as_ref().map_or(&[][..], |run| &run.shares);
         self.passes_spec(&job.spec)
             && allows(&self.partitions, |name| job.partitions().contains(name))
+            && allows(&self.reservations, |name| job.request.reservation.as_ref() == Some(name))
             && allows(&self.statuses, |status| *status == job.status())
             && allows(&self.nodes, |name| shares.iter().any(|share| share.node == *name))
     }

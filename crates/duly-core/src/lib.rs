@@ -4,6 +4,7 @@
 //! [`decide()`] reads the state and returns more facts. Nothing here does I/O or reads a clock.
 
 pub mod admit;
+mod change;
 mod command;
 mod decide;
 mod fact;
@@ -17,6 +18,7 @@ mod shape;
 mod state;
 mod view;
 
+pub use change::Change;
 pub use command::*;
 pub use decide::{Decision, decide};
 pub use fact::*;

@@ -8,6 +8,8 @@ pub struct Allocation {
     pub partition: PartitionId,
     /// Ascending by node. The script runs on the first.
     pub shares: SmallVec<[Share; 1]>,
+    /// By position in the cluster's `licences`, ascending.
+    pub licences: Vec<PoolShare>,
 }
 
 impl Allocation {

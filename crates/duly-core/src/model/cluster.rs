@@ -1,4 +1,4 @@
-use super::{JobId, Limit, Name, Span};
+use super::{ClosureKind, JobId, Limit, Memory, Name, PreemptMode, Preemption, Span, Weights};
 
 /// The one counted resource whose units are numbered devices.
 pub const GPU: &str = "gpu";
@@ -29,7 +29,20 @@ pub struct Cluster {
     pub name: Name,
     pub nodes: Vec<Node>,
     pub partitions: Vec<Partition>,
+    /// Each comes before its parent. A node is under one of them at most.
+    pub switches: Vec<Switch>,
+    /// Counted for the whole cluster. They have no kinds.
+    pub licences: Vec<Pool>,
     pub settings: Settings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub name: Name,
+    /// A position in [`Cluster::switches`].
+    pub parent: Option<u32>,
+    /// Those that are plugged into it, ascending.
+    pub nodes: Vec<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +53,19 @@ pub struct Node {
     /// GPUs are numbered from 0 across the pools named [`GPU`], in this order.
     pub pools: Vec<Pool>,
     pub features: Vec<Name>,
+    /// Among nodes that would do, a job takes the lightest.
+    pub weight: u32,
+    /// Only shown.
+    pub sockets: Option<Sockets>,
+    /// Takes effect when the configuration first says so. An operator can open the node again.
+    pub declared_closed: Option<(ClosureKind, Name)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sockets {
+    pub count: u32,
+    pub cores_each: u32,
+    pub threads_a_core: u32,
 }
 
 /// Interchangeable units of one counted resource on one node, such as four `gpu`s of kind `a100`.
@@ -59,6 +85,53 @@ pub struct Partition {
     pub max_time: Limit,
     /// The limit of a job that names none; without it, `max_time`.
     pub default_time: Option<Limit>,
+    pub state: PartitionState,
+    /// Only reports heed it.
+    pub is_hidden: bool,
+    /// Jobs of a higher tier rank first, whatever their priority.
+    pub tier: u16,
+    /// Its part in the multifactor priority, against the highest of any partition.
+    pub job_factor: u16,
+    pub min_nodes: u32,
+    pub max_nodes: Option<u32>,
+    /// Every job here takes whole nodes.
+    pub is_exclusive: bool,
+    /// For a job that names none. It beats the cluster's.
+    pub default_memory: Memory,
+    /// For a job that asks for GPUs and not for CPUs.
+    pub default_cpus_per_gpu: Option<u32>,
+    pub access: Access,
+    /// A QOS whose limits hold for all jobs here, beside those of their own.
+    pub qos: Option<Name>,
+    /// For its jobs as victims. Without it, the cluster's holds.
+    pub preempt_mode: Option<PreemptMode>,
+    /// From a victim being told until TERM.
+    pub grace: Span,
+    /// With none, a job is billed for its CPUs.
+    pub billing: Weights,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PartitionState {
+    #[default]
+    Up,
+    /// It accepts jobs, and starts none.
+    Down,
+    /// It starts the jobs that it has, and accepts no more.
+    Draining,
+    /// It does neither.
+    Inactive,
+}
+
+/// Who may submit to a partition. A list of the allowed that is empty allows all. An account
+/// includes those beneath it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    pub allowed_groups: Vec<Name>,
+    pub allowed_accounts: Vec<Name>,
+    pub denied_accounts: Vec<Name>,
+    pub allowed_qos: Vec<Name>,
+    pub denied_qos: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +144,32 @@ pub struct Settings {
     /// Refuse a job that is too wide or too long for its partition, instead of letting it wait.
     pub refuse_oversized: bool,
     pub margins: Margins,
+    pub accounting: Accounting,
+    pub preemption: Preemption,
+    /// Whether a batch job that does not say may be requeued.
+    pub requeues: bool,
+    /// Cancel every job whose dependency can never hold, as if it had asked for that.
+    pub cancels_failed_dependents: bool,
+    /// The longest that a job waits for its count of switches.
+    pub max_switch_wait: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Accounting {
+    /// A job's owner must be a member of its account.
+    pub requires_membership: bool,
+    /// A job's QOS must be one that the membership is granted.
+    pub requires_granted_qos: bool,
+    /// Without it, usage never decays.
+    pub half_life: Option<Span>,
+    /// Bill the heaviest of a job's resources on nodes, and not their sum. Licences are added.
+    pub bills_heaviest: bool,
+}
+
+impl Default for Accounting {
+    fn default() -> Self {
+        Self { requires_membership: false, requires_granted_qos: false, half_life: Some(Span::days(7)), bills_heaviest: false }
+    }
 }
 
 /// What the plan allows for around a job's time limit.
@@ -106,11 +205,55 @@ impl Default for Settings {
             default_memory_per_cpu_mib: None,
             refuse_oversized: true,
             margins: Margins::default(),
+            accounting: Accounting::default(),
+            preemption: Preemption::default(),
+            requeues: true,
+            cancels_failed_dependents: false,
+            max_switch_wait: Span::minutes(5),
+        }
+    }
+}
+
+impl Cluster {
+    /// With no switches or licences, and the default settings.
+    pub fn new(name: Name, nodes: Vec<Node>, partitions: Vec<Partition>) -> Self {
+        Self { name, nodes, partitions, switches: Vec::new(), licences: Vec::new(), settings: Settings::default() }
+    }
+}
+
+impl Partition {
+    /// Open to all, with no limits.
+    pub fn new(name: Name, nodes: Vec<NodeId>) -> Self {
+        Self {
+            name,
+            nodes,
+            is_default: false,
+            max_time: Limit::Unlimited,
+            default_time: None,
+            state: PartitionState::Up,
+            is_hidden: false,
+            tier: 1,
+            job_factor: 1,
+            min_nodes: 0,
+            max_nodes: None,
+            is_exclusive: false,
+            default_memory: Memory::Unspecified,
+            default_cpus_per_gpu: None,
+            access: Access::default(),
+            qos: None,
+            preempt_mode: None,
+            grace: Span::ZERO,
+            billing: Weights::new(),
         }
     }
 }
 
 impl Node {
+    pub fn new(name: Name, cpus: u32, memory_mib: u64) -> Self {
+        let (pools, features) = (Vec::new(), Vec::new());
+        Self { name, cpus, memory_mib, pools, features, weight: 1, sockets: None, declared_closed: None }
+    }
+
     pub fn gpu_pools(&self) -> impl Iterator<Item = &Pool> {
         self.pools.iter().filter(|pool| *pool.name == *GPU)
     }

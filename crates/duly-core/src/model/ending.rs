@@ -1,4 +1,4 @@
-use super::{Name, Span, Time, Uid};
+use super::{JobId, Name, Span, StopCause, Time, Uid};
 
 /// How and when a job ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,8 +25,11 @@ pub enum Outcome {
     },
     /// Cancelled at its own request, because its dependency can never hold.
     DependencyFailed,
-    /// The node lost track of it.
+    /// Its node lost track of it, or was set down.
     NodeFailed,
+    Preempted { by: JobId },
+    /// The end of an attempt, and not of its job.
+    Requeued(StopCause),
 }
 
 /// The script's exit status, or the signal that ended it.

@@ -3,7 +3,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Allocation, Dependency, Labels, Name, Request, Tasks, Time};
+use super::{Allocation, Dependency, Labels, Name, Request, Span, Steps, Stop, Suspension, Tasks, Time, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub u64);
@@ -48,7 +48,12 @@ pub struct JobSpec {
     /// A job with a higher value ranks behind one with a lower.
     pub nice: i32,
     pub begin: Option<Time>,
-    /// A simulated job has none.
+    /// Whether it may be requeued. Admission fills in the site's default.
+    pub requeue: Option<bool>,
+    pub warning: Option<Warning>,
+    /// It has no script: `srun` or `salloc` holds it for as long as that command runs.
+    pub is_interactive: bool,
+    /// A simulated job has none. An interactive one has an empty script.
     pub program: Option<Box<Program>>,
     pub labels: Labels,
 }
@@ -89,6 +94,10 @@ pub struct Job {
     /// Since when no hold, dependency or begin time has kept it back.
     pub eligible: Option<Time>,
     pub hold: Option<Hold>,
+    /// As last worked out. Higher is nearer the head.
+    pub priority: u32,
+    /// How many of its attempts have ended in a requeue.
+    pub restarts: u32,
     pub tasks: Option<Box<Tasks>>,
     pub dependency: Option<Box<Dependency>>,
     pub run: Option<Box<Run>>,
@@ -105,6 +114,31 @@ pub struct Run {
     pub allocation: Allocation,
     /// Set while its processes are being stopped.
     pub cancelled_by: Option<Uid>,
+    /// A cancellation beats it.
+    pub stop: Option<Stop>,
+    pub suspension: Option<Suspension>,
+    /// In suspensions that are over.
+    pub suspended_for: Span,
+    pub steps: Steps,
+}
+
+impl JobSpec {
+    /// A batch job with no program and no options.
+    pub fn new(owner: User, name: Name) -> Self {
+        Self {
+            owner,
+            name,
+            account: None,
+            qos: None,
+            nice: 0,
+            begin: None,
+            requeue: None,
+            warning: None,
+            is_interactive: false,
+            program: None,
+            labels: Labels::default(),
+        }
+    }
 }
 
 impl Job {

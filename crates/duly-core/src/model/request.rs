@@ -21,6 +21,21 @@ pub struct Request {
     pub features: Features,
     pub required_nodes: Vec<Name>,
     pub excluded_nodes: Vec<Name>,
+    /// CPUs for each GPU, where that is more than its tasks take. Admission fills in the
+    /// partition's default if `cpus_per_task` is 1.
+    pub cpus_per_gpu: Option<u32>,
+    /// Each name with a count.
+    pub licences: Vec<(Name, u64)>,
+    pub reservation: Option<Name>,
+    pub switches: Option<Switches>,
+}
+
+/// The most switches that a job's nodes may be plugged into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Switches {
+    pub count: u32,
+    /// After being eligible for this long it takes any nodes. The site's most bounds it.
+    pub max_wait: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,6 +100,10 @@ impl Default for Request {
             features: Features::default(),
             required_nodes: Vec::new(),
             excluded_nodes: Vec::new(),
+            cpus_per_gpu: None,
+            licences: Vec::new(),
+            reservation: None,
+            switches: None,
         }
     }
 }

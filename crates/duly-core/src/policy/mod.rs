@@ -4,12 +4,16 @@ mod file;
 
 pub use file::PolicyError;
 
-use crate::Name;
+use crate::{Name, Span, Weights};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
     pub name: Name,
     pub order: Order,
+    /// For the multifactor order.
+    pub weights: PriorityWeights,
+    /// Each account keeps to a fixed pool: its shares' part of the cluster's CPUs and of its GPUs.
+    pub has_pools: bool,
     /// How many waiting jobs of each partition hold a slot. `u32::MAX` is all of them.
     pub slots: u32,
     /// A lasting slot only ever moves earlier. Others are planned afresh at each pass.
@@ -25,13 +29,52 @@ pub struct Policy {
 pub enum Order {
     Submission,
     ShortestLimit,
+    Multifactor,
 }
 
-const SHIPPED: [(&str, &str); 4] = [
+/// A job's priority is the sum of its factors, each from 0 to 1, times these, less its nice value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PriorityWeights {
+    pub age: u32,
+    pub fair_share: u32,
+    pub size: u32,
+    pub partition: u32,
+    pub qos: u32,
+    /// Whole numbers, for the job's part of its partition's total of each resource.
+    pub resources: Weights,
+    /// The age at which that factor reaches 1.
+    pub max_age: Span,
+    pub favours_small: bool,
+    /// The size factor is divided by the job's limit in minutes.
+    pub size_by_time: bool,
+    /// How often a sweep of the queue begins.
+    pub period: Span,
+}
+
+impl Default for PriorityWeights {
+    fn default() -> Self {
+        Self {
+            age: 0,
+            fair_share: 0,
+            size: 0,
+            partition: 0,
+            qos: 0,
+            resources: Weights::new(),
+            max_age: Span::days(7),
+            favours_small: false,
+            size_by_time: false,
+            period: Span::minutes(5),
+        }
+    }
+}
+
+const SHIPPED: [(&str, &str); 6] = [
     ("conservative", include_str!("../../policies/conservative.toml")),
     ("easy", include_str!("../../policies/easy.toml")),
     ("fcfs", include_str!("../../policies/fcfs.toml")),
+    ("multifactor", include_str!("../../policies/multifactor.toml")),
     ("sjf", include_str!("../../policies/sjf.toml")),
+    ("static", include_str!("../../policies/static.toml")),
 ];
 
 impl Policy {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{ApplyError, ArrayRecord, State};
 use crate::hardware::Hardware;
 use crate::plan::Load;
-use crate::{Allocation, Array, Cluster, Job, JobId, NodeId, Policy, Slot, Time};
+use crate::{Allocation, Array, Closure, Holder, Meter, NodeId, Ranking, Registry, Reservation, Cluster, Job, JobId, Policy, Slot, Time};
 
 /// Everything but the jobs and the arrays.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,11 @@ pub struct Header {
     pub policy: Arc<Policy>,
     pub policy_version: u32,
     pub plan_is_loose: bool,
+    pub closures: Vec<(NodeId, Closure)>,
+    pub registry: Arc<Registry>,
+    pub reservations: Vec<Arc<Reservation>>,
+    pub meters: Vec<(Holder, Meter)>,
+    pub ranking: Ranking,
 }
 
 impl State {

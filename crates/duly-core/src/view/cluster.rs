@@ -1,12 +1,16 @@
 use std::sync::Arc;
 
-use crate::{Cluster, GpuSet, Name};
+use crate::{Closure, Cluster, GpuSet, Name, Reservation};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterView {
     pub cluster: Arc<Cluster>,
     /// In the order of `cluster.nodes`.
     pub nodes: Vec<NodeView>,
+    /// By name.
+    pub reservations: Vec<Reservation>,
+    /// In the order of `cluster.licences`.
+    pub used_licences: Vec<u64>,
     pub policy: Name,
     /// The policy's file, as written.
     pub policy_text: Name,
@@ -17,6 +21,7 @@ pub struct ClusterView {
 pub struct NodeView {
     /// Whether its agent is in touch.
     pub is_ready: bool,
+    pub closure: Option<Closure>,
     pub used_cpus: u32,
     pub used_memory_mib: u64,
     /// In the order of the node's `pools`.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Dependency, Ending, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool, Request, TaskSet, Time,
+    Breach, Preemptible, Span, Steps, Stop, Suspension, Dependency, Ending, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool, Request, TaskSet, Time,
     Uid,
 };
 
@@ -19,6 +19,10 @@ pub struct JobView {
     pub array: Option<Box<ArrayView>>,
     /// `singleton` is cleared here once it holds.
     pub dependency: Option<Box<Dependency>>,
+    /// How many earlier attempts ended in a requeue.
+    pub restarts: u32,
+    /// In the partition that it runs in or, before it starts, the first that could hold it.
+    pub preemptible: Option<Preemptible>,
     pub run: Option<RunView>,
     pub phase: Phase,
 }
@@ -31,6 +35,8 @@ pub struct Size {
     pub cpus: u64,
     pub memory_mib: u64,
     pub gpus: u64,
+    /// Rounded down.
+    pub billing: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +60,11 @@ pub struct RunView {
     pub partition: Name,
     /// The script runs on the first.
     pub shares: Vec<ShareView>,
+    /// Set once it has been told to make way, to requeue or to leave a node.
+    pub stop: Option<Stop>,
+    /// In suspensions that are over. Its run time leaves this out.
+    pub suspended_for: Span,
+    pub steps: Steps,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,13 +85,31 @@ pub enum Phase {
         /// Its place in the queue, as a number that is higher nearer the head. 0 while held.
         priority: u32,
         planned: Option<Planned>,
+        detail: Option<Box<Detail>>,
     },
     Running,
+    Suspended(Suspension),
     /// Cancelled, with processes still to be stopped.
     Stopping {
         by: Uid,
     },
     Ended(Ending),
+}
+
+/// More about why a job waits. Its `Display` says it in plain words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// For `OverLimit`.
+    Breach(Breach),
+    /// For `NodesUnavailable`: those that it might use and that are out of service, up to 100.
+    Nodes(Vec<Name>),
+    /// For `Reserved` and `Maintenance`.
+    InTheWay {
+        reservation: Name,
+        start: Time,
+        /// The longest time limit with which it would start now, in whole minutes.
+        longest_limit: Option<Span>,
+    },
 }
 
 /// A slot, as reports show it.
@@ -107,8 +136,20 @@ pub enum Reason {
     TooLong,
     /// Its partition, as now configured, could not hold it even if idle.
     TooWide,
-    /// Nodes that it needs are out of touch.
+    /// Nodes that it needs are out of touch, drained or down.
     NodesUnavailable,
+    OverLimit,
+    /// The licences that it needs are in use.
+    Licences,
+    /// Its own reservation has not begun.
+    ReservationAhead,
+    /// Its reservation is over, or was deleted.
+    ReservationGone,
+    /// It would run into a reservation that is not its own.
+    Reserved,
+    /// It would run into maintenance.
+    Maintenance,
+    PartitionDown,
 }
 
 /// A job's phase without the details, for filters and indexes.
@@ -122,6 +163,10 @@ pub enum Status {
     TimedOut,
     Cancelled,
     NodeFailed,
+    Suspended,
+    Preempted,
+    /// An earlier attempt.
+    Requeued,
 }
 
 impl JobView {
@@ -129,6 +174,7 @@ impl JobView {
         match &self.phase {
             Phase::Waiting { .. } => Status::Waiting,
             Phase::Running => Status::Running,
+            Phase::Suspended(_) => Status::Suspended,
             Phase::Stopping { .. } => Status::Stopping,
             Phase::Ended(ending) => match ending.outcome {
                 Outcome::Completed => Status::Completed,
@@ -136,6 +182,8 @@ impl JobView {
                 Outcome::TimedOut => Status::TimedOut,
                 Outcome::Cancelled { .. } | Outcome::DependencyFailed => Status::Cancelled,
                 Outcome::NodeFailed => Status::NodeFailed,
+                Outcome::Preempted { .. } => Status::Preempted,
+                Outcome::Requeued(_) => Status::Requeued,
             },
         }
     }

@@ -3,7 +3,10 @@
 mod cluster;
 mod job;
 mod read;
+mod shares;
+mod words;
 
 pub use cluster::{ClusterView, NodeView};
-pub use job::{ArrayView, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status};
+pub use job::{ArrayView, Detail, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status};
+pub use shares::{AccountsView, PrioritiesView, PriorityRow, ShareRow};
 pub(crate) use read::Reader;

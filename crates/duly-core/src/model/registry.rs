@@ -1,0 +1,150 @@
+//! Accounts, their members, and qualities of service.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Limits, Name, PreemptMode, Span, WHOLE_WEIGHT};
+
+/// The account above all others. It always exists, and has the jobs that name none.
+pub const ROOT_ACCOUNT: &str = "root";
+/// The QOS that a new cluster has.
+pub const NORMAL_QOS: &str = "normal";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registry {
+    /// Counts the changes.
+    pub version: u64,
+    pub accounts: BTreeMap<Name, Account>,
+    /// By account, and then user.
+    pub members: BTreeMap<(Name, Name), Terms>,
+    /// Each known user's default account.
+    pub users: BTreeMap<Name, Name>,
+    pub qos: BTreeMap<Name, Qos>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Account {
+    /// Only the root has none.
+    pub parent: Option<Name>,
+    pub description: Name,
+    pub organization: Name,
+    pub terms: Terms,
+}
+
+/// What an account, or one user in it, is granted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    pub shares: Shares,
+    /// The QOS that may be used. Without it, those of the account above.
+    pub qos: Option<BTreeSet<Name>>,
+    /// Without it, that of the account above.
+    pub default_qos: Option<Name>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shares {
+    Count(u32),
+    /// It has no standing of its own among its siblings, and takes its account's.
+    Parent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Qos {
+    pub description: Name,
+    pub priority: u32,
+    /// What its jobs' use counts for, in billionths.
+    pub usage_factor: u64,
+    /// Whose jobs its jobs may preempt.
+    pub preempts: BTreeSet<Name>,
+    /// These three are for its jobs as victims. Without them, the partition's or the cluster's hold.
+    pub preempt_mode: Option<PreemptMode>,
+    pub grace: Option<Span>,
+    pub guaranteed_runtime: Option<Span>,
+    /// Refuse a job that could never be within its limits, even where such jobs may otherwise wait.
+    pub denies_on_limit: bool,
+    /// Flags that are kept only to be shown again.
+    pub other_flags: BTreeSet<Name>,
+    pub limits: Limits,
+}
+
+/// Sets an entry of the registry or, with `None`, removes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Account(Name, Option<Account>),
+    Member { account: Name, user: Name, terms: Option<Terms> },
+    /// With the user's default account.
+    User(Name, Option<Name>),
+    Qos(Name, Option<Qos>),
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self::Count(1)
+    }
+}
+
+impl Default for Qos {
+    fn default() -> Self {
+        Self {
+            description: Name::default(),
+            priority: 0,
+            usage_factor: WHOLE_WEIGHT,
+            preempts: BTreeSet::new(),
+            preempt_mode: None,
+            grace: None,
+            guaranteed_runtime: None,
+            denies_on_limit: false,
+            other_flags: BTreeSet::new(),
+            limits: Limits::new(),
+        }
+    }
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        let terms = Terms { qos: Some([NORMAL_QOS.into()].into()), ..Terms::default() };
+        Self {
+            version: 0,
+            accounts: [(ROOT_ACCOUNT.into(), Account { terms, ..Account::default() })].into(),
+            members: BTreeMap::new(),
+            users: BTreeMap::new(),
+            qos: [(NORMAL_QOS.into(), Qos::default())].into(),
+        }
+    }
+}
+
+impl Registry {
+    /// The registry after the edits, whether or not it is sound.
+    pub fn edited(&self, edits: &[Edit]) -> Self {
+        fn set<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
+            match value {
+                Some(value) => map.insert(key, value),
+                None => map.remove(&key),
+            };
+        }
+        let mut new = Self { version: self.version.saturating_add(1), ..self.clone() };
+        for edit in edits.iter().cloned() {
+            match edit {
+                Edit::Account(name, account) => set(&mut new.accounts, name, account),
+                Edit::Member { account, user, terms } => set(&mut new.members, (account, user), terms),
+                Edit::User(name, default) => set(&mut new.users, name, default),
+                Edit::Qos(name, qos) => set(&mut new.qos, name, qos),
+            }
+        }
+        new
+    }
+
+    /// The account and those above it, up to the root. An unknown one counts as the root.
+    pub fn lineage(&self, account: &str) -> impl Iterator<Item = (&Name, &Account)> {
+        let find = |name: &str| self.accounts.get_key_value(name);
+        let first = find(account).or_else(|| find(ROOT_ACCOUNT));
+        std::iter::successors(first, move |(_, account)| find(account.parent.as_ref()?)).take(self.accounts.len())
+    }
+
+    /// The terms that bear on a user in an account, nearest first.
+    pub fn terms_of(&self, account: &Name, user: &Name) -> impl Iterator<Item = &Terms> + use<'_> {
+        let own = self.members.get(&(account.clone(), user.clone()));
+        let above: Vec<_> = self.lineage(account).map(|(_, account)| &account.terms).collect();
+        own.into_iter().chain(above)
+    }
+}
