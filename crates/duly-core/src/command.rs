@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{ArraySpec, Breach, Dependency, JobFilter, JobId, JobSpec, Name, Request, SubmissionKey, Uid};
+use crate::{
+    ArraySpec, Breach, Dependency, JobFilter, JobId, JobSpec, Name, Request, SubmissionKey, Uid,
+};
 
 /// Who asks. This comes from the connection, never from a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,15 @@ pub struct Submission {
 impl Submission {
     pub fn new(spec: JobSpec, request: Request) -> Self {
         let spec = Arc::new(spec);
-        Self { key: None, spec, request, held: false, array: None, dependency: None, groups: Vec::new() }
+        Self {
+            key: None,
+            spec,
+            request,
+            held: false,
+            array: None,
+            dependency: None,
+            groups: Vec::new(),
+        }
     }
 }
 

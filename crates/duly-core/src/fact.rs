@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
-    Allocation, Closure, Cluster, Edit, Name, Reservation, Step, Stop, Suspension, Dependency, Ending, Hold, JobId, JobSpec, NodeId, Policy, Request, Signal,
-    Slot, SubmissionKey, TaskSet, Time, Uid,
+    Allocation, Closure, Cluster, Dependency, Edit, Ending, Hold, JobId, JobSpec, Name, NodeId,
+    Policy, Request, Reservation, Signal, Slot, Step, Stop, SubmissionKey, Suspension, TaskSet,
+    Time, Uid,
 };
 
 /// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
@@ -19,14 +20,29 @@ pub enum Fact {
     /// may count on its return.
     NodeLost(NodeId),
 
-    NodeClosed { node: NodeId, closure: Closure },
-    NodeOpened { node: NodeId, by: Uid },
+    NodeClosed {
+        node: NodeId,
+        closure: Closure,
+    },
+    NodeOpened {
+        node: NodeId,
+        by: Uid,
+    },
     /// Slots are dropped, as they are by the next two.
-    RegistryEdited { edits: Vec<Edit>, by: Uid },
+    RegistryEdited {
+        edits: Vec<Edit>,
+        by: Uid,
+    },
     /// Makes a reservation, or replaces the one of its name.
-    Reserved { reservation: Arc<Reservation>, by: Uid },
+    Reserved {
+        reservation: Arc<Reservation>,
+        by: Uid,
+    },
     /// Without `by`, its time was over.
-    Unreserved { name: Name, by: Option<Uid> },
+    Unreserved {
+        name: Name,
+        by: Option<Uid>,
+    },
 
     Submitted(Submitted),
     /// Some waiting tasks of the record `from` become the new record `job`.
@@ -62,22 +78,48 @@ pub enum Fact {
 
     /// A running or suspended job is told to end. Its resources are now expected by `release_by`.
     /// A suspended one has its processes ended without getting its CPUs back.
-    StopRequested { job: JobId, stop: Stop, release_by: Time },
+    StopRequested {
+        job: JobId,
+        stop: Stop,
+        release_by: Time,
+    },
     /// The attempt's processes are gone, and the job waits again with the age that it had.
-    Requeued { job: JobId, ending: Ending },
+    Requeued {
+        job: JobId,
+        ending: Ending,
+    },
     /// Its CPUs are free at once, and its GPUs if the suspension says so. For a job that is
     /// suspended already, it changes only `is_held`.
-    Suspended { job: JobId, suspension: Suspension },
+    Suspended {
+        job: JobId,
+        suspension: Suspension,
+    },
     /// It has the same resources again.
-    Resumed { job: JobId, release_by: Time },
-    StepStarted { job: JobId, step: Box<Step> },
-    StepEnded { job: JobId, number: u32, ending: Ending },
+    Resumed {
+        job: JobId,
+        release_by: Time,
+    },
+    StepStarted {
+        job: JobId,
+        step: Box<Step>,
+    },
+    StepEnded {
+        job: JobId,
+        number: u32,
+        ending: Ending,
+    },
 
     /// One step of a sweep that refreshes priorities. `next` is where the sweep goes on. Activating
     /// a multifactor policy sets every priority to 1 until a sweep reaches it.
-    Reranked { begins_sweep: bool, priorities: Vec<(JobId, u32)>, next: Option<JobId> },
+    Reranked {
+        begins_sweep: bool,
+        priorities: Vec<(JobId, u32)>,
+        next: Option<JobId>,
+    },
     /// The job has waited long enough for its count of switches, and no longer asks for it.
-    SwitchWaitEnded { job: JobId },
+    SwitchWaitEnded {
+        job: JobId,
+    },
     /// The time that the job was waiting for has come.
     BecameEligible {
         job: JobId,

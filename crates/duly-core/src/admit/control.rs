@@ -101,6 +101,7 @@ fn act(
         }
         (Action::Signal(signal), Some(_)) => Some(Fact::Signalled { job: id, signal, by }),
         (Action::Signal(_), None) => return Err(ProblemKind::NotRunning),
+        (Action::Suspend | Action::Resume | Action::Requeue, _) => None,
         // A hold keeps a job from starting, and means nothing once it has.
         (_, Some(_)) => None,
         _ if !may_change_hold => return Err(ProblemKind::NotPermitted),

@@ -5,6 +5,7 @@ mod check;
 mod control;
 mod dependency;
 mod impossible;
+pub mod step;
 mod submit;
 
 use std::sync::Arc;
@@ -29,4 +30,20 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
         facts.push(Fact::PolicyActivated(Arc::new(policy)));
     }
     Ok(facts)
+}
+
+pub struct Changed {
+    pub facts: Vec<Fact>,
+    pub reservation: Option<crate::Name>,
+}
+pub fn change(
+    _: &State,
+    _: crate::Time,
+    _: crate::Caller,
+    _: crate::Change,
+) -> Result<Changed, crate::Refusal> {
+    todo!()
+}
+pub fn attempt_ended(_: &State, job: crate::JobId, ending: crate::Ending) -> Fact {
+    Fact::Ended { job, ending }
 }

@@ -20,7 +20,7 @@ pub fn submit(
     submission: Submission,
     past: &[JobView],
 ) -> Result<Submitted, Refusal> {
-    let Submission { key, spec, mut request, held, array, mut dependency } = submission;
+    let Submission { key, spec, mut request, held, array, mut dependency, .. } = submission;
     let malformed = |cause| Refusal::new(RefusalKind::Malformed, cause);
     if state.job_count() >= MAX_JOBS {
         return Err(malformed(format!("{MAX_JOBS} jobs wait or run, which is the most that may")));
@@ -51,7 +51,7 @@ pub fn submit(
         dependency::judge(dependency, indexes, state, past, now)?;
     }
     let request = Arc::clone(&shape.request);
-    Ok(Submitted { job: state.next_job, key, spec, request, held, array, dependency })
+    Ok(Submitted { job: state.next_job, key, spec, request, held, priority: 1, array, dependency })
 }
 
 fn check_array(array: &ArraySpec, settings: &Settings) -> Result<(), Refusal> {
@@ -111,7 +111,12 @@ fn check_names(request: &Request, hardware: &Hardware) -> Result<(), Refusal> {
     let is_excluded = |name: &&Name| request.excluded_nodes.binary_search(name).is_ok();
     if let Some(name) = request.required_nodes.iter().find(is_excluded) {
         let message = format!("node {name} is both asked for and excluded");
-        return Err(Refusal { kind: RefusalKind::UnknownNode, subject: name.to_string(), message });
+        return Err(Refusal {
+            kind: RefusalKind::UnknownNode,
+            subject: name.to_string(),
+            message,
+            breach: None,
+        });
     }
     let features = || hardware.classes().flat_map(|node| &node.features);
     if let Some(name) = request.features.0.iter().flatten().find(|it| !features().any(|f| f == *it))
@@ -146,5 +151,5 @@ fn unknown<'a>(
         Some(nearest) => format!("there is no {what} {start:?}; the nearest is {nearest:?}"),
         None => format!("there is no {what} {start:?} on this cluster"),
     };
-    Refusal { kind, subject: name.to_owned(), message }
+    Refusal { kind, subject: name.to_owned(), message, breach: None }
 }

@@ -168,7 +168,12 @@ pub struct Accounting {
 
 impl Default for Accounting {
     fn default() -> Self {
-        Self { requires_membership: false, requires_granted_qos: false, half_life: Some(Span::days(7)), bills_heaviest: false }
+        Self {
+            requires_membership: false,
+            requires_granted_qos: false,
+            half_life: Some(Span::days(7)),
+            bills_heaviest: false,
+        }
     }
 }
 
@@ -217,7 +222,14 @@ impl Default for Settings {
 impl Cluster {
     /// With no switches or licences, and the default settings.
     pub fn new(name: Name, nodes: Vec<Node>, partitions: Vec<Partition>) -> Self {
-        Self { name, nodes, partitions, switches: Vec::new(), licences: Vec::new(), settings: Settings::default() }
+        Self {
+            name,
+            nodes,
+            partitions,
+            switches: Vec::new(),
+            licences: Vec::new(),
+            settings: Settings::default(),
+        }
     }
 }
 
@@ -251,7 +263,16 @@ impl Partition {
 impl Node {
     pub fn new(name: Name, cpus: u32, memory_mib: u64) -> Self {
         let (pools, features) = (Vec::new(), Vec::new());
-        Self { name, cpus, memory_mib, pools, features, weight: 1, sockets: None, declared_closed: None }
+        Self {
+            name,
+            cpus,
+            memory_mib,
+            pools,
+            features,
+            weight: 1,
+            sockets: None,
+            declared_closed: None,
+        }
     }
 
     pub fn gpu_pools(&self) -> impl Iterator<Item = &Pool> {

@@ -27,7 +27,9 @@ pub enum Outcome {
     DependencyFailed,
     /// Its node lost track of it, or was set down.
     NodeFailed,
-    Preempted { by: JobId },
+    Preempted {
+        by: JobId,
+    },
     /// The end of an attempt, and not of its job.
     Requeued(StopCause),
 }

@@ -3,7 +3,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Allocation, Dependency, Labels, Name, Request, Span, Steps, Stop, Suspension, Tasks, Time, Warning};
+use super::{
+    Allocation, Dependency, Labels, Name, Request, Span, Steps, Stop, Suspension, Tasks, Time,
+    Warning,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub u64);

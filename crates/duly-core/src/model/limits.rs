@@ -38,10 +38,19 @@ pub enum Measure {
 pub enum Holder {
     /// With all that is beneath it.
     Account(Name),
-    Member { account: Name, user: Name },
+    Member {
+        account: Name,
+        user: Name,
+    },
     Qos(Name),
-    QosUser { qos: Name, user: Name },
-    QosAccount { qos: Name, account: Name },
+    QosUser {
+        qos: Name,
+        user: Name,
+    },
+    QosAccount {
+        qos: Name,
+        account: Name,
+    },
 }
 
 /// A limit that a job would pass. Its `Display` says so in plain words.

@@ -75,9 +75,14 @@ pub struct Stop {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopCause {
-    Preempted { by: JobId, mode: PreemptMode },
+    Preempted {
+        by: JobId,
+        mode: PreemptMode,
+    },
     /// Somebody asked for it to be requeued.
-    Asked { by: Uid },
+    Asked {
+        by: Uid,
+    },
     /// One of its nodes was set down.
     NodeDown,
 }

@@ -71,7 +71,11 @@ pub struct Qos {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     Account(Name, Option<Account>),
-    Member { account: Name, user: Name, terms: Option<Terms> },
+    Member {
+        account: Name,
+        user: Name,
+        terms: Option<Terms>,
+    },
     /// With the user's default account.
     User(Name, Option<Name>),
     Qos(Name, Option<Qos>),
@@ -126,7 +130,9 @@ impl Registry {
         for edit in edits.iter().cloned() {
             match edit {
                 Edit::Account(name, account) => set(&mut new.accounts, name, account),
-                Edit::Member { account, user, terms } => set(&mut new.members, (account, user), terms),
+                Edit::Member { account, user, terms } => {
+                    set(&mut new.members, (account, user), terms)
+                }
                 Edit::User(name, default) => set(&mut new.users, name, default),
                 Edit::Qos(name, qos) => set(&mut new.qos, name, qos),
             }
@@ -138,7 +144,8 @@ impl Registry {
     pub fn lineage(&self, account: &str) -> impl Iterator<Item = (&Name, &Account)> {
         let find = |name: &str| self.accounts.get_key_value(name);
         let first = find(account).or_else(|| find(ROOT_ACCOUNT));
-        std::iter::successors(first, move |(_, account)| find(account.parent.as_ref()?)).take(self.accounts.len())
+        std::iter::successors(first, move |(_, account)| find(account.parent.as_ref()?))
+            .take(self.accounts.len())
     }
 
     /// The terms that bear on a user in an account, nearest first.

@@ -31,7 +31,7 @@ pub struct Request {
 }
 
 /// The most switches that a job's nodes may be plugged into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Switches {
     pub count: u32,
     /// After being eligible for this long it takes any nodes. The site's most bounds it.

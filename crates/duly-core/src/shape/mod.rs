@@ -185,7 +185,7 @@ impl Shape {
             let fit = self.fit(hardware.class_of(offer.node))?;
             shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
         }
-        Some(Allocation { partition, shares })
+        Some(Allocation { partition, shares, licences: Vec::new() })
     }
 }
 
@@ -207,7 +207,7 @@ fn nominal_size(request: &Request, spread: &Spread) -> Size {
         Memory::PerCpu(mib) => mib.saturating_mul(cpus),
         Memory::PerGpu(mib) => mib.saturating_mul(gpus),
     };
-    Size { nodes, tasks, cpus, memory_mib, gpus }
+    Size { nodes, tasks, cpus, memory_mib, gpus, billing: cpus }
 }
 
 impl Hardware {

@@ -52,6 +52,19 @@ impl State {
             Fact::SlotHeld { job, slot } => self.hold_slot(*job, slot)?,
             Fact::SlotDropped { job } => self.drop_slot(*job)?,
             Fact::PlanCompressed => self.plan_is_loose = false,
+            Fact::NodeClosed { .. }
+            | Fact::NodeOpened { .. }
+            | Fact::RegistryEdited { .. }
+            | Fact::Reserved { .. }
+            | Fact::Unreserved { .. }
+            | Fact::StopRequested { .. }
+            | Fact::Requeued { .. }
+            | Fact::Suspended { .. }
+            | Fact::Resumed { .. }
+            | Fact::StepStarted { .. }
+            | Fact::StepEnded { .. }
+            | Fact::Reranked { .. }
+            | Fact::SwitchWaitEnded { .. } => {}
             Fact::Started(started) => {
                 let run = Run {
                     attempt: started.attempt,
@@ -59,6 +72,10 @@ impl State {
                     release_by: started.release_by,
                     allocation: started.allocation.clone(),
                     cancelled_by: None,
+                    stop: None,
+                    suspension: None,
+                    suspended_for: Span::ZERO,
+                    steps: Default::default(),
                 };
                 self.start(started.job, run)?;
             }
@@ -117,6 +134,8 @@ impl State {
             eligible: None,
             hold: submitted.held.then_some(Hold::User),
             tasks,
+            priority: submitted.priority,
+            restarts: 0,
             dependency: submitted.dependency.clone(),
             run: None,
         };

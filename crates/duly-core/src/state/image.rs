@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{ApplyError, ArrayRecord, State};
 use crate::hardware::Hardware;
 use crate::plan::Load;
-use crate::{Allocation, Array, Closure, Holder, Meter, NodeId, Ranking, Registry, Reservation, Cluster, Job, JobId, Policy, Slot, Time};
+use crate::{
+    Allocation, Array, Closure, Cluster, Holder, Job, JobId, Meter, NodeId, Policy, Ranking,
+    Registry, Reservation, Slot, Time,
+};
 
 /// Everything but the jobs and the arrays.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +44,11 @@ impl State {
             policy: Arc::clone(&self.policy),
             policy_version: self.policy_version,
             plan_is_loose: self.plan_is_loose,
+            closures: Vec::new(),
+            registry: Arc::default(),
+            reservations: Vec::new(),
+            meters: Vec::new(),
+            ranking: Default::default(),
         }
     }
 

@@ -17,7 +17,7 @@ pub(crate) use standing::Standing;
 use crate::hardware::Hardware;
 use crate::plan::Load;
 use crate::shape::Shape;
-use crate::{Array, Cluster, Job, JobId, Name, NodeId, Policy, Settings, Slot, Time, Uid};
+use crate::{Array, Cluster, Job, JobId, Name, NodeId, Policy, Slot, Time, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State {
@@ -77,9 +77,7 @@ pub(crate) struct HeldSlot {
 impl Default for State {
     /// Before the first fact: no nodes and no jobs.
     fn default() -> Self {
-        let settings = Settings::default();
-        let cluster =
-            Cluster { name: "".into(), nodes: Vec::new(), partitions: Vec::new(), settings };
+        let cluster = Cluster::new("".into(), Vec::new(), Vec::new());
         let header = Header {
             now: Time::MIN,
             next_job: JobId(1),
@@ -89,6 +87,11 @@ impl Default for State {
             policy: Arc::default(),
             policy_version: 0,
             plan_is_loose: false,
+            closures: Vec::new(),
+            registry: Arc::default(),
+            reservations: Vec::new(),
+            meters: Vec::new(),
+            ranking: Default::default(),
         };
         Self::restore(header, Vec::new(), Vec::new()).expect("an empty cluster is valid")
     }
@@ -120,6 +123,19 @@ impl State {
 
     pub fn job(&self, id: JobId) -> Option<&Job> {
         self.jobs.get(&id).map(|record| &record.job)
+    }
+
+    pub fn registry(&self) -> &Arc<crate::Registry> {
+        todo!()
+    }
+    pub fn accounts_view(&self, _now: Time) -> crate::AccountsView {
+        todo!()
+    }
+    pub fn priorities_view(&self, _now: Time, _filter: &crate::JobFilter) -> crate::PrioritiesView {
+        todo!()
+    }
+    pub fn jobs_on(&self, _node: NodeId) -> impl Iterator<Item = &Job> {
+        std::iter::empty()
     }
 
     pub fn node_id(&self, name: &str) -> Option<NodeId> {

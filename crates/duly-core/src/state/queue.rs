@@ -26,7 +26,7 @@ impl Rank {
 
     pub fn of(job: &Job, order: Order) -> Self {
         let term = match (order, job.request.time_limit()) {
-            (Order::Submission, _) => 0,
+            (Order::Submission | Order::Multifactor, _) => 0,
             (Order::ShortestLimit, Limit::Finite(limit)) => limit.as_seconds(),
             (Order::ShortestLimit, Limit::Unlimited) => MAX_LIMIT.as_seconds() + 1,
         };

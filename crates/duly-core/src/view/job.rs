@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Breach, Preemptible, Span, Steps, Stop, Suspension, Dependency, Ending, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool, Request, TaskSet, Time,
-    Uid,
+    Breach, Dependency, Ending, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool, Preemptible,
+    Request, Span, Steps, Stop, Suspension, TaskSet, Time, Uid,
 };
 
 /// One job record as reports and history show it.

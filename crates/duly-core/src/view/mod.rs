@@ -7,6 +7,8 @@ mod shares;
 mod words;
 
 pub use cluster::{ClusterView, NodeView};
-pub use job::{ArrayView, Detail, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status};
-pub use shares::{AccountsView, PrioritiesView, PriorityRow, ShareRow};
+pub use job::{
+    ArrayView, Detail, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status,
+};
 pub(crate) use read::Reader;
+pub use shares::{AccountsView, PrioritiesView, PriorityRow, ShareRow};

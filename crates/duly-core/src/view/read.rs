@@ -16,6 +16,7 @@ impl State {
     pub fn cluster_view(&self) -> ClusterView {
         let view = |(node, load): (&Node, &Arc<Load>)| NodeView {
             is_ready: load.is_ready,
+            closure: None,
             used_cpus: node.cpus - load.free_now(CPUS) as u32,
             used_memory_mib: node.memory_mib - load.free_now(MEMORY),
             used_pools: (FIRST_POOL..)
@@ -27,6 +28,8 @@ impl State {
         ClusterView {
             cluster: Arc::clone(self.cluster()),
             nodes: self.cluster().nodes.iter().zip(&self.loads).map(view).collect(),
+            reservations: Vec::new(),
+            used_licences: Vec::new(),
             policy: Arc::clone(&self.policy.name),
             policy_text: Arc::clone(&self.policy.text),
         }
@@ -97,6 +100,8 @@ impl State {
             eligible,
             array,
             dependency,
+            restarts: job.restarts,
+            preemptible: None,
             run: job.run.as_deref().map(|run| self.run_view(run)),
             phase,
         }
@@ -119,6 +124,9 @@ impl State {
         };
         RunView {
             attempt: run.attempt,
+            stop: run.stop,
+            suspended_for: run.suspended_for,
+            steps: run.steps.clone(),
             started: run.started,
             partition: Arc::clone(
                 &self.cluster().partitions[run.allocation.partition.index()].name,
@@ -149,6 +157,7 @@ impl<'s> Reader<'s> {
                 Phase::Waiting {
                     reason: self.reason(record, waiting, slot),
                     priority: if record.job.hold.is_some() { 0 } else { waiting.rank.priority() },
+                    detail: None,
                     planned: slot.map(|slot| self.planned(slot)),
                 }
             }

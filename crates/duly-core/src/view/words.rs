@@ -31,14 +31,23 @@ impl Display for Measure {
 impl Display for Breach {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { holder, measure, limit, used, asked, .. } = self;
-        let asked = if *asked == u64::MAX { "an unlimited number".to_owned() } else { asked.to_string() };
+        let asked =
+            if *asked == u64::MAX { "an unlimited number".to_owned() } else { asked.to_string() };
         match self.extent {
-            Extent::EachJob => write!(f, "the limit on {measure} for one job of {holder} is {limit}, and the job asks for {asked}"),
-            _ => write!(f, "the limit on {measure} for {holder} is {limit}: the use so far is {used}, and the job needs {asked}"),
+            Extent::EachJob => write!(
+                f,
+                "the limit on {measure} for one job of {holder} is {limit}, and the job asks for {asked}"
+            ),
+            _ => write!(
+                f,
+                "the limit on {measure} for {holder} is {limit}: the use so far is {used}, and the job needs {asked}"
+            ),
         }?;
         f.write_str(match (self.waiting_helps, measure) {
             (false, _) => "; waiting will not help",
-            (true, Measure::Minutes(_)) => "; waiting will help, as jobs end early and past use decays",
+            (true, Measure::Minutes(_)) => {
+                "; waiting will help, as jobs end early and past use decays"
+            }
             (true, _) => "; waiting will help, as other jobs end",
         })
     }
@@ -81,10 +90,17 @@ impl Display for Preemptible {
             runtime => write!(f, "it can be preempted once it has run for {}", Length(runtime)),
         }?;
         let grace = Length(self.grace);
-        let fate = if self.mode == PreemptMode::Cancel { "cancelled" } else { "requeued, and starts over" };
+        let fate = if self.mode == PreemptMode::Cancel {
+            "cancelled"
+        } else {
+            "requeued, and starts over"
+        };
         match self.mode {
             PreemptMode::Suspend => f.write_str("; it is then suspended, and goes on later"),
-            PreemptMode::Checkpoint => write!(f, "; it then gets its signal, has {grace} to save its work, and is requeued"),
+            PreemptMode::Checkpoint => write!(
+                f,
+                "; it then gets its signal, has {grace} to save its work, and is requeued"
+            ),
             _ if self.grace > Span::ZERO => write!(f, "; it then has {grace} before it is {fate}"),
             _ => write!(f, "; it is then {fate}"),
         }

@@ -1,0 +1,1 @@
+//! Admitting a step.
