@@ -4,6 +4,7 @@
 mod failure;
 mod files;
 pub mod labels;
+pub mod limits;
 pub mod options;
 pub mod report;
 pub mod sbatch;
