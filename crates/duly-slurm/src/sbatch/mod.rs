@@ -130,6 +130,9 @@ impl<'a> CommandLine<'a> {
             qos: name(Key::Qos)?,
             nice: spec::nice(&choices)?,
             begin: spec::begin(&choices, around)?,
+            requeue: spec::requeue(&choices),
+            warning: spec::warning(&choices)?,
+            is_interactive: false,
             program: (saved.is_some() || wrapped.is_some()).then(|| Box::new(program)),
             labels: spec::labels(&mut choices, &request, around.host, self.arguments)?,
         };
@@ -142,6 +145,7 @@ impl<'a> CommandLine<'a> {
             held: choices.has(Key::Hold),
             array: choices.read(Key::Array, array)?.map(Box::new),
             dependency: spec::dependency(&choices)?.map(Box::new),
+            groups: Vec::new(),
         };
         let manner = Manner {
             parsable: choices.has(Key::Parsable),

@@ -4,6 +4,7 @@ use duly_core::{JobId, JobView, Outcome, Refusal, RefusalKind};
 
 use super::{error, rejected};
 use crate::Failure;
+use crate::limits::reason_name;
 
 /// What the submitter asked of the command itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +32,8 @@ impl Manner {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         const NO_SUCH_NODES: &str = "Requested node configuration is not available";
+        const OVER_LIMIT: &str = "Job violates accounting/QOS policy (job submit limit, user's \
+                                  size and/or time limits)";
         let after = |first: &str, words| {
             let mut failure = error(first);
             failure.lines.extend(rejected(words).lines);
@@ -58,7 +61,31 @@ impl From<Refusal> for Failure {
             RefusalKind::BadArray => rejected("Invalid job array specification"),
             RefusalKind::BadDependency => rejected("Job dependency problem"),
             RefusalKind::NotPermitted => rejected("Access/permission denied"),
-            RefusalKind::Malformed => rejected("Invalid argument"),
+            RefusalKind::UnknownAccount | RefusalKind::AccountDenied => {
+                rejected("Invalid account or account/partition combination specified")
+            }
+            RefusalKind::UnknownQos | RefusalKind::QosDenied => {
+                rejected("Invalid qos specification")
+            }
+            RefusalKind::UnknownReservation => rejected("Requested reservation is invalid"),
+            RefusalKind::ReservationDenied => rejected("Access denied to requested reservation"),
+            RefusalKind::UnknownLicence => rejected("Invalid license specification"),
+            RefusalKind::PartitionClosed => {
+                rejected("Required partition not available (inactive or drain)")
+            }
+            RefusalKind::GroupDenied => {
+                rejected("User's group not permitted to use this partition")
+            }
+            RefusalKind::OverLimit => match &refusal.breach {
+                Some(breach) => after(&reason_name(breach), OVER_LIMIT),
+                None => rejected(OVER_LIMIT),
+            },
+            RefusalKind::NodesBusy => rejected("Requested nodes are busy"),
+            RefusalKind::Malformed
+            | RefusalKind::Outdated
+            | RefusalKind::Duplicate
+            | RefusalKind::InUse
+            | RefusalKind::Overlap => rejected("Invalid argument"),
         };
         failure.because(refusal.message)
     }

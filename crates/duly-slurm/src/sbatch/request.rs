@@ -1,12 +1,14 @@
 //! From options to the nodes, tasks, memory and time that a job asks for.
 
-use duly_core::{GPU, Memory, Name, RefusalKind, Request};
+use std::collections::BTreeMap;
+
+use duly_core::{GPU, Memory, Name, RefusalKind, Request, Switches};
 
 use super::choices::Choices;
 use super::table::Key;
 use super::{error, gres, misuse, refused};
 use crate::Failure;
-use crate::syntax::{digits, expand_hosts, parse_features, parse_limit, parse_mib};
+use crate::syntax::{digits, expand_hosts, parse_features, parse_limit, parse_mib, parse_span};
 
 pub(super) fn read(choices: &mut Choices) -> Result<Request, Failure> {
     let nodes = choices.read(Key::Nodes, node_range)?;
@@ -25,7 +27,18 @@ pub(super) fn read(choices: &mut Choices) -> Result<Request, Failure> {
         features: choices.read(Key::Constraint, features)?.unwrap_or_default(),
         required_nodes: choices.read(Key::Nodelist, hosts)?.unwrap_or_default(),
         excluded_nodes: choices.read(Key::Exclude, hosts)?.unwrap_or_default(),
+        cpus_per_gpu: count(choices, Key::CpusPerGpu)?,
+        licences: choices.read(Key::Licenses, licences)?.unwrap_or_default(),
+        reservation: choices.text(Key::Reservation)?.map(Name::from),
+        switches: choices.specification(Key::Switches, switches)?.flatten(),
     };
+    if let (Some(per_gpu), Some(per_task)) =
+        (choices.last(Key::CpusPerGpu), choices.last(Key::CpusPerTask))
+        && per_gpu.is_level_with(per_task)
+    {
+        let line = "--cpus-per-gpu is mutually exclusive with --cpus-per-task";
+        return Err(per_gpu.blame(gres::invalid_after(line)));
+    }
     fit_nodes(&mut request, &mut choices.warnings)?;
     gres::add(choices, &mut request)?;
     if let Memory::PerGpu(mib) = request.memory
@@ -111,6 +124,28 @@ fn memory(choices: &Choices) -> Result<Memory, Failure> {
 fn exclusive(text: &str) -> Result<(), &'static str> {
     let is_known = ["", "exclusive", "user", "mcs"].iter().any(|it| it.eq_ignore_ascii_case(text));
     is_known.then_some(()).ok_or("it takes no value, or user, or mcs")
+}
+
+/// `NAME[:COUNT],...`. A name may hold `@`, and one that is repeated adds up.
+fn licences(text: &str) -> Result<Vec<(Name, u64)>, Failure> {
+    let mut counts = BTreeMap::<Name, u64>::new();
+    for item in text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty()) {
+        let (name, count) = item.split_once([':', '*']).unwrap_or((item, "1"));
+        let count = digits::<u32>(count).filter(|_| !name.is_empty()).ok_or_else(|| {
+            let cause = format!("\"{item}\" is not a licence: write NAME or NAME:COUNT");
+            refused(RefusalKind::UnknownLicence)(cause)
+        })?;
+        *counts.entry(name.into()).or_default() += u64::from(count);
+    }
+    Ok(counts.into_iter().filter(|(_, count)| *count > 0).collect())
+}
+
+/// `COUNT[@WAIT]`. A count of 0 asks for nothing.
+fn switches(text: &str) -> Result<Option<Switches>, String> {
+    let (count, wait) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+    let count = digits(count.trim()).ok_or("write a count of switches, as in 1 or 1@30:00")?;
+    let max_wait = wait.map(parse_span).transpose().map_err(|error| error.to_string())?;
+    Ok((count > 0).then_some(Switches { count, max_wait }))
 }
 
 fn partitions(choices: &Choices) -> Result<Vec<Name>, Failure> {

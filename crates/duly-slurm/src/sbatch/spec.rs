@@ -4,16 +4,19 @@ use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::Path;
 
-use duly_core::{Dependency, Labels, Limit, RefusalKind, Request, Time};
+use duly_core::{
+    Dependency, Labels, Limit, RefusalKind, Request, Signal, SignalScope, Time, Warning,
+};
 
 use super::choices::Choices;
 use super::table::Key;
 use super::{Surroundings, gres, refused, rejected};
-use crate::syntax::{parse_dependency, parse_limit, parse_time};
+use crate::syntax::{digits, parse_dependency, parse_limit, parse_signal, parse_time};
 use crate::{Failure, labels};
 
 const MAX_PATH_BYTES: usize = 4095;
 const DEFAULT_NICE: i32 = 100;
+const DEFAULT_LEAD_S: u16 = 60;
 const MAIL_EVENTS: [&str; 13] = [
     "NONE",
     "ALL",
@@ -63,6 +66,28 @@ pub(super) fn dependency(choices: &Choices) -> Result<Option<Dependency>, Failur
     Ok(dependency.map(|it| Dependency { cancel_if_failed: cancels.unwrap_or(false), ..it }))
 }
 
+pub(super) fn requeue(choices: &Choices) -> Option<bool> {
+    let last = choices.each(&[Key::Requeue, Key::NoRequeue]).next_back();
+    last.map(|choice| choice.given.id == Key::Requeue)
+}
+
+/// `[R][B]:SIGNAL[@SECONDS]`. `R` is about overlapping a reservation, which no job here does.
+pub(super) fn warning(choices: &Choices) -> Result<Option<Warning>, Failure> {
+    choices.specification(Key::Signal, |text| {
+        let (flags, rest) = text.split_once(':').unwrap_or(("", text));
+        if !flags.chars().all(|flag| "BbRr".contains(flag)) {
+            return Err("only B: and R: may come before the signal".to_owned());
+        }
+        let (name, lead) = rest.split_once('@').map_or((rest, None), |(a, b)| (a, Some(b)));
+        let number = parse_signal(name).map_err(|error| error.to_string())?;
+        let lead_s = lead.map_or(Some(DEFAULT_LEAD_S), digits);
+        let lead_s = lead_s.ok_or(format!("after @ write seconds, from 0 to {}", u16::MAX))?;
+        let scope =
+            if flags.contains(['B', 'b']) { SignalScope::Script } else { SignalScope::Steps };
+        Ok(Warning { signal: Signal { number, scope }, lead_s })
+    })
+}
+
 pub(super) fn append_output(choices: &Choices) -> Result<Option<bool>, Failure> {
     choices.specification(Key::OpenMode, |text| match text.as_bytes() {
         [b'a' | b'A', ..] => Ok(true),
@@ -96,9 +121,6 @@ pub(super) fn labels(
     if let Some(events) = mail_events(choices)? {
         found.push((labels::MAIL_TYPE, events));
         choices.notes.push("--mail-type is kept with the job, but no mail is sent".into());
-    }
-    if let Some(last) = choices.each(&[Key::Requeue, Key::NoRequeue]).next_back() {
-        found.push((labels::REQUEUE, u8::from(last.given.id == Key::Requeue).to_string()));
     }
     found.extend(least_minutes(choices, request)?.map(|it| (labels::TIME_MIN, it.to_string())));
     found.push((labels::SUBMIT_HOST, host.to_owned()));

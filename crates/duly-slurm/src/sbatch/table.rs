@@ -23,6 +23,7 @@ pub enum Key {
     Clusters,
     Comment,
     Constraint,
+    CpusPerGpu,
     CpusPerTask,
     Dependency,
     Error,
@@ -38,6 +39,7 @@ pub enum Key {
     Input,
     JobName,
     KillOnInvalidDep,
+    Licenses,
     MailType,
     MailUser,
     Mem,
@@ -56,6 +58,9 @@ pub enum Key {
     Qos,
     Quiet,
     Requeue,
+    Reservation,
+    Signal,
+    Switches,
     Time,
     TimeMin,
     Wait,
@@ -68,11 +73,11 @@ const IDENTITY: &[Opt<Key>] = &[
         .short('J')
         .value("NAME")
         .variable("SBATCH_JOB_NAME"),
-    Opt::new("account", Key::Account, "the account to record the job under")
+    Opt::new("account", Key::Account, "the account to charge")
         .short('A')
         .value("NAME")
         .variable("SBATCH_ACCOUNT"),
-    Opt::new("qos", Key::Qos, "the quality of service to record the job under")
+    Opt::new("qos", Key::Qos, "the quality of service to run under")
         .short('q')
         .value("NAME")
         .variable("SBATCH_QOS"),
@@ -107,6 +112,9 @@ const RESOURCES: &[Opt<Key>] = &[
         .aliases(&["tasks-per-node"])
         .value("COUNT"),
     Opt::new("cpus-per-task", Key::CpusPerTask, "CPUs for each task").short('c').value("COUNT"),
+    Opt::new("cpus-per-gpu", Key::CpusPerGpu, "CPUs for each GPU")
+        .value("COUNT")
+        .variable("SBATCH_CPUS_PER_GPU"),
     Opt::new("mem", Key::Mem, "memory on each node, in MiB or as 16G; 0 takes all of it")
         .value("SIZE")
         .variable("SBATCH_MEM_PER_NODE"),
@@ -144,6 +152,23 @@ const RESOURCES: &[Opt<Key>] = &[
     Opt::new("exclusive", Key::Exclusive, "share the nodes with no other job, whatever the value")
         .optional_value("user|mcs")
         .variable("SBATCH_EXCLUSIVE"),
+    Opt::new(
+        "licenses",
+        Key::Licenses,
+        "licences to hold while the job runs, as in matlab:2,ansys",
+    )
+    .short('L')
+    .value("LIST"),
+    Opt::new("reservation", Key::Reservation, "run within this reservation")
+        .value("NAME")
+        .variable("SBATCH_RESERVATION"),
+    Opt::new(
+        "switches",
+        Key::Switches,
+        "use nodes under at most COUNT switches, or any after WAIT",
+    )
+    .value("COUNT[@WAIT]")
+    .variable("SBATCH_REQ_SWITCH"),
     Opt::new("clusters", Key::Clusters, "submit only if this is the cluster's name, or all")
         .aliases(&["cluster"])
         .short('M')
@@ -181,10 +206,17 @@ const ORDER: &[Opt<Key>] = &[
     Opt::new("hold", Key::Hold, "wait until scontrol releases the job").short('H'),
     Opt::new("nice", Key::Nice, "rank behind jobs with a lower value; 100 if none is given")
         .optional_value("VALUE"),
-    Opt::new("requeue", Key::Requeue, "record that the job may be run again")
+    Opt::new(
+        "signal",
+        Key::Signal,
+        "warn the steps, or with B: the script, SECONDS (60) before the limit, and at a checkpoint",
+    )
+    .value("[B:]SIGNAL[@SECONDS]")
+    .variable("SBATCH_SIGNAL"),
+    Opt::new("requeue", Key::Requeue, "run the job again if it is preempted or its node fails")
         .variable("SBATCH_REQUEUE")
         .only(SBATCH_ONLY),
-    Opt::new("no-requeue", Key::NoRequeue, "record that the job must not be run again")
+    Opt::new("no-requeue", Key::NoRequeue, "never run the job a second time")
         .variable("SBATCH_NO_REQUEUE")
         .only(SBATCH_ONLY),
 ];

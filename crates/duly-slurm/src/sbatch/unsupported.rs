@@ -5,7 +5,7 @@ use crate::options::Opt;
 
 const UNPINNED: &str = "CPUs are counted, whatever their sockets, cores and threads";
 const UNBOUND: &str = "a job may use all of its CPUs, memory and GPUs on a node";
-const NO_TOPOLOGY: &str = "nodes are chosen without regard to the network";
+const NO_TOPOLOGY: &str = "only --switches and the switch tree guide the choice of nodes";
 const OWN_LAYOUT: &str = "the scheduler lays out the tasks";
 const NO_POWER: &str = "clock speeds and power are left as they are";
 const NO_SAMPLING: &str = "use is measured once, at the job's end";
@@ -53,7 +53,6 @@ pub(super) const IGNORED: &[Opt<Key>] = &[
         .optional_value("LIMITS"),
     Opt::ignored("sockets-per-node", UNPINNED).value("COUNT"),
     Opt::ignored("spread-job", OWN_LAYOUT).variable("SBATCH_SPREAD_JOB"),
-    Opt::ignored("switches", NO_TOPOLOGY).value("COUNT[@WAIT]").variable("SBATCH_REQ_SWITCH"),
     Opt::ignored("threads-per-core", UNPINNED).value("COUNT").variable("SBATCH_THREADS_PER_CORE"),
     Opt::ignored("use-min-nodes", OWN_LAYOUT).variable("SBATCH_USE_MIN_NODES"),
     Opt::ignored("verbose", "scontrol show job tells how a request was read")
@@ -86,9 +85,6 @@ pub(super) const REFUSED: &[Opt<Key>] = &[
         .short('S')
         .value("COUNT")
         .variable("SBATCH_CORE_SPEC"),
-    Opt::refused("cpus-per-gpu", "CPUs are asked for by the task; use --cpus-per-task")
-        .value("COUNT")
-        .variable("SBATCH_CPUS_PER_GPU"),
     Opt::refused("deadline", "a job is not withdrawn for being late; use scancel").value("TIME"),
     Opt::refused("export-file", "variables are not read from a file; use --export")
         .value("FILE")
@@ -96,7 +92,6 @@ pub(super) const REFUSED: &[Opt<Key>] = &[
     Opt::refused("gid", OWN_IDENTITY).value("GROUP"),
     Opt::refused("gpus-per-socket", "sockets are not counted; use --gpus-per-node")
         .value("[KIND:]COUNT"),
-    Opt::refused("licenses", "licences are not counted").short('L').value("LIST"),
     Opt::refused(
         "mcs-label",
         "there are no security categories; use --exclusive to keep other jobs off",
@@ -114,15 +109,6 @@ pub(super) const REFUSED: &[Opt<Key>] = &[
         .value("COUNT"),
     Opt::refused("priority", "the policy ranks jobs; use --nice").value("VALUE"),
     Opt::refused("reboot", "nodes are never rebooted for a job"),
-    Opt::refused("reservation", "there are no reservations")
-        .value("NAMES")
-        .variable("SBATCH_RESERVATION"),
-    Opt::refused(
-        "signal",
-        "no warning comes before the time limit; at the limit a job gets TERM, and then KILL",
-    )
-    .value("[B:]SIGNAL[@SECONDS]")
-    .variable("SBATCH_SIGNAL"),
     Opt::refused("test-only", "there is no dry run; submit the job, and ask squeue --start"),
     Opt::refused("thread-spec", NO_SPECIAL_CPUS).value("COUNT").variable("SBATCH_THREAD_SPEC"),
     Opt::refused(
