@@ -7,7 +7,7 @@ use duly_controller::{ControllerError, Options, Setup};
 use duly_node::AgentConfig;
 use duly_wire::Layout;
 
-use crate::config::{self, Defaults};
+use crate::config::{self, Config, Defaults, Origin};
 use crate::error::{Error, Result};
 
 /// What a controller writes to whoever started it, once commands can connect.
@@ -15,12 +15,15 @@ pub const READY: &str = "ready";
 
 #[derive(clap::Args)]
 pub struct Controller {
-    /// The cluster, in TOML [default: the stored one, or else this machine]
+    /// The cluster, as TOML or a slurm.conf [default: the stored one, or else this machine]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Leave the terminal's session, and say on standard output whether the start succeeded
     #[arg(long, hide = true)]
     background: bool,
+    /// Run none of the hooks that a slurm.conf names
+    #[arg(long)]
+    no_hooks: bool,
     /// Start no job
     #[arg(long, hide = true)]
     halted: bool,
@@ -37,22 +40,33 @@ pub struct Agent {
 }
 
 pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
-    let Controller { config, background, halted } = arguments;
+    let Controller { config, background, no_hooks, halted } = arguments;
     let announce = |line: &str| {
         if background {
             _ = writeln!(io::stdout(), "{line}");
         }
     };
-    let result = config::load(config.as_deref(), Defaults::live()).and_then(|(cluster, policy)| {
+    let run = || {
+        let origin = config.map(|path| Origin { path, runs_hooks: !no_hooks });
+        let Config { cluster, policy, notes } =
+            origin.as_ref().map_or_else(|| config::read(None, Defaults::live()), Origin::read)?;
+        let origin = origin.map(Origin::anchored).transpose()?;
         become_daemon(background)?;
-        let setup = Setup { cluster, policy };
-        let options = Options { layout, setup, keep_stored_setup: config.is_none(), halted };
-        duly_controller::run(options, || announce(READY)).map_err(|error| match error {
+        notes.iter().for_each(|note| tracing::warn!("{note}"));
+        let (setup, keep_stored_setup) = (Setup { cluster, policy }, origin.is_none());
+        let options = Options { layout: layout.clone(), setup, keep_stored_setup, halted };
+        let on_ready = || {
+            if let Some(Err(error)) = origin.as_ref().map(|origin| origin.remember(&layout)) {
+                tracing::warn!("{}", error.cause);
+            }
+            announce(READY);
+        };
+        duly_controller::run(options, on_ready).map_err(|error| match error {
             ControllerError::AlreadyRunning(_) => Error::new(error).hint("`duly down` stops it"),
             error => Error::new(error),
         })
-    });
-    result.inspect_err(|error| announce(&error.cause))
+    };
+    run().inspect_err(|error| announce(&error.cause))
 }
 
 pub fn agent(layout: Layout, arguments: Agent) -> Result<()> {

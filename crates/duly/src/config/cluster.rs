@@ -20,12 +20,10 @@ pub fn build(source: &Source, file: &form::File, defaults: Defaults) -> Result<C
         true => vec![defaults.node?],
         false => reader.nodes(&file.nodes)?,
     };
-    let cluster = Cluster {
-        name: file.name.as_ref().map_or(Ok("duly".into()), |name| reader.name(name))?,
-        partitions: reader.partitions(&file.partitions, &nodes)?,
-        nodes,
-        settings: reader.settings(file, defaults.margins)?,
-    };
+    let name = file.name.as_ref().map_or(Ok("duly".into()), |name| reader.name(name))?;
+    let partitions = reader.partitions(&file.partitions, &nodes)?;
+    let settings = reader.settings(file, defaults.margins)?;
+    let cluster = Cluster { settings, ..Cluster::new(name, nodes, partitions) };
     // All else that the core checks has been checked above, at its own line.
     let offset = file.first_job_id.as_ref().map_or(0, |id| id.span().start);
     cluster.check().map_err(|cause| source.error(offset, cause))?;
@@ -103,7 +101,7 @@ impl Reader<'_> {
                 }
                 // One key at a time, so that a fault is reported at its own line.
                 let features = features.clone();
-                let mut node = Node { name, cpus, memory_mib: 0, pools: Vec::new(), features };
+                let mut node = Node { features, ..Node::new(name, cpus, 0) };
                 node.check().map_err(|cause| self.error(&table.cpus, cause))?;
                 node.memory_mib = memory_mib;
                 node.check().map_err(|cause| self.error(&table.memory, cause))?;
@@ -120,13 +118,7 @@ impl Reader<'_> {
     fn partitions(&self, tables: &[form::Partition], nodes: &[Node]) -> Result<Vec<Partition>> {
         let ids: BTreeMap<&str, NodeId> =
             nodes.iter().map(|it| &*it.name).zip((0..).map(NodeId)).collect();
-        let of_all_nodes = |name| Partition {
-            name,
-            nodes: (0..).take(nodes.len()).map(NodeId).collect(),
-            is_default: false,
-            max_time: Limit::Unlimited,
-            default_time: None,
-        };
+        let of_all_nodes = |name| Partition::new(name, (0..).take(nodes.len()).map(NodeId).collect());
         let mut partitions: Vec<Partition> = Vec::new();
         for table in tables {
             let mut partition = of_all_nodes(self.name(&table.name)?);
@@ -204,6 +196,7 @@ impl Reader<'_> {
                 grace: self.margin(&file.margins.grace, margins.grace)?,
                 cleanup: self.margin(&file.margins.cleanup, margins.cleanup)?,
             },
+            ..usual
         })
     }
 }

@@ -14,16 +14,11 @@ pub fn this_machine() -> Node {
     let system = rustix::system::sysinfo();
     let bytes = u128::from(system.totalram) * u128::from(system.mem_unit);
     let gpus = gpu_devices().min(GpuSet::CAPACITY);
-    Node {
-        name: host.filter(|name| is_valid_name(name)).unwrap_or("localhost").into(),
-        cpus: u32::try_from(cpus).unwrap_or(u32::MAX),
-        memory_mib: (bytes >> 20) as u64,
-        pools: (gpus > 0)
-            .then(|| Pool { name: GPU.into(), kind: None, count: gpus })
-            .into_iter()
-            .collect(),
-        features: Vec::new(),
-    }
+    let name = host.filter(|name| is_valid_name(name)).unwrap_or("localhost");
+    let mut node =
+        Node::new(name.into(), u32::try_from(cpus).unwrap_or(u32::MAX), (bytes >> 20) as u64);
+    node.pools.extend((gpus > 0).then(|| Pool { name: GPU.into(), kind: None, count: gpus }));
+    node
 }
 
 fn gpu_devices() -> u64 {

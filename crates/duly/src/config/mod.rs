@@ -3,6 +3,7 @@
 mod cluster;
 mod form;
 mod machine;
+mod origin;
 mod source;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use duly_core::{Cluster, Margins, Node, Policy};
 
 use crate::error::{Error, Result};
 use machine::this_machine;
+pub use origin::Origin;
 use source::Source;
 
 /// What stands where the file is silent.
@@ -26,12 +28,31 @@ impl Defaults {
     }
 }
 
+/// What a file asks for.
+pub struct Config {
+    pub cluster: Cluster,
+    pub policy: Policy,
+    /// What in it is not acted on, a line each.
+    pub notes: Vec<String>,
+}
+
 /// No file is the same as an empty one.
-pub fn load(path: Option<&Path>, defaults: Defaults) -> Result<(Cluster, Policy)> {
+pub fn read(path: Option<&Path>, defaults: Defaults) -> Result<Config> {
     let source = match path {
         Some(path) => Source::read(path)?,
         None => Source { path: "the default configuration".into(), text: String::new() },
     };
+    parse(&source, defaults)
+}
+
+/// As [`read`], with the notes put on standard error.
+pub fn load(path: Option<&Path>, defaults: Defaults) -> Result<(Cluster, Policy)> {
+    let Config { cluster, policy, notes } = read(path, defaults)?;
+    notes.iter().for_each(|note| crate::terminal::say(format!("duly: {note}")));
+    Ok((cluster, policy))
+}
+
+fn parse(source: &Source, defaults: Defaults) -> Result<Config> {
     let file: form::File = toml::from_str(&source.text).map_err(|error| {
         let located = source.error(error.span().map_or(0, |span| span.start), error.message());
         match source.text.to_ascii_lowercase().contains("nodename=") {
@@ -47,7 +68,7 @@ pub fn load(path: Option<&Path>, defaults: Defaults) -> Result<(Cluster, Policy)
         })?,
         None => Policy::default(),
     };
-    Ok((cluster::build(&source, &file, defaults)?, policy))
+    Ok(Config { cluster: cluster::build(source, &file, defaults)?, policy, notes: Vec::new() })
 }
 
 /// A shipped policy by its name, or a file by its path from `base`.

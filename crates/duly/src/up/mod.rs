@@ -4,21 +4,23 @@ mod daemon;
 pub mod down;
 mod follow;
 mod install;
+mod reconfiguring;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use duly_core::{Cluster, ClusterView, Policy};
+use duly_core::ClusterView;
 use duly_slurm::sbatch::wait_status;
 use duly_wire::{Client, Layout};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::config::{self, Defaults};
+use crate::config::{Config, Origin};
 use crate::error::{Error, Result};
 use crate::slurm::sbatch::{check_script, submit_script};
 use crate::terminal::{say, shell_word};
 use daemon::{Daemon, start_agents, start_controller};
+pub use reconfiguring::reconfigure;
 
 /// Each node is a process here.
 const MAX_LOCAL_NODES: usize = 2048;
@@ -28,32 +30,32 @@ pub struct Arguments {
     /// Batch scripts to submit and, without --detach, to show through to their ends
     #[arg(value_name = "SCRIPT")]
     scripts: Vec<PathBuf>,
-    /// The cluster, in TOML [default: the stored one, or else this machine]
+    /// The cluster, as TOML or a slurm.conf [default: the stored one, or else this machine]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Run the hooks that a slurm.conf names
+    #[arg(long, requires = "config")]
+    run_hooks: bool,
     /// Return once the cluster is ready and the scripts are submitted
     #[arg(long)]
     detach: bool,
 }
 
 pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { scripts, config, detach } = arguments;
+    let Arguments { scripts, config, run_hooks, detach } = arguments;
     if let Err(status) = scripts.iter().try_for_each(|script| check_script(script)) {
         return Ok(status);
     }
-    let wanted =
-        config.as_deref().map(|path| config::load(Some(path), Defaults::live())).transpose()?;
-    if let Some((cluster, _)) = wanted.as_ref().filter(|(it, _)| it.nodes.len() > MAX_LOCAL_NODES) {
-        let count = cluster.nodes.len();
-        return Err(Error::new(format!(
-            "{count} nodes are over the {MAX_LOCAL_NODES} that one machine may stand in for"
-        ))
-        .hint("`duly sim --config` plays a workload on a cluster of any size"));
+    let origin = config.map(|path| Origin { path, runs_hooks: run_hooks });
+    let wanted = origin.as_ref().map(Origin::read).transpose()?;
+    if let Some(config) = &wanted {
+        check_size(config)?;
+        config.notes.iter().for_each(|note| say(format!("duly: {note}")));
     }
     install::create_dir(layout)?;
     let layout = &install::resolve(layout)?;
     let was_down = layout.socket().symlink_metadata().is_err();
-    let mut client = bring_up(layout, config.as_deref(), wanted)?;
+    let mut client = bring_up(layout, origin.zip(wanted))?;
 
     let mut jobs = Vec::new();
     for script in &scripts {
@@ -79,19 +81,24 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::from(status))
 }
 
-/// Starts whatever is not running.
-fn bring_up(
-    layout: &Layout,
-    config: Option<&Path>,
-    wanted: Option<(Cluster, Policy)>,
-) -> Result<Client> {
+fn check_size(config: &Config) -> Result<()> {
+    match config.cluster.nodes.len() {
+        ..=MAX_LOCAL_NODES => Ok(()),
+        count => Err(Error::new(format!(
+            "{count} nodes are over the {MAX_LOCAL_NODES} that one machine may stand in for"
+        ))
+        .hint("`duly sim --config` plays a workload on a cluster of any size")),
+    }
+}
+
+/// Starts whatever is not running, and gives a running cluster the `wanted` configuration.
+fn bring_up(layout: &Layout, wanted: Option<(Origin, Config)>) -> Result<Client> {
     let _claim = install::claim(layout)?;
     let program = install::furnish(layout)?;
     let was_running = Daemon::controller(layout).is_some();
     if !was_running {
-        let options = config.map(|path| ["--config".as_ref(), path.as_os_str()]);
-        let started = start_controller(layout, &program, options.as_slice().as_flattened());
-        started.map_err(|error| {
+        let options = wanted.as_ref().map(|(origin, _)| origin.controller_options());
+        start_controller(layout, &program, &options.unwrap_or_default()).map_err(|error| {
             match error.cause.contains("configuration cannot take effect") {
                 true => error
                     .hint("no controller runs now; `duly up` without --config resumes as before"),
@@ -100,21 +107,23 @@ fn bring_up(
         })?;
     }
     let mut client = Client::connect(layout)?;
+    let mut has_changed = false;
+    if let Some((origin, config)) = wanted.filter(|_| was_running) {
+        has_changed = reconfiguring::apply(&mut client, config)?;
+        origin.remember(layout)?;
+    }
     let view = client.cluster()?;
     let started = start_agents(layout, &program, &mut client, &node_names(&view))?;
-    if wanted.is_some_and(|(cluster, policy)| {
-        cluster != *view.cluster || policy.text != view.policy_text
-    }) {
-        return Err(Error::new("the cluster is running with another configuration").hint(
-            "to change it with jobs running, end the process in controller.pid and run this again",
-        ));
-    }
 
     let nodes = &view.cluster.nodes;
     let cpus = nodes.iter().map(|node| node.cpus as usize).sum();
     let gpus = nodes.iter().map(|node| node.gpu_count() as usize).sum();
     let gpus = if gpus > 0 { format!(", {}", count(gpus, "GPU")) } else { String::new() };
-    let state = if was_running && started == 0 { "is already up" } else { "is up" };
+    let state = match (has_changed, was_running && started == 0) {
+        (true, _) => "is reconfigured",
+        (false, true) => "is already up",
+        (false, false) => "is up",
+    };
     let (nodes, cpus) = (count(nodes.len(), "node"), count(cpus, "CPU"));
     say(format!(
         "Duly {state} in {}: {nodes}, {cpus}{gpus}, policy {}.",
