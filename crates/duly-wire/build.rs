@@ -2,7 +2,8 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let descriptors = protox::compile(["duly/v1/controller.proto"], ["proto"])?;
+    let descriptors =
+        protox::compile(["duly/v1/controller.proto", "duly/v1/supervisor.proto"], ["proto"])?;
     tonic_prost_build::configure()
         .build_transport(false)
         .boxed(".duly.v1.Order.kind.launch")

@@ -3,8 +3,12 @@
 //! The exchange is level-triggered: each connection begins with the agent's whole truth, and the
 //! controller answers with whatever is missing. So any message may be lost with its connection,
 //! and any may be repeated.
+//!
+//! A job on several nodes has a supervisor on each. The later nodes get their `Launch` first. Once
+//! each has reported `Up`, the first node gets its own and the others get `Begin`. Every node then
+//! reports `Finished`, and keeps its result until the whole attempt has ended.
 
-use duly_core::{Exit, JobId, JobView, Name, Signal, Span, Usage};
+use duly_core::{Exit, JobId, JobView, Name, PreemptMode, Signal, Span, SuspendHooks, Usage};
 
 /// One try at running a job. It is started at most once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +30,9 @@ pub struct Hello {
 /// An agent's later messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Report {
+    /// The supervisor on a node other than the script's is ready for steps. It is said again on
+    /// each connection.
+    Up(Attempt),
     Finished(Finished),
 }
 
@@ -64,21 +71,58 @@ pub struct Order {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OrderKind {
+    /// It waits for the suspensions that were ordered before it, as `Resume` does.
     Launch(Box<Launch>),
-    /// TERM, then KILL after the grace time.
-    Stop(Attempt),
+    /// The script is starting on another node, so the time limit counts from now.
+    Begin(Attempt),
+    /// A later one can only bring TERM forward.
+    Stop(Attempt, StopOrder),
+    Suspend(Attempt, Option<SuspendHooks>),
+    Resume(Attempt),
     Signal(Attempt, Signal),
     /// The controller has the attempt's result on disk.
     Forget(Attempt),
 }
 
+/// TERM after `grace`, and KILL after the launch's own grace time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StopOrder {
+    pub reason: StopReason,
+    /// What is left of it.
+    pub grace: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopReason {
+    Cancelled,
+    TimeLimit,
+    Preempted {
+        by: JobId,
+        mode: PreemptMode,
+    },
+    Requeued,
+    /// One of its nodes was set down, or has failed it.
+    NodeDown,
+    /// Its script has ended, or the controller has no such attempt.
+    Over,
+}
+
+impl StopOrder {
+    pub const fn at_once(reason: StopReason) -> Self {
+        Self { reason, grace: Span::ZERO }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     pub attempt: Attempt,
+    /// This node's position among the job's. Only the first gets the script and the environment.
+    pub share: u32,
     pub cluster: Name,
     /// Running, and with a program.
     pub job: JobView,
     pub script: Vec<u8>,
     pub environment: Vec<u8>,
+    /// Between TERM and KILL.
     pub grace: Span,
 }

@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::convert::Wire;
-use crate::{DecodeError, Finished, Launch, pb};
+use crate::{DecodeError, Finished, Launch, StopOrder, pb};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -24,6 +24,16 @@ impl Finished {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         Self::required(read(bytes)?.finished, "result")
+    }
+}
+
+impl StopOrder {
+    pub fn encode(&self) -> Vec<u8> {
+        self.to_wire().encode_to_vec()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        Self::required(pb::StopOrder::decode(bytes).ok(), "order to stop")
     }
 }
 

@@ -24,7 +24,7 @@ use crate::{Layout, Peer};
 /// The size of `sun_path`, less its final zero.
 const MAX_ADDRESS_BYTES: usize = 107;
 /// The kernel lowers this to its own most, `net.core.somaxconn`.
-const BACKLOG: i32 = 65_535;
+pub(crate) const BACKLOG: i32 = 65_535;
 /// Without it, running out of file descriptors would make the accepting task spin.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 
@@ -74,13 +74,13 @@ pub(crate) fn connect(path: &Path, patience: Option<Duration>) -> io::Result<Uni
     Ok(stream)
 }
 
-fn new_socket(flags: SocketFlags) -> Result<OwnedFd, Errno> {
+pub(crate) fn new_socket(flags: SocketFlags) -> Result<OwnedFd, Errno> {
     let flags = flags | SocketFlags::CLOEXEC;
     rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)
 }
 
 /// A path too long for an address is reached through a descriptor of its directory.
-fn with_address(
+pub(crate) fn with_address(
     path: &Path,
     act: impl FnOnce(&SocketAddrUnix) -> Result<(), Errno>,
 ) -> Result<(), Errno> {

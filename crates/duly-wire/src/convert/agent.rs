@@ -1,10 +1,17 @@
-use duly_core::Span;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use super::{Decoded, Wire, present};
-use crate::{Attempt, Cause, DecodeError, Finished, Hello, Launch, Order, OrderKind, Report, pb};
+use duly_core::{PreemptMode, Span, SuspendHooks};
+
+use super::{Decoded, Wire, present, unknown};
+use crate::{
+    Attempt, Cause, DecodeError, Finished, Hello, Launch, Order, OrderKind, Report, StopOrder,
+    StopReason, pb,
+};
 
 /// Raised when a change to the link would mislead a peer that does not know of it.
-const PROTOCOL_VERSION: u32 = 1;
+const PROTOCOL_VERSION: u32 = 2;
 
 enumeration!(Cause, Cause, "cause of a job's end": Exited, TimedOut, Stopped, LaunchFailed, Lost);
 
@@ -56,13 +63,17 @@ impl Wire for Report {
     type Message = pb::Report;
 
     fn to_wire(&self) -> pb::Report {
-        let Self::Finished(finished) = self;
-        pb::Report { kind: Some(pb::report::Kind::Finished(finished.to_wire())) }
+        let kind = match self {
+            Self::Up(attempt) => pb::report::Kind::Up(attempt.to_wire()),
+            Self::Finished(finished) => pb::report::Kind::Finished(finished.to_wire()),
+        };
+        pb::Report { kind: Some(kind) }
     }
 
     fn from_wire(message: pb::Report) -> Decoded<Self> {
         match present(message.kind, "agent's report")? {
             pb::report::Kind::Finished(finished) => Wire::from_wire(finished).map(Self::Finished),
+            pb::report::Kind::Up(attempt) => Wire::from_wire(attempt).map(Self::Up),
             pb::report::Kind::Hello(_) => Err(DecodeError("the agent said hello twice".into())),
         }
     }
@@ -100,7 +111,17 @@ impl Wire for Order {
     fn to_wire(&self) -> pb::Order {
         let kind = match &self.kind {
             OrderKind::Launch(launch) => pb::order::Kind::Launch(Box::new(launch.to_wire())),
-            OrderKind::Stop(attempt) => pb::order::Kind::Stop(attempt.to_wire()),
+            OrderKind::Begin(attempt) => pb::order::Kind::Begin(attempt.to_wire()),
+            OrderKind::Stop(attempt, order) => pb::order::Kind::Stop(pb::StopAttempt {
+                attempt: Some(attempt.to_wire()),
+                order: Some(order.to_wire()),
+            }),
+            OrderKind::Suspend(attempt, hooks) => pb::order::Kind::Suspend(pb::SuspendAttempt {
+                attempt: Some(attempt.to_wire()),
+                suspend_hook: hooks.as_ref().map(|it| it.suspend.as_os_str().as_bytes().into()),
+                resume_hook: hooks.as_ref().map(|it| it.resume.as_os_str().as_bytes().into()),
+            }),
+            OrderKind::Resume(attempt) => pb::order::Kind::Resume(attempt.to_wire()),
             OrderKind::Signal(attempt, signal) => pb::order::Kind::Signal(pb::SignalOrder {
                 attempt: Some(attempt.to_wire()),
                 signal: Some(signal.to_wire()),
@@ -113,7 +134,20 @@ impl Wire for Order {
     fn from_wire(message: pb::Order) -> Decoded<Self> {
         let kind = match present(message.kind, "order")? {
             pb::order::Kind::Launch(launch) => OrderKind::Launch(Wire::from_wire(*launch)?),
-            pb::order::Kind::Stop(attempt) => OrderKind::Stop(Wire::from_wire(attempt)?),
+            pb::order::Kind::Begin(attempt) => OrderKind::Begin(Wire::from_wire(attempt)?),
+            pb::order::Kind::Stop(stop) => OrderKind::Stop(
+                Wire::required(stop.attempt, "attempt")?,
+                Wire::required(stop.order, "order to stop")?,
+            ),
+            pb::order::Kind::Suspend(order) => {
+                let path = |bytes: Vec<u8>| Path::new(OsStr::from_bytes(&bytes)).into();
+                let hooks = order.suspend_hook.map(path).zip(order.resume_hook.map(path));
+                OrderKind::Suspend(
+                    Wire::required(order.attempt, "attempt")?,
+                    hooks.map(|(suspend, resume)| SuspendHooks { suspend, resume }),
+                )
+            }
+            pb::order::Kind::Resume(attempt) => OrderKind::Resume(Wire::from_wire(attempt)?),
             pb::order::Kind::Signal(order) => OrderKind::Signal(
                 Wire::required(order.attempt, "attempt")?,
                 Wire::required(order.signal, "signal")?,
@@ -124,12 +158,53 @@ impl Wire for Order {
     }
 }
 
+impl Wire for StopOrder {
+    type Message = pb::StopOrder;
+
+    fn to_wire(&self) -> pb::StopOrder {
+        let (reason, by_job) = match self.reason {
+            StopReason::Cancelled => (pb::StopReason::Cancelled, 0),
+            StopReason::TimeLimit => (pb::StopReason::TimeLimit, 0),
+            StopReason::Requeued => (pb::StopReason::Requeued, 0),
+            StopReason::NodeDown => (pb::StopReason::NodeDown, 0),
+            StopReason::Over => (pb::StopReason::Over, 0),
+            StopReason::Preempted { by, mode } => match mode {
+                PreemptMode::Requeue => (pb::StopReason::PreemptRequeue, by.0),
+                PreemptMode::Checkpoint => (pb::StopReason::PreemptCheckpoint, by.0),
+                // The other two stop no job.
+                PreemptMode::Cancel | PreemptMode::Off | PreemptMode::Suspend => {
+                    (pb::StopReason::PreemptCancel, by.0)
+                }
+            },
+        };
+        pb::StopOrder { reason: reason.into(), grace_ms: self.grace.0, by_job }
+    }
+
+    fn from_wire(message: pb::StopOrder) -> Decoded<Self> {
+        let by = Wire::from_wire(message.by_job)?;
+        let preempted = |mode| StopReason::Preempted { by, mode };
+        let reason = match message.reason() {
+            pb::StopReason::Cancelled => StopReason::Cancelled,
+            pb::StopReason::TimeLimit => StopReason::TimeLimit,
+            pb::StopReason::Requeued => StopReason::Requeued,
+            pb::StopReason::NodeDown => StopReason::NodeDown,
+            pb::StopReason::Over => StopReason::Over,
+            pb::StopReason::PreemptCancel => preempted(PreemptMode::Cancel),
+            pb::StopReason::PreemptRequeue => preempted(PreemptMode::Requeue),
+            pb::StopReason::PreemptCheckpoint => preempted(PreemptMode::Checkpoint),
+            pb::StopReason::Unspecified => return Err(unknown("reason to stop", message.reason)),
+        };
+        Ok(Self { reason, grace: Span(message.grace_ms) })
+    }
+}
+
 impl Wire for Launch {
     type Message = pb::Launch;
 
     fn to_wire(&self) -> pb::Launch {
         pb::Launch {
             attempt: Some(self.attempt.to_wire()),
+            share: self.share,
             cluster: self.cluster.to_wire(),
             job: Some(self.job.to_wire()),
             script: self.script.clone(),
@@ -141,6 +216,7 @@ impl Wire for Launch {
     fn from_wire(message: pb::Launch) -> Decoded<Self> {
         Ok(Self {
             attempt: Wire::required(message.attempt, "attempt")?,
+            share: message.share,
             cluster: message.cluster.into(),
             job: Wire::required(message.job, "job to launch")?,
             script: message.script,

@@ -1,0 +1,128 @@
+//! What `srun` and `salloc` say to a job's supervisor on one node.
+//!
+//! Each attempt has a Unix socket on each of its nodes, which only the job's owner and root can
+//! use. A [`StepLink`] runs one step's tasks there, and a [`Lifeline`] holds an interactive job.
+//! Neither the agent nor the controller sees any of it.
+
+mod client;
+mod frames;
+pub mod server;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use duly_core::{Exit, Usage};
+
+use crate::StopOrder;
+pub use client::{Lifeline, StepLink, StepSender};
+
+/// For one message, such as a [`Run`] with every task's environment.
+pub const MAX_FRAME_BYTES: usize = 64 << 20;
+/// For one step on one node.
+pub const MAX_TASKS: usize = 2048;
+/// For one [`Request::Input`].
+pub const MAX_INPUT_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// The first on a link, and no later one. While the job is suspended, it waits.
+    Run(Run),
+    /// For every task whose input is a pipe or a terminal. The next must wait for
+    /// [`Event::InputTaken`], so that a signal is never stuck behind input.
+    Input(Vec<u8>),
+    /// Closes those pipes once they have had all the input. It need not wait.
+    EndInput,
+    Resize(WindowSize),
+    /// To every process of the step on this node.
+    Signal(u8),
+    /// The same as closing the link, except that the exits are still reported.
+    Kill,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub step: u32,
+    pub tasks: Vec<Task>,
+}
+
+/// It runs as the job's owner, in a session of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub rank: u32,
+    /// Also its argument 0. One with no slash is looked for on the `PATH` of `environment`.
+    pub program: OsString,
+    pub arguments: Vec<OsString>,
+    /// The node adds `SLURM_TASK_PID`, `DULY_STOP_FILE`, `DULY_SPOOL` and `DULY_DIR`.
+    pub environment: Vec<(OsString, OsString)>,
+    pub work_dir: PathBuf,
+    pub umask: u32,
+    pub stdin: Input,
+    pub stdout: Output,
+    pub stderr: Output,
+    /// A terminal takes the place of all three streams. What it shows comes as standard output.
+    pub pty: Option<Pty>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    None,
+    Pipe,
+    File(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    None,
+    Pipe,
+    /// Each task opens it for itself, and always writes at its end. So a file that tasks share
+    /// must be emptied beforehand, and have `append` set.
+    File {
+        path: PathBuf,
+        append: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pty {
+    pub size: WindowSize,
+    /// The task's `TERM`, unless it is empty.
+    pub term: OsString,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WindowSize {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Cut anywhere. Tasks block once their link has gone unread for a while.
+    Output { rank: u32, stream: Stream, bytes: Vec<u8> },
+    /// Every task that still has its input open has been given the last [`Request::Input`].
+    InputTaken,
+    /// One for each task, after all that the task wrote. With the last, whatever else is left of
+    /// the step is killed, and the link closes.
+    Exited(TaskExit),
+    /// The job is being stopped. If that begins with a grace time, this comes again with none when
+    /// TERM is sent.
+    Stopping(StopOrder),
+    /// No task was started, for this reason. The link closes.
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskExit {
+    pub rank: u32,
+    pub exit: Exit,
+    pub usage: Usage,
+    /// Why its program never ran. If that could not be executed, this is Slurm's
+    /// `execve(): PROGRAM: ERROR`, and the exit status is the error's number. Otherwise it is 1.
+    pub failure: Option<String>,
+}
