@@ -34,7 +34,8 @@ pub struct Batch {
     pub entries: Vec<Entry>,
     /// Each with its [`blob_id`].
     pub blobs: Vec<(BlobId, Vec<u8>)>,
-    /// The jobs that these entries finish.
+    /// The jobs that these entries finish, and the attempts that they requeue. No two in a store
+    /// have the same `id` and `restarts`.
     pub finished: Vec<JobView>,
 }
 
@@ -84,7 +85,7 @@ pub trait Store {
     /// The content, checked against its hash.
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, StoreError>;
 
-    /// The finished jobs that the query selects, by origin and then by first task. There are none
+    /// The finished jobs that the query selects, by origin, first task and attempt. There are none
     /// without `ended_since`.
     fn finished(&self, query: &JobQuery) -> Result<Vec<JobView>, StoreError>;
 

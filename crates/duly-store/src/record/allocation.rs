@@ -6,6 +6,7 @@ use crate::error::Fallible;
 message!(AllocationRecord {
     1 => partition: u32 [uint32],
     2 => shares: Vec<ShareRecord> [message, repeated],
+    3 => licences: Vec<PoolShareRecord> [message, repeated],
 });
 
 message!(ShareRecord {
@@ -29,26 +30,29 @@ message!(SlotRecord {
 
 impl From<&Allocation> for AllocationRecord {
     fn from(allocation: &Allocation) -> Self {
-        Self { partition: allocation.partition.0, shares: records(&allocation.shares) }
+        Self {
+            partition: allocation.partition.0,
+            shares: records(&allocation.shares),
+            licences: records(&allocation.licences),
+        }
     }
 }
 
 pub(super) fn load_allocation(record: Option<AllocationRecord>) -> Fallible<Allocation> {
-    let AllocationRecord { partition, shares } = required(record, "allocation")?;
+    let AllocationRecord { partition, shares, licences } = required(record, "allocation")?;
     let shares = shares.into_iter().map(ShareRecord::load).collect();
-    Ok(Allocation { partition: PartitionId(partition), shares })
+    let licences = licences.into_iter().map(PoolShareRecord::load).collect();
+    Ok(Allocation { partition: PartitionId(partition), shares, licences })
 }
 
 impl From<&Share> for ShareRecord {
     fn from(share: &Share) -> Self {
-        let pools =
-            share.pools.iter().map(|&PoolShare { pool, count }| PoolShareRecord { pool, count });
         Self {
             node: share.node.0,
             tasks: share.tasks,
             cpus: share.cpus,
             memory_mib: share.memory_mib,
-            pools: pools.collect(),
+            pools: records(&share.pools),
             gpu_bits: share.gpus.0,
         }
     }
@@ -56,16 +60,26 @@ impl From<&Share> for ShareRecord {
 
 impl ShareRecord {
     fn load(self) -> Share {
-        let pools =
-            self.pools.iter().map(|&PoolShareRecord { pool, count }| PoolShare { pool, count });
         Share {
             node: NodeId(self.node),
             tasks: self.tasks,
             cpus: self.cpus,
             memory_mib: self.memory_mib,
-            pools: pools.collect(),
+            pools: self.pools.into_iter().map(PoolShareRecord::load).collect(),
             gpus: GpuSet(self.gpu_bits),
         }
+    }
+}
+
+impl From<&PoolShare> for PoolShareRecord {
+    fn from(&PoolShare { pool, count }: &PoolShare) -> Self {
+        Self { pool, count }
+    }
+}
+
+impl PoolShareRecord {
+    fn load(self) -> PoolShare {
+        PoolShare { pool: self.pool, count: self.count }
     }
 }
 

@@ -1,11 +1,16 @@
-//! What an operator sets: the cluster and its policy.
+//! The cluster, as an operator declares it.
 
 use std::sync::Arc;
 
-use duly_core::{Cluster, JobId, Margins, Node, NodeId, Partition, Policy, Pool, Settings, Span};
+use duly_core::{
+    Accounting, Cluster, JobId, Margins, Node, NodeId, Pool, Settings, Sockets, Span, Switch,
+};
 
 use super::Sharing;
-use super::field::{LimitRecord, records, required, text, texts};
+use super::field::{records, required, text, texts};
+use super::partition::PartitionRecord;
+use super::preemption::PreemptionRecord;
+use super::reservation::{closure_code, load_closure_kind};
 use crate::error::Fallible;
 
 message!(ClusterRecord {
@@ -13,6 +18,8 @@ message!(ClusterRecord {
     2 => nodes: Vec<NodeRecord> [message, repeated],
     3 => partitions: Vec<PartitionRecord> [message, repeated],
     4 => settings: Option<SettingsRecord> [message, optional],
+    5 => switches: Vec<SwitchRecord> [message, repeated],
+    6 => licences: Vec<PoolRecord> [message, repeated],
 });
 
 message!(NodeRecord {
@@ -21,6 +28,10 @@ message!(NodeRecord {
     3 => memory_mib: u64 [uint64],
     4 => pools: Vec<PoolRecord> [message, repeated],
     5 => features: Vec<String> [string, repeated],
+    6 => weight: u32 [uint32],
+    7 => sockets: Option<SocketsRecord> [message, optional],
+    8 => declared_closed: Option<u32> [uint32, optional],
+    9 => declared_reason: String [string],
 });
 
 message!(PoolRecord {
@@ -29,12 +40,16 @@ message!(PoolRecord {
     3 => count: u64 [uint64],
 });
 
-message!(PartitionRecord {
+message!(SocketsRecord {
+    1 => count: u32 [uint32],
+    2 => cores_each: u32 [uint32],
+    3 => threads_a_core: u32 [uint32],
+});
+
+message!(SwitchRecord {
     1 => name: String [string],
-    2 => nodes: Vec<u32> [uint32, repeated],
-    3 => is_default: bool [bool],
-    4 => max_time: Option<LimitRecord> [message, optional],
-    5 => default_time: Option<LimitRecord> [message, optional],
+    2 => parent: Option<u32> [uint32, optional],
+    3 => nodes: Vec<u32> [uint32, repeated],
 });
 
 message!(SettingsRecord {
@@ -45,21 +60,15 @@ message!(SettingsRecord {
     5 => launch_ms: i64 [int64],
     6 => grace_ms: i64 [int64],
     7 => cleanup_ms: i64 [int64],
+    8 => requires_membership: bool [bool],
+    9 => requires_granted_qos: bool [bool],
+    10 => half_life_ms: Option<i64> [int64, optional],
+    11 => bills_heaviest: bool [bool],
+    12 => preemption: Option<PreemptionRecord> [message, optional],
+    13 => requeues: bool [bool],
+    14 => cancels_failed_dependents: bool [bool],
+    15 => max_switch_wait_ms: i64 [int64],
 });
-
-message!(
-    /// The parsed fields are kept beside the text, so recovery never depends on a parser.
-    PolicyRecord {
-        1 => name: String [string],
-        2 => text: String [string],
-        3 => order: u32 [uint32],
-        4 => slots: u32 [uint32],
-        5 => persist: bool [bool],
-        6 => backfill: bool [bool],
-    }
-);
-
-codes!(order_code, load_order, Order { 1 => Submission, 2 => ShortestLimit, });
 
 impl From<&Cluster> for ClusterRecord {
     fn from(cluster: &Cluster) -> Self {
@@ -68,6 +77,8 @@ impl From<&Cluster> for ClusterRecord {
             nodes: records(&cluster.nodes),
             partitions: records(&cluster.partitions),
             settings: Some((&cluster.settings).into()),
+            switches: records(&cluster.switches),
+            licences: records(&cluster.licences),
         }
     }
 }
@@ -78,33 +89,52 @@ impl ClusterRecord {
         Ok(Arc::new(Cluster {
             partitions: partitions.collect::<Fallible<_>>()?,
             name: self.name.into(),
-            nodes: self.nodes.into_iter().map(|node| node.load(sharing)).collect(),
-            settings: required(self.settings, "settings")?.load(),
+            nodes: self
+                .nodes
+                .into_iter()
+                .map(|node| node.load(sharing))
+                .collect::<Fallible<_>>()?,
+            switches: self.switches.into_iter().map(SwitchRecord::load).collect(),
+            licences: self.licences.into_iter().map(|pool| pool.load(sharing)).collect(),
+            settings: required(self.settings, "settings")?.load()?,
         }))
     }
 }
 
 impl From<&Node> for NodeRecord {
     fn from(node: &Node) -> Self {
+        let closed = node.declared_closed.as_ref();
         Self {
             name: text(&node.name),
             cpus: node.cpus,
             memory_mib: node.memory_mib,
             pools: records(&node.pools),
             features: texts(&node.features),
+            weight: node.weight,
+            sockets: node.sockets.map(|Sockets { count, cores_each, threads_a_core }| {
+                SocketsRecord { count, cores_each, threads_a_core }
+            }),
+            declared_closed: closed.map(|(kind, _)| closure_code(*kind)),
+            declared_reason: closed.map(|(_, reason)| text(reason)).unwrap_or_default(),
         }
     }
 }
 
 impl NodeRecord {
-    fn load(self, sharing: &mut Sharing) -> Node {
-        Node {
+    fn load(self, sharing: &mut Sharing) -> Fallible<Node> {
+        let closed = self.declared_closed.map(load_closure_kind).transpose()?;
+        Ok(Node {
             name: sharing.name(&self.name),
             cpus: self.cpus,
             memory_mib: self.memory_mib,
             pools: self.pools.into_iter().map(|pool| pool.load(sharing)).collect(),
             features: sharing.names(&self.features),
-        }
+            weight: self.weight,
+            sockets: self.sockets.map(|SocketsRecord { count, cores_each, threads_a_core }| {
+                Sockets { count, cores_each, threads_a_core }
+            }),
+            declared_closed: closed.map(|kind| (kind, sharing.name(&self.declared_reason))),
+        })
     }
 }
 
@@ -124,27 +154,16 @@ impl PoolRecord {
     }
 }
 
-impl From<&Partition> for PartitionRecord {
-    fn from(partition: &Partition) -> Self {
-        Self {
-            name: text(&partition.name),
-            nodes: partition.nodes.iter().map(|node| node.0).collect(),
-            is_default: partition.is_default,
-            max_time: Some(partition.max_time.into()),
-            default_time: partition.default_time.map(Into::into),
-        }
+impl From<&Switch> for SwitchRecord {
+    fn from(Switch { name, parent, nodes }: &Switch) -> Self {
+        Self { name: text(name), parent: *parent, nodes: nodes.iter().map(|node| node.0).collect() }
     }
 }
 
-impl PartitionRecord {
-    fn load(self, sharing: &mut Sharing) -> Fallible<Partition> {
-        Ok(Partition {
-            name: sharing.name(&self.name),
-            nodes: self.nodes.into_iter().map(NodeId).collect(),
-            is_default: self.is_default,
-            max_time: required(self.max_time, "partition's time limit")?.load(),
-            default_time: self.default_time.map(LimitRecord::load),
-        })
+impl SwitchRecord {
+    fn load(self) -> Switch {
+        let nodes = self.nodes.into_iter().map(NodeId).collect();
+        Switch { name: self.name.into(), parent: self.parent, nodes }
     }
 }
 
@@ -158,13 +177,21 @@ impl From<&Settings> for SettingsRecord {
             launch_ms: settings.margins.launch.0,
             grace_ms: settings.margins.grace.0,
             cleanup_ms: settings.margins.cleanup.0,
+            requires_membership: settings.accounting.requires_membership,
+            requires_granted_qos: settings.accounting.requires_granted_qos,
+            half_life_ms: settings.accounting.half_life.map(|span| span.0),
+            bills_heaviest: settings.accounting.bills_heaviest,
+            preemption: Some((&settings.preemption).into()),
+            requeues: settings.requeues,
+            cancels_failed_dependents: settings.cancels_failed_dependents,
+            max_switch_wait_ms: settings.max_switch_wait.0,
         }
     }
 }
 
 impl SettingsRecord {
-    fn load(self) -> Settings {
-        Settings {
+    fn load(self) -> Fallible<Settings> {
+        Ok(Settings {
             first_job_id: JobId(self.first_job_id),
             max_array_size: self.max_array_size,
             default_memory_per_cpu_mib: self.default_memory_per_cpu_mib,
@@ -174,32 +201,16 @@ impl SettingsRecord {
                 grace: Span(self.grace_ms),
                 cleanup: Span(self.cleanup_ms),
             },
-        }
-    }
-}
-
-impl From<&Policy> for PolicyRecord {
-    fn from(policy: &Policy) -> Self {
-        Self {
-            name: text(&policy.name),
-            text: text(&policy.text),
-            order: order_code(policy.order),
-            slots: policy.slots,
-            persist: policy.persist,
-            backfill: policy.backfill,
-        }
-    }
-}
-
-impl PolicyRecord {
-    pub fn load(self) -> Fallible<Arc<Policy>> {
-        Ok(Arc::new(Policy {
-            name: self.name.into(),
-            text: self.text.into(),
-            order: load_order(self.order)?,
-            slots: self.slots,
-            persist: self.persist,
-            backfill: self.backfill,
-        }))
+            accounting: Accounting {
+                requires_membership: self.requires_membership,
+                requires_granted_qos: self.requires_granted_qos,
+                half_life: self.half_life_ms.map(Span),
+                bills_heaviest: self.bills_heaviest,
+            },
+            preemption: required(self.preemption, "rules of preemption")?.load()?,
+            requeues: self.requeues,
+            cancels_failed_dependents: self.cancels_failed_dependents,
+            max_switch_wait: Span(self.max_switch_wait_ms),
+        })
     }
 }

@@ -1,6 +1,7 @@
-use duly_core::{Ending, Exit, Outcome, Span, Time, Uid, Usage};
+use duly_core::{Ending, Exit, JobId, Outcome, Span, Time, Uid, Usage};
 
 use super::field::{byte, required, text, unknown};
+use super::preemption::{CauseRecord, load_cause};
 use crate::error::Fallible;
 
 message!(EndingRecord {
@@ -11,6 +12,8 @@ message!(EndingRecord {
     5 => exit_signal: u32 [uint32],
     6 => usage: Option<UsageRecord> [message, optional],
     7 => note: Option<String> [string, optional],
+    8 => preempted_by: u64 [uint64],
+    9 => requeued_for: Option<CauseRecord> [message, optional],
 });
 
 message!(UsageRecord {
@@ -21,19 +24,20 @@ message!(UsageRecord {
 
 impl From<&Ending> for EndingRecord {
     fn from(ending: &Ending) -> Self {
-        let (outcome, cancelled_by) = match ending.outcome {
-            Outcome::Completed => (1, 0),
-            Outcome::Failed => (2, 0),
-            Outcome::LaunchFailed => (3, 0),
-            Outcome::TimedOut => (4, 0),
-            Outcome::Cancelled { by } => (5, by.0),
-            Outcome::DependencyFailed => (6, 0),
-            Outcome::NodeFailed => (7, 0),
+        let of = |outcome| Self { outcome, ..Self::default() };
+        let outcome = match ending.outcome {
+            Outcome::Completed => of(1),
+            Outcome::Failed => of(2),
+            Outcome::LaunchFailed => of(3),
+            Outcome::TimedOut => of(4),
+            Outcome::Cancelled { by } => Self { cancelled_by: by.0, ..of(5) },
+            Outcome::DependencyFailed => of(6),
+            Outcome::NodeFailed => of(7),
+            Outcome::Preempted { by } => Self { preempted_by: by.0, ..of(8) },
+            Outcome::Requeued(cause) => Self { requeued_for: Some(cause.into()), ..of(9) },
         };
         Self {
             at_ms: ending.at.0,
-            outcome,
-            cancelled_by,
             exit_code: ending.exit.code.into(),
             exit_signal: ending.exit.signal.into(),
             usage: ending.usage.map(|usage| UsageRecord {
@@ -42,33 +46,41 @@ impl From<&Ending> for EndingRecord {
                 max_rss_kib: usage.max_rss_kib,
             }),
             note: ending.note.as_ref().map(text),
+            ..outcome
         }
     }
 }
 
 pub(super) fn load_ending(record: Option<EndingRecord>) -> Fallible<Ending> {
-    let record = required(record, "ending")?;
-    Ok(Ending {
-        at: Time(record.at_ms),
-        outcome: match record.outcome {
-            1 => Outcome::Completed,
-            2 => Outcome::Failed,
-            3 => Outcome::LaunchFailed,
-            4 => Outcome::TimedOut,
-            5 => Outcome::Cancelled { by: Uid(record.cancelled_by) },
-            6 => Outcome::DependencyFailed,
-            7 => Outcome::NodeFailed,
-            code => return Err(unknown("outcome", code)),
-        },
-        exit: Exit {
-            code: byte(record.exit_code, "exit code")?,
-            signal: byte(record.exit_signal, "signal")?,
-        },
-        usage: record.usage.map(|usage| Usage {
-            user_cpu: Span(usage.user_cpu_ms),
-            system_cpu: Span(usage.system_cpu_ms),
-            max_rss_kib: usage.max_rss_kib,
-        }),
-        note: record.note.map(Into::into),
-    })
+    required(record, "ending")?.load()
+}
+
+impl EndingRecord {
+    pub fn load(self) -> Fallible<Ending> {
+        Ok(Ending {
+            at: Time(self.at_ms),
+            outcome: match self.outcome {
+                1 => Outcome::Completed,
+                2 => Outcome::Failed,
+                3 => Outcome::LaunchFailed,
+                4 => Outcome::TimedOut,
+                5 => Outcome::Cancelled { by: Uid(self.cancelled_by) },
+                6 => Outcome::DependencyFailed,
+                7 => Outcome::NodeFailed,
+                8 => Outcome::Preempted { by: JobId(self.preempted_by) },
+                9 => Outcome::Requeued(load_cause(self.requeued_for)?),
+                code => return Err(unknown("outcome", code)),
+            },
+            exit: Exit {
+                code: byte(self.exit_code, "exit code")?,
+                signal: byte(self.exit_signal, "signal")?,
+            },
+            usage: self.usage.map(|usage| Usage {
+                user_cpu: Span(usage.user_cpu_ms),
+                system_cpu: Span(usage.system_cpu_ms),
+                max_rss_kib: usage.max_rss_kib,
+            }),
+            note: self.note.map(Into::into),
+        })
+    }
 }

@@ -15,7 +15,7 @@ pub(crate) const FORMAT: u16 = 1;
 #[derive(Clone, Copy)]
 pub(super) enum Place {
     Entry { seq: u64 },
-    Finished(JobId),
+    Finished { job: JobId, restarts: u32 },
     SnapshotPart { length: u64, part: u32 },
     Key(Uid, SubmissionKey),
 }
@@ -24,7 +24,7 @@ impl Place {
     fn checksum(self, body: &[u8]) -> u32 {
         let (kind, number, rest): (u8, u64, &[u8]) = match &self {
             Self::Entry { seq } => (1, *seq, &[]),
-            Self::Finished(job) => (2, job.0, &[]),
+            Self::Finished { job, restarts } => (2, job.0, &restarts.to_le_bytes()),
             Self::SnapshotPart { length, part } => (3, *length, &part.to_le_bytes()),
             Self::Key(uid, key) => (4, uid.0.into(), &key.0),
         };
@@ -73,7 +73,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Entry { seq } => write!(f, "journal entry {seq}"),
-            Self::Finished(job) => write!(f, "the history of job {job}"),
+            Self::Finished { job, .. } => write!(f, "the history of job {job}"),
             Self::SnapshotPart { length, part } => {
                 write!(f, "part {part} of the snapshot at entry {length}")
             }

@@ -1,32 +1,27 @@
-//! Journal entries.
+//! The facts of the journal.
 
-use duly_core::{
-    ArraySpec, Entry, Fact, JobId, NodeId, Signal, Source, Started, SubmissionKey, Submitted, Time,
-    Uid,
-};
+use duly_core::{Fact, JobId, NodeId, Started, Time, Uid};
 
 use super::Sharing;
 use super::allocation::{AllocationRecord, SlotRecord, load_allocation};
-use super::cluster::{ClusterRecord, PolicyRecord};
-use super::dependency::DependencyRecord;
+use super::cluster::ClusterRecord;
 use super::ending::{EndingRecord, load_ending};
-use super::envelope::Place;
-use super::field::{byte, fixed, load_tasks, records, required, task_bytes, unknown};
+use super::field::{load_tasks, records, required, task_bytes, text};
 use super::job::{hold_code, load_hold};
-use super::request::request_bytes;
-use super::spec::SpecRecord;
+use super::policy::PolicyRecord;
+use super::preemption::{StopRecord, SuspensionRecord, load_signal, signal_fields};
+use super::registry::{EditRecord, load_edits};
+use super::reservation::{ClosureRecord, ReservationRecord};
+use super::step::StepRecord;
+use super::submitted::SubmittedRecord;
 use crate::error::Fallible;
-
-message!(EntryRecord {
-    1 => at_ms: i64 [int64],
-    2 => source: u32 [uint32],
-    3 => policy_version: u32 [uint32],
-    4 => facts: Vec<FactRecord> [message, repeated],
-});
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct FactRecord {
-    #[prost(oneof = "Variant", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16")]
+    #[prost(oneof = "Variant")]
+    #[prost(
+        tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29"
+    )]
     variant: Option<Variant>,
 }
 
@@ -62,25 +57,36 @@ enum Variant {
     #[prost(message, tag = 14)]
     NodeLost(NodeFactRecord),
     #[prost(message, tag = 15)]
-    Configured(ConfiguredRecord),
+    Configured(Box<ConfiguredRecord>),
     #[prost(message, tag = 16)]
-    PolicyActivated(PolicyActivatedRecord),
+    PolicyActivated(Box<PolicyActivatedRecord>),
+    #[prost(message, tag = 17)]
+    NodeClosed(ClosureRecord),
+    #[prost(message, tag = 18)]
+    NodeOpened(NodeOpenedRecord),
+    #[prost(message, tag = 19)]
+    RegistryEdited(RegistryEditedRecord),
+    #[prost(message, tag = 20)]
+    Reserved(Box<ReservedRecord>),
+    #[prost(message, tag = 21)]
+    Unreserved(UnreservedRecord),
+    #[prost(message, tag = 22)]
+    StopRequested(StopRequestedRecord),
+    #[prost(message, tag = 23)]
+    Requeued(EndedRecord),
+    #[prost(message, tag = 24)]
+    Suspended(SuspendedRecord),
+    #[prost(message, tag = 25)]
+    Resumed(ResumedRecord),
+    #[prost(message, tag = 26)]
+    StepStarted(Box<StepStartedRecord>),
+    #[prost(message, tag = 27)]
+    StepEnded(StepEndedRecord),
+    #[prost(message, tag = 28)]
+    Reranked(RerankedRecord),
+    #[prost(message, tag = 29)]
+    SwitchWaitEnded(JobFactRecord),
 }
-
-message!(SubmittedRecord {
-    1 => job: u64 [uint64],
-    2 => key: Option<Vec<u8>> [bytes = "vec", optional],
-    3 => spec: Option<SpecRecord> [message, optional],
-    4 => request: Vec<u8> [bytes = "vec"],
-    5 => held: bool [bool],
-    6 => array: Option<ArraySpecRecord> [message, optional],
-    7 => dependency: Option<DependencyRecord> [message, optional],
-});
-
-message!(ArraySpecRecord {
-    1 => indexes: Vec<u8> [bytes = "vec"],
-    2 => throttle: Option<u32> [uint32, optional],
-});
 
 message!(StartedRecord {
     1 => job: u64 [uint64],
@@ -128,6 +134,7 @@ message!(SignalledRecord {
     2 => by: u32 [uint32],
     3 => number: u32 [uint32],
     4 => scope: u32 [uint32],
+    5 => step: u32 [uint32],
 });
 
 message!(NodeFactRecord {
@@ -142,38 +149,75 @@ message!(PolicyActivatedRecord {
     1 => policy: Option<PolicyRecord> [message, optional],
 });
 
+message!(NodeOpenedRecord {
+    1 => node: u32 [uint32],
+    2 => by: u32 [uint32],
+});
+
+message!(RegistryEditedRecord {
+    1 => edits: Vec<EditRecord> [message, repeated],
+    2 => by: u32 [uint32],
+});
+
+message!(ReservedRecord {
+    1 => reservation: Option<ReservationRecord> [message, optional],
+    2 => by: u32 [uint32],
+});
+
+message!(UnreservedRecord {
+    1 => name: String [string],
+    2 => by: Option<u32> [uint32, optional],
+});
+
+message!(StopRequestedRecord {
+    1 => job: u64 [uint64],
+    2 => stop: Option<StopRecord> [message, optional],
+    3 => release_by_ms: i64 [int64],
+});
+
+message!(SuspendedRecord {
+    1 => job: u64 [uint64],
+    2 => suspension: Option<SuspensionRecord> [message, optional],
+});
+
+message!(ResumedRecord {
+    1 => job: u64 [uint64],
+    2 => release_by_ms: i64 [int64],
+});
+
+message!(StepStartedRecord {
+    1 => job: u64 [uint64],
+    2 => step: Option<StepRecord> [message, optional],
+});
+
+message!(StepEndedRecord {
+    1 => job: u64 [uint64],
+    2 => number: u32 [uint32],
+    3 => ending: Option<EndingRecord> [message, optional],
+});
+
+message!(RerankedRecord {
+    1 => begins_sweep: bool [bool],
+    2 => priorities: Vec<PriorityRecord> [message, repeated],
+    3 => next: Option<u64> [uint64, optional],
+});
+
+message!(PriorityRecord {
+    1 => job: u64 [uint64],
+    2 => priority: u32 [uint32],
+});
+
 codes!(reason_code, load_reason, StartReason { 1 => InTurn, 2 => Backfill, });
-codes!(scope_code, load_scope, SignalScope { 1 => Steps, 2 => Script, 3 => All, });
-
-pub(crate) fn encode_entry(seq: u64, entry: &Entry) -> Vec<u8> {
-    let (source, policy_version) = match entry.source {
-        Source::Input => (1, 0),
-        Source::Pass { policy_version } => (2, policy_version),
-    };
-    let facts = records(&entry.facts);
-    Place::Entry { seq }.seal(&EntryRecord { at_ms: entry.at.0, source, policy_version, facts })
-}
-
-pub(crate) fn decode_entry(seq: u64, record: &[u8], sharing: &mut Sharing) -> Fallible<Entry> {
-    Place::Entry { seq }.open(record, |record: EntryRecord| {
-        let source = match record.source {
-            1 => Source::Input,
-            2 => Source::Pass { policy_version: record.policy_version },
-            code => return Err(unknown("source", code)),
-        };
-        let facts = record.facts.into_iter().map(|fact| fact.load(sharing));
-        Ok(Entry { at: Time(record.at_ms), source, facts: facts.collect::<Fallible<_>>()? })
-    })
-}
 
 impl From<&Fact> for FactRecord {
     fn from(fact: &Fact) -> Self {
         let variant = match fact {
-            Fact::Configured(cluster) => {
-                Variant::Configured(ConfiguredRecord { cluster: Some((&**cluster).into()) })
-            }
+            Fact::Configured(cluster) => Variant::Configured(Box::new(ConfiguredRecord {
+                cluster: Some((&**cluster).into()),
+            })),
             Fact::PolicyActivated(policy) => {
-                Variant::PolicyActivated(PolicyActivatedRecord { policy: Some((&**policy).into()) })
+                let policy = Some((&**policy).into());
+                Variant::PolicyActivated(Box::new(PolicyActivatedRecord { policy }))
             }
             Fact::NodeReady(node) => Variant::NodeReady(NodeFactRecord { node: node.0 }),
             Fact::NodeLost(node) => Variant::NodeLost(NodeFactRecord { node: node.0 }),
@@ -190,12 +234,10 @@ impl From<&Fact> for FactRecord {
             Fact::CancelRequested { job, by } => {
                 Variant::CancelRequested(ActRecord { job: job.0, by: by.0 })
             }
-            Fact::Signalled { job, signal, by } => Variant::Signalled(SignalledRecord {
-                job: job.0,
-                by: by.0,
-                number: signal.number.into(),
-                scope: scope_code(signal.scope),
-            }),
+            Fact::Signalled { job, signal, by } => {
+                let (number, scope, step) = signal_fields(*signal);
+                Variant::Signalled(SignalledRecord { job: job.0, by: by.0, number, scope, step })
+            }
             Fact::Ended { job, ending } => {
                 Variant::Ended(EndedRecord { job: job.0, ending: Some(ending.into()) })
             }
@@ -212,19 +254,72 @@ impl From<&Fact> for FactRecord {
                 release_by_ms: started.release_by.0,
                 reason: reason_code(started.reason),
             }),
+            Fact::NodeClosed { node, closure } => {
+                Variant::NodeClosed(ClosureRecord::new(*node, closure))
+            }
+            Fact::NodeOpened { node, by } => {
+                Variant::NodeOpened(NodeOpenedRecord { node: node.0, by: by.0 })
+            }
+            Fact::RegistryEdited { edits, by } => {
+                Variant::RegistryEdited(RegistryEditedRecord { edits: records(edits), by: by.0 })
+            }
+            Fact::Reserved { reservation, by } => Variant::Reserved(Box::new(ReservedRecord {
+                reservation: Some((&**reservation).into()),
+                by: by.0,
+            })),
+            Fact::Unreserved { name, by } => {
+                Variant::Unreserved(UnreservedRecord { name: text(name), by: by.map(|uid| uid.0) })
+            }
+            Fact::StopRequested { job, stop, release_by } => {
+                Variant::StopRequested(StopRequestedRecord {
+                    job: job.0,
+                    stop: Some((*stop).into()),
+                    release_by_ms: release_by.0,
+                })
+            }
+            Fact::Requeued { job, ending } => {
+                Variant::Requeued(EndedRecord { job: job.0, ending: Some(ending.into()) })
+            }
+            Fact::Suspended { job, suspension } => Variant::Suspended(SuspendedRecord {
+                job: job.0,
+                suspension: Some((*suspension).into()),
+            }),
+            Fact::Resumed { job, release_by } => {
+                Variant::Resumed(ResumedRecord { job: job.0, release_by_ms: release_by.0 })
+            }
+            Fact::StepStarted { job, step } => Variant::StepStarted(Box::new(StepStartedRecord {
+                job: job.0,
+                step: Some((&**step).into()),
+            })),
+            Fact::StepEnded { job, number, ending } => Variant::StepEnded(StepEndedRecord {
+                job: job.0,
+                number: *number,
+                ending: Some(ending.into()),
+            }),
+            Fact::Reranked { begins_sweep, priorities, next } => {
+                Variant::Reranked(RerankedRecord {
+                    begins_sweep: *begins_sweep,
+                    priorities: priorities
+                        .iter()
+                        .map(|&(job, priority)| PriorityRecord { job: job.0, priority })
+                        .collect(),
+                    next: next.map(|job| job.0),
+                })
+            }
+            Fact::SwitchWaitEnded { job } => Variant::SwitchWaitEnded(JobFactRecord { job: job.0 }),
         };
         Self { variant: Some(variant) }
     }
 }
 
 impl FactRecord {
-    fn load(self, sharing: &mut Sharing) -> Fallible<Fact> {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Fact> {
         Ok(match required(self.variant, "kind of fact")? {
-            Variant::Configured(ConfiguredRecord { cluster }) => {
-                Fact::Configured(required(cluster, "cluster")?.load(sharing)?)
+            Variant::Configured(it) => {
+                Fact::Configured(required(it.cluster, "cluster")?.load(sharing)?)
             }
-            Variant::PolicyActivated(PolicyActivatedRecord { policy }) => {
-                Fact::PolicyActivated(required(policy, "policy")?.load()?)
+            Variant::PolicyActivated(it) => {
+                Fact::PolicyActivated(required(it.policy, "policy")?.load(sharing)?)
             }
             Variant::NodeReady(NodeFactRecord { node }) => Fact::NodeReady(NodeId(node)),
             Variant::NodeLost(NodeFactRecord { node }) => Fact::NodeLost(NodeId(node)),
@@ -241,8 +336,8 @@ impl FactRecord {
             Variant::CancelRequested(ActRecord { job, by }) => {
                 Fact::CancelRequested { job: JobId(job), by: Uid(by) }
             }
-            Variant::Signalled(SignalledRecord { job, by, number, scope }) => {
-                let signal = Signal { number: byte(number, "signal")?, scope: load_scope(scope)? };
+            Variant::Signalled(SignalledRecord { job, by, number, scope, step }) => {
+                let signal = load_signal(number, scope, step)?;
                 Fact::Signalled { job: JobId(job), signal, by: Uid(by) }
             }
             Variant::Ended(EndedRecord { job, ending }) => {
@@ -263,43 +358,51 @@ impl FactRecord {
                 release_by: Time(started.release_by_ms),
                 reason: load_reason(started.reason)?,
             }),
+            Variant::NodeClosed(closure) => {
+                let (node, closure) = closure.load(sharing)?;
+                Fact::NodeClosed { node, closure }
+            }
+            Variant::NodeOpened(it) => Fact::NodeOpened { node: NodeId(it.node), by: Uid(it.by) },
+            Variant::RegistryEdited(it) => {
+                Fact::RegistryEdited { edits: load_edits(it.edits, sharing)?, by: Uid(it.by) }
+            }
+            Variant::Reserved(it) => Fact::Reserved {
+                reservation: required(it.reservation, "reservation")?.load(sharing),
+                by: Uid(it.by),
+            },
+            Variant::Unreserved(it) => {
+                Fact::Unreserved { name: it.name.into(), by: it.by.map(Uid) }
+            }
+            Variant::StopRequested(it) => Fact::StopRequested {
+                job: JobId(it.job),
+                stop: required(it.stop, "order to stop")?.load()?,
+                release_by: Time(it.release_by_ms),
+            },
+            Variant::Requeued(it) => {
+                Fact::Requeued { job: JobId(it.job), ending: load_ending(it.ending)? }
+            }
+            Variant::Suspended(it) => Fact::Suspended {
+                job: JobId(it.job),
+                suspension: required(it.suspension, "suspension")?.load(),
+            },
+            Variant::Resumed(it) => {
+                Fact::Resumed { job: JobId(it.job), release_by: Time(it.release_by_ms) }
+            }
+            Variant::StepStarted(it) => Fact::StepStarted {
+                job: JobId(it.job),
+                step: Box::new(required(it.step, "step")?.load(sharing)?),
+            },
+            Variant::StepEnded(it) => Fact::StepEnded {
+                job: JobId(it.job),
+                number: it.number,
+                ending: load_ending(it.ending)?,
+            },
+            Variant::Reranked(it) => Fact::Reranked {
+                begins_sweep: it.begins_sweep,
+                priorities: it.priorities.iter().map(|it| (JobId(it.job), it.priority)).collect(),
+                next: it.next.map(JobId),
+            },
+            Variant::SwitchWaitEnded(it) => Fact::SwitchWaitEnded { job: JobId(it.job) },
         })
-    }
-}
-
-impl From<&Submitted> for SubmittedRecord {
-    fn from(submitted: &Submitted) -> Self {
-        Self {
-            job: submitted.job.0,
-            key: submitted.key.map(|key| key.0.into()),
-            spec: Some((&*submitted.spec).into()),
-            request: request_bytes(&submitted.request),
-            held: submitted.held,
-            array: submitted.array.as_ref().map(|array| ArraySpecRecord {
-                indexes: task_bytes(&array.indexes),
-                throttle: array.throttle,
-            }),
-            dependency: submitted.dependency.as_deref().map(Into::into),
-        }
-    }
-}
-
-impl SubmittedRecord {
-    fn load(self, sharing: &mut Sharing) -> Fallible<Submitted> {
-        Ok(Submitted {
-            job: JobId(self.job),
-            key: self.key.map(|key| fixed(&key, "key").map(SubmissionKey)).transpose()?,
-            spec: required(self.spec, "job")?.load(sharing)?,
-            request: sharing.request(self.request)?,
-            held: self.held,
-            array: self.array.map(ArraySpecRecord::load).transpose()?,
-            dependency: self.dependency.map(DependencyRecord::load).transpose()?,
-        })
-    }
-}
-
-impl ArraySpecRecord {
-    fn load(self) -> Fallible<Box<ArraySpec>> {
-        Ok(Box::new(ArraySpec { indexes: load_tasks(&self.indexes)?, throttle: self.throttle }))
     }
 }

@@ -1,5 +1,9 @@
 //! Conversions of single fields.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
 use duly_core::{Limit, Name, Span, TaskSet};
 
 use crate::error::{Fallible, Fault};
@@ -22,6 +26,10 @@ pub(super) fn byte(value: u32, what: &str) -> Fallible<u8> {
     u8::try_from(value).map_err(|_| unknown(what, value))
 }
 
+pub(super) fn short(value: u32, what: &str) -> Fallible<u16> {
+    u16::try_from(value).map_err(|_| unknown(what, value))
+}
+
 pub(super) fn fixed<const LENGTH: usize>(bytes: &[u8], what: &str) -> Fallible<[u8; LENGTH]> {
     bytes.try_into().map_err(|_| Fault::Damaged(format!("its {what} is not {LENGTH} bytes long")))
 }
@@ -30,12 +38,20 @@ pub(super) fn text(name: &Name) -> String {
     String::from(&**name)
 }
 
-pub(super) fn texts(names: &[Name]) -> Vec<String> {
-    names.iter().map(text).collect()
+pub(super) fn texts<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<String> {
+    names.into_iter().map(text).collect()
 }
 
 pub(super) fn records<'a, T: 'a, R: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Vec<R> {
     items.into_iter().map(R::from).collect()
+}
+
+pub(super) fn path_bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().into()
+}
+
+pub(super) fn load_path(bytes: Vec<u8>) -> Box<Path> {
+    PathBuf::from(OsString::from_vec(bytes)).into()
 }
 
 /// In Roaring's portable format, which is fixed by a published specification.

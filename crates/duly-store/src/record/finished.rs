@@ -1,6 +1,8 @@
-//! A finished job, as history holds it.
+//! A finished job or an earlier attempt at one, as history holds it.
 
-use duly_core::{ArrayView, Ending, GpuSet, JobId, JobView, Phase, RunView, ShareView, Size, Time};
+use duly_core::{
+    ArrayView, Ending, GpuSet, JobId, JobView, Phase, RunView, ShareView, Size, Span, Time,
+};
 
 use super::Sharing;
 use super::cluster::PoolRecord;
@@ -8,8 +10,10 @@ use super::dependency::DependencyRecord;
 use super::ending::{EndingRecord, load_ending};
 use super::envelope::Place;
 use super::field::{load_tasks, records, required, task_bytes, text};
+use super::preemption::{PreemptibleRecord, StopRecord};
 use super::request::request_bytes;
 use super::spec::SpecRecord;
+use super::step::{StepRecord, load_steps};
 use crate::error::Fallible;
 
 message!(FinishedRecord {
@@ -22,6 +26,7 @@ message!(FinishedRecord {
     7 => dependency: Option<DependencyRecord> [message, optional],
     8 => run: Option<RunViewRecord> [message, optional],
     9 => ending: Option<EndingRecord> [message, optional],
+    10 => preemptible: Option<PreemptibleRecord> [message, optional],
 });
 
 message!(SizeRecord {
@@ -30,6 +35,7 @@ message!(SizeRecord {
     3 => cpus: u64 [uint64],
     4 => memory_mib: u64 [uint64],
     5 => gpus: u64 [uint64],
+    6 => billing: u64 [uint64],
 });
 
 message!(ArrayViewRecord {
@@ -47,6 +53,9 @@ message!(RunViewRecord {
     2 => started_ms: i64 [int64],
     3 => partition: String [string],
     4 => shares: Vec<ShareViewRecord> [message, repeated],
+    5 => stop: Option<StopRecord> [message, optional],
+    6 => suspended_for_ms: i64 [int64],
+    7 => steps: Vec<StepRecord> [message, repeated],
 });
 
 message!(ShareViewRecord {
@@ -59,37 +68,42 @@ message!(ShareViewRecord {
 });
 
 pub(crate) fn encode_finished(job: &JobView, ending: &Ending) -> Vec<u8> {
-    let Size { nodes, tasks, cpus, memory_mib, gpus } = job.size;
-    Place::Finished(job.id).seal(&FinishedRecord {
+    let Size { nodes, tasks, cpus, memory_mib, gpus, billing } = job.size;
+    Place::Finished { job: job.id, restarts: job.restarts }.seal(&FinishedRecord {
         spec: Some((&*job.spec).into()),
         request: request_bytes(&job.request),
-        size: Some(SizeRecord { nodes, tasks, cpus, memory_mib, gpus }),
+        size: Some(SizeRecord { nodes, tasks, cpus, memory_mib, gpus, billing }),
         submitted_ms: job.submitted.0,
         eligible_ms: job.eligible.map(|time| time.0),
         array: job.array.as_deref().map(Into::into),
         dependency: job.dependency.as_deref().map(Into::into),
         run: job.run.as_ref().map(Into::into),
         ending: Some(ending.into()),
+        preemptible: job.preemptible.map(Into::into),
     })
 }
 
 pub(crate) fn decode_finished(
     id: JobId,
+    restarts: u32,
     record: &[u8],
     sharing: &mut Sharing,
 ) -> Fallible<JobView> {
-    Place::Finished(id).open(record, |record: FinishedRecord| {
-        let SizeRecord { nodes, tasks, cpus, memory_mib, gpus } = required(record.size, "size")?;
+    Place::Finished { job: id, restarts }.open(record, |record: FinishedRecord| {
+        let SizeRecord { nodes, tasks, cpus, memory_mib, gpus, billing } =
+            required(record.size, "size")?;
         Ok(JobView {
             id,
             spec: required(record.spec, "description")?.load(sharing)?,
             request: sharing.request(record.request)?,
-            size: Size { nodes, tasks, cpus, memory_mib, gpus },
+            size: Size { nodes, tasks, cpus, memory_mib, gpus, billing },
             submitted: Time(record.submitted_ms),
             eligible: record.eligible_ms.map(Time),
             array: record.array.map(ArrayViewRecord::load).transpose()?,
             dependency: record.dependency.map(DependencyRecord::load).transpose()?,
-            run: record.run.map(|run| run.load(sharing)),
+            restarts,
+            preemptible: record.preemptible.map(PreemptibleRecord::load).transpose()?,
+            run: record.run.map(|run| run.load(sharing)).transpose()?,
             phase: Phase::Ended(load_ending(record.ending)?),
         })
     })
@@ -117,18 +131,24 @@ impl From<&RunView> for RunViewRecord {
             started_ms: run.started.0,
             partition: text(&run.partition),
             shares: records(&run.shares),
+            stop: run.stop.map(Into::into),
+            suspended_for_ms: run.suspended_for.0,
+            steps: records(&run.steps),
         }
     }
 }
 
 impl RunViewRecord {
-    fn load(self, sharing: &mut Sharing) -> RunView {
-        RunView {
+    fn load(self, sharing: &mut Sharing) -> Fallible<RunView> {
+        Ok(RunView {
             attempt: self.attempt,
             started: Time(self.started_ms),
             partition: sharing.name(&self.partition),
             shares: self.shares.into_iter().map(|share| share.load(sharing)).collect(),
-        }
+            stop: self.stop.map(StopRecord::load).transpose()?,
+            suspended_for: Span(self.suspended_for_ms),
+            steps: load_steps(self.steps, sharing)?,
+        })
     }
 }
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use duly_core::{Array, Job, JobId, JobSpec, Progress, Run, Slot, Tasks, Time, Uid};
+use duly_core::{Array, Job, JobId, JobSpec, Progress, Run, Slot, Span, Tasks, Time, Uid};
 
 use super::Sharing;
 use super::allocation::{AllocationRecord, SlotRecord, load_allocation};
 use super::dependency::DependencyRecord;
-use super::field::{load_tasks, required, task_bytes};
+use super::field::{load_tasks, records, required, task_bytes};
+use super::preemption::{StopRecord, SuspensionRecord};
 use super::request::request_bytes;
+use super::step::{StepRecord, load_steps};
 use crate::error::Fallible;
 
 message!(JobRecord {
@@ -23,6 +25,8 @@ message!(JobRecord {
     8 => dependency: Option<DependencyRecord> [message, optional],
     9 => run: Option<RunRecord> [message, optional],
     10 => slot: Option<SlotRecord> [message, optional],
+    11 => priority: u32 [uint32],
+    12 => restarts: u32 [uint32],
 });
 
 message!(TasksRecord {
@@ -36,6 +40,10 @@ message!(RunRecord {
     3 => release_by_ms: i64 [int64],
     4 => allocation: Option<AllocationRecord> [message, optional],
     5 => cancelled_by: Option<u32> [uint32, optional],
+    6 => stop: Option<StopRecord> [message, optional],
+    7 => suspension: Option<SuspensionRecord> [message, optional],
+    8 => suspended_for_ms: i64 [int64],
+    9 => steps: Vec<StepRecord> [message, repeated],
 });
 
 message!(ArrayRecord {
@@ -59,6 +67,8 @@ impl JobRecord {
             submitted_ms: job.submitted.0,
             eligible_ms: job.eligible.map(|time| time.0),
             hold: job.hold.map(hold_code),
+            priority: job.priority,
+            restarts: job.restarts,
             tasks: job.tasks.as_ref().map(|tasks| TasksRecord {
                 array: tasks.array.0,
                 indexes: task_bytes(&tasks.indexes),
@@ -70,6 +80,10 @@ impl JobRecord {
                 release_by_ms: run.release_by.0,
                 allocation: Some((&run.allocation).into()),
                 cancelled_by: run.cancelled_by.map(|uid| uid.0),
+                stop: run.stop.map(Into::into),
+                suspension: run.suspension.map(Into::into),
+                suspended_for_ms: run.suspended_for.0,
+                steps: records(&run.steps),
             }),
             slot: slot.map(Into::into),
         }
@@ -87,9 +101,11 @@ impl JobRecord {
             submitted: Time(self.submitted_ms),
             eligible: self.eligible_ms.map(Time),
             hold: self.hold.map(load_hold).transpose()?,
+            priority: self.priority,
+            restarts: self.restarts,
             tasks: self.tasks.map(TasksRecord::load).transpose()?,
             dependency: self.dependency.map(DependencyRecord::load).transpose()?,
-            run: self.run.map(RunRecord::load).transpose()?,
+            run: self.run.map(|run| run.load(sharing)).transpose()?,
         };
         Ok((job, self.slot.map(SlotRecord::load).transpose()?))
     }
@@ -102,13 +118,17 @@ impl TasksRecord {
 }
 
 impl RunRecord {
-    fn load(self) -> Fallible<Box<Run>> {
+    fn load(self, sharing: &mut Sharing) -> Fallible<Box<Run>> {
         Ok(Box::new(Run {
             attempt: self.attempt,
             started: Time(self.started_ms),
             release_by: Time(self.release_by_ms),
             allocation: load_allocation(self.allocation)?,
             cancelled_by: self.cancelled_by.map(Uid),
+            stop: self.stop.map(StopRecord::load).transpose()?,
+            suspension: self.suspension.map(SuspensionRecord::load),
+            suspended_for: Span(self.suspended_for_ms),
+            steps: load_steps(self.steps, sharing)?,
         }))
     }
 }

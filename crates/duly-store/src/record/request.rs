@@ -1,4 +1,4 @@
-use duly_core::{Features, GresRequest, Memory, Request};
+use duly_core::{Features, GresRequest, Memory, Request, Span, Switches};
 use prost::Message;
 
 use super::Sharing;
@@ -20,6 +20,10 @@ message!(RequestRecord {
     12 => features: Vec<FeatureListRecord> [message, repeated],
     13 => required_nodes: Vec<String> [string, repeated],
     14 => excluded_nodes: Vec<String> [string, repeated],
+    15 => cpus_per_gpu: Option<u32> [uint32, optional],
+    16 => licences: Vec<LicenceRecord> [message, repeated],
+    17 => reservation: Option<String> [string, optional],
+    18 => switches: Option<SwitchesRecord> [message, optional],
 });
 
 message!(GresRecord {
@@ -33,16 +37,46 @@ message!(FeatureListRecord {
     1 => all: Vec<String> [string, repeated],
 });
 
+message!(LicenceRecord {
+    1 => name: String [string],
+    2 => count: u64 [uint64],
+});
+
+message!(SwitchesRecord {
+    1 => count: u32 [uint32],
+    2 => max_wait_ms: Option<i64> [int64, optional],
+});
+
 codes!(per_code, load_per, Per { 1 => Node, 2 => Task, 3 => Job, });
 
-pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
-    let (memory_kind, memory_mib) = match request.memory {
+/// The code of its kind, and its MiB.
+pub(super) fn memory_fields(memory: Memory) -> (u32, u64) {
+    match memory {
         Memory::Unspecified => (0, 0),
         Memory::PerNode(mib) => (1, mib),
         Memory::PerCpu(mib) => (2, mib),
         Memory::PerGpu(mib) => (3, mib),
         Memory::All => (4, 0),
-    };
+    }
+}
+
+pub(super) fn load_memory(kind: u32, mib: u64) -> Fallible<Memory> {
+    Ok(match kind {
+        0 => Memory::Unspecified,
+        1 => Memory::PerNode(mib),
+        2 => Memory::PerCpu(mib),
+        3 => Memory::PerGpu(mib),
+        4 => Memory::All,
+        code => return Err(unknown("kind of memory request", code)),
+    })
+}
+
+pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
+    let (memory_kind, memory_mib) = memory_fields(request.memory);
+    let licences = request
+        .licences
+        .iter()
+        .map(|(name, count)| LicenceRecord { name: text(name), count: *count });
     let features = request.features.0.iter().map(|all| FeatureListRecord { all: texts(all) });
     let record = RequestRecord {
         tasks: request.tasks,
@@ -59,6 +93,13 @@ pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
         features: features.collect(),
         required_nodes: texts(&request.required_nodes),
         excluded_nodes: texts(&request.excluded_nodes),
+        cpus_per_gpu: request.cpus_per_gpu,
+        licences: licences.collect(),
+        reservation: request.reservation.as_ref().map(text),
+        switches: request.switches.map(|it| SwitchesRecord {
+            count: it.count,
+            max_wait_ms: it.max_wait.map(|span| span.0),
+        }),
     };
     record.encode_to_vec()
 }
@@ -72,20 +113,19 @@ impl RequestRecord {
             tasks_per_node: self.tasks_per_node,
             min_nodes: self.min_nodes,
             max_nodes: self.max_nodes,
-            memory: match self.memory_kind {
-                0 => Memory::Unspecified,
-                1 => Memory::PerNode(self.memory_mib),
-                2 => Memory::PerCpu(self.memory_mib),
-                3 => Memory::PerGpu(self.memory_mib),
-                4 => Memory::All,
-                code => return Err(unknown("kind of memory request", code)),
-            },
+            memory: load_memory(self.memory_kind, self.memory_mib)?,
             exclusive: self.exclusive,
             partitions: sharing.names(&self.partitions),
             gres: self.gres.into_iter().map(|gres| gres.load(sharing)).collect::<Fallible<_>>()?,
             features: Features(self.features.iter().map(|list| sharing.names(&list.all)).collect()),
             required_nodes: sharing.names(&self.required_nodes),
             excluded_nodes: sharing.names(&self.excluded_nodes),
+            cpus_per_gpu: self.cpus_per_gpu,
+            licences: self.licences.iter().map(|it| (sharing.name(&it.name), it.count)).collect(),
+            reservation: sharing.optional(self.reservation),
+            switches: self
+                .switches
+                .map(|it| Switches { count: it.count, max_wait: it.max_wait_ms.map(Span) }),
         })
     }
 }

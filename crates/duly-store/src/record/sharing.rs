@@ -34,7 +34,7 @@ impl Sharing {
         text.map(|text| self.name(&text))
     }
 
-    pub(super) fn names(&mut self, texts: &[String]) -> Vec<Name> {
+    pub(super) fn names<C: FromIterator<Name>>(&mut self, texts: &[String]) -> C {
         texts.iter().map(|text| self.name(text)).collect()
     }
 

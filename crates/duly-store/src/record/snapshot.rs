@@ -7,11 +7,15 @@ use duly_core::{Array, Header, Job, JobId, NodeId, Slot, State, Time};
 use prost::Message;
 
 use super::Sharing;
-use super::cluster::{ClusterRecord, PolicyRecord};
+use super::cluster::ClusterRecord;
 use super::envelope::Place;
-use super::field::required;
+use super::field::{records, required};
 use super::job::{ArrayRecord, JobRecord};
+use super::policy::PolicyRecord;
+use super::registry::RegistryRecord;
+use super::reservation::{ClosureRecord, ReservationRecord};
 use super::spec::SpecRecord;
+use super::usage::{MeterRecord, RankingRecord};
 use crate::error::{Fallible, Fault};
 
 /// A part is closed once it holds this many jobs and arrays, or this many bytes.
@@ -36,6 +40,11 @@ message!(HeaderRecord {
     6 => policy_version: u32 [uint32],
     7 => plan_is_loose: bool [bool],
     8 => away_nodes: Vec<AwayRecord> [message, repeated],
+    9 => closures: Vec<ClosureRecord> [message, repeated],
+    10 => registry: Option<RegistryRecord> [message, optional],
+    11 => reservations: Vec<ReservationRecord> [message, repeated],
+    12 => meters: Vec<MeterRecord> [message, repeated],
+    13 => ranking: Option<RankingRecord> [message, optional],
 });
 
 message!(AwayRecord {
@@ -163,6 +172,15 @@ impl From<Header> for HeaderRecord {
             policy: Some((&*header.policy).into()),
             policy_version: header.policy_version,
             plan_is_loose: header.plan_is_loose,
+            closures: header
+                .closures
+                .iter()
+                .map(|(node, it)| ClosureRecord::new(*node, it))
+                .collect(),
+            registry: Some((&*header.registry).into()),
+            reservations: records(header.reservations.iter().map(Arc::as_ref)),
+            meters: records(&header.meters),
+            ranking: Some((&header.ranking).into()),
         }
     }
 }
@@ -179,9 +197,18 @@ impl HeaderRecord {
                 .iter()
                 .map(|it| (NodeId(it.node), Time(it.back_by_ms)))
                 .collect(),
-            policy: required(self.policy, "policy")?.load()?,
+            policy: required(self.policy, "policy")?.load(sharing)?,
             policy_version: self.policy_version,
             plan_is_loose: self.plan_is_loose,
+            closures: self
+                .closures
+                .into_iter()
+                .map(|it| it.load(sharing))
+                .collect::<Fallible<_>>()?,
+            registry: required(self.registry, "accounts")?.load(sharing)?,
+            reservations: self.reservations.into_iter().map(|it| it.load(sharing)).collect(),
+            meters: self.meters.into_iter().map(|it| it.load(sharing)).collect::<Fallible<_>>()?,
+            ranking: required(self.ranking, "ranking")?.load(sharing),
         })
     }
 }

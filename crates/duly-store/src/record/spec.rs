@@ -1,12 +1,12 @@
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use duly_core::{BlobId, JobSpec, Program, Time, Uid, User};
 
 use super::Sharing;
-use super::field::{fixed, text};
+use super::field::{fixed, load_path, path_bytes, text};
+use super::preemption::WarningRecord;
 use crate::error::Fallible;
 
 message!(SpecRecord {
@@ -20,6 +20,9 @@ message!(SpecRecord {
     8 => begin_ms: Option<i64> [int64, optional],
     9 => program: Option<ProgramRecord> [message, optional],
     10 => labels: Vec<LabelRecord> [message, repeated],
+    11 => requeue: Option<bool> [bool, optional],
+    12 => warning: Option<WarningRecord> [message, optional],
+    13 => is_interactive: bool [bool],
 });
 
 message!(
@@ -60,6 +63,9 @@ impl From<&JobSpec> for SpecRecord {
             begin_ms: spec.begin.map(|time| time.0),
             program: spec.program.as_deref().map(Into::into),
             labels: labels.collect(),
+            requeue: spec.requeue,
+            warning: spec.warning.map(Into::into),
+            is_interactive: spec.is_interactive,
         }
     }
 }
@@ -74,6 +80,9 @@ impl SpecRecord {
             qos: sharing.optional(self.qos),
             nice: self.nice,
             begin: self.begin_ms.map(Time),
+            requeue: self.requeue,
+            warning: self.warning.map(WarningRecord::load).transpose()?,
+            is_interactive: self.is_interactive,
             program: self.program.map(ProgramRecord::load).transpose()?,
             labels: labels.collect(),
         }))
@@ -112,12 +121,4 @@ impl ProgramRecord {
             umask: self.umask,
         }))
     }
-}
-
-fn path_bytes(path: &Path) -> Vec<u8> {
-    path.as_os_str().as_bytes().into()
-}
-
-fn load_path(bytes: Vec<u8>) -> Box<Path> {
-    PathBuf::from(OsString::from_vec(bytes)).into()
 }

@@ -1,8 +1,8 @@
-//! The rows of finished jobs.
+//! The rows of finished jobs and of their earlier attempts.
 
 use std::ops::ControlFlow;
 
-use duly_core::{JobId, JobQuery, JobView};
+use duly_core::{JobId, JobQuery, JobView, Status};
 use rusqlite::Connection;
 
 use super::search::{self, Position};
@@ -15,8 +15,9 @@ const ROWS_READ_AT_ONCE: usize = 256;
 
 pub(super) fn insert(db: &Connection, jobs: &[JobView]) -> Fallible<()> {
     let mut insert = db.prepare_cached(
-        "INSERT INTO history (id, origin, first_task, last_task, ended_ms, uid, name, account, record)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+        "INSERT INTO history
+        (id, restarts, origin, first_task, last_task, ended_ms, uid, name, account, record)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
     )?;
     for job in jobs {
         let refuse = |cause| Fault::refused(format!("job {} {cause}", job.id));
@@ -25,6 +26,7 @@ pub(super) fn insert(db: &Connection, jobs: &[JobView]) -> Fallible<()> {
         let tasks = job.array.as_ref().map(|array| &array.indexes);
         insert.execute((
             column(job.id)?,
+            job.restarts,
             column(job.origin())?,
             tasks.and_then(|tasks| tasks.min()).unwrap_or(0),
             tasks.and_then(|tasks| tasks.max()).unwrap_or(0),
@@ -51,8 +53,10 @@ pub(super) fn each(
         search::narrow(&*db.unchecked_transaction()?, &query.filter, since, most_sorted)?;
     let mut narrowed = narrowed.as_ref().map(|found| found.chunks(ROWS_READ_AT_ONCE));
     let selector = query.filter.selector();
-    let is_in_time =
-        |job: &JobView| query.submitted_until.is_none_or(|until| job.submitted <= until);
+    let is_wanted = |job: &JobView| {
+        query.submitted_until.is_none_or(|until| job.submitted <= until)
+            && (query.earlier_attempts || job.status() != Status::Requeued)
+    };
     let mut sharing = Sharing::default();
     let mut after = search::BEFORE_ALL;
     loop {
@@ -67,7 +71,7 @@ pub(super) fn each(
         }
         let jobs = read(db, &positions, &mut sharing)?;
         let mut selected =
-            jobs.into_iter().filter(is_in_time).filter_map(|job| selector.select(job));
+            jobs.into_iter().filter(is_wanted).filter_map(|job| selector.select(job));
         if selected.try_for_each(&mut visit).is_break() {
             return Ok(());
         }
@@ -77,11 +81,12 @@ pub(super) fn each(
 fn read(db: &Connection, positions: &[Position], sharing: &mut Sharing) -> Fallible<Vec<JobView>> {
     let transaction = db.unchecked_transaction()?;
     let mut select = transaction.prepare_cached(search::RECORD)?;
-    let read_one = |&(_, _, id): &Position| {
-        let mut rows = select.query([id])?;
+    let read_one = |&(_, _, id, restarts): &Position| {
+        let mut rows = select.query((id, restarts))?;
         let missing = || Fault::Damaged(format!("the history of job {id} is missing"));
         let row = rows.next()?.ok_or_else(missing)?;
-        record::decode_finished(JobId(id.cast_unsigned()), row.get_ref(0)?.as_blob()?, sharing)
+        let record = row.get_ref(0)?.as_blob()?;
+        record::decode_finished(JobId(id.cast_unsigned()), restarts, record, sharing)
     };
     positions.iter().map(read_one).collect()
 }
@@ -94,7 +99,8 @@ mod tests {
     use super::*;
 
     fn list(db: &Connection, since: Time, most_sorted: usize) -> Vec<JobView> {
-        let query = JobQuery { ended_since: Some(since), ..JobQuery::default() };
+        let query =
+            JobQuery { ended_since: Some(since), earlier_attempts: true, ..JobQuery::default() };
         let mut jobs = Vec::new();
         let keep = |job| {
             jobs.push(job);

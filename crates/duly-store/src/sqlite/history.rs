@@ -1,18 +1,19 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use duly_core::{BlobId, JobQuery, JobView};
+use duly_core::{BlobId, Entry, JobQuery, JobView};
 use rusqlite::Connection;
 
 use super::files::{Files, size};
-use super::{blobs, connect, finished, schema};
+use super::{blobs, connect, finished, journal, schema};
 use crate::error::{Fallible, Fault};
 use crate::{Kind, StoreError};
 
 /// The least that a working WAL index has. A writer that found the disk full leaves a shorter one.
 const WAL_INDEX_BYTES: u64 = 32 << 10;
 
-/// Reads finished jobs, beside a writer or with none. It takes no lock, and needs no right to write.
+/// Reads finished jobs and the journal, beside a writer or with none. It takes no lock, and needs
+/// no right to write.
 #[derive(Debug)]
 pub struct History {
     files: Files,
@@ -37,14 +38,19 @@ impl History {
         self.kind
     }
 
-    /// Visits the finished jobs that the query selects, by origin and then by first task. There are
-    /// none without `ended_since`.
+    /// Visits the finished jobs that the query selects, by origin, first task and attempt. There
+    /// are none without `ended_since`.
     pub fn each(
         &self,
         query: &JobQuery,
         visit: impl FnMut(JobView) -> ControlFlow<()>,
     ) -> Result<(), StoreError> {
         self.read(|db| finished::each(db, query, finished::MOST_SORTED, visit))
+    }
+
+    /// At most `limit` entries, from number `from_seq` on. The first is number 1.
+    pub fn entries(&self, from_seq: u64, limit: usize) -> Result<Vec<Entry>, StoreError> {
+        self.read(|db| journal::entries(&*db.unchecked_transaction()?, from_seq, limit))
     }
 
     /// The content, checked against its hash.

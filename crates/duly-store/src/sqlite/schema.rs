@@ -50,13 +50,14 @@ pub(super) fn identify(db: &Connection) -> Fallible<Kind> {
 
 /// Finds a missing table or index, or a damaged root, before a write does.
 pub(super) fn probe(db: &Connection) -> Fallible<()> {
-    const SOURCES: [&str; 11] = [
+    const SOURCES: [&str; 12] = [
         "journal",
         "submission_keys",
         "blobs",
         "snapshots",
         "snapshot_parts",
         "history NOT INDEXED",
+        "history INDEXED BY sqlite_autoindex_history_1",
         "history INDEXED BY history_by_origin",
         "history INDEXED BY history_by_end",
         "history INDEXED BY history_by_user",

@@ -35,9 +35,10 @@ CREATE TABLE snapshot_parts (
 ) STRICT;
 
 -- The columns only find and order rows; the record is the truth. A plain job is its own origin,
--- with the one task 0.
+-- with the one task 0. Each attempt has a row, and `restarts` counts those before it.
 CREATE TABLE history (
-    id INTEGER PRIMARY KEY,
+    id INTEGER NOT NULL,
+    restarts INTEGER NOT NULL,
     origin INTEGER NOT NULL,
     first_task INTEGER NOT NULL,
     last_task INTEGER NOT NULL,
@@ -45,13 +46,14 @@ CREATE TABLE history (
     uid INTEGER NOT NULL,
     name TEXT NOT NULL,
     account TEXT,
-    record BLOB NOT NULL
+    record BLOB NOT NULL,
+    PRIMARY KEY (id, restarts)
 ) STRICT;
 
 -- Each index holds the order of reports, so rows are chosen and sorted without being read.
-CREATE INDEX history_by_origin ON history (origin, first_task, id, last_task, ended_ms);
-CREATE INDEX history_by_end ON history (ended_ms, origin, first_task);
-CREATE INDEX history_by_user ON history (uid, ended_ms, origin, first_task);
-CREATE INDEX history_by_name ON history (name, ended_ms, origin, first_task);
-CREATE INDEX history_by_account ON history (account, ended_ms, origin, first_task)
+CREATE INDEX history_by_origin ON history (origin, first_task, id, restarts, last_task, ended_ms);
+CREATE INDEX history_by_end ON history (ended_ms, origin, first_task, id, restarts);
+CREATE INDEX history_by_user ON history (uid, ended_ms, origin, first_task, id, restarts);
+CREATE INDEX history_by_name ON history (name, ended_ms, origin, first_task, id, restarts);
+CREATE INDEX history_by_account ON history (account, ended_ms, origin, first_task, id, restarts)
     WHERE account IS NOT NULL;

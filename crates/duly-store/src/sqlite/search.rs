@@ -7,26 +7,29 @@ use rusqlite::{Connection, Params, ToSql};
 
 use crate::error::Fallible;
 
-/// A row's place in the order of reports: its origin, its first task and its id.
-pub(super) type Position = (i64, u32, i64);
+/// A row's place in the order of reports: its origin, its first task, its id and its restarts.
+pub(super) type Position = (i64, u32, i64, u32);
 
-pub(super) const BEFORE_ALL: Position = (i64::MIN, 0, 0);
+pub(super) const BEFORE_ALL: Position = (i64::MIN, 0, 0, 0);
 
-const BY_ID: &str = "SELECT origin, first_task, id FROM history WHERE id = ?1 AND ended_ms >= ?2";
-const BY_ARRAY: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_origin
+const BY_ID: &str = "SELECT origin, first_task, id, restarts FROM history
+    WHERE id = ?1 AND ended_ms >= ?2";
+const BY_ARRAY: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_origin
     WHERE origin = ?1 AND ended_ms >= ?2 AND last_task >= ?3 AND first_task <= ?4";
-const BY_END: &str =
-    "SELECT origin, first_task, id FROM history INDEXED BY history_by_end WHERE ended_ms >= ?1";
-const BY_USER: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_user
-    WHERE uid = ?1 AND ended_ms >= ?2";
-const BY_NAME: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_name
-    WHERE name = ?1 AND ended_ms >= ?2";
-const BY_ACCOUNT: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_account
-    WHERE account = ?1 AND ended_ms >= ?2";
-const IN_ORDER: &str = "SELECT origin, first_task, id FROM history INDEXED BY history_by_origin
-    WHERE (origin, first_task, id) > (?1, ?2, ?3) AND ended_ms >= ?4
-    ORDER BY origin, first_task, id";
-pub(super) const RECORD: &str = "SELECT record FROM history WHERE id = ?1";
+const BY_END: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_end WHERE ended_ms >= ?1";
+const BY_USER: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_user WHERE uid = ?1 AND ended_ms >= ?2";
+const BY_NAME: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_name WHERE name = ?1 AND ended_ms >= ?2";
+const BY_ACCOUNT: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_account WHERE account = ?1 AND ended_ms >= ?2";
+const IN_ORDER: &str = "SELECT origin, first_task, id, restarts FROM history
+    INDEXED BY history_by_origin
+    WHERE (origin, first_task, id, restarts) > (?1, ?2, ?3, ?4) AND ended_ms >= ?5
+    ORDER BY origin, first_task, id, restarts";
+pub(super) const RECORD: &str = "SELECT record FROM history WHERE id = ?1 AND restarts = ?2";
 
 /// The candidates from whichever index gives the fewest, in order. There is no answer if each gives
 /// more than `most`: so wide a query is better served by [`next_in_order`].
@@ -50,12 +53,12 @@ pub(super) fn narrow(
 
 pub(super) fn next_in_order(
     db: &Connection,
-    (origin, first_task, id): Position,
+    (origin, first_task, id, restarts): Position,
     since: Time,
     count: usize,
 ) -> Fallible<Vec<Position>> {
     let mut found = Vec::new();
-    gather(db, IN_ORDER, (origin, first_task, id, since.0), count, &mut found)?;
+    gather(db, IN_ORDER, (origin, first_task, id, restarts, since.0), count, &mut found)?;
     Ok(found)
 }
 
@@ -157,14 +160,17 @@ mod tests {
         let db = Connection::open_in_memory().unwrap();
         db.execute_batch(include_str!("schema.sql")).unwrap();
         let expected = [
-            (BY_ID, "INTEGER PRIMARY KEY (rowid=?)"),
-            (RECORD, "INTEGER PRIMARY KEY (rowid=?)"),
+            (BY_ID, "INDEX sqlite_autoindex_history_1 (id=?)"),
+            (RECORD, "INDEX sqlite_autoindex_history_1 (id=? AND restarts=?)"),
             (BY_ARRAY, "COVERING INDEX history_by_origin (origin=? AND first_task<?)"),
             (BY_END, "COVERING INDEX history_by_end (ended_ms>?)"),
             (BY_USER, "COVERING INDEX history_by_user (uid=? AND ended_ms>?)"),
             (BY_NAME, "COVERING INDEX history_by_name (name=? AND ended_ms>?)"),
             (BY_ACCOUNT, "COVERING INDEX history_by_account (account=? AND ended_ms>?)"),
-            (IN_ORDER, "COVERING INDEX history_by_origin ((origin,first_task)>(?,?))"),
+            (
+                IN_ORDER,
+                "COVERING INDEX history_by_origin ((origin,first_task,id,restarts)>(?,?,?,?))",
+            ),
         ];
         for (sql, access) in expected {
             let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();

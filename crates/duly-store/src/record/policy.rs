@@ -1,0 +1,101 @@
+use std::sync::Arc;
+
+use duly_core::{Policy, PriorityWeights, Span};
+
+use super::Sharing;
+use super::field::{required, text};
+use super::resource::{AmountRecord, amount_records, load_amounts};
+use crate::error::Fallible;
+
+message!(
+    /// The parsed fields are kept beside the text, so recovery never depends on a parser.
+    PolicyRecord {
+        1 => name: String [string],
+        2 => text: String [string],
+        3 => order: u32 [uint32],
+        4 => slots: u32 [uint32],
+        5 => persist: bool [bool],
+        6 => backfill: bool [bool],
+        7 => weights: Option<WeightsRecord> [message, optional],
+        8 => has_pools: bool [bool],
+    }
+);
+
+message!(WeightsRecord {
+    1 => age: u32 [uint32],
+    2 => fair_share: u32 [uint32],
+    3 => size: u32 [uint32],
+    4 => partition: u32 [uint32],
+    5 => qos: u32 [uint32],
+    6 => resources: Vec<AmountRecord> [message, repeated],
+    7 => max_age_ms: i64 [int64],
+    8 => favours_small: bool [bool],
+    9 => size_by_time: bool [bool],
+    10 => period_ms: i64 [int64],
+});
+
+codes!(order_code, load_order, Order { 1 => Submission, 2 => ShortestLimit, 3 => Multifactor, });
+
+impl From<&Policy> for PolicyRecord {
+    fn from(policy: &Policy) -> Self {
+        Self {
+            name: text(&policy.name),
+            text: text(&policy.text),
+            order: order_code(policy.order),
+            slots: policy.slots,
+            persist: policy.persist,
+            backfill: policy.backfill,
+            weights: Some((&policy.weights).into()),
+            has_pools: policy.has_pools,
+        }
+    }
+}
+
+impl PolicyRecord {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Arc<Policy>> {
+        Ok(Arc::new(Policy {
+            name: self.name.into(),
+            text: self.text.into(),
+            order: load_order(self.order)?,
+            slots: self.slots,
+            persist: self.persist,
+            backfill: self.backfill,
+            weights: required(self.weights, "priority weights")?.load(sharing)?,
+            has_pools: self.has_pools,
+        }))
+    }
+}
+
+impl From<&PriorityWeights> for WeightsRecord {
+    fn from(weights: &PriorityWeights) -> Self {
+        Self {
+            age: weights.age,
+            fair_share: weights.fair_share,
+            size: weights.size,
+            partition: weights.partition,
+            qos: weights.qos,
+            resources: amount_records(&weights.resources),
+            max_age_ms: weights.max_age.0,
+            favours_small: weights.favours_small,
+            size_by_time: weights.size_by_time,
+            period_ms: weights.period.0,
+        }
+    }
+}
+
+impl WeightsRecord {
+    fn load(self, sharing: &mut Sharing) -> Fallible<PriorityWeights> {
+        Ok(PriorityWeights {
+            age: self.age,
+            fair_share: self.fair_share,
+            size: self.size,
+            partition: self.partition,
+            qos: self.qos,
+            resources: load_amounts(self.resources, sharing)?,
+            max_age: Span(self.max_age_ms),
+            favours_small: self.favours_small,
+            size_by_time: self.size_by_time,
+            period: Span(self.period_ms),
+        })
+    }
+}
