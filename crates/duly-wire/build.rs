@@ -7,6 +7,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .build_transport(false)
         .boxed(".duly.v1.Order.kind.launch")
+        .boxed(".duly.v1.Change.kind.configure")
+        .boxed(".duly.v1.Waiting.detail.breach")
+        .boxed(".duly.v1.Refusal.breach")
+        .boxed(".duly.v1.LayoutReply.answer.laid_out")
         .compile_fds(descriptors)?;
     Ok(())
 }

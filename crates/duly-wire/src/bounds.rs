@@ -10,6 +10,7 @@ pub const MAX_SCRIPT_BYTES: usize = 4 * MIB;
 pub const MAX_ENVIRONMENT_BYTES: usize = 4 * MIB;
 /// For a filter, or for all of a submission but its script and environment.
 pub(crate) const MAX_OPTIONS_BYTES: usize = 4 * MIB;
+pub(crate) const MAX_POLICY_BYTES: usize = MIB;
 /// For any message to the controller.
 pub(crate) const MAX_REQUEST_BYTES: usize =
     MAX_SCRIPT_BYTES + MAX_ENVIRONMENT_BYTES + MAX_OPTIONS_BYTES;
@@ -17,6 +18,8 @@ pub(crate) const MAX_REQUEST_BYTES: usize =
 pub(crate) const MAX_REPLY_BYTES: usize = 64 * MIB;
 /// A listing is cut into chunks of this size. A larger record travels alone.
 pub(crate) const CHUNK_BYTES: usize = MIB / 4;
+/// For answers whose rows are all small.
+pub(crate) const ROWS_PER_CHUNK: usize = 1024;
 
 /// How long a silent peer is given before it counts as frozen.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(8);

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use duly_core::{Submission, SubmissionKey, Uid};
+use duly_core::admit::step::StepRefusal;
+use duly_core::{Ending, JobId, JobView, Step, Submission, SubmissionKey, Uid};
 
 /// Who is at the other end of a connection, by the kernel's word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +14,7 @@ pub struct Peer {
 
 /// A submission with the content that it runs. It needs a key and a program.
 ///
-/// The owner and the blob ids do not travel. A server sees the [`Peer`] as the owner, with an
+/// The owner, the groups and the blob ids do not travel. A server sees the [`Peer`] as the owner, with an
 /// empty name, and blob ids of zero.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SubmitRequest {
@@ -26,6 +27,31 @@ pub struct SubmitRequest {
 pub enum Until {
     Started,
     Ended,
+}
+
+/// A new step, with its job as it then stands.
+pub type StepVerdict = Result<(JobView, Step), StepRefusal>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StepEnd {
+    pub job: JobId,
+    pub attempt: u32,
+    pub number: u32,
+    pub ending: Ending,
+}
+
+/// What a check of the whole journal found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verification {
+    pub entries: u64,
+    pub violations: Vec<Violation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub entry: u64,
+    pub rule: String,
+    pub message: String,
 }
 
 /// A new key: 48 bits of time, which keep the store's index of keys in order, and 80 random bits.

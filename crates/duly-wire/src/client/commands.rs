@@ -3,15 +3,21 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Refusal};
+use duly_core::admit::step::StepRequest;
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, Ending, JobFilter, JobId, JobQuery, JobView, Name,
+    PrioritiesView, Problem, Refusal,
+};
 use prost::Message;
 use tokio::runtime::{Builder, Runtime};
-use tonic::{Response, Status, Streaming};
 
 use super::connection::{Connection, Failure, Stub, promptly, unreachable};
-use crate::bounds::{self, PATIENCE};
-use crate::convert::{Wire, chunk, submit};
-use crate::{ClientError, Fault, Layout, SubmitRequest, Until, pb};
+use super::parts::{self, Silence, gather};
+use crate::bounds::{self, MAX_REQUEST_BYTES, PATIENCE};
+use crate::convert::{Wire, submit};
+use crate::{
+    ClientError, Fault, Layout, StepEnd, StepVerdict, SubmitRequest, Until, Verification, pb,
+};
 
 const SUBMIT_RETRIES_FOR: Duration = Duration::from_secs(5);
 const WAIT_OUTLASTS_ABSENCE_OF: Duration = Duration::from_secs(600);
@@ -21,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Runs on the caller's thread and starts no other, so it must not be used in async code.
 ///
-/// Every call but [`Client::wait`] gives up on a controller that is silent for 8 seconds.
+/// Every call but those that wait for a job or a step gives up on a controller that is silent for 8 seconds.
 pub struct Client {
     socket: PathBuf,
     connection: Option<Connection>,
@@ -77,6 +83,46 @@ impl Client {
         })
     }
 
+    /// Outlasts a restart, as [`Client::wait`] does, so that a running job does too.
+    pub fn start_step(&mut self, request: &StepRequest) -> Result<StepVerdict, ClientError> {
+        let message = request.to_wire();
+        bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
+        let silence = if request.wait { Silence::Unbounded } else { Silence::Bounded };
+        self.persist(async |mut stub| {
+            let mut reply = pb::LayoutReply::default();
+            let take = |part| {
+                reply = part;
+                Ok(true)
+            };
+            parts::read(stub.start_step(message.clone()), silence, take).await?;
+            Ok(Wire::from_wire(reply)?)
+        })
+    }
+
+    /// Outlasts a restart too. It does nothing to a step that has ended.
+    pub fn end_step(
+        &mut self,
+        job: JobId,
+        attempt: u32,
+        number: u32,
+        ending: &Ending,
+    ) -> Result<(), ClientError> {
+        let message = StepEnd { job, attempt, number, ending: ending.clone() }.to_wire();
+        self.persist(async |mut stub| promptly(stub.end_step(message.clone())).await.map(drop))
+    }
+
+    /// Gives the name of the reservation that it makes, if it makes one. Never repeated.
+    pub fn change(
+        &mut self,
+        change: &Change,
+    ) -> Result<Result<Option<Name>, Refusal>, ClientError> {
+        let message = change.to_wire();
+        bounds::check("change", message.encoded_len(), MAX_REQUEST_BYTES).map_err(Fault::from)?;
+        self.call(async |mut stub| {
+            Ok(Wire::from_wire(promptly(stub.make_change(message)).await?.into_inner())?)
+        })
+    }
+
     pub fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, ClientError> {
         let message = query.to_wire();
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
@@ -86,6 +132,41 @@ impl Client {
     pub fn cluster(&mut self) -> Result<ClusterView, ClientError> {
         self.call(async |mut stub| {
             Ok(Wire::from_wire(promptly(stub.show_cluster(pb::Empty {})).await?.into_inner())?)
+        })
+    }
+
+    pub fn accounts(&mut self) -> Result<AccountsView, ClientError> {
+        self.call(async |mut stub| {
+            Ok(Wire::from_wire(promptly(stub.show_accounts(pb::Empty {})).await?.into_inner())?)
+        })
+    }
+
+    pub fn priorities(&mut self, filter: &JobFilter) -> Result<PrioritiesView, ClientError> {
+        let message = filter.to_wire();
+        bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
+        self.call(async |mut stub| {
+            let mut view = PrioritiesView { weights: None, rows: Vec::new() };
+            let take = |part: pb::Priorities| {
+                view.rows.extend(Vec::from_wire(part.rows)?);
+                view.weights = Wire::from_wire(part.weights)?;
+                Ok(part.last)
+            };
+            parts::read(stub.list_priorities(message), Silence::Bounded, take).await?;
+            Ok(view)
+        })
+    }
+
+    /// Checks the whole journal, however long that takes. For operators.
+    pub fn verify(&mut self) -> Result<Verification, ClientError> {
+        self.call(async |mut stub| {
+            let mut found = Verification::default();
+            let take = |part: pb::Findings| {
+                found.violations.extend(Vec::from_wire(part.violations)?);
+                found.entries = part.entries;
+                Ok(part.last)
+            };
+            parts::read(stub.verify_journal(pb::Empty {}), Silence::Bounded, take).await?;
+            Ok(found)
         })
     }
 
@@ -102,29 +183,7 @@ impl Client {
     /// or at once if the socket is gone, which only an orderly stop brings about.
     pub fn wait(&mut self, job: JobId, until: Until) -> Result<Vec<JobView>, ClientError> {
         let message = pb::Wait { job: job.0, until: until.to_wire() };
-        let (mut backoff, mut last_contact) = (Backoff::new(), Instant::now());
-        loop {
-            let error = match self.stub() {
-                Ok(_) => {
-                    let answer = self.call(async |mut stub| {
-                        gather(stub.await_job(message), Silence::Unbounded).await
-                    });
-                    last_contact = Instant::now();
-                    match answer {
-                        Err(error) if is_passing(&error) => error,
-                        answer => return answer,
-                    }
-                }
-                Err(error) => error,
-            };
-            if self.has_stopped() {
-                return Err(unreachable(&self.socket, "the cluster was stopped"));
-            }
-            if last_contact.elapsed() >= WAIT_OUTLASTS_ABSENCE_OF {
-                return Err(error);
-            }
-            backoff.pause();
-        }
+        self.persist(async |mut stub| gather(stub.await_job(message), Silence::Unbounded).await)
     }
 
     /// Returns when every node is ready, or as `TimedOut` after 30 seconds.
@@ -146,6 +205,34 @@ impl Client {
         match answer {
             Err(ClientError::Unreachable { .. }) if self.has_stopped() => Ok(()),
             answer => answer.map(drop),
+        }
+    }
+
+    /// Repeats the call until a controller answers it.
+    fn persist<T>(
+        &mut self,
+        call: impl AsyncFn(Stub) -> Result<T, Failure>,
+    ) -> Result<T, ClientError> {
+        let (mut backoff, mut last_contact) = (Backoff::new(), Instant::now());
+        loop {
+            let error = match self.stub() {
+                Ok(_) => {
+                    let answer = self.call(&call);
+                    last_contact = Instant::now();
+                    match answer {
+                        Err(error) if is_passing(&error) => error,
+                        answer => return answer,
+                    }
+                }
+                Err(error) => error,
+            };
+            if self.has_stopped() {
+                return Err(unreachable(&self.socket, "the cluster was stopped"));
+            }
+            if last_contact.elapsed() >= WAIT_OUTLASTS_ABSENCE_OF {
+                return Err(error);
+            }
+            backoff.pause();
         }
     }
 
@@ -176,40 +263,6 @@ impl Client {
 
 fn is_passing(error: &ClientError) -> bool {
     matches!(error, ClientError::Unreachable { .. } | ClientError::Fault(Fault::Unavailable(_)))
-}
-
-#[derive(Clone, Copy)]
-enum Silence {
-    Bounded,
-    Unbounded,
-}
-
-impl Silence {
-    async fn during<T>(self, step: impl Future<Output = Result<T, Status>>) -> Result<T, Failure> {
-        match self {
-            Self::Bounded => promptly(step).await,
-            Self::Unbounded => Ok(step.await?),
-        }
-    }
-}
-
-/// Reads a long answer to its last chunk.
-async fn gather(
-    call: impl Future<Output = Result<Response<Streaming<pb::Chunk>>, Status>>,
-    silence: Silence,
-) -> Result<Vec<JobView>, Failure> {
-    let mut chunks = silence.during(call).await?.into_inner();
-    let mut listing = Vec::new();
-    while let Some(chunk) = silence.during(chunks.message()).await? {
-        let is_last = chunk.last;
-        chunk::decode_into(&mut listing, chunk)?;
-        if is_last {
-            // Reading to the end closes the call, where dropping it would reset it.
-            let _ = promptly(chunks.message()).await;
-            return Ok(listing);
-        }
-    }
-    Err(Failure::Lost("the answer was cut short".into()))
 }
 
 struct Backoff(Duration);

@@ -3,6 +3,7 @@
 mod agent;
 mod commands;
 mod connection;
+mod parts;
 
 pub use agent::Link;
 pub use commands::Client;

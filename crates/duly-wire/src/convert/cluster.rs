@@ -1,141 +1,122 @@
+use std::mem::take;
 use std::sync::Arc;
 
 use duly_core::{
-    Cluster, ClusterView, GpuSet, Margins, Node, NodeId, NodeView, Partition, Pool, Settings, Span,
+    Accounting, Closure, ClosureKind, Cluster, ClusterView, Margins, Name, Node, NodeView, Pool,
+    Reservation, Settings, Sockets, Span, Switch,
 };
 
 use super::{Decoded, Wire};
 use crate::{DecodeError, pb};
+
+enumeration!(ClosureKind, ClosureKind, "way to close a node": Drained, Down);
+
+record!(Node, Node { name, cpus, memory_mib, pools, features, weight, sockets, declared_closed });
+record!(Sockets, Sockets { count, cores_each, threads_a_core });
+record!(Pool, Pool { name, kind, count });
+record!(Switch, Switch { name, parent, nodes });
+record!(Closure, Closure { kind, reason, by, at });
+record!(NodeView, NodeUse { is_ready, closure }
+    renamed { used_cpus: cpus, used_memory_mib: memory_mib, used_pools: pools, used_gpus: gpus });
+record!(Accounting, Accounting { requires_membership, requires_granted_qos, bills_heaviest }
+    renamed { half_life: half_life_ms });
+record!(Reservation, Reservation {
+    name, start, nodes, has_named_nodes, partition, users, accounts, is_maintenance, ignores_jobs,
+    may_overlap
+} renamed { duration: duration_ms, repeat: repeat_ms });
 
 impl Wire for ClusterView {
     type Message = pb::Cluster;
 
     fn to_wire(&self) -> pb::Cluster {
         pb::Cluster {
-            name: self.cluster.name.to_wire(),
-            nodes: self.cluster.nodes.to_wire(),
-            partitions: self.cluster.partitions.to_wire(),
-            settings: Some(self.cluster.settings.to_wire()),
             uses: self.nodes.to_wire(),
             policy: self.policy.to_wire(),
             policy_text: self.policy_text.to_wire(),
+            reservations: self.reservations.to_wire(),
+            used_licences: self.used_licences.clone(),
+            ..self.cluster.to_wire()
+        }
+    }
+
+    fn from_wire(mut message: pb::Cluster) -> Decoded<Self> {
+        let pb::Cluster { nodes, uses, licences, used_licences, .. } = &message;
+        if !nodes.iter().map(|it| it.pools.len()).eq(uses.iter().map(|it| it.pools.len())) {
+            return Err(DecodeError("what is in use does not match the cluster's nodes".into()));
+        }
+        if licences.len() != used_licences.len() {
+            return Err(DecodeError("what is in use does not match the cluster's licences".into()));
+        }
+        Ok(Self {
+            nodes: Wire::from_wire(take(&mut message.uses))?,
+            policy: take(&mut message.policy).into(),
+            policy_text: take(&mut message.policy_text).into(),
+            reservations: Wire::from_wire(take(&mut message.reservations))?,
+            used_licences: take(&mut message.used_licences),
+            cluster: Arc::from_wire(message)?,
+        })
+    }
+}
+
+impl Wire for Cluster {
+    type Message = pb::Cluster;
+
+    fn to_wire(&self) -> pb::Cluster {
+        pb::Cluster {
+            name: self.name.to_wire(),
+            nodes: self.nodes.to_wire(),
+            partitions: self.partitions.to_wire(),
+            switches: self.switches.to_wire(),
+            licences: self.licences.to_wire(),
+            settings: Some(self.settings.to_wire()),
+            ..pb::Cluster::default()
         }
     }
 
     fn from_wire(message: pb::Cluster) -> Decoded<Self> {
         check_positions(&message)?;
-        let cluster = Arc::new(Cluster {
+        Ok(Self {
             name: message.name.into(),
             nodes: Wire::from_wire(message.nodes)?,
             partitions: Wire::from_wire(message.partitions)?,
+            switches: Wire::from_wire(message.switches)?,
+            licences: Wire::from_wire(message.licences)?,
             settings: Wire::required(message.settings, "list of settings")?,
-        });
-        Ok(Self {
-            cluster,
-            nodes: Wire::from_wire(message.uses)?,
-            policy: message.policy.into(),
-            policy_text: message.policy_text.into(),
         })
     }
 }
 
 /// Readers index one list by positions in another.
 fn check_positions(cluster: &pb::Cluster) -> Decoded<()> {
-    let pb::Cluster { nodes, uses, partitions, .. } = cluster;
-    if !nodes.iter().map(|it| it.pools.len()).eq(uses.iter().map(|it| it.pools.len())) {
-        return Err(DecodeError("what is in use does not match the cluster's nodes".into()));
+    let pb::Cluster { nodes, partitions, switches, .. } = cluster;
+    let check_nodes = |what: &str, name: &str, positions: &[u32]| {
+        if positions.iter().all(|position| (*position as usize) < nodes.len()) {
+            return Ok(());
+        }
+        Err(DecodeError(format!("the {what} {name:?} has a node that the cluster lacks")))
+    };
+    for partition in partitions {
+        check_nodes("partition", &partition.name, &partition.nodes)?;
     }
-    let is_stray = |position: &u32| *position as usize >= nodes.len();
-    match partitions.iter().find(|partition| partition.nodes.iter().any(is_stray)) {
-        Some(partition) => Err(DecodeError(format!(
-            "the partition {:?} has a node that the cluster lacks",
-            partition.name
-        ))),
-        None => Ok(()),
-    }
-}
-
-impl Wire for Node {
-    type Message = pb::Node;
-
-    fn to_wire(&self) -> pb::Node {
-        pb::Node {
-            name: self.name.to_wire(),
-            cpus: self.cpus,
-            memory_mib: self.memory_mib,
-            pools: self.pools.to_wire(),
-            features: self.features.to_wire(),
+    for (position, pb::Switch { name, parent, nodes }) in switches.iter().enumerate() {
+        check_nodes("switch", name, nodes)?;
+        if parent.is_some_and(|parent| !(position + 1..switches.len()).contains(&(parent as usize)))
+        {
+            return Err(DecodeError(format!("the parent of switch {name:?} does not follow it")));
         }
     }
-
-    fn from_wire(message: pb::Node) -> Decoded<Self> {
-        Ok(Self {
-            name: message.name.into(),
-            cpus: message.cpus,
-            memory_mib: message.memory_mib,
-            pools: Wire::from_wire(message.pools)?,
-            features: Wire::from_wire(message.features)?,
-        })
-    }
+    Ok(())
 }
 
-impl Wire for Pool {
-    type Message = pb::Pool;
+impl Wire for (ClosureKind, Name) {
+    type Message = pb::DeclaredClosure;
 
-    fn to_wire(&self) -> pb::Pool {
-        pb::Pool { name: self.name.to_wire(), kind: self.kind.to_wire(), count: self.count }
+    fn to_wire(&self) -> pb::DeclaredClosure {
+        pb::DeclaredClosure { kind: self.0.to_wire(), reason: self.1.to_wire() }
     }
 
-    fn from_wire(pb::Pool { name, kind, count }: pb::Pool) -> Decoded<Self> {
-        Ok(Self { name: name.into(), kind: kind.map(Into::into), count })
-    }
-}
-
-impl Wire for NodeView {
-    type Message = pb::NodeUse;
-
-    fn to_wire(&self) -> pb::NodeUse {
-        pb::NodeUse {
-            is_ready: self.is_ready,
-            cpus: self.used_cpus,
-            memory_mib: self.used_memory_mib,
-            pools: self.used_pools.clone(),
-            gpus: self.used_gpus.0,
-        }
-    }
-
-    fn from_wire(message: pb::NodeUse) -> Decoded<Self> {
-        Ok(Self {
-            is_ready: message.is_ready,
-            used_cpus: message.cpus,
-            used_memory_mib: message.memory_mib,
-            used_pools: message.pools,
-            used_gpus: GpuSet(message.gpus),
-        })
-    }
-}
-
-impl Wire for Partition {
-    type Message = pb::Partition;
-
-    fn to_wire(&self) -> pb::Partition {
-        pb::Partition {
-            name: self.name.to_wire(),
-            nodes: self.nodes.iter().map(|node| node.0).collect(),
-            is_default: self.is_default,
-            max_time: Some(self.max_time.to_wire()),
-            default_time: self.default_time.to_wire(),
-        }
-    }
-
-    fn from_wire(message: pb::Partition) -> Decoded<Self> {
-        Ok(Self {
-            name: message.name.into(),
-            nodes: message.nodes.into_iter().map(NodeId).collect(),
-            is_default: message.is_default,
-            max_time: Wire::required(message.max_time, "partition's time limit")?,
-            default_time: Wire::from_wire(message.default_time)?,
-        })
+    fn from_wire(message: pb::DeclaredClosure) -> Decoded<Self> {
+        Ok((Wire::from_wire(message.kind)?, message.reason.into()))
     }
 }
 
@@ -151,6 +132,11 @@ impl Wire for Settings {
             launch_margin_ms: self.margins.launch.0,
             grace_ms: self.margins.grace.0,
             cleanup_margin_ms: self.margins.cleanup.0,
+            accounting: Some(self.accounting.to_wire()),
+            preemption: Some(self.preemption.to_wire()),
+            requeues: self.requeues,
+            cancels_failed_dependents: self.cancels_failed_dependents,
+            max_switch_wait_ms: self.max_switch_wait.0,
         }
     }
 
@@ -165,6 +151,11 @@ impl Wire for Settings {
                 grace: Span(message.grace_ms),
                 cleanup: Span(message.cleanup_margin_ms),
             },
+            accounting: Wire::required(message.accounting, "list of accounting settings")?,
+            preemption: Wire::required(message.preemption, "list of preemption settings")?,
+            requeues: message.requeues,
+            cancels_failed_dependents: message.cancels_failed_dependents,
+            max_switch_wait: Span(message.max_switch_wait_ms),
         })
     }
 }

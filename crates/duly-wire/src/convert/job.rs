@@ -1,9 +1,18 @@
 use std::sync::Arc;
 
-use duly_core::{ArrayView, GpuSet, JobView, RunView, ShareView, Size, Time};
+use duly_core::{ArrayView, JobView, RunView, ShareView, Size, Step, StepShare, Steps, Time};
 
 use super::{Decoded, Wire};
 use crate::pb;
+
+record!(Size, Size { nodes, tasks, cpus, memory_mib, gpus, billing });
+record!(ArrayView, ArrayPart { id, throttle, count, min, max, step }
+    required { indexes: "set of array indexes" });
+record!(RunView, Run { attempt, started, partition, shares, stop, steps }
+    renamed { suspended_for: suspended_for_ms });
+record!(ShareView, Share { node, tasks, cpus, memory_mib, pools, gpus });
+record!(Step, Step { number, name, started, shares, overlaps, ending });
+record!(StepShare, StepShare { node, tasks, cpus, memory_mib, gpus });
 
 impl Wire for JobView {
     type Message = pb::Job;
@@ -28,6 +37,8 @@ pub(super) fn encode_after(previous: Option<&JobView>, job: &JobView) -> pb::Job
         eligible: job.eligible.map(|time| time.0),
         array: job.array.to_wire(),
         dependency: job.dependency.to_wire(),
+        restarts: job.restarts,
+        preemptible: job.preemptible.to_wire(),
         run: job.run.to_wire(),
         phase: Some(job.phase.to_wire()),
     }
@@ -43,6 +54,8 @@ pub(super) fn decode_after(previous: Option<&JobView>, message: pb::Job) -> Deco
         eligible: message.eligible.map(Time),
         array: Wire::from_wire(message.array)?,
         dependency: Wire::from_wire(message.dependency)?,
+        restarts: message.restarts,
+        preemptible: Wire::from_wire(message.preemptible)?,
         run: Wire::from_wire(message.run)?,
         phase: Wire::required(message.phase, "job's state")?,
     })
@@ -63,80 +76,14 @@ fn or_repeated<T: Wire>(
     }
 }
 
-impl Wire for Size {
-    type Message = pb::Size;
+impl Wire for Steps {
+    type Message = Vec<pb::Step>;
 
-    fn to_wire(&self) -> pb::Size {
-        let Self { nodes, tasks, cpus, memory_mib, gpus } = *self;
-        pb::Size { nodes, tasks, cpus, memory_mib, gpus }
+    fn to_wire(&self) -> Self::Message {
+        self.iter().map(Step::to_wire).collect()
     }
 
-    fn from_wire(message: pb::Size) -> Decoded<Self> {
-        let pb::Size { nodes, tasks, cpus, memory_mib, gpus } = message;
-        Ok(Self { nodes, tasks, cpus, memory_mib, gpus })
-    }
-}
-
-impl Wire for ArrayView {
-    type Message = pb::ArrayPart;
-
-    fn to_wire(&self) -> pb::ArrayPart {
-        let Self { id, ref indexes, throttle, count, min, max, step } = *self;
-        let indexes = Some(indexes.to_wire());
-        pb::ArrayPart { id: id.0, indexes, throttle, count, min, max, step }
-    }
-
-    fn from_wire(message: pb::ArrayPart) -> Decoded<Self> {
-        let pb::ArrayPart { id, indexes, throttle, count, min, max, step } = message;
-        let indexes = Wire::required(indexes, "set of array indexes")?;
-        Ok(Self { id: Wire::from_wire(id)?, indexes, throttle, count, min, max, step })
-    }
-}
-
-impl Wire for RunView {
-    type Message = pb::Run;
-
-    fn to_wire(&self) -> pb::Run {
-        pb::Run {
-            attempt: self.attempt,
-            started: self.started.0,
-            partition: self.partition.to_wire(),
-            shares: self.shares.to_wire(),
-        }
-    }
-
-    fn from_wire(message: pb::Run) -> Decoded<Self> {
-        Ok(Self {
-            attempt: message.attempt,
-            started: Time(message.started),
-            partition: message.partition.into(),
-            shares: Wire::from_wire(message.shares)?,
-        })
-    }
-}
-
-impl Wire for ShareView {
-    type Message = pb::Share;
-
-    fn to_wire(&self) -> pb::Share {
-        pb::Share {
-            node: self.node.to_wire(),
-            tasks: self.tasks,
-            cpus: self.cpus,
-            memory_mib: self.memory_mib,
-            pools: self.pools.to_wire(),
-            gpus: self.gpus.0,
-        }
-    }
-
-    fn from_wire(message: pb::Share) -> Decoded<Self> {
-        Ok(Self {
-            node: message.node.into(),
-            tasks: message.tasks,
-            cpus: message.cpus,
-            memory_mib: message.memory_mib,
-            pools: Wire::from_wire(message.pools)?,
-            gpus: GpuSet(message.gpus),
-        })
+    fn from_wire(message: Self::Message) -> Decoded<Self> {
+        message.into_iter().map(Step::from_wire).collect()
     }
 }

@@ -24,18 +24,53 @@ macro_rules! enumeration {
     };
 }
 
+/// Pairs the fields of a struct with those of a message. They have the same names unless `renamed`,
+/// and the `required` ones are messages that must be there.
+macro_rules! record {
+    (
+        $own:ident, $wire:ident { $($field:ident),* }
+        $(renamed { $($ours:ident: $theirs:ident),+ })?
+        $(required { $($part:ident: $what:literal),+ })?
+    ) => {
+        impl $crate::convert::Wire for $own {
+            type Message = $crate::pb::$wire;
+
+            fn to_wire(&self) -> Self::Message {
+                $crate::pb::$wire {
+                    $($field: $crate::convert::Wire::to_wire(&self.$field),)*
+                    $($($theirs: $crate::convert::Wire::to_wire(&self.$ours),)+)?
+                    $($($part: Some($crate::convert::Wire::to_wire(&self.$part)),)+)?
+                }
+            }
+
+            fn from_wire(message: Self::Message) -> $crate::convert::Decoded<Self> {
+                Ok(Self {
+                    $($field: $crate::convert::Wire::from_wire(message.$field)?,)*
+                    $($($ours: $crate::convert::Wire::from_wire(message.$theirs)?,)+)?
+                    $($($part: $crate::convert::Wire::required(message.$part, $what)?,)+)?
+                })
+            }
+        }
+    };
+}
+
+mod accounts;
 mod agent;
+mod change;
 pub(crate) mod chunk;
 mod cluster;
 mod command;
 mod dependency;
 mod job;
+mod layout;
+mod limits;
+mod partition;
 mod phase;
+mod plain;
+mod preemption;
 mod request;
 mod spec;
 pub(crate) mod submit;
-
-use duly_core::{JobId, Name, TaskSet};
 
 use crate::{DecodeError, pb};
 
@@ -72,89 +107,4 @@ fn byte(number: u32, what: &str) -> Decoded<u8> {
 fn exactly<const N: usize>(bytes: &[u8], what: &str) -> Decoded<[u8; N]> {
     let wrong = |_| DecodeError(format!("the {what} has {} bytes instead of {N}", bytes.len()));
     bytes.try_into().map_err(wrong)
-}
-
-impl<T: Wire> Wire for Option<T> {
-    type Message = Option<T::Message>;
-
-    fn to_wire(&self) -> Self::Message {
-        self.as_ref().map(T::to_wire)
-    }
-
-    fn from_wire(message: Self::Message) -> Decoded<Self> {
-        message.map(T::from_wire).transpose()
-    }
-}
-
-impl<T: Wire> Wire for Vec<T> {
-    type Message = Vec<T::Message>;
-
-    fn to_wire(&self) -> Self::Message {
-        self.iter().map(T::to_wire).collect()
-    }
-
-    fn from_wire(message: Self::Message) -> Decoded<Self> {
-        message.into_iter().map(T::from_wire).collect()
-    }
-}
-
-impl<T: Wire> Wire for Box<T> {
-    type Message = T::Message;
-
-    fn to_wire(&self) -> Self::Message {
-        T::to_wire(self)
-    }
-
-    fn from_wire(message: Self::Message) -> Decoded<Self> {
-        T::from_wire(message).map(Self::new)
-    }
-}
-
-impl Wire for Name {
-    type Message = String;
-
-    fn to_wire(&self) -> String {
-        String::from(&**self)
-    }
-
-    fn from_wire(text: String) -> Decoded<Self> {
-        Ok(text.into())
-    }
-}
-
-impl Wire for JobId {
-    type Message = u64;
-
-    fn to_wire(&self) -> u64 {
-        self.0
-    }
-
-    fn from_wire(number: u64) -> Decoded<Self> {
-        if number > Self::MAX.0 {
-            return Err(DecodeError(format!("the job id {number} is over {}", Self::MAX)));
-        }
-        Ok(Self(number))
-    }
-}
-
-impl Wire for TaskSet {
-    type Message = pb::TaskSet;
-
-    fn to_wire(&self) -> pb::TaskSet {
-        let mut compact = self.clone();
-        compact.optimize();
-        let mut roaring = Vec::with_capacity(compact.serialized_size());
-        compact.serialize_into(&mut roaring).expect("writing to memory cannot fail");
-        pb::TaskSet { roaring }
-    }
-
-    /// Runs stay runs, so a set takes memory in proportion to its message.
-    fn from_wire(message: pb::TaskSet) -> Decoded<Self> {
-        let mut rest = &message.roaring[..];
-        match Self::deserialize_from(&mut rest) {
-            Ok(set) if rest.is_empty() => Ok(set),
-            Ok(_) => Err(DecodeError("a set of array indexes has bytes after its end".into())),
-            Err(cause) => Err(DecodeError(format!("a set of array indexes is damaged: {cause}"))),
-        }
-    }
 }

@@ -1,4 +1,6 @@
-use duly_core::{Ending, Exit, Hold, Outcome, Phase, Planned, Reason, Span, Time, Uid, Usage};
+use duly_core::{
+    Detail, Ending, Exit, Hold, Outcome, Phase, Planned, Reason, Span, Time, Uid, Usage,
+};
 
 use super::{Decoded, EMPTY, Wire, byte, unknown};
 use crate::pb;
@@ -8,12 +10,16 @@ impl Wire for Phase {
 
     fn to_wire(&self) -> Self::Message {
         match self {
-            Self::Waiting { reason, priority, planned } => Self::Message::Waiting(pb::Waiting {
-                reason: reason.to_wire(),
-                priority: *priority,
-                planned: planned.to_wire(),
-            }),
+            Self::Waiting { reason, priority, planned, detail } => {
+                Self::Message::Waiting(pb::Waiting {
+                    reason: reason.to_wire(),
+                    priority: *priority,
+                    planned: planned.to_wire(),
+                    detail: detail.to_wire(),
+                })
+            }
             Self::Running => Self::Message::Running(EMPTY),
+            Self::Suspended(suspension) => Self::Message::Suspended(suspension.to_wire()),
             Self::Stopping { by } => Self::Message::StoppingBy(by.0),
             Self::Ended(ending) => Self::Message::Ended(ending.to_wire()),
         }
@@ -25,8 +31,10 @@ impl Wire for Phase {
                 reason: Wire::from_wire(waiting.reason)?,
                 priority: waiting.priority,
                 planned: Wire::from_wire(waiting.planned)?,
+                detail: Wire::from_wire(waiting.detail)?,
             },
             Self::Message::Running(_) => Self::Running,
+            Self::Message::Suspended(suspension) => Self::Suspended(Wire::from_wire(suspension)?),
             Self::Message::StoppingBy(uid) => Self::Stopping { by: Uid(uid) },
             Self::Message::Ended(ending) => Self::Ended(Wire::from_wire(ending)?),
         })
@@ -49,6 +57,13 @@ impl Wire for Reason {
             Self::TooLong => pb::Reason::TooLong,
             Self::TooWide => pb::Reason::TooWide,
             Self::NodesUnavailable => pb::Reason::NodesUnavailable,
+            Self::OverLimit => pb::Reason::OverLimit,
+            Self::Licences => pb::Reason::Licences,
+            Self::ReservationAhead => pb::Reason::ReservationAhead,
+            Self::ReservationGone => pb::Reason::ReservationGone,
+            Self::Reserved => pb::Reason::Reserved,
+            Self::Maintenance => pb::Reason::Maintenance,
+            Self::PartitionDown => pb::Reason::PartitionDown,
         })
     }
 
@@ -66,6 +81,45 @@ impl Wire for Reason {
             pb::Reason::TooLong => Self::TooLong,
             pb::Reason::TooWide => Self::TooWide,
             pb::Reason::NodesUnavailable => Self::NodesUnavailable,
+            pb::Reason::OverLimit => Self::OverLimit,
+            pb::Reason::Licences => Self::Licences,
+            pb::Reason::ReservationAhead => Self::ReservationAhead,
+            pb::Reason::ReservationGone => Self::ReservationGone,
+            pb::Reason::Reserved => Self::Reserved,
+            pb::Reason::Maintenance => Self::Maintenance,
+            pb::Reason::PartitionDown => Self::PartitionDown,
+        })
+    }
+}
+
+impl Wire for Detail {
+    type Message = pb::waiting::Detail;
+
+    fn to_wire(&self) -> Self::Message {
+        match self {
+            Self::Breach(breach) => Self::Message::Breach(Box::new(breach.to_wire())),
+            Self::Nodes(nodes) => {
+                Self::Message::Unavailable(pb::NodeList { names: nodes.to_wire() })
+            }
+            Self::InTheWay { reservation, start, longest_limit } => {
+                Self::Message::InTheWay(pb::InTheWay {
+                    reservation: reservation.to_wire(),
+                    start: start.0,
+                    longest_limit_ms: longest_limit.to_wire(),
+                })
+            }
+        }
+    }
+
+    fn from_wire(message: Self::Message) -> Decoded<Self> {
+        Ok(match message {
+            Self::Message::Breach(breach) => Self::Breach(Wire::from_wire(*breach)?),
+            Self::Message::Unavailable(nodes) => Self::Nodes(Wire::from_wire(nodes.names)?),
+            Self::Message::InTheWay(message) => Self::InTheWay {
+                reservation: message.reservation.into(),
+                start: Time(message.start),
+                longest_limit: message.longest_limit_ms.map(Span),
+            },
         })
     }
 }
@@ -118,6 +172,8 @@ impl Wire for Outcome {
             Self::Cancelled { by } => Self::Message::CancelledBy(by.0),
             Self::DependencyFailed => Self::Message::DependencyFailed(EMPTY),
             Self::NodeFailed => Self::Message::NodeFailed(EMPTY),
+            Self::Preempted { by } => Self::Message::PreemptedBy(by.0),
+            Self::Requeued(cause) => Self::Message::Requeued(cause.to_wire()),
         }
     }
 
@@ -130,6 +186,8 @@ impl Wire for Outcome {
             Self::Message::CancelledBy(uid) => Self::Cancelled { by: Uid(uid) },
             Self::Message::DependencyFailed(_) => Self::DependencyFailed,
             Self::Message::NodeFailed(_) => Self::NodeFailed,
+            Self::Message::PreemptedBy(job) => Self::Preempted { by: Wire::from_wire(job)? },
+            Self::Message::Requeued(cause) => Self::Requeued(Wire::from_wire(cause)?),
         })
     }
 }

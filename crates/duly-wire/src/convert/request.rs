@@ -1,49 +1,38 @@
-use duly_core::{Features, GresRequest, Limit, Memory, Per, Request, Span};
+use duly_core::{Features, GresRequest, Limit, Memory, Name, Per, Request, Span, Switches};
 
 use super::{Decoded, EMPTY, Wire, present};
-use crate::pb;
+use crate::{DecodeError, pb};
 
 enumeration!(Per, Per, "unit of a resource request": Node, Task, Job);
 
-impl Wire for Request {
-    type Message = pb::Request;
+record!(Request, Request {
+    tasks, limit, cpus_per_task, tasks_per_node, min_nodes, max_nodes, exclusive, partitions, gres,
+    features, required_nodes, excluded_nodes, cpus_per_gpu, licences, reservation, switches
+} required { memory: "memory request" });
+record!(GresRequest, GresRequest { name, kind, count, per });
+record!(Switches, SwitchRequest { count } renamed { max_wait: max_wait_ms });
 
-    fn to_wire(&self) -> pb::Request {
-        let features = self.features.0.iter().map(|all| pb::FeatureList { names: all.to_wire() });
-        pb::Request {
-            tasks: self.tasks,
-            limit: self.limit.to_wire(),
-            cpus_per_task: self.cpus_per_task,
-            tasks_per_node: self.tasks_per_node,
-            min_nodes: self.min_nodes,
-            max_nodes: self.max_nodes,
-            memory: Some(self.memory.to_wire()),
-            exclusive: self.exclusive,
-            partitions: self.partitions.to_wire(),
-            gres: self.gres.to_wire(),
-            features: features.collect(),
-            required_nodes: self.required_nodes.to_wire(),
-            excluded_nodes: self.excluded_nodes.to_wire(),
-        }
+impl Wire for Features {
+    type Message = Vec<pb::FeatureList>;
+
+    fn to_wire(&self) -> Self::Message {
+        self.0.iter().map(|all| pb::FeatureList { names: all.to_wire() }).collect()
     }
 
-    fn from_wire(message: pb::Request) -> Decoded<Self> {
-        let features = message.features.into_iter().map(|all| Wire::from_wire(all.names));
-        Ok(Self {
-            tasks: message.tasks,
-            limit: Wire::from_wire(message.limit)?,
-            cpus_per_task: message.cpus_per_task,
-            tasks_per_node: message.tasks_per_node,
-            min_nodes: message.min_nodes,
-            max_nodes: message.max_nodes,
-            memory: Wire::required(message.memory, "memory request")?,
-            exclusive: message.exclusive,
-            partitions: Wire::from_wire(message.partitions)?,
-            gres: Wire::from_wire(message.gres)?,
-            features: Features(features.collect::<Decoded<_>>()?),
-            required_nodes: Wire::from_wire(message.required_nodes)?,
-            excluded_nodes: Wire::from_wire(message.excluded_nodes)?,
-        })
+    fn from_wire(message: Self::Message) -> Decoded<Self> {
+        message.into_iter().map(|all| Wire::from_wire(all.names)).collect::<Decoded<_>>().map(Self)
+    }
+}
+
+impl Wire for (Name, u64) {
+    type Message = pb::LicenceRequest;
+
+    fn to_wire(&self) -> pb::LicenceRequest {
+        pb::LicenceRequest { name: self.0.to_wire(), count: self.1 }
+    }
+
+    fn from_wire(message: pb::LicenceRequest) -> Decoded<Self> {
+        Ok((message.name.into(), message.count))
     }
 }
 
@@ -90,24 +79,31 @@ impl Wire for Memory {
     }
 }
 
-impl Wire for GresRequest {
-    type Message = pb::GresRequest;
-
-    fn to_wire(&self) -> pb::GresRequest {
-        pb::GresRequest {
-            name: self.name.to_wire(),
-            kind: self.kind.to_wire(),
-            count: self.count,
-            per: self.per.to_wire(),
-        }
+impl From<Memory> for pb::Memory {
+    fn from(memory: Memory) -> Self {
+        use pb::memory::Kind;
+        let kind = match memory {
+            Memory::Unspecified => Kind::Unspecified(EMPTY),
+            Memory::PerNode(mib) => Kind::PerNodeMib(mib),
+            Memory::PerCpu(mib) => Kind::PerCpuMib(mib),
+            Memory::PerGpu(mib) => Kind::PerGpuMib(mib),
+            Memory::All => Kind::All(EMPTY),
+        };
+        Self { kind: Some(kind) }
     }
+}
 
-    fn from_wire(message: pb::GresRequest) -> Decoded<Self> {
-        Ok(Self {
-            name: message.name.into(),
-            kind: message.kind.map(Into::into),
-            count: message.count,
-            per: Wire::from_wire(message.per)?,
+impl TryFrom<pb::Memory> for Memory {
+    type Error = DecodeError;
+
+    fn try_from(message: pb::Memory) -> Decoded<Self> {
+        use pb::memory::Kind;
+        Ok(match present(message.kind, "amount of memory")? {
+            Kind::Unspecified(_) => Self::Unspecified,
+            Kind::PerNodeMib(mib) => Self::PerNode(mib),
+            Kind::PerCpuMib(mib) => Self::PerCpu(mib),
+            Kind::PerGpuMib(mib) => Self::PerGpu(mib),
+            Kind::All(_) => Self::All,
         })
     }
 }

@@ -49,6 +49,9 @@ pub(super) fn describe(spec: &JobSpec) -> pb::Description {
         nice: spec.nice,
         begin: spec.begin.map(|time| time.0),
         program: spec.program.as_deref().map(describe_program),
+        requeue: spec.requeue,
+        warning: spec.warning.to_wire(),
+        is_interactive: spec.is_interactive,
         labels: spec.labels.iter().map(label).collect(),
     }
 }
@@ -64,6 +67,9 @@ pub(super) fn described(message: Option<pb::Description>, owner: User) -> Decode
         nice: message.nice,
         begin: message.begin.map(Time),
         program: message.program.map(described_program).transpose()?.map(Box::new),
+        requeue: message.requeue,
+        warning: Wire::from_wire(message.warning)?,
+        is_interactive: message.is_interactive,
         labels: message.labels.into_iter().map(|it| (it.name, it.value)).collect(),
     })
 }

@@ -36,6 +36,7 @@ pub(crate) fn decode(message: pb::Submit, peer: Peer) -> Decoded<SubmitRequest> 
         held: message.held,
         array: Wire::from_wire(message.array)?,
         dependency: Wire::from_wire(message.dependency)?,
+        groups: Vec::new(),
     };
     Ok(SubmitRequest { submission, script: message.script, environment: message.environment })
 }
@@ -69,7 +70,28 @@ impl Wire for ArraySpec {
 
 enumeration!(RefusalKind, RefusalKind, "kind of refusal":
     UnknownPartition, UnknownNode, UnknownFeature, UnknownResource, CpusPerNode, MemoryPerNode,
-    NoSuchNodes, TooWide, TooLong, BadArray, BadDependency, NotPermitted, Malformed);
+    NoSuchNodes, TooWide, TooLong, BadArray, BadDependency, NotPermitted, Malformed,
+    UnknownAccount, UnknownQos, UnknownReservation, UnknownLicence, PartitionClosed, GroupDenied,
+    AccountDenied, QosDenied, ReservationDenied, OverLimit, Outdated, Duplicate, InUse, Overlap,
+    NodesBusy);
+
+impl Wire for Refusal {
+    type Message = pb::Refusal;
+
+    fn to_wire(&self) -> pb::Refusal {
+        pb::Refusal {
+            kind: self.kind.to_wire(),
+            subject: self.subject.clone(),
+            message: self.message.clone(),
+            breach: self.breach.to_wire().map(Box::new),
+        }
+    }
+
+    fn from_wire(pb::Refusal { kind, subject, message, breach }: pb::Refusal) -> Decoded<Self> {
+        let breach = Wire::from_wire(breach.map(|breach| *breach))?;
+        Ok(Self { kind: Wire::from_wire(kind)?, subject, message, breach })
+    }
+}
 
 impl Wire for Result<JobId, Refusal> {
     type Message = pb::SubmitReply;
@@ -77,11 +99,7 @@ impl Wire for Result<JobId, Refusal> {
     fn to_wire(&self) -> pb::SubmitReply {
         let answer = match self {
             Ok(job) => pb::submit_reply::Answer::Job(job.0),
-            Err(refusal) => pb::submit_reply::Answer::Refusal(pb::Refusal {
-                kind: refusal.kind.to_wire(),
-                subject: refusal.subject.clone(),
-                message: refusal.message.clone(),
-            }),
+            Err(refusal) => pb::submit_reply::Answer::Refusal(refusal.to_wire()),
         };
         pb::SubmitReply { answer: Some(answer) }
     }
@@ -89,9 +107,7 @@ impl Wire for Result<JobId, Refusal> {
     fn from_wire(message: pb::SubmitReply) -> Decoded<Self> {
         Ok(match present(message.answer, "answer to the submission")? {
             pb::submit_reply::Answer::Job(job) => Ok(JobId::from_wire(job)?),
-            pb::submit_reply::Answer::Refusal(pb::Refusal { kind, subject, message }) => {
-                Err(Refusal { kind: Wire::from_wire(kind)?, subject, message })
-            }
+            pb::submit_reply::Answer::Refusal(refusal) => Err(Wire::from_wire(refusal)?),
         })
     }
 }

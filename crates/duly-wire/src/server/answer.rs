@@ -58,7 +58,9 @@ impl Outlet<pb::Chunk> {
     pub(super) async fn finish(&self) -> Result<(), Fault> {
         self.send(pb::Chunk { jobs: Vec::new(), last: true }).await
     }
+}
 
+impl<M: Default> Outlet<M> {
     /// Sends empty chunks while `work` lasts, so that the caller can tell slow from frozen.
     pub(super) async fn with_heartbeat<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = std::pin::pin!(work);
@@ -68,7 +70,7 @@ impl Outlet<pb::Chunk> {
             tokio::select! {
                 done = &mut work => return done,
                 // If the channel is full, the caller has enough to hear.
-                _ = beats.tick() => drop(self.0.try_send(Ok(pb::Chunk::default()))),
+                _ = beats.tick() => drop(self.0.try_send(Ok(M::default()))),
             }
         }
     }

@@ -8,6 +8,7 @@ use tonic::{Extensions, Request, Response, Status, Streaming};
 
 use super::answer::{self, Answer};
 use super::{Service, Stopping, attach};
+use crate::bounds::ROWS_PER_CHUNK;
 use crate::convert::{Decoded, Wire, submit};
 use crate::{Fault, Peer, Until, bounds, pb};
 
@@ -36,6 +37,9 @@ fn with_filter<T: Wire<Message: Message>>(message: T::Message) -> Decoded<T> {
 #[tonic::async_trait]
 impl<S: Service> pb::controller_server::Controller for Calls<S> {
     type ListJobsStream = Answer<pb::Chunk>;
+    type StartStepStream = Answer<pb::LayoutReply>;
+    type ListPrioritiesStream = Answer<pb::Priorities>;
+    type VerifyJournalStream = Answer<pb::Findings>;
     type AwaitJobStream = Answer<pb::Chunk>;
     type AwaitNodesStream = Answer<pb::Chunk>;
     type ShutdownStream = Answer<pb::Chunk>;
@@ -53,6 +57,30 @@ impl<S: Service> pb::controller_server::Controller for Calls<S> {
         Ok(Response::new(pb::ControlReply { problems: problems.to_wire() }))
     }
 
+    async fn start_step(
+        &self,
+        request: Request<pb::LayoutRequest>,
+    ) -> Reply<Answer<pb::LayoutReply>> {
+        let (peer, message) = self.open(request)?;
+        let (service, request) = (Arc::clone(&self.service), with_filter(message)?);
+        let stopping = self.stopping.clone();
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let verdict = stopping.interrupt(service.start_step(peer, request)).await?;
+            outlet.send(verdict.to_wire()).await
+        })))
+    }
+
+    async fn end_step(&self, request: Request<pb::StepOver>) -> Reply<pb::Empty> {
+        let (peer, message) = self.open(request)?;
+        self.service.end_step(peer, Wire::from_wire(message)?).await?;
+        Ok(Response::new(pb::Empty {}))
+    }
+
+    async fn make_change(&self, request: Request<pb::Change>) -> Reply<pb::ChangeReply> {
+        let (peer, message) = self.open(request)?;
+        Ok(Response::new(self.service.change(peer, Wire::from_wire(message)?).await?.to_wire()))
+    }
+
     async fn list_jobs(&self, request: Request<pb::JobQuery>) -> Reply<Answer<pb::Chunk>> {
         let (peer, message) = self.open(request)?;
         let (service, query) = (Arc::clone(&self.service), with_filter(message)?);
@@ -65,6 +93,42 @@ impl<S: Service> pb::controller_server::Controller for Calls<S> {
     async fn show_cluster(&self, request: Request<pb::Empty>) -> Reply<pb::Cluster> {
         let (peer, _) = self.open(request)?;
         Ok(Response::new(self.service.cluster(peer).await?.to_wire()))
+    }
+
+    async fn show_accounts(&self, request: Request<pb::Empty>) -> Reply<pb::Accounts> {
+        let (peer, _) = self.open(request)?;
+        Ok(Response::new(self.service.accounts(peer).await?.to_wire()))
+    }
+
+    async fn list_priorities(
+        &self,
+        request: Request<pb::JobFilter>,
+    ) -> Reply<Answer<pb::Priorities>> {
+        let (peer, message) = self.open(request)?;
+        let (service, filter) = (Arc::clone(&self.service), with_filter(message)?);
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let view = outlet.with_heartbeat(service.priorities(peer, filter)).await?;
+            for rows in view.rows.chunks(ROWS_PER_CHUNK) {
+                let rows = rows.iter().map(Wire::to_wire).collect();
+                outlet.send(pb::Priorities { rows, last: false, weights: None }).await?;
+            }
+            let weights = view.weights.to_wire();
+            outlet.send(pb::Priorities { rows: Vec::new(), last: true, weights }).await
+        })))
+    }
+
+    async fn verify_journal(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Findings>> {
+        let (peer, _) = self.open(request)?;
+        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
+        Ok(Response::new(answer::spawn(|outlet| async move {
+            let found = outlet.with_heartbeat(stopping.interrupt(service.verify(peer))).await?;
+            for violations in found.violations.chunks(ROWS_PER_CHUNK) {
+                let violations = violations.iter().map(Wire::to_wire).collect();
+                outlet.send(pb::Findings { violations, last: false, entries: 0 }).await?;
+            }
+            let entries = found.entries;
+            outlet.send(pb::Findings { violations: Vec::new(), last: true, entries }).await
+        })))
     }
 
     async fn show_script(&self, request: Request<pb::ScriptQuery>) -> Reply<pb::Script> {

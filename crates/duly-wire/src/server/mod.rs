@@ -9,13 +9,20 @@ use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Refusal};
+use duly_core::admit::step::StepRequest;
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, JobView, Name,
+    PrioritiesView, Problem, Refusal,
+};
 use tokio::sync::{mpsc, watch};
 use tonic::transport::Server;
 
 use crate::bounds::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES};
 use crate::pb::controller_server::ControllerServer;
-use crate::{Fault, Hello, Order, Peer, Report, SubmitRequest, Until, unix};
+use crate::{
+    Fault, Hello, Order, Peer, Report, StepEnd, StepVerdict, SubmitRequest, Until, Verification,
+    unix,
+};
 
 const MAX_CALLS_PER_CONNECTION: u32 = 16;
 /// How long answers that are under way get to leave, once the server is told to stop.
@@ -40,6 +47,22 @@ pub trait Service: Send + Sync + 'static {
         control: Control,
     ) -> impl Future<Output = Result<Vec<Problem>, Fault>> + Send;
 
+    /// Lasts as long as the step waits for its turn.
+    fn start_step(
+        &self,
+        peer: Peer,
+        request: StepRequest,
+    ) -> impl Future<Output = Result<StepVerdict, Fault>> + Send;
+
+    fn end_step(&self, peer: Peer, end: StepEnd) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// Gives the name of the reservation that it makes, if it makes one.
+    fn change(
+        &self,
+        peer: Peer,
+        change: Change,
+    ) -> impl Future<Output = Result<Result<Option<Name>, Refusal>, Fault>> + Send;
+
     fn jobs(
         &self,
         peer: Peer,
@@ -47,6 +70,16 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Listing, Fault>> + Send;
 
     fn cluster(&self, peer: Peer) -> impl Future<Output = Result<ClusterView, Fault>> + Send;
+
+    fn accounts(&self, peer: Peer) -> impl Future<Output = Result<AccountsView, Fault>> + Send;
+
+    fn priorities(
+        &self,
+        peer: Peer,
+        filter: JobFilter,
+    ) -> impl Future<Output = Result<PrioritiesView, Fault>> + Send;
+
+    fn verify(&self, peer: Peer) -> impl Future<Output = Result<Verification, Fault>> + Send;
 
     fn script(&self, peer: Peer, job: JobId)
     -> impl Future<Output = Result<Vec<u8>, Fault>> + Send;

@@ -1,0 +1,91 @@
+use duly_core::{Change, Name, Policy, Refusal};
+
+use super::{Decoded, EMPTY, Wire, present};
+use crate::bounds::{self, MAX_POLICY_BYTES};
+use crate::pb::{self, change::Kind, change_reply::Answer};
+use crate::{DecodeError, Violation};
+
+record!(Violation, Violation { entry, rule, message });
+
+impl Wire for Change {
+    type Message = pb::Change;
+
+    fn to_wire(&self) -> pb::Change {
+        let kind = match self {
+            Self::Configure { cluster, policy } => Kind::Configure(Box::new(pb::Cluster {
+                policy_text: policy.text.to_wire(),
+                ..cluster.to_wire()
+            })),
+            Self::Registry { version, edits } => {
+                Kind::Registry(pb::Edits { version: *version, edits: edits.to_wire() })
+            }
+            Self::Reserve { reservation, node_count, features, is_new } => {
+                Kind::Reserve(pb::Reserve {
+                    reservation: Some(reservation.to_wire()),
+                    node_count: *node_count,
+                    features: features.to_wire(),
+                    is_new: *is_new,
+                })
+            }
+            Self::Unreserve(name) => Kind::Unreserve(name.to_wire()),
+            Self::CloseNodes { nodes, kind, reason } => Kind::CloseNodes(pb::CloseNodes {
+                nodes: nodes.to_wire(),
+                kind: kind.to_wire(),
+                reason: reason.to_wire(),
+            }),
+            Self::OpenNodes(nodes) => Kind::OpenNodes(pb::NodeList { names: nodes.to_wire() }),
+        };
+        pb::Change { kind: Some(kind) }
+    }
+
+    fn from_wire(message: pb::Change) -> Decoded<Self> {
+        Ok(match present(message.kind, "change")? {
+            Kind::Configure(cluster) => Self::Configure {
+                policy: Box::new(policy(&cluster.policy_text)?),
+                cluster: Wire::from_wire(*cluster)?,
+            },
+            Kind::Registry(pb::Edits { version, edits }) => {
+                Self::Registry { version, edits: Wire::from_wire(edits)? }
+            }
+            Kind::Reserve(reserve) => Self::Reserve {
+                reservation: Wire::required(reserve.reservation, "reservation")?,
+                node_count: reserve.node_count,
+                features: Wire::from_wire(reserve.features)?,
+                is_new: reserve.is_new,
+            },
+            Kind::Unreserve(name) => Self::Unreserve(name.into()),
+            Kind::CloseNodes(close) => Self::CloseNodes {
+                nodes: Wire::from_wire(close.nodes)?,
+                kind: Wire::from_wire(close.kind)?,
+                reason: close.reason.into(),
+            },
+            Kind::OpenNodes(nodes) => Self::OpenNodes(Wire::from_wire(nodes.names)?),
+        })
+    }
+}
+
+fn policy(text: &str) -> Decoded<Policy> {
+    bounds::check("policy", text.len(), MAX_POLICY_BYTES)?;
+    Policy::parse(text).map_err(|cause| DecodeError(format!("the policy is not valid: {cause}")))
+}
+
+impl Wire for Result<Option<Name>, Refusal> {
+    type Message = pb::ChangeReply;
+
+    fn to_wire(&self) -> pb::ChangeReply {
+        let answer = match self {
+            Ok(None) => Answer::Done(EMPTY),
+            Ok(Some(reservation)) => Answer::Reservation(reservation.to_wire()),
+            Err(refusal) => Answer::Refusal(refusal.to_wire()),
+        };
+        pb::ChangeReply { answer: Some(answer) }
+    }
+
+    fn from_wire(message: pb::ChangeReply) -> Decoded<Self> {
+        Ok(match present(message.answer, "answer to the change")? {
+            Answer::Done(_) => Ok(None),
+            Answer::Reservation(name) => Ok(Some(name.into())),
+            Answer::Refusal(refusal) => Err(Wire::from_wire(refusal)?),
+        })
+    }
+}
