@@ -98,34 +98,14 @@ pub fn contents(dir: &Path) -> BTreeMap<OsString, Vec<u8>> {
 }
 
 fn cluster() -> Arc<Cluster> {
-    let node =
-        Node { name: "n1".into(), cpus: 8, memory_mib: 1024, pools: vec![], features: vec![] };
-    let partition = Partition {
-        name: "main".into(),
-        nodes: vec![NodeId(0)],
-        is_default: true,
-        max_time: Limit::Unlimited,
-        default_time: None,
-    };
-    Arc::new(Cluster {
-        name: "test".into(),
-        nodes: vec![node],
-        partitions: vec![partition],
-        settings: Settings::default(),
-    })
+    let partition =
+        Partition { is_default: true, ..Partition::new("main".into(), vec![NodeId(0)]) };
+    Arc::new(Cluster::new("test".into(), vec![Node::new("n1".into(), 8, 1024)], vec![partition]))
 }
 
 pub fn spec(uid: u32, name: &str, account: Option<&str>) -> Arc<JobSpec> {
-    Arc::new(JobSpec {
-        owner: User { uid: Uid(uid), gid: 100, name: format!("user{uid}").into() },
-        name: name.into(),
-        account: account.map(Into::into),
-        qos: None,
-        nice: 0,
-        begin: None,
-        program: None,
-        labels: Labels::default(),
-    })
+    let owner = User { uid: Uid(uid), gid: 100, name: format!("user{uid}").into() };
+    Arc::new(JobSpec { account: account.map(Into::into), ..JobSpec::new(owner, name.into()) })
 }
 
 pub fn key(id: u64) -> SubmissionKey {
@@ -140,6 +120,7 @@ pub fn submission(id: u64) -> Submitted {
         spec: spec(1000, "job", None),
         request: Arc::new(Request { limit, partitions: vec!["main".into()], ..Request::default() }),
         held: false,
+        priority: 0,
         array: None,
         dependency: None,
     }
@@ -155,7 +136,7 @@ pub fn batch_of(fact: Fact) -> Batch {
 }
 
 pub fn all_time(filter: JobFilter) -> JobQuery {
-    JobQuery { filter, ended_since: Some(Time::MIN), submitted_until: None }
+    JobQuery { filter, ended_since: Some(Time::MIN), ..JobQuery::default() }
 }
 
 pub fn list(history: &History, query: &JobQuery) -> Vec<JobView> {

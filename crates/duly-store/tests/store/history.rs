@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
 use duly_core::*;
-use duly_store::{Batch, History, Kind, Store, blob_id};
+use duly_store::{Batch, History, Kind, Store, StoreError, blob_id};
 
 use crate::fixture::*;
 
@@ -25,6 +25,8 @@ fn finished(id: u64, array: Option<(u64, TaskSet)>) -> JobView {
             Box::new(ArrayView { id, indexes, throttle: None, count: 99, min: 0, max: 98, step: 1 })
         }),
         dependency: None,
+        restarts: 0,
+        preemptible: None,
         run: None,
         phase: Phase::Ended(Ending::bare(Time(id as i64 * 37 % 1000), outcome)),
     }
@@ -90,12 +92,40 @@ fn indexes_select_what_the_filter_alone_would() {
             let expected: Vec<_> =
                 in_time.filter_map(|job| filter.selector().select(job)).collect();
             let ended_since = Some(Time(since));
-            let query = JobQuery { filter: filter.clone(), ended_since, submitted_until: until };
+            let query =
+                JobQuery { ended_since, submitted_until: until, ..all_time(filter.clone()) };
             assert!(list(&history, &query) == expected, "{query:?}");
             assert!(site.store.finished(&query).unwrap() == expected, "{query:?}");
         }
     }
     assert_eq!(list(&history, &JobQuery::default()), []);
+}
+
+#[test]
+fn earlier_attempts_come_before_the_last_and_only_when_asked_for() {
+    let mut site = Site::new(Kind::Live);
+    let requeued = |id, restarts| {
+        let ending =
+            Ending::bare(Time(900 - i64::from(restarts)), Outcome::Requeued(StopCause::NodeDown));
+        JobView { restarts, phase: Phase::Ended(ending), ..finished(id, None) }
+    };
+    let last = JobView { restarts: 300, ..finished(2, None) };
+    let mut all: Vec<_> = (0..300).map(|restarts| requeued(2, restarts)).collect();
+    all.extend([last.clone(), requeued(6, 0)]);
+    let finished = all.iter().rev().cloned().collect();
+    site.store.commit(4, &Batch { finished, ..Batch::default() }).unwrap();
+
+    let history = History::open(site.dir.path()).unwrap();
+    let by_name = JobFilter { names: vec![NAMES[2].into()], ..JobFilter::default() };
+    for (filter, count) in
+        [(JobFilter::default(), 302), (by_name, 302), (JobFilter::for_job(JobId(2)), 301)]
+    {
+        let query = all_time(filter);
+        assert_eq!(list(&history, &query), std::slice::from_ref(&last));
+        assert!(list(&history, &JobQuery { earlier_attempts: true, ..query }) == all[..count]);
+    }
+    let again = Batch { finished: vec![requeued(6, 0)], ..Batch::default() };
+    assert!(matches!(site.store.commit(4, &again), Err(StoreError::Refused(_))));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use duly_core::*;
-use duly_store::{Batch, Kind, SqliteStore, Store, StoreError, blob_id};
+use duly_store::{Batch, History, Kind, SqliteStore, Store, StoreError, blob_id};
 
 use crate::fixture::*;
 
@@ -35,6 +35,9 @@ fn entries_are_read_by_number() {
     for (from, limit) in [(4, 0), (9, 1), (u64::MAX, usize::MAX)] {
         assert_eq!(site.store.entries(from, limit).unwrap(), []);
     }
+    assert_eq!(History::open(site.dir.path()).unwrap().entries(5, 2).unwrap(), entries[1..3]);
+    let closed = site.close();
+    assert_eq!(History::open(closed.path()).unwrap().entries(4, usize::MAX).unwrap(), entries);
 }
 
 #[test]
@@ -82,6 +85,15 @@ fn a_key_belongs_to_its_user_and_outlasts_its_job() {
     assert_eq!(site.store.job_for_key(Uid(1000), key(1)), Ok(Some(JobId(1))));
     assert_eq!(site.store.job_for_key(Uid(1001), key(1)), Ok(Some(JobId(2))));
     assert_eq!(site.store.job_for_key(Uid(1002), key(1)), Ok(None));
+}
+
+#[test]
+fn a_plain_job_takes_little_room() {
+    let mut site = Site::new(Kind::Live);
+    site.submit(1);
+    site.commit(vec![withdrawal(1)]);
+    assert_eq!(site.count("journal WHERE seq > 3 AND length(record) < 90"), 2);
+    assert_eq!(site.count("history WHERE length(record) < 90"), 1);
 }
 
 #[test]

@@ -7,5 +7,7 @@ mod history;
 mod journal;
 mod opening;
 mod sample;
+mod sample_history;
+mod sample_settings;
 mod sample_values;
 mod snapshots;

@@ -8,6 +8,7 @@ use rusqlite::types::Value;
 use tempfile::TempDir;
 
 use crate::fixture::{all_time, database, list, raw};
+use crate::sample_history::finished;
 use crate::sample_values::*;
 
 const FORMAT_1: &str = include_str!("../samples/format-1.sql");
@@ -22,7 +23,7 @@ fn load(dump: &str) -> TempDir {
 #[test]
 fn format_1_opens_with_its_values() {
     let dir = load(FORMAT_1);
-    let all = all_time(JobFilter::default());
+    let all = JobQuery { earlier_attempts: true, ..all_time(JobFilter::default()) };
     assert_eq!(list(&History::open(dir.path()).unwrap(), &all), finished());
 
     let mut store = SqliteStore::open(dir.path(), Kind::Live).unwrap();
@@ -119,7 +120,7 @@ fn a_changed_byte_is_always_found_and_never_panics_even_with_a_right_checksum() 
             db.execute(&update, [record]).unwrap();
             match table {
                 "journal" => store.entries(row, 1).map(drop),
-                "history" => store.finished(&all_time(JobFilter::for_job(JobId(row)))).map(drop),
+                "history" => store.finished(&all_time(JobFilter::for_job(JobId(88)))).map(drop),
                 _ => store.recover().map(drop),
             }
         };
@@ -140,6 +141,6 @@ fn a_changed_byte_is_always_found_and_never_panics_even_with_a_right_checksum() 
         read(&sound).unwrap();
     };
     (1..=7).for_each(|seq| mutate("journal", seq, place(1, seq, &[])));
-    mutate("history", 88, place(2, 88, &[]));
+    mutate("history", finished().len() as u64, place(2, 88, &[0; 4]));
     mutate("snapshot_parts", 1, place(3, SNAPSHOT_LENGTH, &[0; 4]));
 }

@@ -9,77 +9,27 @@ use std::sync::Arc;
 use duly_core::*;
 use duly_store::blob_id;
 
+use crate::sample_settings::{closure, cluster, edits, policy, reservation};
+
 pub const SCRIPT: &[u8] = b"#!/bin/sh\necho sample\n";
 pub const ENVIRONMENT: &[u8] = b"HOME=/home/ada\0";
 pub const OWNER: Uid = Uid(1000);
 pub const KEY: SubmissionKey = SubmissionKey(*b"0123456789abcdef");
 /// How many of the entries the snapshot covers.
 pub const SNAPSHOT_LENGTH: u64 = 6;
+pub const PREEMPTED: StopCause =
+    StopCause::Preempted { by: JobId(100), mode: PreemptMode::Checkpoint };
+pub const ASKED: StopCause = StopCause::Asked { by: Uid(7) };
 
-fn time(seconds: i64) -> Time {
+pub fn time(seconds: i64) -> Time {
     Time(1_800_000_000_123) + Span::seconds(seconds)
 }
 
-fn pool(name: &str, kind: Option<&str>, count: u64) -> Pool {
-    Pool { name: name.into(), kind: kind.map(Into::into), count }
+pub fn plain_spec() -> Arc<JobSpec> {
+    Arc::new(JobSpec::new(User { uid: OWNER, gid: 50, name: "ada".into() }, "plain".into()))
 }
 
-fn cluster() -> Arc<Cluster> {
-    let node = |name: &str| Node {
-        name: name.into(),
-        cpus: 16,
-        memory_mib: 65_536,
-        pools: vec![pool("gpu", Some("a100"), 4), pool("scratch", None, 900)],
-        features: vec!["fast".into(), "big".into()],
-    };
-    let partition = |name: &str, is_default, max_time, default_time| Partition {
-        name: name.into(),
-        nodes: vec![NodeId(0), NodeId(1), NodeId(2)],
-        is_default,
-        max_time,
-        default_time,
-    };
-    Arc::new(Cluster {
-        name: "sample".into(),
-        nodes: vec![node("n1"), node("n2"), node("n3")],
-        partitions: vec![
-            partition("long", false, Limit::Unlimited, None),
-            partition(
-                "main",
-                true,
-                Limit::Finite(Span::days(2)),
-                Some(Limit::Finite(Span(60_000))),
-            ),
-        ],
-        settings: Settings {
-            first_job_id: JobId(100),
-            max_array_size: 1001,
-            default_memory_per_cpu_mib: Some(512),
-            refuse_oversized: true,
-            margins: Margins { launch: Span(1_000), grace: Span(20_000), cleanup: Span(3_000) },
-        },
-    })
-}
-
-fn policy(order: Order, persist: bool) -> Arc<Policy> {
-    let text = "no parser reads this".into();
-    Arc::new(Policy { name: "site".into(), order, slots: 7, persist, backfill: true, text })
-}
-
-fn plain_spec() -> Arc<JobSpec> {
-    Arc::new(JobSpec {
-        owner: User { uid: OWNER, gid: 50, name: "ada".into() },
-        name: "plain".into(),
-        account: None,
-        qos: None,
-        nice: 0,
-        begin: None,
-        program: None,
-        labels: Labels::default(),
-    })
-}
-
-fn full_spec() -> Arc<JobSpec> {
+pub fn full_spec() -> Arc<JobSpec> {
     let path = |bytes: &[u8]| Box::from(Path::new(OsStr::from_bytes(bytes)));
     let program = Program {
         script: blob_id(SCRIPT),
@@ -99,13 +49,18 @@ fn full_spec() -> Arc<JobSpec> {
         qos: Some("high".into()),
         nice: -5,
         begin: Some(time(2)),
+        requeue: Some(true),
+        warning: Some(Warning {
+            signal: Signal { number: 12, scope: SignalScope::Script },
+            lead_s: 90,
+        }),
         program: Some(Box::new(program)),
         labels: Labels::from_iter([("comment", "it's a sample")]),
         ..(*plain_spec()).clone()
     })
 }
 
-fn request(memory: Memory, per: Per) -> Arc<Request> {
+pub fn request(memory: Memory, per: Per) -> Arc<Request> {
     let gpus = GresRequest { name: "gpu".into(), kind: Some("a100".into()), count: 2, per };
     Arc::new(Request {
         tasks: Some(2),
@@ -121,10 +76,14 @@ fn request(memory: Memory, per: Per) -> Arc<Request> {
         features: Features(vec![vec!["fast".into(), "big".into()], vec!["big".into()]]),
         required_nodes: vec!["n2".into()],
         excluded_nodes: vec!["n3".into()],
+        cpus_per_gpu: Some(2),
+        licences: vec![("matlab".into(), 3)],
+        reservation: (per == Per::Task).then(|| "class".into()),
+        switches: Some(Switches { count: 1, max_wait: Some(Span(1_000)) }),
     })
 }
 
-fn usual_request() -> Arc<Request> {
+pub fn usual_request() -> Arc<Request> {
     request(Memory::PerNode(2_048), Per::Node)
 }
 
@@ -132,14 +91,18 @@ fn allocation(gpus: u64) -> Allocation {
     let pools = vec![PoolShare { pool: 0, count: 2 }, PoolShare { pool: 1, count: 10 }];
     let share =
         Share { node: NodeId(1), tasks: 2, cpus: 6, memory_mib: 2_048, pools, gpus: GpuSet(gpus) };
-    Allocation { partition: PartitionId(1), shares: [share].into() }
+    Allocation {
+        partition: PartitionId(1),
+        shares: [share].into(),
+        licences: vec![PoolShare { pool: 1, count: 3 }],
+    }
 }
 
 fn slot() -> Slot {
     Slot { start: time(2_000), allocation: allocation(0) }
 }
 
-fn dependency(join: Join) -> Option<Box<Dependency>> {
+pub fn dependency(join: Join) -> Option<Box<Dependency>> {
     let by_task = Verdict::ByTask { met: Box::new([1].into()), failed: Box::new([3].into()) };
     let terms = [
         (Condition::Begun(Span::minutes(1)), Target::Job(JobId(90)), Verdict::Met(time(-9))),
@@ -153,7 +116,7 @@ fn dependency(join: Join) -> Option<Box<Dependency>> {
     Some(Box::new(Dependency { join, terms: terms.into(), singleton, cancel_if_failed }))
 }
 
-fn ending(outcome: Outcome) -> Ending {
+pub fn ending(outcome: Outcome) -> Ending {
     Ending {
         at: time(4),
         outcome,
@@ -163,6 +126,27 @@ fn ending(outcome: Outcome) -> Ending {
     }
 }
 
+pub fn step(number: u32, ending: Option<Ending>) -> Step {
+    let share =
+        StepShare { node: "n2".into(), tasks: 1, cpus: 3, memory_mib: 1_024, gpus: GpuSet(0b0100) };
+    Step {
+        number,
+        name: "solve".into(),
+        started: time(3),
+        shares: vec![share],
+        overlaps: number > 0,
+        ending,
+    }
+}
+
+pub fn stop(cause: StopCause) -> Stop {
+    Stop { cause, at: time(3), grace: Span(7_000), requeue: true }
+}
+
+fn suspension(by: Option<JobId>, since: Time) -> Suspension {
+    Suspension { since, by, is_held: by.is_none(), frees_gpus: by.is_some() }
+}
+
 fn submitted(id: u64) -> Submitted {
     Submitted {
         job: JobId(id),
@@ -170,6 +154,7 @@ fn submitted(id: u64) -> Submitted {
         spec: plain_spec(),
         request: usual_request(),
         held: false,
+        priority: 40,
         array: None,
         dependency: None,
     }
@@ -183,7 +168,7 @@ fn started(id: u64, gpus: u64, reason: StartReason) -> Fact {
 pub fn entries() -> Vec<Entry> {
     let input = |seconds, facts| Entry { at: time(seconds), source: Source::Input, facts };
     let pass = |seconds, facts| Entry {
-        source: Source::Pass { policy_version: 2 },
+        source: Source::Pass { policy_version: 3 },
         ..input(seconds, facts)
     };
     let signal = |scope| Fact::Signalled {
@@ -193,38 +178,71 @@ pub fn entries() -> Vec<Entry> {
     };
     let array = Some(Box::new(ArraySpec { indexes: [1, 3, 5].into(), throttle: Some(2) }));
     let set_up = vec![
-        Fact::Configured(cluster()),
+        Fact::Configured(cluster(PreemptBy::Tier)),
+        Fact::Configured(cluster(PreemptBy::Qos)),
         Fact::PolicyActivated(policy(Order::ShortestLimit, false)),
         Fact::PolicyActivated(policy(Order::Submission, true)),
+        Fact::PolicyActivated(policy(Order::Multifactor, true)),
         Fact::NodeReady(NodeId(1)),
         Fact::NodeReady(NodeId(2)),
         Fact::NodeLost(NodeId(2)),
+        Fact::NodeClosed { node: NodeId(1), closure: closure(ClosureKind::Drained, "fan", Uid(7)) },
+        Fact::NodeOpened { node: NodeId(1), by: Uid(7) },
+        Fact::NodeClosed { node: NodeId(2), closure: closure(ClosureKind::Down, "disk", Uid(7)) },
+        Fact::RegistryEdited { edits: edits(), by: Uid(7) },
+        Fact::Reserved { reservation: reservation("class", false), by: Uid(7) },
+        Fact::Reserved { reservation: reservation("repair", true), by: Uid(7) },
+        Fact::Unreserved { name: "repair".into(), by: Some(Uid(7)) },
     ];
     let submissions = [
         Submitted { key: Some(KEY), spec: full_spec(), ..submitted(100) },
         Submitted { array, ..submitted(101) },
         Submitted { held: true, dependency: dependency(Join::All), ..submitted(102) },
+        Submitted { spec: full_spec(), ..submitted(103) },
     ];
     let split = |job, task| Fact::TasksSplit { from: JobId(101), tasks: [task].into(), job };
     let first_pass = vec![
         Fact::BecameEligible { job: JobId(100) },
+        Fact::BecameEligible { job: JobId(103) },
         started(100, 0b0101, StartReason::InTurn),
-        split(JobId(103), 1),
-        started(103, 0b1010, StartReason::Backfill),
+        split(JobId(104), 1),
+        started(104, 0b1010, StartReason::Backfill),
+        Fact::Suspended { job: JobId(104), suspension: suspension(Some(JobId(103)), time(2)) },
+        started(103, 0b1010, StartReason::InTurn),
     ];
     let commands = vec![
+        Fact::StepStarted { job: JobId(100), step: Box::new(step(0, None)) },
+        Fact::StepStarted { job: JobId(100), step: Box::new(step(1, None)) },
         signal(SignalScope::Steps),
         signal(SignalScope::Script),
         signal(SignalScope::All),
-        Fact::CancelRequested { job: JobId(100), by: OWNER },
+        signal(SignalScope::Step(1)),
+        Fact::Suspended { job: JobId(100), suspension: suspension(None, time(3)) },
+        Fact::StopRequested { job: JobId(103), stop: stop(PREEMPTED), release_by: time(33) },
         Fact::Released { job: JobId(102), by: OWNER },
         Fact::Held { job: JobId(102), hold: Hold::User, by: OWNER },
         Fact::Held { job: JobId(102), hold: Hold::Operator, by: Uid(7) },
     ];
     let ends = vec![
-        split(JobId(104), 3),
-        Fact::Ended { job: JobId(104), ending: ending(Outcome::Cancelled { by: OWNER }) },
-        Fact::Ended { job: JobId(103), ending: ending(Outcome::Completed) },
+        Fact::Resumed { job: JobId(100), release_by: time(1_828) },
+        Fact::StepEnded { job: JobId(100), number: 1, ending: ending(Outcome::Failed) },
+        Fact::Suspended { job: JobId(100), suspension: suspension(None, time(4)) },
+        Fact::StopRequested { job: JobId(100), stop: stop(ASKED), release_by: time(34) },
+        Fact::CancelRequested { job: JobId(100), by: OWNER },
+        Fact::Requeued { job: JobId(103), ending: ending(Outcome::Requeued(PREEMPTED)) },
+        split(JobId(105), 3),
+        Fact::Ended { job: JobId(105), ending: ending(Outcome::Cancelled { by: OWNER }) },
+        Fact::Resumed { job: JobId(104), release_by: time(1_829) },
+        Fact::Ended { job: JobId(104), ending: ending(Outcome::Completed) },
+    ];
+    let last_pass = vec![
+        Fact::Reranked {
+            begins_sweep: true,
+            priorities: vec![(JobId(101), 77)],
+            next: Some(JobId(102)),
+        },
+        Fact::SwitchWaitEnded { job: JobId(103) },
+        Fact::SlotHeld { job: JobId(101), slot: slot() },
     ];
     vec![
         input(0, set_up),
@@ -232,9 +250,13 @@ pub fn entries() -> Vec<Entry> {
         pass(2, first_pass),
         input(3, commands),
         input(4, ends),
-        pass(5, vec![Fact::SlotHeld { job: JobId(101), slot: slot() }]),
+        pass(5, last_pass),
         pass(6, vec![Fact::SlotDropped { job: JobId(101) }, Fact::PlanCompressed]),
     ]
+}
+
+fn meters() -> Vec<(Holder, Meter)> {
+    Vec::new()
 }
 
 type Image = (Header, Vec<Array>, Vec<(Job, Option<Slot>)>);
@@ -243,13 +265,22 @@ type Image = (Header, Vec<Array>, Vec<(Job, Option<Slot>)>);
 pub fn image() -> Image {
     let header = Header {
         now: time(5),
-        next_job: JobId(105),
-        cluster: cluster(),
+        next_job: JobId(106),
+        cluster: cluster(PreemptBy::Qos),
         ready_nodes: vec![false, true, false],
         away_nodes: vec![(NodeId(2), time(60))],
-        policy: policy(Order::Submission, true),
-        policy_version: 2,
+        policy: policy(Order::Multifactor, true),
+        policy_version: 3,
         plan_is_loose: true,
+        closures: vec![(NodeId(2), closure(ClosureKind::Down, "disk", Uid(7)))],
+        registry: Arc::new(Registry::default().edited(&edits())),
+        reservations: vec![reservation("class", false)],
+        meters: meters(),
+        ranking: Ranking {
+            swept: Some(time(5)),
+            cursor: Some((JobId(102), time(5))),
+            fair_shares: Arc::new([(("physics".into(), "ada".into()), WHOLE_WEIGHT)].into()),
+        },
     };
     let progress = Progress {
         all: [1, 3, 5].into(),
@@ -265,6 +296,8 @@ pub fn image() -> Image {
         submitted: time(1),
         eligible: None,
         hold: None,
+        priority: 40,
+        restarts: 0,
         tasks: None,
         dependency: None,
         run: None,
@@ -272,68 +305,30 @@ pub fn image() -> Image {
     let run = Some(Box::new(Run {
         attempt: 1,
         started: time(2),
-        release_by: time(1_827),
+        release_by: time(34),
         allocation: allocation(0b0101),
         cancelled_by: Some(OWNER),
+        stop: Some(stop(ASKED)),
+        suspension: Some(suspension(None, time(4))),
+        suspended_for: Span(1_000),
+        steps: vec![step(0, None), step(1, Some(ending(Outcome::Failed)))].into(),
     }));
     let tasks = Some(Box::new(Tasks { array: JobId(101), indexes: [5].into() }));
+    let anywhere = Arc::new(Request { switches: None, ..(*usual_request()).clone() });
     let jobs = vec![
         (Job { spec: full_spec(), eligible: Some(time(2)), run, ..job(100) }, None),
-        (Job { eligible: Some(time(1)), tasks, ..job(101) }, Some(slot())),
+        (Job { eligible: Some(time(1)), priority: 77, tasks, ..job(101) }, Some(slot())),
         (Job { hold: Some(Hold::Operator), dependency: dependency(Join::All), ..job(102) }, None),
+        (
+            Job {
+                spec: full_spec(),
+                request: anywhere,
+                eligible: Some(time(2)),
+                restarts: 1,
+                ..job(103)
+            },
+            None,
+        ),
     ];
     (header, vec![Array { id: JobId(101), throttle: Some(2), progress }], jobs)
-}
-
-/// In the order of reports. They are chosen for their variety, and do not follow from the entries.
-pub fn finished() -> Vec<JobView> {
-    let bare = |id, request, outcome| JobView {
-        id: JobId(id),
-        spec: plain_spec(),
-        request,
-        size: Size { nodes: 1, tasks: 2, cpus: 6, memory_mib: 2_048, gpus: 3 },
-        submitted: time(-20),
-        eligible: None,
-        array: None,
-        dependency: None,
-        run: None,
-        phase: Phase::Ended(Ending::bare(time(-10), outcome)),
-    };
-    let share = ShareView {
-        node: "n2".into(),
-        tasks: 2,
-        cpus: 6,
-        memory_mib: 2_048,
-        pools: vec![pool("gpu", Some("a100"), 2)],
-        gpus: GpuSet(1 << 63 | 1),
-    };
-    let run =
-        RunView { attempt: 2, started: time(2), partition: "main".into(), shares: vec![share] };
-    let array = ArrayView {
-        id: JobId(87),
-        indexes: [3, 70_001].into(),
-        throttle: Some(4),
-        count: 35_001,
-        min: 1,
-        max: 70_001,
-        step: 2,
-    };
-    let limited = |limit| Arc::new(Request { limit, ..Request::default() });
-    vec![
-        bare(81, limited(None), Outcome::Completed),
-        bare(82, limited(Some(Limit::Unlimited)), Outcome::LaunchFailed),
-        bare(83, request(Memory::PerCpu(100), Per::Task), Outcome::TimedOut),
-        bare(84, request(Memory::PerGpu(200), Per::Job), Outcome::Cancelled { by: Uid(7) }),
-        bare(85, request(Memory::All, Per::Node), Outcome::DependencyFailed),
-        bare(86, limited(Some(Limit::Finite(Span::ZERO))), Outcome::NodeFailed),
-        JobView {
-            spec: full_spec(),
-            eligible: Some(time(-15)),
-            array: Some(Box::new(array)),
-            dependency: dependency(Join::Any),
-            run: Some(run),
-            phase: Phase::Ended(ending(Outcome::Failed)),
-            ..bare(88, usual_request(), Outcome::Failed)
-        },
-    ]
 }
