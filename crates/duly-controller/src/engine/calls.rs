@@ -1,14 +1,18 @@
 //! People's commands.
 
+use duly_core::admit::step::{self, StepRefusal, StepRequest};
 use duly_core::{
-    Action, ApplyError, Caller, Control, Fact, JobFilter, JobId, JobQuery, JobView, Status,
+    Action, ApplyError, Caller, Control, Ending, Fact, JobFilter, JobId, JobQuery, JobView, Status,
     Submission, Time, admit,
 };
 use duly_store::{Store, StoreError};
-use duly_wire::{Fault, SubmitRequest};
+use duly_wire::{Fault, StepEnd, StepVerdict, SubmitRequest};
 
 use super::draft::Draft;
 use super::{Answer, Call, Engine};
+
+/// A step's note comes from its user, and a longer one is cut.
+const MAX_NOTE_CHARS: usize = 1000;
 
 /// What admission needs from the store.
 enum Lookup {
@@ -32,12 +36,24 @@ impl<S: Store> Engine<S> {
                 draft.record(controlled.facts)?;
                 Ok(Ok(Answer::Controlled(controlled.problems)))
             }
+            Call::StartStep(request) => {
+                Ok(Ok(Answer::StepStarted(Box::new(start_step(draft, caller, &request)?))))
+            }
+            Call::EndStep(end) => end_step(draft, caller, end).map(|()| Ok(Answer::Done)),
+            Call::Change(change) => match admit::change(&draft.state, draft.now, caller, change) {
+                Ok(changed) => {
+                    draft.record(changed.facts)?;
+                    Ok(Ok(Answer::Changed(Ok(changed.reservation))))
+                }
+                Err(refusal) => Ok(Ok(Answer::Changed(Err(refusal)))),
+            },
             Call::Halt | Call::Resume if !caller.is_operator => {
                 Ok(Err(Fault::Denied("only the cluster's owner may stop it".into())))
             }
             Call::Halt => {
                 self.halt();
-                let filter = JobFilter { statuses: vec![Status::Running], ..JobFilter::default() };
+                let statuses = vec![Status::Running, Status::Suspended];
+                let filter = JobFilter { statuses, ..JobFilter::default() };
                 let cancel = Control { action: Action::Cancel, filter };
                 draft.record(admit::control(&draft.state, draft.now, caller, &cancel).facts)?;
                 Ok(Ok(Answer::Done))
@@ -96,11 +112,33 @@ impl<S: Store> Engine<S> {
             jobs: targets.iter().map(|id| (*id).into()).collect(),
             ..JobFilter::default()
         };
-        let query = JobQuery { filter, ended_since: Some(Time::MIN), submitted_until: None };
+        let query = JobQuery { filter, ended_since: Some(Time::MIN), ..JobQuery::default() };
         let mut past = self.store.finished(&query)?;
         let is_target =
             |job: &&JobView| targets.contains(&job.id) || targets.contains(&job.origin());
         past.extend(draft.batch.finished.iter().filter(is_target).cloned());
         Ok(Lookup::Past(past))
     }
+}
+
+fn start_step(
+    draft: &mut Draft,
+    caller: Caller,
+    request: &StepRequest,
+) -> Result<StepVerdict, ApplyError> {
+    let step = match step::start_step(&draft.state, draft.now, caller, request) {
+        Ok(step) => step,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+    draft.record(vec![Fact::StepStarted { job: request.job, step: Box::new(step.clone()) }])?;
+    Ok(draft.state.view(request.job).map(|job| (job, step)).ok_or(StepRefusal::Finished))
+}
+
+fn end_step(draft: &mut Draft, caller: Caller, end: StepEnd) -> Result<(), ApplyError> {
+    let StepEnd { job, attempt, number, ending } = end;
+    let cut = |note: &str| note.chars().take(MAX_NOTE_CHARS).collect::<String>().into();
+    let ending =
+        Ending { at: ending.at.min(draft.now), note: ending.note.as_deref().map(cut), ..ending };
+    let fact = step::end_step(&draft.state, caller, job, attempt, number, ending);
+    draft.record(fact.into_iter().collect())
 }

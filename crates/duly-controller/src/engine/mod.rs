@@ -1,18 +1,22 @@
 //! The controller's logic, with no clock, socket or thread of its own.
 //!
-//! Each step takes the inputs that have gathered, turns them into facts, makes a pass, and commits
+//! Each step takes the inputs that have gathered, turns them into facts, makes passes, and commits
 //! everything at once. Only then does it say what to answer and what to order.
 
 mod calls;
 mod draft;
+mod ends;
 mod links;
 mod orders;
+mod parts;
 
+use duly_core::admit::step::StepRequest;
 use duly_core::{
-    ApplyError, Caller, Cluster, Control, JobId, Policy, Problem, Refusal, Span, State, Time, admit,
+    ApplyError, Caller, Change, Cluster, Control, Fact, JobId, Name, Policy, Problem, Refusal, Span,
+    State, Time, admit,
 };
 use duly_store::{Snapshot, Store, StoreError};
-use duly_wire::{Fault, Hello, Order, Report, SubmitRequest};
+use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest};
 
 use draft::Draft;
 pub use links::LinkId;
@@ -20,6 +24,8 @@ use links::Links;
 
 /// How long after a failed commit to try again unasked.
 const RETRY_AFTER: Span = Span::seconds(1);
+/// The most passes in one step: one, and those that are asked for at once.
+const MAX_PASSES: usize = 5;
 
 pub enum Input<T> {
     /// The ticket comes back with the answer.
@@ -37,6 +43,9 @@ pub enum Call {
     /// With its owner and its blob ids filled in.
     Submit(Box<SubmitRequest>),
     Control(Control),
+    StartStep(Box<StepRequest>),
+    EndStep(StepEnd),
+    Change(Change),
     /// Cancels the running jobs, and starts and accepts no more.
     Halt,
     /// Undoes a halt, so that a stop that fails leaves the cluster working.
@@ -47,6 +56,9 @@ pub enum Call {
 pub enum Answer {
     Submitted(Result<JobId, Refusal>),
     Controlled(Vec<Problem>),
+    StepStarted(Box<StepVerdict>),
+    /// With the name of the reservation that it made.
+    Changed(Result<Option<Name>, Refusal>),
     Done,
 }
 
@@ -89,7 +101,7 @@ impl<S: Store> Engine<S> {
         let recovered = store.recover()?;
         Ok(Self {
             store,
-            links: Links::after_restart(&recovered.state),
+            links: Links::after_restart(&recovered.state, now),
             state: recovered.state,
             journal_length: recovered.length,
             is_halted: false,
@@ -112,7 +124,7 @@ impl<S: Store> Engine<S> {
         let mut draft = Draft::new(&self.state, now);
         draft.record(facts.map_err(EngineError::Configuration)?)?;
         self.commit(&draft)??;
-        self.links = Links::after_restart(&self.state);
+        self.links = Links::after_restart(&self.state, now);
         Ok(())
     }
 
@@ -133,7 +145,7 @@ impl<S: Store> Engine<S> {
     /// When to step again if there is no input.
     pub fn next_step(&self) -> Option<Time> {
         let next_pass = self.next_pass.filter(|_| !self.is_halted);
-        self.retry_at.or(self.links.has_news().then_some(Time::MIN)).or(next_pass)
+        self.retry_at.or(self.links.next_news().into_iter().chain(next_pass).min())
     }
 
     pub fn step<T>(
@@ -151,19 +163,22 @@ impl<S: Store> Engine<S> {
                         self.links.attach(&self.state, link, hello, draft.now).map(Output::Close),
                     );
                 }
-                Input::Reported(link, report) => self.links.report(link, report, draft.now),
-                Input::Detached(link) => self.links.detach(link),
+                Input::Reported(link, report) => {
+ self.links.report(&self.state, link, report, draft.now);
+}
+                Input::Detached(link) => self.links.detach(link, now),
             }
         }
 
+        self.links.expire(&self.state, now);
+        self.links.record_ends(&mut draft)?;
         self.links.record(&mut draft)?;
         let mut answers = Vec::with_capacity(calls.len());
         for (ticket, caller, call) in calls {
             answers.push((ticket, self.answer(&mut draft, caller, call)?));
         }
-        let is_due =
-            !draft.batch.is_empty() || self.next_pass.is_some_and(|time| time <= draft.now);
-        let next_pass = if is_due && !self.is_halted { draft.pass()? } else { self.next_pass };
+        self.links.record_ends(&mut draft)?;
+        let next_pass = self.make_passes(&mut draft)?;
 
         let failure = self.commit(&draft)?.err();
         match &failure {
@@ -171,6 +186,10 @@ impl<S: Store> Engine<S> {
                 (self.next_pass, self.retry_at) = (next_pass, None);
                 outputs
                     .extend(self.orders(&draft).into_iter().map(|(to, it)| Output::Order(to, it)));
+                if draft.facts().any(|fact| matches!(fact, Fact::Configured(_))) {
+                    let removed = self.links.reconfigure(&self.state);
+                    outputs.extend(removed.into_iter().map(Output::Close));
+                }
             }
             Some(error) => {
                 if self.retry_at.replace(now + RETRY_AFTER).is_none() {
@@ -183,6 +202,22 @@ impl<S: Store> Engine<S> {
             None => Output::Answer(ticket, answer),
         }));
         Ok(outputs)
+    }
+
+    /// Returns when the next is due.
+    fn make_passes(&self, draft: &mut Draft) -> Result<Option<Time>, ApplyError> {
+        let mut next = if draft.batch.is_empty() { self.next_pass } else { Some(draft.now) };
+        for _ in 0..MAX_PASSES {
+            if self.is_halted || next.is_none_or(|time| time > draft.now) {
+                break;
+            }
+            next = draft.pass()?;
+            // A victim that no node has launched is gone at once.
+            if self.links.record_ends(draft)? {
+                next = Some(draft.now);
+            }
+        }
+        Ok(next)
     }
 
     /// The inner error means that nothing was recorded, and that the engine can go on.

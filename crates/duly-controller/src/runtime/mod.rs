@@ -4,6 +4,7 @@ mod names;
 mod reads;
 mod service;
 mod stepper;
+mod waits;
 
 use std::sync::Arc;
 use std::time::SystemTime;

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use duly_core::{Caller, JobFilter, JobId, JobQuery, JobView, State, Time};
+use duly_core::{Caller, JobFilter, JobId, JobQuery, JobView, State, Status, Time};
+use duly_lab::Verifier;
 use duly_store::{History, StoreError};
-use duly_wire::{Fault, Listing};
+use duly_wire::{Fault, Listing, Verification, Violation};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 const CHUNK: usize = 512;
+/// Each page of the journal is read in a transaction of its own, which keeps the log short.
+const JOURNAL_PAGE: usize = 1024;
 /// A reader that takes nothing for this long loses its listing, and frees its thread.
 const STALL: Duration = Duration::from_secs(30);
 
@@ -48,7 +51,7 @@ pub(super) fn whole_job(job: JobId) -> JobQuery {
     JobQuery {
         filter: JobFilter::for_job(job),
         ended_since: Some(Time::MIN),
-        submitted_until: None,
+        ..JobQuery::default()
     }
 }
 
@@ -62,12 +65,22 @@ fn each(
     if state.views(query).try_for_each(&mut visit).is_break() || query.ended_since.is_none() {
         return Ok(());
     }
-    let if_finished_then =
-        |job: JobView| match state.has_issued(job.id) && state.job(job.id).is_none() {
-            true => visit(job),
-            false => ControlFlow::Continue(()),
-        };
+    let if_finished_then = |job: JobView| match had_finished(state, &job) {
+        true => visit(job),
+        false => ControlFlow::Continue(()),
+    };
     history.lend(|history| history.each(query, if_finished_then))
+}
+
+/// Whether a record of history, a job's last or an earlier attempt's, was there as of `state`.
+fn had_finished(state: &State, record: &JobView) -> bool {
+    match (state.job(record.id), &record.run) {
+        (None, _) => state.has_issued(record.id),
+        (Some(live), Some(run)) => {
+            record.status() == Status::Requeued && run.attempt <= live.restarts
+        }
+        (Some(_), None) => false,
+    }
 }
 
 pub(super) fn list(state: State, history: Arc<Histories>, query: JobQuery) -> Listing {
@@ -113,4 +126,30 @@ pub(super) fn script(
     let program = spec.program.as_ref();
     let program = program.ok_or_else(|| Fault::NotFound(format!("job {job} has no script")))?;
     history.lend(|history| history.blob(program.script)).map_err(unreadable)
+}
+
+/// Checks the journal up to its present end, for as long as the answer `is_wanted`.
+pub(super) fn verify(
+    history: &Histories,
+    is_wanted: impl Fn() -> bool,
+) -> Result<Verification, Fault> {
+    let (mut verifier, mut entries) = (Verifier::default(), 0);
+    loop {
+        if !is_wanted() {
+            return Err(Fault::Unavailable("the caller left".into()));
+        }
+        let page = history.lend(|history| history.entries(entries + 1, JOURNAL_PAGE));
+        let page = page.map_err(unreadable)?;
+        page.iter().for_each(|entry| verifier.check(entry));
+        entries += page.len() as u64;
+        if page.len() < JOURNAL_PAGE {
+            break;
+        }
+    }
+    let violations = verifier.finish().into_iter().map(|it| Violation {
+        entry: it.entry,
+        rule: it.rule.into(),
+        message: it.message,
+    });
+    Ok(Verification { entries, violations: violations.collect() })
 }

@@ -4,14 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use duly_core::{Caller, ClusterView, Control, JobId, JobQuery, Problem, Refusal, State, Uid};
+use duly_core::admit::step::StepRequest;
+use duly_core::{
+    AccountsView, Caller, Change, ClusterView, Control, JobFilter, JobId, JobQuery, Name,
+    PrioritiesView, Problem, Refusal, State, Time, Uid,
+};
 use duly_store::blob_id;
-use duly_wire::{Fault, Hello, Listing, Order, Peer, Report, Service, SubmitRequest, Until};
+use duly_wire::{
+    Fault, Hello, Listing, Order, Peer, Report, Service, StepEnd, StepVerdict, SubmitRequest,
+    Until, Verification,
+};
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot, watch};
 
 use super::names::Names;
 use super::reads::{self, Histories};
 use super::stepper::{Mailbox, Published};
+use super::{now, waits};
 use crate::{Answer, Call, Input, LinkId};
 
 /// The most commands that wait for the engine. More wait at the door.
@@ -79,6 +87,16 @@ impl Front {
         self.published.borrow().state.clone()
     }
 
+    /// Reads the published state on a thread that may block, at the cluster's present time.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&State, &Histories, Time) -> T + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (state, history) = (self.state(), Arc::clone(&self.history));
+        let reading = move || read(&state, &history, now().max(state.now()));
+        tokio::task::spawn_blocking(reading).await.map_err(|_| stopping())
+    }
+
     async fn published_once(&self, holds: impl FnMut(&Published) -> bool) -> Result<State, Fault> {
         let mut published = self.published.clone();
         let published = published.wait_for(holds).await;
@@ -116,6 +134,10 @@ impl Service for Front {
     ) -> Result<Result<JobId, Refusal>, Fault> {
         let caller = self.caller(peer)?;
         let name = self.names.of(peer.uid).await;
+        let cluster = Arc::clone(self.published.borrow().state.cluster());
+        if cluster.partitions.iter().any(|it| !it.access.allowed_groups.is_empty()) {
+            request.submission.groups = self.names.groups_of(peer).await;
+        }
         let spec = Arc::make_mut(&mut request.submission.spec);
         spec.owner.name = name;
         if let Some(program) = &mut spec.program {
@@ -135,6 +157,35 @@ impl Service for Front {
         }
     }
 
+    async fn start_step(&self, peer: Peer, request: StepRequest) -> Result<StepVerdict, Fault> {
+        let caller = self.caller(peer)?;
+        loop {
+            let verdict = match self.call(caller, Call::StartStep(request.clone().into())).await? {
+                Answer::StepStarted(verdict) => *verdict,
+                other => return Err(mismatch(other)),
+            };
+            if !verdict.as_ref().is_err_and(|it| waits::holds_up(&self.state(), &request, it)) {
+                return Ok(verdict);
+            }
+            waits::turn(self.published.clone(), caller, &request).await;
+        }
+    }
+
+    async fn end_step(&self, peer: Peer, end: StepEnd) -> Result<(), Fault> {
+        self.call(self.caller(peer)?, Call::EndStep(end)).await.map(drop)
+    }
+
+    async fn change(
+        &self,
+        peer: Peer,
+        change: Change,
+    ) -> Result<Result<Option<Name>, Refusal>, Fault> {
+        match self.call(self.caller(peer)?, Call::Change(change)).await? {
+            Answer::Changed(verdict) => Ok(verdict),
+            other => Err(mismatch(other)),
+        }
+    }
+
     async fn jobs(&self, peer: Peer, query: JobQuery) -> Result<Listing, Fault> {
         self.caller(peer)?;
         Ok(reads::list(self.state(), Arc::clone(&self.history), query))
@@ -145,12 +196,28 @@ impl Service for Front {
         Ok(self.state().cluster_view())
     }
 
+    async fn accounts(&self, peer: Peer) -> Result<AccountsView, Fault> {
+        self.caller(peer)?;
+        self.read(|state, _, now| state.accounts_view(now)).await
+    }
+
+    async fn priorities(&self, peer: Peer, filter: JobFilter) -> Result<PrioritiesView, Fault> {
+        self.caller(peer)?;
+        self.read(move |state, _, now| state.priorities_view(now, &filter)).await
+    }
+
+    async fn verify(&self, peer: Peer) -> Result<Verification, Fault> {
+        if !self.caller(peer)?.is_operator {
+            return Err(Fault::Denied("only the cluster's owner may verify its journal".into()));
+        }
+        // The receiver goes with this call, if its caller leaves.
+        let (interest, _wanted) = oneshot::channel::<()>();
+        self.read(move |_, history, _| reads::verify(history, || !interest.is_closed())).await?
+    }
+
     async fn script(&self, peer: Peer, job: JobId) -> Result<Vec<u8>, Fault> {
-        let (caller, state, history) =
-            (self.caller(peer)?, self.state(), Arc::clone(&self.history));
-        let reading =
-            tokio::task::spawn_blocking(move || reads::script(&state, &history, caller, job));
-        reading.await.map_err(|_| stopping())?
+        let caller = self.caller(peer)?;
+        self.read(move |state, history, _| reads::script(state, history, caller, job)).await?
     }
 
     async fn wait(&self, peer: Peer, job: JobId, until: Until) -> Result<Listing, Fault> {
@@ -159,7 +226,7 @@ impl Service for Front {
             return Err(Fault::NotFound(format!("there is no job {job}")));
         }
         let has_arrived = |published: &Published| match until {
-            Until::Started => published.state.has_begun(job),
+            Until::Started => waits::has_started(&published.state, job),
             Until::Ended => published.state.records_of(job).next().is_none(),
         };
         let state = self.published_once(has_arrived).await?;
