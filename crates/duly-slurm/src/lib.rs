@@ -1,6 +1,7 @@
 //! Slurm's dialect for Duly: options, directives and output formats. Internal: its interface may
 //! change in any release.
 
+pub mod conf;
 mod failure;
 mod files;
 pub mod labels;
@@ -9,6 +10,7 @@ pub mod options;
 pub mod report;
 pub mod sbatch;
 pub mod scancel;
+pub mod srun;
 pub mod syntax;
 mod variables;
 

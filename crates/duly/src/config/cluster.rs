@@ -1,202 +1,94 @@
-//! From the keys of the file to a cluster.
+//! From the keys of a TOML file to a cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
+use duly_core::{ClosureKind, Cluster, Name, Node, Sockets, Switch};
+use duly_slurm::conf::{Branch, NodeIndex, arrange, parse_licences};
+use duly_slurm::syntax::{parse_gres, parse_mib};
 
-use duly_core::{
-    Cluster, JobId, Limit, MAX_LIMIT, MAX_NODES, Margins, Name, Node, NodeId, Partition, Settings,
-    Span,
-};
-use duly_slurm::syntax::{expand_hosts, parse_gres, parse_limit, parse_mib, parse_span};
-use toml::{Spanned, Value};
-
+use super::reader::Reader;
 use super::source::Source;
-use super::{Defaults, form, is_valid_name};
+use super::{Defaults, form, partitions, settings};
 use crate::error::{Error, Result};
 
 pub fn build(source: &Source, file: &form::File, defaults: Defaults) -> Result<Cluster> {
-    let reader = Reader(source);
-    let nodes = match file.nodes.is_empty() {
-        true => vec![defaults.node?],
-        false => reader.nodes(&file.nodes)?,
+    let (reader, index) = (&Reader(source), &mut NodeIndex::default());
+    let mut nodes = Vec::new();
+    for table in &file.nodes {
+        nodes.extend(self::nodes(reader, table, index)?);
+    }
+    if nodes.is_empty() {
+        let node = defaults.node?;
+        index.declare(&node.name).map_err(Error::new)?;
+        nodes.push(node);
+    }
+    let cluster = Cluster {
+        name: file.name.as_ref().map_or(Ok("duly".into()), |name| reader.name(name))?,
+        nodes,
+        partitions: partitions::read(reader, &file.partitions, index)?,
+        switches: switches(reader, &file.switches, index)?,
+        licences: reader.optional(&file.licences, parse_licences)?.unwrap_or_default(),
+        settings: settings::read(reader, file, defaults.margins)?,
     };
-    let name = file.name.as_ref().map_or(Ok("duly".into()), |name| reader.name(name))?;
-    let partitions = reader.partitions(&file.partitions, &nodes)?;
-    let settings = reader.settings(file, defaults.margins)?;
-    let cluster = Cluster { settings, ..Cluster::new(name, nodes, partitions) };
     // All else that the core checks has been checked above, at its own line.
     let offset = file.first_job_id.as_ref().map_or(0, |id| id.span().start);
     cluster.check().map_err(|cause| source.error(offset, cause))?;
     Ok(cluster)
 }
 
-struct Reader<'a>(&'a Source);
-
-impl Reader<'_> {
-    fn error<T>(&self, at: &Spanned<T>, cause: impl Display) -> Error {
-        self.0.error(at.span().start, cause)
+fn nodes(reader: &Reader, table: &form::Nodes, index: &mut NodeIndex) -> Result<Vec<Node>> {
+    let names: Vec<Name> = reader.text(&table.names, |list| {
+        index.expand(list)?.iter().map(|it| index.declare(it)).collect()
+    })?;
+    let Some(first) = names.first() else {
+        return Err(reader.error(&table.names, "the list of nodes is empty"));
+    };
+    // One key at a time, so that a fault is reported at its own line.
+    let mut model = Node::new(first.clone(), *table.cpus.get_ref(), 0);
+    model.check().map_err(|cause| reader.error(&table.cpus, cause))?;
+    model.memory_mib = reader.value(&table.memory, parse_mib)?;
+    if model.memory_mib == 0 {
+        return Err(reader.error(&table.memory, "a node needs some memory"));
     }
+    model.check().map_err(|cause| reader.error(&table.memory, cause))?;
+    if let Some(gres) = &table.gres {
+        model.pools = reader.text(gres, parse_gres)?;
+        model.check().map_err(|cause| reader.error(gres, cause))?;
+    }
+    model.features = table.features.iter().map(|it| reader.name(it)).collect::<Result<_>>()?;
+    model.weight = table.weight.unwrap_or(model.weight);
+    model.sockets = table.layout.as_ref().map(|layout| Sockets {
+        count: layout.sockets.get(),
+        cores_each: layout.cores.get(),
+        threads_a_core: layout.threads.get(),
+    });
+    model.declared_closed = match (&table.drained, &table.down) {
+        (None, None) => None,
+        (Some(reason), None) => Some((ClosureKind::Drained, reason.get_ref().as_str().into())),
+        (None, Some(reason)) => Some((ClosureKind::Down, reason.get_ref().as_str().into())),
+        (_, Some(down)) => return Err(reader.error(down, "a node is drained or down, not both")),
+    };
+    Ok(names.into_iter().map(|name| Node { name, ..model.clone() }).collect())
+}
 
-    fn check_name<T>(&self, name: &str, at: &Spanned<T>) -> Result<Name> {
-        let rule = "up to 64 letters, digits, dots, dashes and underscores, from a letter or digit";
-        match is_valid_name(name) {
-            true => Ok(name.into()),
-            false => Err(self.error(at, format!("{name:?} cannot be a name: use {rule}"))),
+fn switches(
+    reader: &Reader,
+    tables: &[form::Switch],
+    index: &mut NodeIndex,
+) -> Result<Vec<Switch>> {
+    let mut branches = Vec::new();
+    for table in tables {
+        let nodes = table.nodes.as_ref().map(|list| reader.text(list, |it| index.resolve(it)));
+        let below = table.switches.as_ref().map(|list| reader.text(list, |it| index.expand(it)));
+        branches.push(Branch {
+            name: reader.name(&table.name)?,
+            nodes: nodes.transpose()?.unwrap_or_default(),
+            switches: below.transpose()?.unwrap_or_default(),
+        });
+    }
+    let tree = arrange(&branches).map_err(|it| reader.error(&tables[it.branch].name, it.cause))?;
+    match tree.first_to_share.map(|branch| &tables[branch].name) {
+        Some(name) => {
+            Err(reader.error(name, "it lists a node or a switch that an earlier one has"))
         }
-    }
-
-    fn name(&self, name: &Spanned<String>) -> Result<Name> {
-        self.check_name(name.get_ref(), name)
-    }
-
-    /// Reads a value that is written as in a Slurm option. A bare number needs no quotes.
-    fn value<T, E: Display>(
-        &self,
-        value: &Spanned<Value>,
-        parse: impl Fn(&str) -> std::result::Result<T, E>,
-    ) -> Result<T> {
-        let parsed = match value.get_ref() {
-            Value::String(text) => parse(text),
-            Value::Integer(number) => parse(&number.to_string()),
-            other => {
-                return Err(self
-                    .error(value, format!("expected text in quotes, not a {}", other.type_str())));
-            }
-        };
-        parsed.map_err(|cause| self.error(value, cause))
-    }
-
-    fn hosts(&self, list: &Spanned<String>) -> Result<Vec<String>> {
-        match expand_hosts(list.get_ref()).map_err(|cause| self.error(list, cause))? {
-            hosts if hosts.is_empty() => Err(self.error(list, "the list of nodes is empty")),
-            hosts => Ok(hosts),
-        }
-    }
-
-    fn nodes(&self, tables: &[form::Nodes]) -> Result<Vec<Node>> {
-        let (mut nodes, mut names) = (Vec::new(), BTreeSet::new());
-        for table in tables {
-            let (cpus, memory_mib) = (*table.cpus.get_ref(), self.value(&table.memory, parse_mib)?);
-            if memory_mib == 0 {
-                return Err(self.error(&table.memory, "a node needs some memory"));
-            }
-            let features =
-                table.features.iter().map(|it| self.name(it)).collect::<Result<Vec<_>>>()?;
-            let pools = match &table.gres {
-                Some(gres) => {
-                    parse_gres(gres.get_ref()).map_err(|cause| self.error(gres, cause))?
-                }
-                None => Vec::new(),
-            };
-            for host in self.hosts(&table.names)? {
-                let name = self.check_name(&host, &table.names)?;
-                if !names.insert(host) {
-                    return Err(self.error(&table.names, format!("node {name} is declared twice")));
-                }
-                if names.len() > MAX_NODES {
-                    return Err(self.error(
-                        &table.names,
-                        format!("a cluster may have {MAX_NODES} nodes at most"),
-                    ));
-                }
-                // One key at a time, so that a fault is reported at its own line.
-                let features = features.clone();
-                let mut node = Node { features, ..Node::new(name, cpus, 0) };
-                node.check().map_err(|cause| self.error(&table.cpus, cause))?;
-                node.memory_mib = memory_mib;
-                node.check().map_err(|cause| self.error(&table.memory, cause))?;
-                if let Some(gres) = &table.gres {
-                    node.pools = pools.clone();
-                    node.check().map_err(|cause| self.error(gres, cause))?;
-                }
-                nodes.push(node);
-            }
-        }
-        Ok(nodes)
-    }
-
-    fn partitions(&self, tables: &[form::Partition], nodes: &[Node]) -> Result<Vec<Partition>> {
-        let ids: BTreeMap<&str, NodeId> =
-            nodes.iter().map(|it| &*it.name).zip((0..).map(NodeId)).collect();
-        let of_all_nodes = |name| Partition::new(name, (0..).take(nodes.len()).map(NodeId).collect());
-        let mut partitions: Vec<Partition> = Vec::new();
-        for table in tables {
-            let mut partition = of_all_nodes(self.name(&table.name)?);
-            let refuse = |cause: &str| {
-                Err(self.error(&table.name, format!("partition {} {cause}", table.name.get_ref())))
-            };
-            if partitions.iter().any(|other| other.name == partition.name) {
-                return refuse("is declared twice");
-            }
-            if table.default && partitions.iter().any(|other| other.is_default) {
-                return refuse("is the second to be marked as the default");
-            }
-            if let Some(list) =
-                table.nodes.as_ref().filter(|it| !it.get_ref().eq_ignore_ascii_case("all"))
-            {
-                let id = |host: &String| {
-                    ids.get(&**host)
-                        .copied()
-                        .ok_or_else(|| self.error(list, format!("node {host} is not declared")))
-                };
-                partition.nodes = self.hosts(list)?.iter().map(id).collect::<Result<_>>()?;
-                partition.nodes.sort_unstable();
-                partition.nodes.dedup();
-            }
-            partition.is_default = table.default;
-            partition.max_time = self.limit(&table.max_time)?.unwrap_or(Limit::Unlimited);
-            partition.default_time = self.limit(&table.default_time)?;
-            if partition.default_time.is_some_and(|default| default > partition.max_time) {
-                return refuse("has a default_time over its max_time");
-            }
-            partitions.push(partition);
-        }
-        if partitions.is_empty() {
-            partitions.push(of_all_nodes("main".into()));
-        }
-        partitions[0].is_default |= !tables.iter().any(|table| table.default);
-        Ok(partitions)
-    }
-
-    fn limit(&self, value: &Option<Spanned<Value>>) -> Result<Option<Limit>> {
-        let Some(value) = value else { return Ok(None) };
-        match self.value(value, parse_limit)? {
-            Limit::Finite(span) if span > MAX_LIMIT => {
-                Err(self.error(value, "for a limit of over a hundred years, write \"unlimited\""))
-            }
-            limit => Ok(Some(limit)),
-        }
-    }
-
-    fn margin(&self, value: &Option<Spanned<Value>>, default: Span) -> Result<Span> {
-        let parse = |text: &str| match parse_span(text).map_err(|cause| cause.to_string())? {
-            // Slurm's syntax would read it as minutes, which is seldom meant here.
-            span if span > Span::ZERO && text.trim().bytes().all(|byte| byte.is_ascii_digit()) => {
-                Err(format!("{text} needs a unit, as in \"{text}s\""))
-            }
-            span if span > Margins::MAX => Err("a margin may be one day at most".to_owned()),
-            span => Ok(span),
-        };
-        value.as_ref().map_or(Ok(default), |value| self.value(value, parse))
-    }
-
-    fn settings(&self, file: &form::File, margins: Margins) -> Result<Settings> {
-        let usual = Settings::default();
-        let memory = file.default_memory_per_cpu.as_ref().map(|value| self.value(value, parse_mib));
-        Ok(Settings {
-            first_job_id: file
-                .first_job_id
-                .as_ref()
-                .map_or(usual.first_job_id, |id| JobId(*id.get_ref())),
-            max_array_size: file.max_array_size.unwrap_or(usual.max_array_size),
-            default_memory_per_cpu_mib: memory.transpose()?,
-            refuse_oversized: file.refuse_oversized.unwrap_or(usual.refuse_oversized),
-            margins: Margins {
-                launch: self.margin(&file.margins.launch, margins.launch)?,
-                grace: self.margin(&file.margins.grace, margins.grace)?,
-                cleanup: self.margin(&file.margins.cleanup, margins.cleanup)?,
-            },
-            ..usual
-        })
+        None => Ok(tree.switches),
     }
 }

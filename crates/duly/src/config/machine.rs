@@ -3,8 +3,7 @@
 use std::fs;
 
 use duly_core::{GPU, GpuSet, Node, Pool};
-
-use super::is_valid_name;
+use duly_slurm::conf::check_name;
 
 /// The CPUs are those that this process may use. GPUs are counted by their device files.
 pub fn this_machine() -> Node {
@@ -14,9 +13,8 @@ pub fn this_machine() -> Node {
     let system = rustix::system::sysinfo();
     let bytes = u128::from(system.totalram) * u128::from(system.mem_unit);
     let gpus = gpu_devices().min(GpuSet::CAPACITY);
-    let name = host.filter(|name| is_valid_name(name)).unwrap_or("localhost");
-    let mut node =
-        Node::new(name.into(), u32::try_from(cpus).unwrap_or(u32::MAX), (bytes >> 20) as u64);
+    let name = host.and_then(|name| check_name(name).ok()).unwrap_or_else(|| "localhost".into());
+    let mut node = Node::new(name, u32::try_from(cpus).unwrap_or(u32::MAX), (bytes >> 20) as u64);
     node.pools.extend((gpus > 0).then(|| Pool { name: GPU.into(), kind: None, count: gpus }));
     node
 }

@@ -1,16 +1,21 @@
-//! Reading a cluster's configuration and its policy.
+//! Reading a cluster's configuration and its policy, from TOML or from a `slurm.conf`.
 
 mod cluster;
 mod form;
 mod machine;
 mod origin;
+mod partitions;
+mod reader;
+mod settings;
 mod source;
 
 use std::path::Path;
 
 use duly_core::{Cluster, Margins, Node, Policy};
+use duly_slurm::conf::{self, Conf};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, OnFile, Result};
+use crate::terminal::say;
 use machine::this_machine;
 pub use origin::Origin;
 use source::Source;
@@ -48,23 +53,37 @@ pub fn read(path: Option<&Path>, defaults: Defaults) -> Result<Config> {
 /// As [`read`], with the notes put on standard error.
 pub fn load(path: Option<&Path>, defaults: Defaults) -> Result<(Cluster, Policy)> {
     let Config { cluster, policy, notes } = read(path, defaults)?;
-    notes.iter().for_each(|note| crate::terminal::say(format!("duly: {note}")));
+    notes.iter().for_each(|note| say(format!("duly: {note}")));
     Ok((cluster, policy))
 }
 
 fn parse(source: &Source, defaults: Defaults) -> Result<Config> {
-    let file: form::File = toml::from_str(&source.text).map_err(|error| {
-        let located = source.error(error.span().map_or(0, |span| span.start), error.message());
-        match source.text.to_ascii_lowercase().contains("nodename=") {
-            true => located.hint("this looks like a slurm.conf; write the cluster in TOML instead"),
-            false => located,
+    let mut config = match conf::is_slurm_conf(&source.text) {
+        true => parse_slurm_conf(source)?,
+        false => parse_toml(source, defaults)?,
+    };
+    // The daemons that run them have another working directory.
+    if let Some(hooks) = &mut config.cluster.settings.preemption.suspend_hooks {
+        for hook in [&mut hooks.suspend, &mut hooks.resume] {
+            *hook = std::path::absolute(&hook).cannot("find", hook)?.into();
         }
+    }
+    Ok(config)
+}
+
+fn parse_slurm_conf(source: &Source) -> Result<Config> {
+    let Conf { cluster, policy, notes } =
+        conf::read(&source.path, &source.text, &mut Source::text_of)?;
+    Ok(Config { cluster, policy, notes })
+}
+
+fn parse_toml(source: &Source, defaults: Defaults) -> Result<Config> {
+    let file: form::File = toml::from_str(&source.text).map_err(|error| {
+        source.error(error.span().map_or(0, |span| span.start), error.message())
     })?;
-    let beside = source.path.parent().unwrap_or(Path::new(""));
     let policy = match &file.policy {
-        Some(name) => load_policy(name.get_ref().as_ref(), beside).map_err(|error| Error {
-            hint: error.hint,
-            ..source.error(name.span().start, error.cause)
+        Some(name) => load_policy(name.get_ref().as_ref(), source.dir()).map_err(|error| {
+            Error { hint: error.hint, ..source.error(name.span().start, error.cause) }
         })?,
         None => Policy::default(),
     };
@@ -84,11 +103,4 @@ pub fn load_policy(name: &Path, base: &Path) -> Result<Policy> {
     }
     let source = Source::read(&path)?;
     Policy::parse(&source.text).map_err(|error| source.error(error.offset, error))
-}
-
-/// Names go into paths, host lists and columns, so they are kept plain.
-fn is_valid_name(name: &str) -> bool {
-    name.len() <= 64
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

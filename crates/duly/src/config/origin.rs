@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use duly_slurm::conf::is_slurm_conf;
 use duly_wire::Layout;
 
 use super::source::Source;
@@ -26,7 +27,13 @@ pub struct Origin {
 impl Origin {
     pub fn read(&self) -> Result<Config> {
         let source = Source::read(&self.path)?;
-        super::parse(&source, Defaults::live())
+        let mut config = super::parse(&source, Defaults::live())?;
+        let hooks = &mut config.cluster.settings.preemption.suspend_hooks;
+        if !self.runs_hooks && is_slurm_conf(&source.text) && hooks.take().is_some() {
+            let note = "JobSuspendHook and JobResumeHook are run only with `duly up --run-hooks`";
+            config.notes.push(note.to_owned());
+        }
+        Ok(config)
     }
 
     /// What makes `duly controller` read the file in the same way.
@@ -61,7 +68,10 @@ impl Origin {
             read => read.cannot("read", &file)?,
         };
         let starting = |first_line, runs_hooks| {
-            Some(Self { path: OsStr::from_bytes(bytes.strip_prefix(first_line)?).into(), runs_hooks })
+            Some(Self {
+                path: OsStr::from_bytes(bytes.strip_prefix(first_line)?).into(),
+                runs_hooks,
+            })
         };
         starting(WITH_HOOKS, true)
             .or_else(|| starting(WITHOUT_HOOKS, false))

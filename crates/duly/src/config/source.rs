@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, OnFile, Result};
@@ -17,23 +17,30 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), text: Self::text_of(path).cannot("read", path)? })
+    }
+
+    pub fn text_of(path: &Path) -> io::Result<String> {
         let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        if read.cannot("read", path)? as u64 > MAX_BYTES {
-            return Err(format!("it is over {} MiB", MAX_BYTES >> 20)).cannot("read", path);
+        if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+            return Err(io::Error::other(format!("it is over {} MiB", MAX_BYTES >> 20)));
         }
         let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
             let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
             String::from_utf16_lossy(&units)
         };
-        // Only comments can hold letters outside ASCII, so an old code page does no harm.
+        // Only comments and reasons can hold letters outside ASCII, so an old code page does no harm.
         let text = match &bytes[..] {
             [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
             [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
             [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
         };
-        Ok(Self { path: path.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    /// Where the relative paths in it start.
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
     }
 
     pub fn error(&self, offset: usize, cause: impl Display) -> Error {

@@ -1,0 +1,151 @@
+//! Every key that Duly knows, by what becomes of it.
+
+use super::lines::Line;
+
+/// What a line is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Site,
+    Node,
+    NodeSet,
+    DownNodes,
+    FrontEnd,
+    Partition,
+    Gres,
+    Switch,
+}
+
+/// Names, between white space.
+struct Keys {
+    acted_on: &'static str,
+    /// They are about Slurm's daemons, files, plugins and tuning. A `*` stands for any ending.
+    needless: &'static str,
+    /// They would change what happens to jobs or what users may do.
+    unheeded: &'static str,
+}
+
+pub enum Fate {
+    ActedOn,
+    Needless,
+    Unheeded,
+    Unknown,
+}
+
+const SITE: Keys = Keys {
+    acted_on: "AccountingStorageEnforce ClusterName DefCpuPerGPU DefMemPerCPU DefMemPerGPU
+        DefMemPerNode DependencyParameters EnforcePartLimits FirstJobId JobRequeue JobResumeHook
+        JobSuspendHook KillWait Licenses MaxArraySize PreemptExemptTime PreemptMode
+        PreemptParameters PreemptType PriorityCalcPeriod PriorityDecayHalfLife PriorityFavorSmall
+        PriorityFlags PriorityMaxAge PriorityType PriorityWeightAge PriorityWeightFairshare
+        PriorityWeightJobSize PriorityWeightPartition PriorityWeightQOS PriorityWeightTRES
+        SchedulerParameters SchedulerType SelectType SelectTypeParameters SlurmctldParameters
+        TopologyPlugin",
+    needless: "AccountingStorage* AccountingStoreFlags AccountingStoreJobComment AcctGather* Auth*
+        BackupAddr BackupController BatchStartTimeout Bcast* CacheGroups CommunicationParameters
+        ControlAddr ControlMachine CoreSpecPlugin CredType CryptoType DebugFlags EioTimeout
+        EpilogMsgTime ExtSensors* FastSchedule GetEnvTimeout GresTypes GroupUpdate* HashPlugin
+        JobAcctGather* JobCredential* KeepAliveTime LaunchType LogTimeFormat MaxDBDMsgs MaxJobId
+        MaxNodeCount MessageTimeout MinJobAge PluginDir PrEp* ProctrackType ReconfigFlags
+        RoutePlugin SchedulerPort SchedulerRootFilter SlurmctldAddr SlurmctldDebug SlurmctldHost
+        SlurmctldLogFile SlurmctldPidFile SlurmctldPort SlurmctldSyslogDebug SlurmctldTimeout
+        Slurmd* SlurmSchedLog* SlurmUser StateSaveLocation TCPTimeout TLS* TmpFS TreeWidth",
+    unheeded: "AllowSpecResourcesUsage BurstBufferType CheckpointType CliFilterPlugins CompleteWait
+        CpuFreqDef CpuFreqGovernors DisableRootJobs Epilog EpilogSlurmctld EpilogTimeout
+        FairShareDampeningFactor FederationParameters GpuFreqDef HealthCheck* InactiveLimit
+        InteractiveStepOptions JobComp* JobContainerType JobFileAppend JobSubmitPlugins
+        KillOnBadExit LaunchParameters MailDomain MailProg MaxBatchRequeue MaxJobCount MaxMemPerCPU
+        MaxMemPerNode MaxStepCount MaxTasksPerNode MCS* MpiDefault MpiParams NodeFeaturesPlugins
+        OverTimeLimit PlugStackConfig Power* PriorityParameters PrioritySiteFactor*
+        PriorityUsageResetPeriod PriorityWeightAssoc PrivateData Prolog PrologEpilogTimeout
+        PrologFlags PrologSlurmctld PrologTimeout Propagate* RebootProgram RequeueExit
+        RequeueExitHold Resume* ResvEpilog ResvOverRun ResvProlog ReturnToService
+        SallocDefaultCommand SchedulerTimeSlice ScronParameters SlurmctldPlugstack SlurmctldPrimary*
+        SrunEpilog SrunPortRange SrunProlog Suspend* SwitchParameters SwitchType TaskEpilog
+        TaskPlugin TaskPluginParam TaskProlog TopologyParam TrackWCKey UnkillableStep* UsePAM
+        VSizeFactor WaitTime X11Parameters",
+};
+
+const NODE: Keys = Keys {
+    acted_on: "NodeName Boards CoreSpecCount CoresPerSocket CPUs Feature Features Gres MemSpecLimit
+        Procs RealMemory Reason Sockets SocketsPerBoard State ThreadsPerCore Weight",
+    needless: "BcastAddr NodeAddr NodeHostname Port",
+    unheeded: "CpuBind CpuSpecList RestrictedCoresPerGPU TmpDisk",
+};
+
+const PARTITION: Keys = Keys {
+    acted_on: "PartitionName AllowAccounts AllowGroups AllowQos Default DefaultTime DefCpuPerGPU
+        DefMemPerCPU DefMemPerGPU DefMemPerNode DenyAccounts DenyQos GraceTime Hidden MaxNodes
+        MaxTime MinNodes Nodes OverSubscribe PreemptMode Priority PriorityJobFactor PriorityTier QOS
+        RootOnly Shared State TRESBillingWeights",
+    needless: "",
+    unheeded: "AllocNodes Alternate CpuBind DisableRootJobs ExclusiveTopo ExclusiveUser LLN
+        MaxCPUsPerNode MaxCPUsPerSocket MaxMemPerCPU MaxMemPerNode OverTimeLimit PowerDownOnIdle
+        ReqResv ResumeTimeout SelectTypeParameters SuspendTime SuspendTimeout",
+};
+
+const GRES: Keys = Keys {
+    acted_on: "NodeName AutoDetect Count File Name Type",
+    needless: "Flags",
+    unheeded: "Cores CPUs Links MultipleFiles",
+};
+
+impl Scope {
+    /// For the lines of a `slurm.conf` itself.
+    pub fn of_line(line: &Line) -> Self {
+        let heads = [
+            ("NodeName", Self::Node),
+            ("NodeSet", Self::NodeSet),
+            ("DownNodes", Self::DownNodes),
+            ("FrontendName", Self::FrontEnd),
+            ("PartitionName", Self::Partition),
+        ];
+        heads.iter().find(|(key, _)| line.head.is(key)).map_or(Self::Site, |(_, scope)| *scope)
+    }
+
+    pub fn lines(self, lines: &[Line]) -> impl Iterator<Item = &Line> {
+        lines.iter().filter(move |line| Self::of_line(line) == self)
+    }
+
+    fn keys(self) -> Keys {
+        let only = |acted_on, needless| Keys { acted_on, needless, unheeded: "" };
+        match self {
+            Self::Site => SITE,
+            Self::Node => NODE,
+            Self::NodeSet => only("NodeSet Feature Nodes", ""),
+            Self::DownNodes => only("DownNodes Reason State", ""),
+            Self::FrontEnd => Keys {
+                unheeded: "AllowGroups AllowUsers DenyGroups DenyUsers",
+                ..only("", "FrontendAddr FrontendName Port Reason State")
+            },
+            Self::Partition => PARTITION,
+            Self::Gres => GRES,
+            Self::Switch => only("SwitchName Nodes Switches", "LinkSpeed"),
+        }
+    }
+
+    /// The key in its usual case, if it is acted on here.
+    pub fn acts_on(self, key: &str) -> Option<&'static str> {
+        self.keys().acted_on.split_whitespace().find(|known| known.eq_ignore_ascii_case(key))
+    }
+
+    pub fn fate(self, key: &str) -> Fate {
+        let matches = |known: &str| match known.strip_suffix('*') {
+            Some(stem) => key.get(..stem.len()).is_some_and(|it| it.eq_ignore_ascii_case(stem)),
+            None => known.eq_ignore_ascii_case(key),
+        };
+        let Keys { acted_on, needless, unheeded } = self.keys();
+        [(acted_on, Fate::ActedOn), (needless, Fate::Needless), (unheeded, Fate::Unheeded)]
+            .into_iter()
+            .find(|(names, _)| names.split_whitespace().any(matches))
+            .map_or(Fate::Unknown, |(_, fate)| fate)
+    }
+
+    /// The key that this is probably a slip for.
+    pub fn meant_by(self, key: &str) -> Option<&'static str> {
+        let (key, keys) = (key.to_ascii_lowercase(), self.keys());
+        let known = keys.acted_on.split_whitespace().chain(keys.unheeded.split_whitespace());
+        let distance = |known: &str| strsim::osa_distance(&key, &known.to_ascii_lowercase());
+        let (distance, nearest) = known.map(|known| (distance(known), known)).min()?;
+        (distance <= 2 && !nearest.ends_with('*')).then_some(nearest)
+    }
+}

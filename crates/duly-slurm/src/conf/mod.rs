@@ -1,0 +1,101 @@
+//! Reading a `slurm.conf`, with the `gres.conf` and `topology.conf` beside it.
+
+mod files;
+mod gres;
+mod keys;
+mod lines;
+mod names;
+mod nodes;
+mod notes;
+mod partitions;
+mod policy;
+mod record;
+mod settings;
+mod topology;
+mod tree;
+mod values;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use duly_core::{Cluster, Policy};
+
+use files::Files;
+use keys::Scope;
+pub use names::{MAX_PARTITIONS, NodeIndex, check_name};
+use notes::Notes;
+use record::Record;
+use settings::Selection;
+pub use tree::{Branch, Fault, Tree, arrange};
+pub use values::{parse_licences, parse_names, parse_preempt_mode, parse_weights};
+
+/// What the files ask for.
+#[derive(Debug)]
+pub struct Conf {
+    pub cluster: Cluster,
+    pub policy: Policy,
+    /// What in them is not acted on, a line for each group.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{line}: {cause}", file.display())]
+pub struct ConfError {
+    pub file: PathBuf,
+    pub line: usize,
+    pub cause: String,
+}
+
+type Result<T> = std::result::Result<T, ConfError>;
+
+/// Gives the text of the file at a path.
+pub type ReadFile<'a> = &'a mut dyn FnMut(&Path) -> io::Result<String>;
+
+/// Whether the text has a line that only a `slurm.conf` can have.
+pub fn is_slurm_conf(text: &str) -> bool {
+    const SIGNS: [&str; 6] =
+        ["Include", "NodeName", "PartitionName", "ClusterName", "SlurmctldHost", "ControlMachine"];
+    text.trim_start_matches('\u{feff}').lines().any(|line| {
+        let word = line.trim_start().split(|c: char| c == '=' || c.is_whitespace()).next();
+        word.is_some_and(|word| SIGNS.iter().any(|sign| sign.eq_ignore_ascii_case(word)))
+    })
+}
+
+/// `text` is that of the file at `path`.
+pub fn read(path: &Path, text: &str, read_file: ReadFile) -> Result<Conf> {
+    let (mut files, mut notes) = (Files::new(path, read_file), Notes::default());
+    let lines = files.lines_of(path, text)?;
+    notes.survey(&lines, Scope::of_line);
+    let site = Record::site(&lines);
+    let whole = |cause: String| ConfError { file: path.to_owned(), line: 1, cause };
+
+    let selection = Selection::read(&site, &mut notes)?;
+    let (mut nodes, mut index) = nodes::read(&lines, &mut notes)?;
+    if nodes.is_empty() {
+        return Err(whole("no NodeName line declares a node".into()));
+    }
+    if let Some(lines) = files.neighbour("gres.conf")? {
+        notes.survey(&lines, |_| Scope::Gres);
+        gres::refine(&lines, &mut nodes, &mut index, &mut notes)?;
+    }
+    let partitions = partitions::read(&lines, &site, selection, &nodes, &mut index, &mut notes)?;
+    if partitions.is_empty() {
+        return Err(whole("no PartitionName line declares a partition".into()));
+    }
+    selection.remark_on(&nodes, &mut notes);
+    let cluster = Cluster {
+        name: site.value("ClusterName", check_name)?.unwrap_or_else(|| "duly".into()),
+        switches: topology::read(&site, &mut files, &mut index, &mut notes)?,
+        licences: site.value("Licenses", parse_licences)?.unwrap_or_default(),
+        settings: settings::read(&site, selection, files.dir(), &mut notes)?,
+        nodes,
+        partitions,
+    };
+    cluster.check().map_err(whole)?;
+    let policy = Policy::parse(&policy::text(&site, &mut notes)?);
+    Ok(Conf {
+        cluster,
+        policy: policy.map_err(|error| whole(error.message))?,
+        notes: notes.into_lines(),
+    })
+}
