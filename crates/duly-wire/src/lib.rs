@@ -22,10 +22,14 @@ mod pb {
 }
 
 pub use bounds::{MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES};
-pub use call::{Peer, StepEnd, StepVerdict, SubmitRequest, Until, Verification, Violation, fresh_key};
+pub use call::{
+    Peer, StepEnd, StepVerdict, SubmitRequest, Until, Verification, Violation, fresh_key,
+};
 pub use client::{Client, Link};
 pub use error::{ClientError, DecodeError, Fault};
 pub use layout::Layout;
-pub use link::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report, StopOrder, StopReason};
+pub use link::{
+    Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report, StopOrder, StopReason,
+};
 pub use server::{Listing, Service, serve};
 pub use unix::listen;

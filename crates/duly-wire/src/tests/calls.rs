@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobSpec, JobView, Problem, Refusal};
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, JobSpec, JobView,
+    PrioritiesView, Problem, Refusal,
+};
 
 use super::messages::as_received;
 use super::mock::{Call, Server, ask, expect_call, listing, me, state_dir};
 use super::random::Dice;
-use crate::bounds::{MAX_OPTIONS_BYTES, MAX_REPLY_BYTES};
-use crate::{Client, ClientError, Fault, MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES, SubmitRequest};
+use crate::bounds::{MAX_OPTIONS_BYTES, MAX_REPLY_BYTES, ROWS_PER_CHUNK};
+use crate::{
+    Client, ClientError, Fault, MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES, SubmitRequest,
+    Verification,
+};
 
 #[test]
 fn the_largest_submission_arrives_as_the_callers_own() {
@@ -66,6 +72,35 @@ fn one_client_makes_every_kind_of_call() {
     server.stop();
     let answers = (Ok(vec![problem]), Ok(view), Ok(vec![0xff, 0]), Ok(()), Ok(()));
     assert_eq!(client.join().unwrap(), answers);
+}
+
+#[test]
+fn an_operators_answers_arrive_whole_and_in_order() {
+    let (_dir, layout) = state_dir();
+    let server = Server::start(&layout);
+    let mut dice = Dice::new(4);
+    let (change, filter, accounts): (Change, JobFilter, AccountsView) =
+        (dice.any(), dice.any(), dice.any());
+    let rows = (0..=2 * ROWS_PER_CHUNK).map(|_| dice.any()).collect();
+    let priorities = PrioritiesView { weights: Some(dice.any()), rows };
+    let violations = (0..=ROWS_PER_CHUNK).map(|_| dice.any()).collect();
+    let found = Verification { entries: 77, violations };
+    let sent = (change.clone(), filter.clone());
+    let client = ask(&layout, move |it| {
+        (it.change(&sent.0), it.accounts(), it.priorities(&sent.1), it.verify())
+    });
+    expect_call!(server, Call::Change(received, reply));
+    assert_eq!(received, change);
+    reply.send(Ok(Ok(Some("works".into())))).unwrap();
+    expect_call!(server, Call::Accounts(reply));
+    reply.send(Ok(accounts.clone())).unwrap();
+    expect_call!(server, Call::Priorities(received, reply));
+    assert_eq!(received, filter);
+    reply.send(Ok(priorities.clone())).unwrap();
+    expect_call!(server, Call::Verify(reply));
+    reply.send(Ok(found.clone())).unwrap();
+    let answers = (Ok(Ok(Some("works".into()))), Ok(accounts), Ok(priorities), Ok(found));
+    assert!(client.join().unwrap() == answers);
 }
 
 #[test]

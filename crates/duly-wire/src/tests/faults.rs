@@ -2,12 +2,13 @@
 
 use std::fs;
 
+use duly_core::admit::step::{StepRefusal, StepRequest};
 use duly_core::{JobId, JobQuery, JobView};
 use tokio::sync::mpsc;
 
 use super::mock::{Call, Server, ask, expect_call, listing, state_dir};
 use super::random::Dice;
-use crate::{Client, ClientError, Fault, Until, listen};
+use crate::{Client, ClientError, Fault, StepEnd, StepVerdict, Until, Verification, listen};
 
 #[test]
 fn a_submission_is_repeated_under_its_key_until_it_is_answered() {
@@ -95,6 +96,31 @@ fn a_wait_outlasts_restarts() {
 }
 
 #[test]
+fn a_step_starts_and_ends_across_restarts() {
+    let (_dir, layout) = state_dir();
+    let mut dice = Dice::new(1);
+    let (request, end): (StepRequest, StepEnd) = (dice.any(), dice.any());
+    let verdict: StepVerdict = Ok(dice.any());
+    let server = Server::start(&layout);
+    let (sent, StepEnd { job, attempt, number, ending }) = (request.clone(), end.clone());
+    let client =
+        ask(&layout, move |it| (it.start_step(&sent), it.end_step(job, attempt, number, &ending)));
+    expect_call!(server, Call::StartStep(_, _unanswered));
+    drop(server);
+    let server = Server::start(&layout);
+    expect_call!(server, Call::StartStep(received, reply));
+    assert_eq!(received, request);
+    reply.send(Ok(verdict.clone())).unwrap();
+    expect_call!(server, Call::EndStep(_, _unanswered));
+    drop(server);
+    let server = Server::start(&layout);
+    expect_call!(server, Call::EndStep(received, reply));
+    assert_eq!(received, end);
+    reply.send(Ok(())).unwrap();
+    assert_eq!(client.join().unwrap(), (Ok(verdict), Ok(())));
+}
+
+#[test]
 fn a_wait_ends_with_an_orderly_stop() {
     let (_dir, layout) = state_dir();
     let server = Server::start(&layout);
@@ -147,6 +173,11 @@ fn a_frozen_controller_times_out_and_a_slow_one_does_not() {
     expect_call!(server, Call::AwaitNodes(nodes_reply));
     let shutdown = ask(&slow, Client::shutdown);
     expect_call!(server, Call::Shutdown(shutdown_reply));
+    let verify = ask(&slow, |client| client.verify().map(drop));
+    expect_call!(server, Call::Verify(verify_reply));
+    let request = StepRequest { wait: true, ..Dice::new(1).any() };
+    let step = ask(&slow, move |client| client.start_step(&request).map(drop));
+    expect_call!(server, Call::StartStep(_, step_reply));
 
     // To a client, a listener that never accepts is the same as a stopped process.
     let _listener = listen(&frozen, 0o600).unwrap();
@@ -164,7 +195,9 @@ fn a_frozen_controller_times_out_and_a_slow_one_does_not() {
     wait_reply.send(Ok(listing([]))).unwrap();
     nodes_reply.send(Ok(())).unwrap();
     shutdown_reply.send(Ok(())).unwrap();
-    for client in [jobs, wait, nodes, shutdown] {
+    verify_reply.send(Ok(Verification::default())).unwrap();
+    step_reply.send(Ok(Err(StepRefusal::Finished))).unwrap();
+    for client in [jobs, wait, nodes, shutdown, verify, step] {
         assert_eq!(client.join().unwrap(), Ok(()));
     }
 }

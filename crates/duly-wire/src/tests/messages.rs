@@ -2,16 +2,21 @@ use std::collections::HashSet;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use duly_core::admit::step::StepRequest;
 use duly_core::{
-    BlobId, ClusterView, Control, JobId, JobQuery, JobSpec, JobView, Problem, Reason, Refusal,
-    Status, TaskSet, Uid, User,
+    AccountsView, BlobId, Change, ClusterView, Control, JobId, JobQuery, JobSpec, JobView, Name,
+    PriorityRow, PriorityWeights, Problem, Reason, Refusal, Status, TaskSet, Uid, User,
 };
 use prost::Message;
 
 use super::random::{Dice, Random};
-use crate::bounds::{CHUNK_BYTES, MAX_ENVIRONMENT_BYTES, MAX_OPTIONS_BYTES, MAX_SCRIPT_BYTES};
+use crate::bounds::{
+    CHUNK_BYTES, MAX_ENVIRONMENT_BYTES, MAX_OPTIONS_BYTES, MAX_POLICY_BYTES, MAX_SCRIPT_BYTES,
+};
 use crate::convert::{Wire, chunk, submit};
-use crate::{Hello, Order, Peer, Report, SubmitRequest, fresh_key, pb};
+use crate::{
+    Hello, Order, Peer, Report, StepEnd, StepVerdict, SubmitRequest, Violation, fresh_key, pb,
+};
 
 const SEEDS: std::ops::Range<u64> = 0..500;
 const PEER: Peer = Peer { uid: Uid(1234), gid: 99 };
@@ -19,6 +24,7 @@ const PEER: Peer = Peer { uid: Uid(1234), gid: 99 };
 /// What the controller must see when `peer` sends `request`.
 pub fn as_received(request: &SubmitRequest, peer: Peer) -> SubmitRequest {
     let mut request = request.clone();
+    request.submission.groups.clear();
     let spec = Arc::make_mut(&mut request.submission.spec);
     spec.owner = User { uid: peer.uid, gid: peer.gid, name: "".into() };
     let program = spec.program.as_mut().unwrap();
@@ -47,7 +53,10 @@ fn check<T: Wire<Message: Message + Default> + Random + PartialEq + Debug>() {
         assert_eq!(read(&bytes), Some(value), "seed {seed}");
         for _ in 0..10 {
             if let Some(other) = read(&damage(&bytes, &mut dice)) {
-                assert_eq!(read(&other.to_wire().encode_to_vec()), Some(other), "seed {seed}");
+                // Compared as bytes, since damage can make a number that does not equal itself.
+                let bytes = other.to_wire().encode_to_vec();
+                let again = read(&bytes).map(|it| it.to_wire().encode_to_vec());
+                assert_eq!(again, Some(bytes), "seed {seed}");
             }
         }
     }
@@ -65,6 +74,36 @@ fn commands_and_answers_survive_the_wire() {
 fn views_survive_the_wire() {
     check::<JobView>();
     check::<ClusterView>();
+    check::<AccountsView>();
+    check::<PriorityRow>();
+    check::<PriorityWeights>();
+}
+
+#[test]
+fn operators_calls_survive_the_wire() {
+    check::<Change>();
+    check::<Result<Option<Name>, Refusal>>();
+    check::<Violation>();
+}
+
+#[test]
+fn steps_survive_the_wire() {
+    check::<StepRequest>();
+    check::<StepVerdict>();
+    check::<StepEnd>();
+    check::<crate::step::server::Call>();
+    check::<crate::step::Event>();
+}
+
+#[test]
+fn a_configuration_with_a_bad_policy_is_refused_with_its_cause() {
+    let refusal = |policy_text: String| {
+        let cluster = pb::Cluster { policy_text, ..Dice::new(1).any::<ClusterView>().to_wire() };
+        let kind = Some(pb::change::Kind::Configure(Box::new(cluster)));
+        Change::from_wire(pb::Change { kind }).unwrap_err().to_string()
+    };
+    assert!(refusal("name = 'x'".into()).contains("policy is not valid: missing field `queue`"));
+    assert!(refusal("#".repeat(MAX_POLICY_BYTES + 1)).contains("policy takes 1048577 bytes"));
 }
 
 #[test]
@@ -125,16 +164,22 @@ fn unknown_and_absent_enum_values_are_named() {
 fn a_cluster_whose_lists_disagree_is_refused() {
     let whole = SEEDS.map(|seed| Dice::new(seed).any::<ClusterView>().to_wire());
     let whole = whole.filter(|it| !it.nodes.is_empty() && !it.partitions.is_empty());
-    let spoilers: [fn(&mut pb::Cluster); 3] = [
+    let whole = whole.filter(|it| !it.switches.is_empty());
+    let spoilers: [fn(&mut pb::Cluster); 8] = [
         |it| drop(it.uses.pop()),
         |it| it.uses[0].pools.push(1),
         |it| it.partitions[0].nodes.push(it.nodes.len() as u32),
+        |it| it.partitions[0].tier = 65_536,
+        |it| it.switches[0].nodes.push(it.nodes.len() as u32),
+        |it| it.switches[0].parent = Some(0),
+        |it| it.switches[0].parent = Some(it.switches.len() as u32),
+        |it| it.used_licences.push(1),
     ];
     let refused = whole.zip(spoilers).filter_map(|(mut cluster, spoil)| {
         spoil(&mut cluster);
         ClusterView::from_wire(cluster).err()
     });
-    assert_eq!(refused.count(), 3);
+    assert_eq!(refused.count(), 8);
 }
 
 #[test]

@@ -4,15 +4,19 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Refusal, Uid};
+use duly_core::admit::step::StepRequest;
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, JobView, Name,
+    PrioritiesView, Problem, Refusal, Uid,
+};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 use crate::{
-    Client, Fault, Hello, Layout, Listing, Order, Peer, Report, Service, SubmitRequest, Until,
-    listen, serve,
+    Client, Fault, Hello, Layout, Listing, Order, Peer, Report, Service, StepEnd, StepVerdict,
+    SubmitRequest, Until, Verification, listen, serve,
 };
 
 type Reply<T> = oneshot::Sender<Result<T, Fault>>;
@@ -21,6 +25,12 @@ type Reply<T> = oneshot::Sender<Result<T, Fault>>;
 pub enum Call {
     Submit(SubmitRequest, Reply<Result<JobId, Refusal>>),
     Control(Control, Reply<Vec<Problem>>),
+    StartStep(StepRequest, Reply<StepVerdict>),
+    EndStep(StepEnd, Reply<()>),
+    Change(Change, Reply<Result<Option<Name>, Refusal>>),
+    Accounts(Reply<AccountsView>),
+    Priorities(JobFilter, Reply<PrioritiesView>),
+    Verify(Reply<Verification>),
     Jobs(JobQuery, Reply<Listing>),
     Cluster(Reply<ClusterView>),
     Script(JobId, Reply<Vec<u8>>),
@@ -55,6 +65,30 @@ impl Service for Relay {
 
     async fn control(&self, peer: Peer, control: Control) -> Result<Vec<Problem>, Fault> {
         self.ask(peer, |reply| Call::Control(control, reply)).await
+    }
+
+    async fn start_step(&self, peer: Peer, request: StepRequest) -> Result<StepVerdict, Fault> {
+        self.ask(peer, |reply| Call::StartStep(request, reply)).await
+    }
+
+    async fn end_step(&self, peer: Peer, end: StepEnd) -> Result<(), Fault> {
+        self.ask(peer, |reply| Call::EndStep(end, reply)).await
+    }
+
+    async fn change(&self, peer: Peer, it: Change) -> Result<Result<Option<Name>, Refusal>, Fault> {
+        self.ask(peer, |reply| Call::Change(it, reply)).await
+    }
+
+    async fn accounts(&self, peer: Peer) -> Result<AccountsView, Fault> {
+        self.ask(peer, Call::Accounts).await
+    }
+
+    async fn priorities(&self, peer: Peer, filter: JobFilter) -> Result<PrioritiesView, Fault> {
+        self.ask(peer, |reply| Call::Priorities(filter, reply)).await
+    }
+
+    async fn verify(&self, peer: Peer) -> Result<Verification, Fault> {
+        self.ask(peer, Call::Verify).await
     }
 
     async fn jobs(&self, peer: Peer, query: JobQuery) -> Result<Listing, Fault> {

@@ -28,14 +28,13 @@ fn spec() -> JobSpec {
         umask: 0o027,
     };
     JobSpec {
-        owner: User { uid: Uid(1000), gid: 100, name: "ada".into() },
-        name: "train".into(),
         account: Some("vision".into()),
         qos: Some("high".into()),
         nice: -5,
         begin: Some(Time(1_700_000_001_000)),
         program: Some(Box::new(program)),
         labels: [("comment", "first try")].into_iter().collect(),
+        ..JobSpec::new(User { uid: Uid(1000), gid: 100, name: "ada".into() }, "train".into())
     }
 }
 
@@ -55,6 +54,7 @@ fn request() -> Request {
         features: Features(vec![vec!["nvlink".into(), "ib".into()]]),
         required_nodes: vec!["g1".into()],
         excluded_nodes: vec!["g2".into()],
+        ..Request::default()
     }
 }
 
@@ -81,16 +81,27 @@ fn launch() -> Launch {
         id: ATTEMPT.job,
         spec: Arc::new(spec()),
         request: Arc::new(request()),
-        size: Size { nodes: 1, tasks: 2, cpus: 8, memory_mib: 4096, gpus: 2 },
+        size: Size { nodes: 1, tasks: 2, cpus: 8, memory_mib: 4096, gpus: 2, billing: 0 },
         submitted: Time(1_700_000_000_000),
         eligible: Some(Time(1_700_000_001_000)),
         array: Some(Box::new(array)),
         dependency: Some(Box::new(dependency)),
-        run: Some(RunView { attempt: 2, started, partition: "gpu".into(), shares: vec![share] }),
+        run: Some(RunView {
+            attempt: 2,
+            started,
+            partition: "gpu".into(),
+            shares: vec![share],
+            stop: None,
+            suspended_for: Span::ZERO,
+            steps: Steps::new(),
+        }),
+        restarts: 0,
+        preemptible: None,
         phase: Phase::Running,
     };
     Launch {
         attempt: ATTEMPT,
+        share: 0,
         cluster: "lab".into(),
         job,
         script: b"#!/bin/sh\necho hello\n".into(),

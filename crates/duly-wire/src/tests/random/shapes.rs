@@ -1,0 +1,119 @@
+//! The types whose values are any values of their fields, or any of their variants.
+
+use super::*;
+
+plain_enums! {
+    Per { Node Task Job }
+    Join { All Any }
+    PreemptBy { Tier Qos }
+    PreemptMode { Off Cancel Requeue Suspend Checkpoint }
+    PartitionState { Up Down Draining Inactive }
+    ClosureKind { Drained Down }
+    Extent { Group EachUser EachAccount EachJob }
+    StepAmount { Nodes Tasks Cpus MemoryMib Gpus }
+    Cause { Exited TimedOut Stopped LaunchFailed Lost }
+    ProblemKind { UnknownJob AlreadyFinished NotPermitted NotRunning NotSuspended NotRequeueable }
+    Status {
+        Waiting Running Stopping Completed Failed TimedOut Cancelled NodeFailed Suspended Preempted
+        Requeued
+    }
+    RefusalKind {
+        UnknownPartition UnknownNode UnknownFeature UnknownResource CpusPerNode MemoryPerNode
+        NoSuchNodes TooWide TooLong BadArray BadDependency NotPermitted Malformed UnknownAccount
+        UnknownQos UnknownReservation UnknownLicence PartitionClosed GroupDenied AccountDenied
+        QosDenied ReservationDenied OverLimit Outdated Duplicate InUse Overlap NodesBusy
+    }
+}
+
+records! {
+    Request {
+        tasks limit cpus_per_task tasks_per_node min_nodes max_nodes memory exclusive partitions
+        gres features required_nodes excluded_nodes cpus_per_gpu licences reservation switches
+    }
+    GresRequest { name kind count per }
+    Dependency { join terms singleton cancel_if_failed }
+    Term { condition target verdict }
+    User { uid gid name }
+    JobSpec { owner name account qos nice begin requeue warning is_interactive program labels }
+    JobView {
+        id spec request size submitted eligible array dependency restarts preemptible run phase
+    }
+    Size { nodes tasks cpus memory_mib gpus billing }
+    ArraySpec { indexes throttle }
+    ArrayView { id indexes throttle count min max step }
+    RunView { attempt started partition shares stop suspended_for steps }
+    ShareView { node tasks cpus memory_mib pools gpus }
+    Pool { name kind count }
+    Planned { start nodes }
+    Ending { at outcome exit usage note }
+    Exit { code signal }
+    Usage { user_cpu system_cpu max_rss_kib }
+    Node { name cpus memory_mib pools features weight sockets declared_closed }
+    Settings {
+        first_job_id max_array_size default_memory_per_cpu_mib refuse_oversized margins accounting
+        preemption requeues cancels_failed_dependents max_switch_wait
+    }
+    Margins { launch grace cleanup }
+    Control { action filter }
+    Signal { number scope }
+    Problem { job kind }
+    Refusal { kind subject message breach }
+    JobFilter { jobs users names partitions accounts qos statuses reservations nodes }
+    JobRef { id tasks }
+    JobQuery { filter ended_since submitted_until earlier_attempts }
+    Attempt { job number }
+    Hello { node running ended }
+    Finished { attempt ago cause exit usage note }
+    Order { as_of kind }
+    Launch { attempt share cluster job script environment grace }
+    StopOrder { reason grace }
+    Switches { count max_wait }
+    Warning { signal lead_s }
+    Preemption { by mode guaranteed_runtime checkpoints_if_warned suspend_hooks }
+    SuspendHooks { suspend resume }
+    Preemptible { mode guaranteed_runtime grace }
+    Stop { cause at grace requeue }
+    Suspension { since by is_held frees_gpus }
+    Breach { holder extent measure limit used asked waiting_helps }
+    Sockets { count cores_each threads_a_core }
+    NodeView { is_ready closure used_cpus used_memory_mib used_pools used_gpus }
+    Closure { kind reason by at }
+    Partition {
+        name nodes is_default max_time default_time state is_hidden tier job_factor min_nodes
+        max_nodes is_exclusive default_memory default_cpus_per_gpu access qos preempt_mode grace
+        billing
+    }
+    Access { allowed_groups allowed_accounts denied_accounts allowed_qos denied_qos }
+    Accounting { requires_membership requires_granted_qos half_life bills_heaviest }
+    Reservation {
+        name start duration repeat nodes has_named_nodes partition users accounts is_maintenance
+        ignores_jobs may_overlap
+    }
+    Registry { version accounts members users qos }
+    Account { parent description organization terms }
+    Terms { shares qos default_qos limits }
+    Qos {
+        description priority usage_factor preempts preempt_mode grace guaranteed_runtime
+        denies_on_limit other_flags limits
+    }
+    AccountsView { cluster registry shares }
+    ShareRow {
+        account user depth shares normal_shares usage effective_usage level fair_share
+        spent_minutes running_minutes
+    }
+    PriorityWeights {
+        age fair_share size partition qos resources max_age favours_small size_by_time period
+    }
+    PriorityRow {
+        job user account qos partition priority nice age fair_share size partition_factor
+        qos_factor resources
+    }
+    Violation { entry rule message }
+    Step { number name started shares overlaps ending }
+    StepShare { node tasks cpus memory_mib gpus }
+    StepEnd { job attempt number ending }
+    StepRequest {
+        job name tasks min_nodes max_nodes tasks_per_node cpus_per_task gpus memory required_nodes
+        excluded_nodes exact overlap overcommit wait
+    }
+}
