@@ -31,7 +31,7 @@ pub fn job_files(job: &JobView) -> Option<JobFiles> {
         if pattern.as_os_str().eq_ignore_ascii_case("none") {
             return NULL_DEVICE.into();
         }
-        program.work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job)))
+        program.work_dir.join(OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job, None)))
     };
     let default = if job.array.is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" };
     let stdout = path(program.stdout.as_deref().unwrap_or(Path::new(default)));
@@ -42,7 +42,22 @@ pub fn job_files(job: &JobView) -> Option<JobFiles> {
     })
 }
 
-fn expand(pattern: &[u8], job: &JobView) -> Vec<u8> {
+/// One task of a step.
+#[derive(Clone, Copy)]
+pub(crate) struct TaskPlace<'a> {
+    pub step: u32,
+    pub rank: u32,
+    /// Its node's position in the step.
+    pub node_id: u32,
+    pub node: &'a str,
+}
+
+pub(crate) fn task_file(pattern: &Path, job: &JobView, task: &TaskPlace) -> PathBuf {
+    OsString::from_vec(expand(pattern.as_os_str().as_bytes(), job, Some(task))).into()
+}
+
+/// Without `task`, it is for the job's script.
+fn expand(pattern: &[u8], job: &JobView, task: Option<&TaskPlace>) -> Vec<u8> {
     let mut name = Vec::new();
     let mut rest = pattern;
     // One backslash anywhere turns every symbol off.
@@ -57,7 +72,7 @@ fn expand(pattern: &[u8], job: &JobView) -> Vec<u8> {
                 rest = after;
             }
             (b'\\', _) => {}
-            (b'%', _) if has_symbols => match read_symbol(tail, job) {
+            (b'%', _) if has_symbols => match read_symbol(tail, job, task) {
                 Some((value, after)) => {
                     name.extend(value.bytes());
                     rest = after;
@@ -71,24 +86,33 @@ fn expand(pattern: &[u8], job: &JobView) -> Vec<u8> {
 }
 
 /// Reads a width and a letter, and returns their value and what follows them.
-fn read_symbol<'a>(text: &'a [u8], job: &JobView) -> Option<(String, &'a [u8])> {
+fn read_symbol<'a>(
+    text: &'a [u8],
+    job: &JobView,
+    task: Option<&TaskPlace>,
+) -> Option<(String, &'a [u8])> {
     let (digits, rest) = text.split_at(text.iter().position(|byte| !byte.is_ascii_digit())?);
     let width =
         digits.iter().fold(0, |width, it| (width * 10 + usize::from(it - b'0')).min(MAX_PADDING));
     let number = |value: u64| format!("{value:0width$}");
     let (letter, rest) = rest.split_first()?;
-    let value = match letter {
-        b'j' | b'J' => number(job.id.0),
-        b'A' => number(job.origin().0),
-        b'a' => {
+    let value = match (letter, task) {
+        (b'J', Some(task)) => format!("{}.{}", number(job.id.0), task.step),
+        (b's', Some(task)) => number(task.step.into()),
+        (b't', Some(task)) => number(task.rank.into()),
+        (b'n', Some(task)) => number(task.node_id.into()),
+        (b'N', Some(task)) => task.node.to_owned(),
+        (b'j' | b'J', _) => number(job.id.0),
+        (b'A', _) => number(job.origin().0),
+        (b'a', _) => {
             let single = job.array.as_ref().filter(|array| array.indexes.len() == 1);
             number(single.and_then(|array| array.indexes.min()).unwrap_or(NO_TASK).into())
         }
-        b'n' | b't' => number(0),
-        b'N' => job.run.as_ref()?.shares.first()?.node.to_string(),
-        b's' => "batch".to_owned(),
-        b'u' => job.spec.owner.name.to_string(),
-        b'x' => job.spec.name.to_string(),
+        (b'n' | b't', _) => number(0),
+        (b'N', _) => job.run.as_ref()?.shares.first()?.node.to_string(),
+        (b's', _) => "batch".to_owned(),
+        (b'u', _) => job.spec.owner.name.to_string(),
+        (b'x', _) => job.spec.name.to_string(),
         _ => return None,
     };
     Some((value, rest))

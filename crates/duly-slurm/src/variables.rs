@@ -1,6 +1,6 @@
-//! The variables that tell a batch script about its job.
+//! The variables that tell a script or a task about its job.
 
-use duly_core::{JobView, Memory, RunView};
+use duly_core::{GpuSet, JobView, Memory, RunView, ShareView};
 
 use crate::UNNAMED_JOB;
 use crate::syntax::fold_hosts;
@@ -11,29 +11,39 @@ const DEVICE_LISTS: [&str; 4] =
 
 /// What a node adds to the submitted environment.
 pub fn job_variables(job: &JobView, cluster: &str) -> Vec<(String, String)> {
-    let mut variables = Variables(Vec::new());
-    variables.identity(job, cluster);
-    if let Some(run) = &job.run {
-        variables.placement(job, run);
+    let mut variables = Variables::of_job(job, cluster);
+    variables.set(&["ENVIRONMENT"], "BATCH");
+    if let Some(here) = job.run.as_ref().and_then(|run| run.shares.first()) {
+        variables.script_node(here);
     }
     variables.0
 }
 
-struct Variables(Vec<(String, String)>);
+#[derive(Default)]
+pub(crate) struct Variables(pub Vec<(String, String)>);
 
 impl Variables {
-    fn set(&mut self, names: &[&str], value: impl ToString) {
+    /// Those that are the same wherever the job's processes are.
+    pub fn of_job(job: &JobView, cluster: &str) -> Self {
+        let mut variables = Self::default();
+        variables.identity(job, cluster);
+        if let Some(run) = &job.run {
+            variables.placement(job, run);
+        }
+        variables
+    }
+
+    pub fn set(&mut self, names: &[&str], value: impl ToString) {
         self.0.extend(names.iter().map(|name| (name.to_string(), value.to_string())));
     }
 
-    fn set_some(&mut self, name: &str, value: Option<impl ToString>) {
+    pub fn set_some(&mut self, name: &str, value: Option<impl ToString>) {
         self.0.extend(value.map(|value| (name.to_owned(), value.to_string())));
     }
 
     fn identity(&mut self, job: &JobView, cluster: &str) {
         let spec = &job.spec;
         let has_file = spec.program.as_ref().is_some_and(|program| program.source.is_some());
-        self.set(&["ENVIRONMENT"], "BATCH");
         self.set(&["SLURM_CLUSTER_NAME"], cluster);
         self.set(&["SLURM_JOB_ID", "SLURM_JOBID"], job.id);
         self.set_some(
@@ -45,6 +55,9 @@ impl Variables {
         self.set(&["SLURM_JOB_GID"], spec.owner.gid);
         self.set_some("SLURM_JOB_ACCOUNT", spec.account.as_ref());
         self.set_some("SLURM_JOB_QOS", spec.qos.as_ref());
+        self.set_some("SLURM_JOB_RESERVATION", job.request.reservation.as_ref());
+        let licences = job.request.licences.iter().map(|(name, count)| format!("{name}:{count}"));
+        self.set_some("SLURM_JOB_LICENSES", Some(list(licences)).filter(|it| !it.is_empty()));
         if let Some(array) = &job.array {
             self.set(&["SLURM_ARRAY_JOB_ID"], array.id);
             self.set_some("SLURM_ARRAY_TASK_ID", array.indexes.min());
@@ -59,14 +72,11 @@ impl Variables {
         let (request, shares) = (&job.request, &run.shares);
         let Some(here) = shares.first() else { return };
         self.set(&["SLURM_JOB_PARTITION"], &run.partition);
-        self.set(&["SLURMD_NODENAME", "HOSTNAME"], &here.node);
         self.set(
             &["SLURM_JOB_NODELIST", "SLURM_NODELIST"],
             fold_hosts(shares.iter().map(|it| &it.node)),
         );
         self.set(&["SLURM_JOB_NUM_NODES", "SLURM_NNODES"], shares.len());
-        self.set(&["SLURM_NODEID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
-        self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
         self.set(&["SLURM_JOB_CPUS_PER_NODE"], fold_counts(shares.iter().map(|it| it.cpus)));
         self.set(&["SLURM_TASKS_PER_NODE"], fold_counts(shares.iter().map(|it| it.tasks)));
         self.set_some("SLURM_RESTART_COUNT", (run.attempt > 1).then(|| run.attempt - 1));
@@ -83,17 +93,34 @@ impl Variables {
             Memory::PerGpu(mib) => self.set(&["SLURM_MEM_PER_GPU"], mib),
             Memory::All => self.set(&["SLURM_MEM_PER_NODE"], here.memory_mib),
         }
+    }
+
+    fn script_node(&mut self, here: &ShareView) {
+        self.set(&["SLURMD_NODENAME", "HOSTNAME"], &here.node);
+        self.set(&["SLURM_NODEID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
+        self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
+        self.devices(here.gpus);
         if !here.gpus.is_empty() {
-            let devices = here.gpus.iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",");
-            self.set(&DEVICE_LISTS, &devices);
-            self.set(&["SLURM_JOB_GPUS"], &devices);
+            self.set(&["SLURM_JOB_GPUS"], list(here.gpus.iter()));
             self.set(&["SLURM_GPUS_ON_NODE"], here.gpus.len());
+        }
+    }
+
+    /// The GPUs that a process is to use.
+    pub fn devices(&mut self, gpus: GpuSet) {
+        if !gpus.is_empty() {
+            self.set(&DEVICE_LISTS, list(gpus.iter()));
         }
     }
 }
 
+/// `0,1,2`
+pub(crate) fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
 /// `4(x2),3`
-fn fold_counts(counts: impl Iterator<Item = u32>) -> String {
+pub(crate) fn fold_counts(counts: impl Iterator<Item = u32>) -> String {
     let counts: Vec<_> = counts.collect();
     let runs = counts.chunk_by(|a, b| a == b).map(|run| match run.len() {
         1 => run[0].to_string(),

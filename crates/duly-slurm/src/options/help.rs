@@ -85,7 +85,8 @@ impl<Id: Copy> Table<Id> {
                 let aliases = row.aliases.iter().map(|alias| format!("`--{alias}`"));
                 let names = letter.into_iter().chain([format!("`{}`", row.form())]).chain(aliases);
                 let names = names.collect::<Vec<_>>().join(", ");
-                let variable = row.variable.map(|name| format!("`{name}`")).unwrap_or_default();
+                let variable =
+                    self.variable_of(row).map(|name| format!("`{name}`")).unwrap_or_default();
                 let cells = [&names, &variable, row.help].map(|cell| cell.replace('|', "\\|"));
                 text += &format!("| {} |\n", cells.join(" | "));
             }

@@ -144,6 +144,7 @@ pub struct Table<Id: 'static> {
     stops_at_operand: bool,
     suggests_help: bool,
     misuse_status: u8,
+    variables: Option<&'static [(&'static str, &'static str)]>,
 }
 
 impl<Id: Copy> Table<Id> {
@@ -155,7 +156,16 @@ impl<Id: Copy> Table<Id> {
         groups: &'static [&'static [Opt<Id>]],
     ) -> Self {
         let (stops_at_operand, suggests_help, misuse_status) = (false, true, 1);
-        Self { command, summary, operands, groups, stops_at_operand, suggests_help, misuse_status }
+        Self {
+            command,
+            summary,
+            operands,
+            groups,
+            stops_at_operand,
+            suggests_help,
+            misuse_status,
+            variables: None,
+        }
     }
 
     /// Everything from the first operand on is an operand.
@@ -169,6 +179,16 @@ impl<Id: Copy> Table<Id> {
 
     pub const fn misuse_status(self, misuse_status: u8) -> Self {
         Self { misuse_status, ..self }
+    }
+
+    /// Pairs of an option's long name and its variable, in place of those that the rows name.
+    pub const fn with_variables(self, variables: &'static [(&'static str, &'static str)]) -> Self {
+        Self { variables: Some(variables), ..self }
+    }
+
+    fn variable_of(&self, row: &Opt<Id>) -> Option<&'static str> {
+        let Some(variables) = self.variables else { return row.variable };
+        variables.iter().find(|(long, _)| *long == row.long).map(|(_, name)| *name)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &'static Opt<Id>> + use<Id> {
@@ -195,6 +215,8 @@ pub struct Given<Id: 'static> {
     pub id: Id,
     pub row: &'static Opt<Id>,
     pub value: Option<OsString>,
+    /// The variable that stands for the option in this command.
+    pub variable: Option<&'static str>,
 }
 
 impl<Id> Given<Id> {

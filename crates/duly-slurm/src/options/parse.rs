@@ -45,7 +45,7 @@ impl<Id: Copy> Table<Id> {
     ) -> Result<Parsed<Id>, Stop> {
         let mut parsed = Parsed::empty();
         for row in self.rows() {
-            let Some(name) = row.variable else { continue };
+            let Some(name) = self.variable_of(row) else { continue };
             let Some(value) = lookup(name) else { continue };
             let value = match row.argument {
                 Argument::None if !switches_on(&value) => continue,
@@ -178,7 +178,9 @@ impl<Id: Copy> Table<Id> {
         parsed: &mut Parsed<Id>,
     ) -> Result<(), Stop> {
         match row.standing {
-            Standing::Implemented(id) => parsed.options.push(Given { id, row, value }),
+            Standing::Implemented(id) => {
+                parsed.options.push(Given { id, row, value, variable: self.variable_of(row) })
+            }
             Standing::Ignored => {
                 let note = format!("{} is ignored: {}", row.name(), row.help);
                 if !parsed.notes.contains(&note) {

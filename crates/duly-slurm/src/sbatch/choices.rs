@@ -14,20 +14,20 @@ use crate::options::{Given, Parsed};
 const MAX_TEXT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Origin<'a> {
+pub(crate) enum Origin<'a> {
     Directive(Line<'a>),
     Variable,
     CommandLine,
 }
 
-pub(super) struct Choice<'a> {
+pub(crate) struct Choice<'a> {
     pub given: Given<Key>,
     origin: Origin<'a>,
 }
 
 /// Later choices beat earlier ones, so directives are added first and the command line last.
 #[derive(Default)]
-pub(super) struct Choices<'a> {
+pub(crate) struct Choices<'a> {
     all: Vec<Choice<'a>>,
     pub dir: Option<PathBuf>,
     pub notes: Vec<String>,
@@ -112,6 +112,10 @@ impl Choice<'_> {
         self.given.row.name()
     }
 
+    pub fn is_typed(&self) -> bool {
+        matches!(self.origin, Origin::CommandLine)
+    }
+
     /// Whether neither beats the other by where it was given.
     pub fn is_level_with(&self, other: &Self) -> bool {
         std::mem::discriminant(&self.origin) == std::mem::discriminant(&other.origin)
@@ -119,7 +123,7 @@ impl Choice<'_> {
 
     /// Says where the option came from, unless the user has just typed it.
     pub fn blame(&self, failure: Failure) -> Failure {
-        match (self.origin, self.given.row.variable) {
+        match (self.origin, self.given.variable) {
             (Origin::Directive(line), _) => line.blame(failure),
             (Origin::Variable, Some(name)) => failure.because(format!("it is set by {name}")),
             _ => failure,

@@ -13,7 +13,7 @@ const MOST_SHOWN_BYTES: usize = 200;
 
 /// Where a directive is, for messages.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Line<'a> {
+pub(crate) struct Line<'a> {
     file: &'a str,
     number: usize,
     text: &'a [u8],

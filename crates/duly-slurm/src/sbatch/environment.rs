@@ -9,6 +9,7 @@ use super::Surroundings;
 use super::choices::Choices;
 use super::table::Key;
 use crate::is_stale_variable;
+use crate::variables::Variables;
 
 /// What a login would set. They pass whatever `--export` says.
 const LOGIN_VARIABLES: [&str; 4] = ["HOME", "LOGNAME", "SHELL", "USER"];
@@ -28,6 +29,35 @@ pub struct Environment(BTreeMap<OsString, OsString>);
 
 impl Environment {
     pub(super) fn read(choices: &Choices, around: &Surroundings, append: Option<bool>) -> Self {
+        let mut environment = Self::exported(choices, around, |environment| {
+            for (name, key) in OPTION_VARIABLES {
+                environment.set_or_remove(name, choices.last(key).map(|it| it.given.raw()));
+            }
+            let mode = append.map(|it| OsStr::new(if it { "a" } else { "t" }));
+            environment.set_or_remove("SLURM_OPEN_MODE", mode);
+        });
+        environment.set_origin(around);
+        environment
+    }
+
+    /// What tasks take from `srun`. What the job's own options set is kept unless it is overridden.
+    pub(crate) fn for_step(choices: &Choices, around: &Surroundings, in_job: bool) -> Self {
+        let mut environment = Self::exported(choices, around, |environment| {
+            let per_node = ("SLURM_NTASKS_PER_NODE", Key::NtasksPerNode);
+            for (name, key) in OPTION_VARIABLES.into_iter().chain([per_node]) {
+                choices.last(key).inspect(|choice| environment.set(name, choice.given.raw()));
+            }
+            // The command is looked for where it was typed, whatever is exported.
+            around.variable("PATH").inspect(|path| environment.set("PATH", path));
+        });
+        if !in_job {
+            environment.set_origin(around);
+        }
+        environment
+    }
+
+    /// What `--export` lets through, then whatever `adjust` does, then what `--export` assigns.
+    fn exported(choices: &Choices, around: &Surroundings, adjust: impl FnOnce(&mut Self)) -> Self {
         let export = choices.last(Key::Export).map(|choice| choice.given.raw());
         let export = export.filter(|list| !list.is_empty() && !list.eq_ignore_ascii_case("all"));
         let items = export.map_or_else(|| vec![b"ALL".to_vec()], |list| split(list.as_bytes()));
@@ -41,13 +71,7 @@ impl Environment {
                 environment.set(name, value);
             }
         }
-        for (name, key) in OPTION_VARIABLES {
-            environment.set_or_remove(name, choices.last(key).map(|choice| choice.given.raw()));
-        }
-        environment.set_or_remove(
-            "SLURM_OPEN_MODE",
-            append.map(|it| OsStr::new(if it { "a" } else { "t" })),
-        );
+        adjust(&mut environment);
         for item in &items {
             if let Some(at) = item.iter().position(|byte| *byte == b'=').filter(|at| *at > 0) {
                 environment.set(OsStr::from_bytes(&item[..at]), OsStr::from_bytes(&item[at + 1..]));
@@ -56,9 +80,24 @@ impl Environment {
         if let Some(list) = export {
             environment.set("SLURM_EXPORT_ENV", list);
         }
-        environment.set("SLURM_SUBMIT_DIR", around.work_dir);
-        environment.set("SLURM_SUBMIT_HOST", around.host);
         environment
+    }
+
+    fn set_origin(&mut self, around: &Surroundings) {
+        self.set("SLURM_SUBMIT_DIR", around.work_dir);
+        self.set("SLURM_SUBMIT_HOST", around.host);
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(OsStr::new(name))
+    }
+
+    pub(crate) fn extend(&mut self, variables: Variables) {
+        variables.0.into_iter().for_each(|(name, value)| self.set(name, value));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
     }
 
     pub fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {

@@ -1,15 +1,16 @@
 //! `sbatch`, without its I/O: from a command line, an environment and a script to a submission.
 
-mod choices;
+pub(crate) mod choices;
 mod directives;
 mod environment;
 mod gres;
 mod reply;
 mod request;
 mod script;
-mod spec;
-mod table;
-mod unsupported;
+pub(crate) mod spec;
+mod submitter;
+pub(crate) mod table;
+pub(crate) mod unsupported;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
@@ -23,7 +24,8 @@ use jiff::tz::TimeZone;
 use self::choices::{Choices, Origin};
 use self::directives::Header;
 pub use self::environment::Environment;
-pub use self::reply::{Manner, wait_status};
+pub use self::reply::{Manner, job_notes, wait_status};
+pub use self::submitter::Submitter;
 pub use self::table::{Key, SBATCH};
 use crate::options::{Parsed, Stop};
 use crate::syntax::parse_array;
@@ -119,49 +121,100 @@ impl<'a> CommandLine<'a> {
         let operands = std::mem::take(&mut self.parsed.operands);
         choices.add(self.parsed, Origin::CommandLine);
 
-        let request = request::read(&mut choices)?;
-        let append = spec::append_output(&choices)?;
-        let program = program(&choices, around, &operands, append == Some(true))?;
-        let name = |key| Ok::<_, Failure>(choices.text(key)?.map(Name::from));
-        let spec = JobSpec {
-            owner: around.owner.clone(),
-            name: name(Key::JobName)?.unwrap_or(default_name),
-            account: name(Key::Account)?,
-            qos: name(Key::Qos)?,
-            nice: spec::nice(&choices)?,
-            begin: spec::begin(&choices, around)?,
-            requeue: spec::requeue(&choices),
-            warning: spec::warning(&choices)?,
-            is_interactive: false,
-            program: (saved.is_some() || wrapped.is_some()).then(|| Box::new(program)),
-            labels: spec::labels(&mut choices, &request, around.host, self.arguments)?,
-        };
-        check_header(header, &mut choices)?;
-        let array = |text: &str| parse_array(text).map_err(refused(RefusalKind::BadArray));
-        let submission = Submission {
-            key: None,
-            spec: Arc::new(spec),
-            request,
-            held: choices.has(Key::Hold),
-            array: choices.read(Key::Array, array)?.map(Box::new),
-            dependency: spec::dependency(&choices)?.map(Box::new),
-            groups: Vec::new(),
-        };
-        let manner = Manner {
-            parsable: choices.has(Key::Parsable),
-            quiet: choices.has(Key::Quiet),
-            wait: choices.has(Key::Wait),
-            clusters: choices.text(Key::Clusters)?.map(String::from),
-        };
-        let environment = Environment::read(&choices, around, append);
-        let Choices { dir, warnings, notes, .. } = choices;
-        let script = wrapped.or(saved).unwrap_or_default();
-        Ok(Prepared { submission, script, environment, manner, dir, warnings, notes })
+        let line = spec::submit_line("sbatch", self.arguments);
+        let mut prepared = assemble(&mut choices, around, line, default_name, &operands)?;
+        check_header(header, &mut prepared.notes, choices.has(Key::IgnorePbs))?;
+        prepared.manner.wait = choices.has(Key::Wait);
+        match wrapped.or(saved) {
+            Some(script) => prepared.script = script,
+            None => Arc::make_mut(&mut prepared.submission.spec).program = None,
+        }
+        Ok(prepared)
     }
 }
 
+impl Prepared {
+    pub fn work_dir(&self) -> &Path {
+        self.submission.spec.program.as_ref().map_or(Path::new("."), |program| &program.work_dir)
+    }
+}
+
+/// A job with no script, which lasts as long as its submitter holds it.
+pub(crate) fn interactive(
+    submitter: Submitter,
+    choices: &mut Choices,
+    around: &Surroundings,
+    arguments: &[OsString],
+    default_name: Name,
+) -> Result<Prepared, Failure> {
+    let line = spec::submit_line(submitter.name(), arguments);
+    let mut prepared = assemble(choices, around, line, default_name, &[])?;
+    prepared.warnings.iter_mut().for_each(|line| submitter.reword_line(line));
+    let spec = Arc::make_mut(&mut prepared.submission.spec);
+    spec.is_interactive = true;
+    if let Some(program) = &mut spec.program {
+        (program.stdin, program.stdout, program.stderr) = (None, None, None);
+    }
+    Ok(prepared)
+}
+
+/// What the options make of a job, whoever submits it. `operands` are a script and its arguments.
+fn assemble(
+    choices: &mut Choices,
+    around: &Surroundings,
+    line: String,
+    default_name: Name,
+    operands: &[OsString],
+) -> Result<Prepared, Failure> {
+    let request = request::read(choices)?;
+    let append = spec::append_output(choices)?;
+    let program = program(choices, around, operands, append == Some(true))?;
+    let name = |key| Ok::<_, Failure>(choices.text(key)?.map(Name::from));
+    let spec = JobSpec {
+        owner: around.owner.clone(),
+        name: name(Key::JobName)?.unwrap_or(default_name),
+        account: name(Key::Account)?,
+        qos: name(Key::Qos)?,
+        nice: spec::nice(choices)?,
+        begin: spec::begin(choices, around)?,
+        requeue: spec::requeue(choices),
+        warning: spec::warning(choices)?,
+        is_interactive: false,
+        program: Some(Box::new(program)),
+        labels: spec::labels(choices, &request, around.host, line)?,
+    };
+    let array = |text: &str| parse_array(text).map_err(refused(RefusalKind::BadArray));
+    let submission = Submission {
+        held: choices.has(Key::Hold),
+        array: choices.read(Key::Array, array)?.map(Box::new),
+        dependency: spec::dependency(choices)?.map(Box::new),
+        ..Submission::new(spec, request)
+    };
+    let manner = Manner {
+        parsable: choices.has(Key::Parsable),
+        quiet: choices.has(Key::Quiet),
+        wait: false,
+        clusters: choices.text(Key::Clusters)?.map(String::from),
+    };
+    Ok(Prepared {
+        submission,
+        script: Vec::new(),
+        environment: Environment::read(choices, around, append),
+        manner,
+        dir: choices.dir.take(),
+        warnings: std::mem::take(&mut choices.warnings),
+        notes: std::mem::take(&mut choices.notes),
+    })
+}
+
 impl Surroundings<'_> {
-    fn variable(&self, name: &str) -> Option<OsString> {
+    /// The id of the job that the submitter is in.
+    pub(crate) fn present_job(&self) -> Option<OsString> {
+        let id = self.variable("SLURM_JOB_ID").or_else(|| self.variable("SLURM_JOBID"));
+        id.filter(|id| !id.is_empty())
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
         let find = |name: &str| self.environment.iter().find(|(it, _)| it == name);
         let general = || (name == "SBATCH_CLUSTERS").then(|| find("SLURM_CLUSTERS"))?;
         find(name).or_else(general).map(|(_, value)| value.clone())
@@ -191,19 +244,19 @@ fn program(
 }
 
 /// A script that states its needs only to another scheduler would run without them.
-fn check_header(header: Header, choices: &mut Choices) -> Result<(), Failure> {
-    match header.foreign.filter(|_| !choices.has(Key::IgnorePbs)) {
+fn check_header(header: Header, notes: &mut Vec<String>, ignores_pbs: bool) -> Result<(), Failure> {
+    match header.foreign.filter(|_| !ignores_pbs) {
         Some(keyword) if !header.has_directives => {
             return Err(error(format!("{keyword} directives are not supported"))
                 .because("write them as #SBATCH lines, or give --ignore-pbs to run without them"));
         }
-        Some(keyword) => choices.notes.push(format!("the {keyword} lines are not read")),
+        Some(keyword) => notes.push(format!("the {keyword} lines are not read")),
         None => {}
     }
     header.stray_word.map_or(Ok(()), Err)
 }
 
-fn error(text: impl Display) -> Failure {
+pub(crate) fn error(text: impl Display) -> Failure {
     Failure::error(1, "sbatch", text)
 }
 
@@ -212,7 +265,7 @@ fn misuse(text: impl Display) -> Failure {
 }
 
 fn rejected(words: &str) -> Failure {
-    error(format!("Batch job submission failed: {words}"))
+    Failure::new(1, format!("{}: {words}", Submitter::Sbatch.lead()))
 }
 
 /// For the faults that Slurm leaves to its controller, and so words as refusals.
@@ -220,7 +273,7 @@ fn refused<E: Display>(kind: RefusalKind) -> impl Fn(E) -> Failure {
     move |cause| Refusal::new(kind, cause.to_string()).into()
 }
 
-fn heterogeneous() -> Failure {
+pub(crate) fn heterogeneous() -> Failure {
     error("heterogeneous jobs (hetjob) are not supported")
         .because("submit each part as a job of its own")
 }

@@ -1,6 +1,6 @@
 //! What `sbatch` says of a submission, and how it exits.
 
-use duly_core::{JobId, JobView, Outcome, Refusal, RefusalKind};
+use duly_core::{JobId, JobView, Outcome, Phase, Refusal, RefusalKind};
 
 use super::{error, rejected};
 use crate::Failure;
@@ -89,6 +89,16 @@ impl From<Refusal> for Failure {
         };
         failure.because(refusal.message)
     }
+}
+
+/// What a person should know of a job that has just been accepted.
+pub fn job_notes(job: &JobView) -> Vec<String> {
+    let id = job.origin();
+    let mut notes = Vec::from_iter(job.preemptible.map(|terms| format!("job {id}: {terms}")));
+    if let Phase::Waiting { detail: Some(detail), .. } = &job.phase {
+        notes.push(format!("job {id} waits: {detail}"));
+    }
+    notes
 }
 
 /// The exit status of `sbatch --wait`: the highest among the records. A script that a signal

@@ -96,7 +96,7 @@ pub(super) fn append_output(choices: &Choices) -> Result<Option<bool>, Failure> 
     })
 }
 
-pub(super) fn path(choices: &Choices, key: Key) -> Result<Option<Box<Path>>, Failure> {
+pub(crate) fn path(choices: &Choices, key: Key) -> Result<Option<Box<Path>>, Failure> {
     let Some(choice) = choices.last(key) else { return Ok(None) };
     choice.check_length(MAX_PATH_BYTES)?;
     Ok(Some(choice.given.raw()).filter(|it| !it.is_empty()).map(|it| Path::new(it).into()))
@@ -106,7 +106,7 @@ pub(super) fn labels(
     choices: &mut Choices,
     request: &Request,
     host: &str,
-    arguments: &[OsString],
+    line: String,
 ) -> Result<Labels, Failure> {
     let mut found = gres::labels(choices)?;
     let as_typed = [
@@ -124,7 +124,7 @@ pub(super) fn labels(
     }
     found.extend(least_minutes(choices, request)?.map(|it| (labels::TIME_MIN, it.to_string())));
     found.push((labels::SUBMIT_HOST, host.to_owned()));
-    found.push((labels::SUBMIT_LINE, submit_line(arguments)));
+    found.push((labels::SUBMIT_LINE, line));
     found.retain(|(_, value)| !value.is_empty());
     Ok(found.into_iter().collect())
 }
@@ -163,9 +163,9 @@ fn least_minutes(choices: &Choices, request: &Request) -> Result<Option<i64>, Fa
     Ok(Some(least.as_seconds() / 60))
 }
 
-fn submit_line(arguments: &[OsString]) -> String {
+pub(super) fn submit_line(command: &str, arguments: &[OsString]) -> String {
     let words = arguments.iter().map(|argument| argument.to_string_lossy());
-    let mut line = [Cow::from("sbatch")].into_iter().chain(words).collect::<Vec<_>>().join(" ");
+    let mut line = [Cow::from(command)].into_iter().chain(words).collect::<Vec<_>>().join(" ");
     if line.len() > labels::MAX_SUBMIT_LINE_BYTES {
         let ends = (0..=labels::MAX_SUBMIT_LINE_BYTES - "...".len()).rev();
         line.truncate(ends.into_iter().find(|end| line.is_char_boundary(*end)).unwrap_or(0));

@@ -4,6 +4,8 @@ use super::unsupported::{IGNORED, REFUSED};
 use crate::options::{Opt, Table};
 
 pub(super) const SBATCH_ONLY: &[&str] = &["sbatch"];
+pub(super) const NOT_SALLOC: &[&str] = &["sbatch", "srun"];
+pub(super) const NOT_SRUN: &[&str] = &["sbatch", "salloc"];
 
 pub const SBATCH: Table<Key> = Table::new(
     "sbatch",
@@ -26,50 +28,69 @@ pub enum Key {
     CpusPerGpu,
     CpusPerTask,
     Dependency,
+    DisableStatus,
+    Distribution,
     Error,
+    Exact,
     Exclude,
     Exclusive,
     Export,
+    GpuBind,
     Gpus,
     GpusPerNode,
     GpusPerTask,
     Gres,
     Hold,
     IgnorePbs,
+    Immediate,
     Input,
+    JobId,
     JobName,
+    KillCommand,
+    KillOnBadExit,
     KillOnInvalidDep,
+    Label,
     Licenses,
     MailType,
     MailUser,
     Mem,
     MemPerCpu,
     MemPerGpu,
+    Mpi,
     Nice,
     NoRequeue,
+    NoShell,
     Nodelist,
     Nodes,
     Ntasks,
     NtasksPerNode,
     OpenMode,
     Output,
+    Overcommit,
+    Overlap,
     Parsable,
     Partition,
+    PreserveEnv,
+    Pty,
     Qos,
     Quiet,
+    QuitOnInterrupt,
+    Relative,
     Requeue,
     Reservation,
     Signal,
     Switches,
     Time,
     TimeMin,
+    Unbuffered,
     Wait,
     Wckey,
+    Whole,
     Wrap,
 }
 
-const IDENTITY: &[Opt<Key>] = &[
-    Opt::new("job-name", Key::JobName, "the job's name; by default, the script's")
+pub(crate) const IDENTITY: &[Opt<Key>] = &[
+    Opt::new("job-name", Key::JobName, "the job's name; by default, that of what it runs")
         .short('J')
         .value("NAME")
         .variable("SBATCH_JOB_NAME"),
@@ -91,7 +112,7 @@ const IDENTITY: &[Opt<Key>] = &[
         .value("EVENTS"),
 ];
 
-const RESOURCES: &[Opt<Key>] = &[
+pub(crate) const RESOURCES: &[Opt<Key>] = &[
     Opt::new("partition", Key::Partition, "run in any one of these partitions")
         .short('p')
         .value("NAMES")
@@ -176,7 +197,7 @@ const RESOURCES: &[Opt<Key>] = &[
         .variable("SBATCH_CLUSTERS"),
 ];
 
-const ORDER: &[Opt<Key>] = &[
+pub(crate) const ORDER: &[Opt<Key>] = &[
     Opt::new(
         "array",
         Key::Array,
@@ -221,7 +242,7 @@ const ORDER: &[Opt<Key>] = &[
         .only(SBATCH_ONLY),
 ];
 
-const PROGRAM: &[Opt<Key>] = &[
+pub(crate) const PROGRAM: &[Opt<Key>] = &[
     Opt::new("wrap", Key::Wrap, "run this shell command instead of a script")
         .value("COMMAND")
         .only(SBATCH_ONLY),
@@ -231,32 +252,37 @@ const PROGRAM: &[Opt<Key>] = &[
     Opt::new("output", Key::Output, "the file for standard output; by default slurm-%j.out")
         .short('o')
         .value("PATTERN")
-        .variable("SBATCH_OUTPUT"),
+        .variable("SBATCH_OUTPUT")
+        .only(SBATCH_ONLY),
     Opt::new("error", Key::Error, "the file for standard error; by default the output's")
         .short('e')
         .value("PATTERN")
-        .variable("SBATCH_ERROR"),
+        .variable("SBATCH_ERROR")
+        .only(SBATCH_ONLY),
     Opt::new("input", Key::Input, "the file for standard input; by default /dev/null")
         .short('i')
         .value("PATTERN")
-        .variable("SBATCH_INPUT"),
+        .variable("SBATCH_INPUT")
+        .only(SBATCH_ONLY),
     Opt::new(
         "open-mode",
         Key::OpenMode,
         "add to the output files, or empty them first (the default)",
     )
     .value("append|truncate")
-    .variable("SBATCH_OPEN_MODE"),
+    .variable("SBATCH_OPEN_MODE")
+    .only(NOT_SALLOC),
     Opt::new(
         "export",
         Key::Export,
         "the variables to pass on: ALL, NONE, or [ALL,]NAME[=VALUE],...",
     )
     .value("LIST")
-    .variable("SBATCH_EXPORT"),
+    .variable("SBATCH_EXPORT")
+    .only(NOT_SALLOC),
 ];
 
-const COMMAND: &[Opt<Key>] = &[
+pub(crate) const COMMAND: &[Opt<Key>] = &[
     Opt::new("parsable", Key::Parsable, "print only the job's id").only(SBATCH_ONLY),
     Opt::new("wait", Key::Wait, "wait for the job to end, and exit with its status")
         .short('W')
@@ -268,6 +294,7 @@ const COMMAND: &[Opt<Key>] = &[
         .only(SBATCH_ONLY),
     Opt::DIR,
     Opt::HELP.short('h'),
-    Opt::USAGE.short('u'),
+    Opt::USAGE.short('u').only(NOT_SRUN),
+    Opt::USAGE.only(&["srun"]),
     Opt::VERSION,
 ];

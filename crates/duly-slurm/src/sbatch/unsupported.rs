@@ -1,17 +1,18 @@
 //! The job options of Slurm's that Duly does not act on.
 
-use super::table::{Key, SBATCH_ONLY};
+use super::table::{Key, NOT_SRUN, SBATCH_ONLY};
 use crate::options::Opt;
 
 const UNPINNED: &str = "CPUs are counted, whatever their sockets, cores and threads";
 const UNBOUND: &str = "a job may use all of its CPUs, memory and GPUs on a node";
 const NO_TOPOLOGY: &str = "only --switches and the switch tree guide the choice of nodes";
 const OWN_LAYOUT: &str = "the scheduler lays out the tasks";
+const FOR_STEPS: &str = "it is about the tasks of a step, so give it to srun";
 const NO_POWER: &str = "clock speeds and power are left as they are";
 const NO_SAMPLING: &str = "use is measured once, at the job's end";
 const NO_SHARED_CPUS: &str = "every task gets CPUs of its own";
 
-pub(super) const IGNORED: &[Opt<Key>] = &[
+pub(crate) const IGNORED: &[Opt<Key>] = &[
     Opt::ignored("acctg-freq", NO_SAMPLING).value("LIST").variable("SBATCH_ACCTG_FREQ"),
     Opt::ignored("cluster-constraint", "there is one cluster").value("FEATURES"),
     Opt::ignored("contiguous", NO_TOPOLOGY),
@@ -20,10 +21,11 @@ pub(super) const IGNORED: &[Opt<Key>] = &[
     Opt::ignored("delay-boot", "nodes are never rebooted for a job")
         .value("MINUTES")
         .variable("SBATCH_DELAY_BOOT"),
-    Opt::ignored("distribution", OWN_LAYOUT)
+    Opt::ignored("distribution", FOR_STEPS)
         .short('m')
         .value("METHOD")
-        .variable("SBATCH_DISTRIBUTION"),
+        .variable("SBATCH_DISTRIBUTION")
+        .only(NOT_SRUN),
     Opt::ignored("extra-node-info", UNPINNED).short('B').value("S[:C[:T]]"),
     Opt::ignored(
         "get-user-env",
@@ -32,7 +34,7 @@ pub(super) const IGNORED: &[Opt<Key>] = &[
     .optional_value("MODE")
     .variable("SBATCH_GET_USER_ENV")
     .only(SBATCH_ONLY),
-    Opt::ignored("gpu-bind", UNBOUND).value("TYPE").variable("SBATCH_GPU_BIND"),
+    Opt::ignored("gpu-bind", FOR_STEPS).value("TYPE").variable("SBATCH_GPU_BIND").only(NOT_SRUN),
     Opt::ignored("gpu-freq", NO_POWER).value("SPEED").variable("SBATCH_GPU_FREQ"),
     Opt::ignored("gres-flags", UNBOUND).value("TYPE").variable("SBATCH_GRES_FLAGS"),
     Opt::ignored("hint", UNPINNED).value("TYPE").variable("SBATCH_HINT"),
@@ -44,7 +46,10 @@ pub(super) const IGNORED: &[Opt<Key>] = &[
         .variable("SBATCH_NO_KILL"),
     Opt::ignored("ntasks-per-core", UNPINNED).value("COUNT"),
     Opt::ignored("ntasks-per-socket", UNPINNED).value("COUNT"),
-    Opt::ignored("overcommit", NO_SHARED_CPUS).short('O').variable("SBATCH_OVERCOMMIT"),
+    Opt::ignored("overcommit", NO_SHARED_CPUS)
+        .short('O')
+        .variable("SBATCH_OVERCOMMIT")
+        .only(NOT_SRUN),
     Opt::ignored("oversubscribe", NO_SHARED_CPUS).short('s'),
     Opt::ignored("power", NO_POWER).value("FLAGS").variable("SBATCH_POWER"),
     Opt::ignored("prefer", "only --constraint decides which nodes will do").value("FEATURES"),
@@ -66,9 +71,9 @@ pub(super) const IGNORED: &[Opt<Key>] = &[
 const NO_BUFFERS: &str = "there are no burst buffers; copy the data in the script";
 const NO_SPECIAL_CPUS: &str =
     "no CPUs can be set aside for the system; use --exclusive and fewer tasks";
-const OWN_IDENTITY: &str = "a job runs as whoever submits it; run sbatch through sudo or sg";
+const OWN_IDENTITY: &str = "a job runs as whoever submits it; run the command through sudo or sg";
 
-pub(super) const REFUSED: &[Opt<Key>] = &[
+pub(crate) const REFUSED: &[Opt<Key>] = &[
     Opt::refused(
         "batch",
         "the script runs on the job's first node; use --constraint for all of them",

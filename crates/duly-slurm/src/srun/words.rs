@@ -1,0 +1,130 @@
+//! What `srun` and `salloc` say of their jobs, steps and tasks, and how they exit.
+
+use duly_core::admit::step::{StepAmount, StepRefusal};
+use duly_core::{Exit, JobId, JobView, Phase, Reason, TaskSet, Time};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::Failure;
+use crate::sbatch::Submitter;
+use crate::syntax::format_tasks;
+
+/// What the C library calls the signals, from 1 on.
+const SIGNAL_WORDS: [&str; 31] = [
+    "Hangup",
+    "Interrupt",
+    "Quit",
+    "Illegal instruction",
+    "Trace/breakpoint trap",
+    "Aborted",
+    "Bus error",
+    "Floating point exception",
+    "Killed",
+    "User defined signal 1",
+    "Segmentation fault",
+    "User defined signal 2",
+    "Broken pipe",
+    "Alarm clock",
+    "Terminated",
+    "Stack fault",
+    "Child exited",
+    "Continued",
+    "Stopped (signal)",
+    "Stopped",
+    "Stopped (tty input)",
+    "Stopped (tty output)",
+    "Urgent I/O condition",
+    "CPU time limit exceeded",
+    "File size limit exceeded",
+    "Virtual timer expired",
+    "Profiling timer expired",
+    "Window changed",
+    "I/O possible",
+    "Power failure",
+    "Bad system call",
+];
+
+/// As a shell reports it.
+pub fn exit_status(exit: Exit) -> u8 {
+    if exit.signal == 0 { exit.code } else { exit.signal.saturating_add(128) }
+}
+
+/// `task 3`, or `tasks 0-2,5`.
+pub fn task_list(ranks: &TaskSet) -> String {
+    let plural = if ranks.len() == 1 { "" } else { "s" };
+    format!("task{plural} {}", format_tasks(ranks))
+}
+
+/// The line for tasks of one node that failed alike.
+pub fn task_failure(node: &str, ranks: &TaskSet, exit: Exit) -> String {
+    let how = match usize::from(exit.signal).checked_sub(1) {
+        None => format!("Exited with exit code {}", exit.code),
+        Some(at) => {
+            SIGNAL_WORDS.get(at).map_or(format!("Signal {}", exit.signal), |it| it.to_string())
+        }
+    };
+    format!("srun: error: {node}: {}: {how}", task_list(ranks))
+}
+
+/// `step` is `JOB.NUMBER`, and `node` is its first.
+pub fn step_stopped(step: &str, node: &str, at: Time, timed_out: bool) -> String {
+    let at = TimeZone::system().to_datetime(Timestamp::from_millisecond(at.0).unwrap_or_default());
+    let at = at.strftime("%Y-%m-%dT%H:%M:%S");
+    let cause = if timed_out { " DUE TO TIME LIMIT" } else { "" };
+    format!("slurmstepd: error: *** STEP {step} ON {node} CANCELLED AT {at}{cause} ***")
+}
+
+pub fn step_refused(job: JobId, refusal: &StepRefusal) -> Failure {
+    let stale = |first: String| {
+        Failure::error(1, "srun", first).then(format!(
+            "srun: Check SLURM_JOB_ID environment variable. Expired or invalid job {job}"
+        ))
+    };
+    let words = match refusal {
+        StepRefusal::UnknownJob => {
+            return stale(format!(
+                "Unable to confirm allocation for job {job}: Invalid job id specified"
+            ));
+        }
+        StepRefusal::Finished => return stale(format!("Slurm job {job} has expired")),
+        StepRefusal::NotPermitted => "Access/permission denied",
+        StepRefusal::NotRunning => "Job is pending execution",
+        StepRefusal::TooLarge { what: StepAmount::Cpus, .. } => {
+            "More processors requested than permitted"
+        }
+        StepRefusal::TooLarge { what: StepAmount::Tasks, .. } => "Task count specification invalid",
+        StepRefusal::TooLarge { what: StepAmount::MemoryMib, .. } => {
+            "Memory required by task is not available"
+        }
+        StepRefusal::TooLarge { what: StepAmount::Gpus, .. } => {
+            "Invalid generic resource (gres) specification"
+        }
+        StepRefusal::TooLarge { what: StepAmount::Nodes, .. } | StepRefusal::ForeignNode(_) => {
+            "Requested node configuration is not available"
+        }
+        StepRefusal::Busy => "Requested nodes are busy",
+        StepRefusal::TooManySteps => "Step limit reached for this job",
+    };
+    Failure::error(1, "srun", format!("Unable to create step for job {job}: {words}"))
+        .because(refusal)
+}
+
+/// For a job that `--immediate` would wait no longer for.
+pub fn not_at_once(submitter: Submitter, job: Option<&JobView>) -> Failure {
+    let (reason, detail) = match job.map(|job| &job.phase) {
+        Some(Phase::Waiting { reason, detail, .. }) => (Some(*reason), detail.as_deref()),
+        _ => (None, None),
+    };
+    let words = match reason {
+        Some(Reason::NodesUnavailable | Reason::Reserved | Reason::Maintenance) => {
+            "Required node not available (down, drained or reserved)"
+        }
+        Some(Reason::Dependency | Reason::DependencyFailed) => "Job dependency problem",
+        Some(Reason::Held(_)) => "Job is in held state, pending scheduler release",
+        Some(Reason::PartitionDown) => "Required partition not available (inactive or drain)",
+        _ => "Requested nodes are busy",
+    };
+    let mut failure = Failure::new(1, format!("{}: {words}", submitter.lead()));
+    failure.causes.extend(detail.map(ToString::to_string));
+    failure
+}
