@@ -79,6 +79,11 @@ impl Asked {
         self.typed.options.iter().any(|given| given.id == key)
     }
 
+    pub fn shows_hidden(&self) -> bool {
+        let last = self.typed().filter(|(key, _)| matches!(key, Key::All | Key::Hide)).last();
+        last.is_some_and(|(key, _)| key == Key::All)
+    }
+
     pub fn has(&self, key: Key) -> bool {
         self.last(key).is_some()
     }

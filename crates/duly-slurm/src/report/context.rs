@@ -13,10 +13,17 @@ pub trait Names {
     fn uid(&self, user: &str) -> Option<Uid>;
     fn gid(&self, group: &str) -> Option<u32>;
     fn group(&self, gid: u32) -> Option<Name>;
+
+    /// Without a name, a report shows the number.
+    fn user(&self, _uid: Uid) -> Option<Name> {
+        None
+    }
 }
 
 pub struct Context {
     pub now: Time,
+    /// What the last report has to add for a person at a terminal.
+    pub notes: Vec<String>,
     pub(super) zone: TimeZone,
     pub(super) caller: Uid,
     pub(super) names: Box<dyn Names>,
@@ -60,6 +67,7 @@ impl Context {
     pub fn new(now: Time, zone: TimeZone, caller: Uid, names: Box<dyn Names>) -> Self {
         Self {
             now,
+            notes: Vec::new(),
             zone,
             caller,
             names,
@@ -111,6 +119,16 @@ impl Context {
             }
         };
         out.extend(strtime::format(pattern, &self.local(time)));
+    }
+
+    pub(super) fn time_text(&self, time: Time) -> String {
+        let mut text = String::new();
+        self.write_time(time, &mut text);
+        text
+    }
+
+    pub(super) fn user_name(&self, uid: Uid) -> String {
+        self.names.user(uid).map_or_else(|| uid.0.to_string(), |name| name.to_string())
     }
 
     /// The line that opens a long report.

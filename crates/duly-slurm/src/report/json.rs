@@ -10,8 +10,9 @@ use super::Context;
 use super::context::{Units, timestamp};
 use super::engine::{Getter, Value, acts};
 use super::job::{self, JobRow};
+use super::reservations::ReservationRow;
 use super::sacct::fields as accounted;
-use super::sinfo::nodes::{NodeRow, NodeState};
+use super::sinfo::nodes::{NodeRow, partition_state_name};
 use super::tres::Tres;
 use crate::SLURM_VERSION;
 use crate::syntax::fold_hosts;
@@ -114,7 +115,19 @@ pub fn queued_job(row: &JobRow, context: &Context) -> Json {
         "tres_alloc_str": if has_run { &tres } else { "" },
         "tres_req_str": tres,
     });
-    merge([identity, standing, own_times(row)])
+    let sharing = json!({
+        "state_description": if row.full_reason() == row.reason() { "".into() } else { row.full_reason() },
+        "batch_flag": !job.spec.is_interactive,
+        "requeue": job::requeue(row, context) == Value::number(1),
+        "restart_cnt": job.restarts,
+        "resv_name": get(job::reservation),
+        "licenses": get(job::licences),
+        "billable_tres": job.size.billing,
+        "suspend_time": seconds(row.suspension().map(|it| it.since)),
+        "preempt_time": seconds(row.preempted()),
+        "preemptable_time": seconds(row.preemptible_from()),
+    });
+    merge([identity, standing, sharing, own_times(row)])
 }
 
 pub fn accounted_job(row: &JobRow, context: &Context) -> Json {
@@ -129,6 +142,7 @@ pub fn accounted_job(row: &JobRow, context: &Context) -> Json {
         "start": seconds(row.started()),
         "end": seconds(row.ended()),
         "elapsed": row.elapsed(context.now).as_seconds(),
+        "suspended": row.suspended(context.now).as_seconds(),
         "limit": row.limit_minutes(),
         "user": cpu_time(usage.user_cpu),
         "system": cpu_time(usage.system_cpu),
@@ -152,20 +166,65 @@ pub fn accounted_job(row: &JobRow, context: &Context) -> Json {
         "nodes": set(job::nodes).unwrap_or_else(|| "None assigned".to_owned()),
         "allocation_nodes": allocated.nodes,
         "tres": {"allocated": tres_list(&allocated), "requested": tres_list(&row.tres())},
-        "max_rss_kib": job.ending().and_then(|it| it.usage).map(|usage| usage.max_rss_kib),
+        "max_rss_kib": Some(usage.max_rss_kib).filter(|kib| *kib > 0),
+        "restart_cnt": job.restarts,
+        "reservation": {"name": set(job::reservation)},
+        "derived_exit_code": exit_code(accounted::derived_exit(row)),
+        "steps": Json::from_iter(row.steps().map(|it| step(&it, context))),
     });
     merge([record, own_times(row)])
 }
 
+pub fn step(row: &JobRow, context: &Context) -> Json {
+    let id = row.step().map_or(json!("batch"), |step| step.number.into());
+    json!({
+        "step": {"job_id": row.job.id.0, "id": id, "name": text(job::name(row, context))},
+        "state": accounted::state_name(row),
+        "exit_code": exit_code(row.exit()),
+        "nodes": {"count": row.node_names().count(), "range": text(job::nodes(row, context))},
+        "tasks": {"count": row.tasks()},
+        "time": {
+            "start": seconds(row.started()),
+            "end": seconds(row.ended()),
+            "elapsed": row.elapsed(context.now).as_seconds(),
+        },
+        "tres": {"allocated": tres_list(&row.tres())},
+    })
+}
+
+pub fn reservation(row: &ReservationRow) -> Json {
+    let it = &row.reservation;
+    json!({
+        "name": *it.name,
+        "start_time": seconds(Some(row.start)),
+        "end_time": seconds(Some(row.end)),
+        "flags": row.flags(),
+        "node_list": row.nodes(),
+        "node_count": it.nodes.len(),
+        "core_count": row.cores,
+        "partition": it.partition.as_deref().unwrap_or_default(),
+        "users": it.users.join(","),
+        "accounts": it.accounts.join(","),
+        "state": row.state(),
+        "starts": timestamp(row.start).to_string(),
+        "ends": timestamp(row.end).to_string(),
+    })
+}
+
 pub fn node(row: &NodeRow) -> Json {
     let Some(it) = row.all().next() else { return Json::Null };
-    let is_down = it.state() == NodeState::NotResponding;
+    let (closure, sockets) = (it.used.closure.as_ref(), it.sockets());
     json!({
         "name": *it.node.name,
         "hostname": *it.node.name,
-        "state": it.state().long().trim_end_matches('*'),
-        "state_flags": Json::from_iter(is_down.then_some("NOT_RESPONDING")),
+        "state": it.state().base_name(),
+        "state_flags": Json::from_iter(it.state().flags()),
         "reason": it.reason().unwrap_or_default(),
+        "reason_changed_at": seconds(closure.map(|it| it.at)),
+        "weight": it.node.weight,
+        "sockets": sockets.count,
+        "cores": sockets.cores_each,
+        "threads": sockets.threads_a_core,
         "partitions": row.memberships(),
         "cpus": it.node.cpus,
         "alloc_cpus": it.cpus()[0],
@@ -187,8 +246,13 @@ pub fn partition(row: &NodeRow) -> Json {
         |limit| if let Limit::Finite(span) = limit { Some(span.as_seconds() / 60) } else { None };
     json!({
         "name": *it.name,
-        "flags": Json::from_iter(it.is_default.then_some("default")),
-        "state": "UP",
+        "flags": Json::from_iter(it.is_default.then_some("default").into_iter().chain(it.is_hidden.then_some("hidden"))),
+        "state": partition_state_name(it.state),
+        "priority_tier": it.tier,
+        "priority_job_factor": it.job_factor,
+        "preemption_mode": [row.preempt_mode().to_lowercase()],
+        "preemption_grace_time": it.grace.as_seconds(),
+        "qos": it.qos.as_deref().unwrap_or_default(),
         "nodes": fold_hosts(row.all().map(|it| &it.node.name)),
         "total_nodes": row.nodes.len(),
         "total_cpus": row.configured().cpus,

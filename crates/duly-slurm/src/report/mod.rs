@@ -10,6 +10,7 @@ mod job;
 mod json;
 mod options;
 mod reference;
+mod reservations;
 mod sacct;
 mod scontrol;
 mod sinfo;
@@ -21,9 +22,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Problem, Span};
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, JobView, Name,
+    PrioritiesView, Problem, Refusal, Span,
+};
 
 pub use context::{Context, Names};
+pub use engine::{acts, harmless};
 pub use reference::reference;
 pub use sacct::{Sacct, SavedRun};
 pub use scontrol::Scontrol;
@@ -35,6 +40,11 @@ use crate::options::Stop;
 
 /// How long a finished job stays in `squeue --states=all`: Slurm's `MinJobAge`.
 const MIN_JOB_AGE: Span = Span::seconds(300);
+
+/// Slurm's word for why a job waits, or for how it ended.
+pub fn reason_of(job: &JobView) -> String {
+    job::JobRow::from(job.clone()).reason().into_owned()
+}
 
 /// Looks up a variable of the environment.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<OsString>;
@@ -76,6 +86,14 @@ pub trait Backend {
     fn cluster(&mut self) -> Result<ClusterView, Failure>;
     fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure>;
     fn script(&mut self, job: JobId) -> Result<Vec<u8>, Failure>;
+    /// Gives the name of the reservation that it made, if it made one.
+    fn change(&mut self, change: &Change) -> Result<Result<Option<Name>, Refusal>, Failure>;
+    fn accounts(&mut self) -> Result<AccountsView, Failure>;
+    fn priorities(&mut self, filter: &JobFilter) -> Result<PrioritiesView, Failure>;
+    /// Prints the question, and says whether the answer was yes.
+    fn confirm(&mut self, question: &str) -> bool;
+    /// Reads the cluster's configuration again.
+    fn reconfigure(&mut self) -> Result<(), Failure>;
     /// Reads no more than `most_bytes`.
     fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>>;
     fn write_file(&mut self, path: &Path, content: &[u8]) -> io::Result<()>;

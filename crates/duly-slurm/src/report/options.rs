@@ -5,8 +5,10 @@ use crate::options::{Opt, Table};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Accounts,
+    All,
     AllUsers,
     Allocations,
+    Attempts,
     Brief,
     Clusters,
     CpuCount,
@@ -19,6 +21,7 @@ pub enum Key {
     FieldList,
     Format,
     Groups,
+    Hide,
     Iterate,
     Jobs,
     Json,
@@ -47,6 +50,7 @@ pub enum Key {
     Sort,
     Start,
     States,
+    Steps,
     Summary,
     Units,
     Users,
@@ -58,9 +62,9 @@ pub enum Key {
 use Key::*;
 
 const QUEUE_AND_NODES: &[&str] = &["squeue", "sinfo"];
-const NOT_SACCT: &[&str] = &["squeue", "sinfo", "scontrol"];
+const WITH_PARTITIONS: &[&str] = &["sinfo", "scontrol"];
 const NO_FEDERATION: &str = "a cluster belongs to no federation";
-const HIDDEN: &str = "changes nothing, since no partition is hidden";
+const HIDDEN: &str = "changes nothing, since the jobs of hidden partitions are always listed";
 
 #[rustfmt::skip]
 const SHARED: &[Opt<Key>] = &[
@@ -69,8 +73,10 @@ const SHARED: &[Opt<Key>] = &[
     Opt::new("noheader", NoHeader, "print no header").short('h').only(QUEUE_AND_NODES),
     Opt::new("iterate", Iterate, "print it again every so often").short('i').value("SECONDS").only(QUEUE_AND_NODES),
     Opt::new("noconvert", NoConvert, "leave 2048M as it is, instead of 2G").only(&["squeue", "sinfo", "sacct"]),
-    Opt::new("all", Always, HIDDEN).short('a').only(NOT_SACCT),
-    Opt::new("hide", Always, HIDDEN).only(NOT_SACCT),
+    Opt::new("all", All, "list hidden partitions too").short('a').only(WITH_PARTITIONS),
+    Opt::new("hide", Hide, "leave out hidden partitions, as by default").only(WITH_PARTITIONS),
+    Opt::new("all", Always, HIDDEN).short('a').only(&["squeue"]),
+    Opt::new("hide", Always, HIDDEN).only(&["squeue"]),
     Opt::new("local", Always, "this cluster only, as always"),
     Opt::ignored("federation", NO_FEDERATION),
     Opt::ignored("sibling", NO_FEDERATION).only(&["squeue", "scontrol"]),
@@ -94,8 +100,9 @@ pub static SQUEUE: Table<Key> = Table::new("squeue", "", "Lists the jobs that wa
     Opt::new("qos", Qos, "only jobs with one of these QOS").short('q').value("LIST").variable("SQUEUE_QOS"),
     Opt::new("states", States, "only jobs in these states, or all; finished jobs stay for 300 seconds").short('t').value("LIST").variable("SQUEUE_STATES"),
     Opt::new("nodelist", Nodes, "only jobs on these nodes").short('w').value("HOSTS").aliases(&["node", "nodes"]),
-    Opt::new("reservation", Reservation, "only jobs in this reservation; there are none").short('R').value("NAME"),
-    Opt::new("licenses", Licenses, "only jobs with these licences; there are none").short('L').value("LIST").variable("SQUEUE_LICENSES"),
+    Opt::new("reservation", Reservation, "only jobs in this reservation").short('R').value("NAME"),
+    Opt::new("licenses", Licenses, "only jobs with one of these licences").short('L').value("LIST").variable("SQUEUE_LICENSES"),
+    Opt::new("steps", Steps, "list the steps that run, or only these: 7.0, 7.batch").short('s').optional_value("LIST"),
     Opt::new("array", EachTask, "one row for each task of an array").short('r').variable("SQUEUE_ARRAY"),
     Opt::new("long", Long, "add the time limit, and spell out the state").short('l'),
     Opt::new("start", Start, "list waiting jobs by their planned start"),
@@ -104,7 +111,6 @@ pub static SQUEUE: Table<Key> = Table::new("squeue", "", "Lists the jobs that wa
     Opt::new("sort", Sort, "fields to sort by; a - reverses one (default: P,t,-p)").short('S').value("LIST").variable("SQUEUE_SORT"),
     Opt::ignored("array-unique", "waiting tasks share a row unless -r is given"),
     Opt::ignored("priority", "a job has one priority in all of its partitions").short('P'),
-    Opt::refused("steps", "a job's only step is its script, which sacct lists").short('s').optional_value("LIST"),
 ], SHARED]);
 
 #[rustfmt::skip]
@@ -117,8 +123,8 @@ pub static SINFO: Table<Key> = Table::new("sinfo", "", "Lists partitions and nod
     Opt::new("summarize", Summary, "one row for each partition").short('s').aliases(&["summary"]),
     Opt::new("Node", PerNode, "one row for each node in each partition").short('N'),
     Opt::new("long", Long, "more columns").short('l'),
-    Opt::new("list-reasons", Reasons, "say why nodes are down").short('R'),
-    Opt::new("reservation", Reservation, "list reservations; there are none").short('T'),
+    Opt::new("list-reasons", Reasons, "say why nodes are drained or down, since when, and by whom").short('R'),
+    Opt::new("reservation", Reservation, "list reservations").short('T'),
     Opt::new("exact", Exact, "keep nodes apart whose CPUs or memory differ").short('e'),
     Opt::new("format", Format, "columns by letter, as in \"%P %.6D\"").short('o').value("FORMAT").variable("SINFO_FORMAT"),
     Opt::new("Format", LongFormat, "columns by name, as in NodeList:10,Gres").short('O').value("LIST"),
@@ -127,7 +133,7 @@ pub static SINFO: Table<Key> = Table::new("sinfo", "", "Lists partitions and nod
 
 #[rustfmt::skip]
 pub static SACCT: Table<Key> = Table::new("sacct", "", "Lists jobs, finished ones included, and what they used.", &[&[
-    Opt::new("jobs", Jobs, "only these jobs, tasks or steps: 7, 7_2, 7.batch").short('j').value("LIST"),
+    Opt::new("jobs", Jobs, "only these jobs, tasks or steps: 7, 7_2, 7.batch, 7.0").short('j').value("LIST"),
     Opt::new("user", Users, "only these users' jobs (default: your own, or all for root)").short('u').value("LIST").aliases(&["uid", "users"]),
     Opt::new("allusers", AllUsers, "everybody's jobs").short('a'),
     Opt::new("group", Groups, "only these groups' jobs").short('g').value("LIST").aliases(&["gid"]),
@@ -155,7 +161,7 @@ pub static SACCT: Table<Key> = Table::new("sacct", "", "Lists jobs, finished one
     Opt::new("delimiter", Delimiter, "what -p and -P print in place of |").value("TEXT"),
     Opt::new("units", Units, "show memory in K, M, G, T or P").value("UNIT"),
     Opt::new("batch-script", Script, "print the scripts of the jobs that -j names").short('B'),
-    Opt::new("duplicates", Always, "changes nothing, since a job has one record").short('D'),
+    Opt::new("duplicates", Attempts, "add the earlier attempts of jobs that were requeued").short('D'),
     Opt::new("allclusters", Always, "changes nothing, since there is one cluster").short('L'),
     Opt::ignored("whole-hetjob", "there are no heterogeneous jobs").optional_value("yes|no"),
     Opt::refused("truncate", "times are never cut to the window").short('T'),
@@ -169,12 +175,17 @@ pub static SACCT: Table<Key> = Table::new("sacct", "", "Lists jobs, finished one
 pub static SCONTROL: Table<Key> = Table::new(
     "scontrol",
     "COMMAND",
-    "Shows and holds jobs, and shows the cluster. COMMAND is one of:\n  \
-     show job [ID] | node [HOSTS] | partition [NAME] | config | reservation | licenses\n  \
+    "Shows and changes jobs and the cluster. COMMAND is one of:\n  \
+     show job [ID] | step [ID[.STEP]] | node [HOSTS] | partition [NAME] | config\n  \
+     show reservation [NAME] | licenses [NAME] | topology [SWITCH | NODE]\n  \
      show hostnames [HOSTS] | hostlist HOSTS | hostlistsorted HOSTS\n  \
-     hold | uhold | release  JOB... | name=NAME\n  \
+     hold | uhold | release | suspend | resume | requeue  JOB... | name=NAME\n  \
+     create reservation KEY=VALUE...\n  \
+     update ReservationName=NAME KEY=VALUE...\n  \
+     delete ReservationName=NAME\n  \
+     update NodeName=HOSTS State=DRAIN|DOWN|RESUME|IDLE|UNDRAIN [Reason=TEXT]\n  \
      write batch_script ID [FILE | -]\n  \
-     ping | version",
+     reconfigure | ping | version",
     &[&[
         Opt::new("oneliner", OneLine, "one line for each record").short('o'),
         Opt::new("details", Details, "add what a job holds on each node, and a node's GPUs in use").short('d'),

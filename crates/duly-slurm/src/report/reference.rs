@@ -8,8 +8,9 @@ use crate::options::Table;
 /// Every option and field, in Markdown.
 pub fn reference() -> String {
     [
-        options(&SQUEUE) + &lettered(squeue::fields::FIELDS),
-        options(&SINFO) + &lettered(sinfo::fields::FIELDS),
+        options(&SQUEUE) + &lettered("Fields", squeue::fields::FIELDS),
+        lettered("Fields of steps", squeue::fields::STEP_FIELDS),
+        options(&SINFO) + &lettered("Fields", sinfo::fields::FIELDS),
         options(&SACCT) + &named(sacct::fields::FIELDS),
         options(&SCONTROL),
     ]
@@ -21,7 +22,7 @@ fn options(table: &Table<Key>) -> String {
     format!("\n## {command}\n\n{summary}\n{}", table.markdown().replace("\n## ", "\n### "))
 }
 
-fn lettered<R>(fields: &[Field<R>]) -> String {
+fn lettered<R>(title: &str, fields: &[Field<R>]) -> String {
     let row = |field: &Field<R>| {
         let letter = field.letter.map(|letter| format!("`%{letter}`")).unwrap_or_default();
         let fixed = match field.source {
@@ -31,9 +32,8 @@ fn lettered<R>(fields: &[Field<R>]) -> String {
         };
         format!("| `{}` | {letter} | {} | {fixed} |\n", field.name, field.header)
     };
-    let head =
-        "\n### Fields\n\n| `-O` | `-o` | header | always shows |\n| --- | --- | --- | --- |\n";
-    head.to_owned() + &fields.iter().map(row).collect::<String>()
+    let head = "| `-O` | `-o` | header | always shows |\n| --- | --- | --- | --- |\n";
+    format!("\n### {title}\n\n{head}{}", fields.iter().map(row).collect::<String>())
 }
 
 fn named<R>(fields: &[Field<R>]) -> String {

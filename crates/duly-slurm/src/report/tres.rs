@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duly_core::Pool;
+use duly_core::{Name, Pool};
 
 use super::context::Units;
 use super::engine::amount;
@@ -12,9 +12,9 @@ pub struct Tres<'a> {
     pub cpus: u64,
     pub memory_mib: u64,
     pub nodes: u64,
-    /// Billing has no weights, so it equals the CPUs.
-    pub is_billed: bool,
+    pub billing: u64,
     pub gres: BTreeMap<&'a str, u64>,
+    pub licences: &'a [(Name, u64)],
 }
 
 impl<'a> Tres<'a> {
@@ -35,11 +35,12 @@ impl<'a> Tres<'a> {
 
     /// The type, name and count of each resource of which there is any.
     pub fn items(&self) -> impl Iterator<Item = (&'static str, Option<&'a str>, u64)> {
-        let billing = if self.is_billed { self.cpus } else { 0 };
+        let billing = self.billing;
         [("cpu", self.cpus), ("mem", self.memory_mib), ("node", self.nodes), ("billing", billing)]
             .into_iter()
             .map(|(kind, count)| (kind, None, count))
             .chain(self.gres.iter().map(|(name, count)| ("gres", Some(*name), *count)))
+            .chain(self.licences.iter().map(|(name, count)| ("license", Some(&**name), *count)))
             .filter(|(_, _, count)| *count > 0)
     }
 

@@ -4,7 +4,7 @@ use crate::options::{Opt, Table};
 
 pub const SCANCEL: Table<Key> = Table::new(
     "scancel",
-    "[JOB[_TASK]...]",
+    "[JOB[_TASK][.STEP]...]",
     "Cancel or signal jobs: those that are named, if any are, and that pass every filter.",
     &[OPTIONS],
 );
@@ -21,6 +21,7 @@ pub enum Key {
     Partition,
     Qos,
     Quiet,
+    Reservation,
     Signal,
     State,
     User,
@@ -50,6 +51,9 @@ const OPTIONS: &[Opt<Key>] = &[
         .short('q')
         .value("NAME")
         .variable("SCANCEL_QOS"),
+    Opt::new("reservation", Key::Reservation, "only jobs in this reservation")
+        .short('R')
+        .value("NAME"),
     Opt::new("state", Key::State, "only jobs in this state, such as PENDING or RUNNING")
         .short('t')
         .value("STATE")
@@ -89,7 +93,6 @@ const OPTIONS: &[Opt<Key>] = &[
     )
     .short('i')
     .variable("SCANCEL_INTERACTIVE"),
-    Opt::refused("reservation", "there are no reservations").short('R').value("NAME"),
     Opt::refused("sibling", "there is one cluster").value("CLUSTER"),
     Opt::refused("wckey", "jobs cannot be chosen by their key; give their ids")
         .value("KEY")

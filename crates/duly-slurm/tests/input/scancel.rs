@@ -1,4 +1,4 @@
-use duly_core::{JobFilter, JobId, Problem, ProblemKind, Uid};
+use duly_core::{Control, JobFilter, JobId, Problem, ProblemKind, Uid};
 use duly_slurm::options::Stop;
 use duly_slurm::scancel::Order;
 
@@ -12,9 +12,18 @@ fn order(line: &str) -> Result<Order, Stop> {
 fn reads_what_to_do_and_to_which_jobs() {
     let view = |order: Order| {
         let Some(control) = order.control else { return "nothing".into() };
-        let JobFilter { jobs, users, names, partitions, accounts, qos, statuses, nodes } =
-            control.filter;
-        let named = [names, partitions, accounts, qos, nodes].concat();
+        let JobFilter {
+            jobs,
+            users,
+            names,
+            partitions,
+            accounts,
+            qos,
+            statuses,
+            reservations,
+            nodes,
+        } = control.filter;
+        let named = [names, partitions, accounts, qos, reservations, nodes].concat();
         format!("{:?} {} {users:?} {statuses:?} {named:?}", control.action, jobs.len())
     };
     check(
@@ -26,6 +35,7 @@ fn reads_what_to_do_and_to_which_jobs() {
                 "-u bob -n old -n a,b -p p -A acct -q low -w n[1-2]",
                 r#"Cancel 0 [Uid(1001)] [] ["a,b", "p", "acct", "low", "n1", "n2"]"#,
             ),
+            ("-R class -t S", r#"Cancel 0 [] [Suspended] ["class"]"#),
             ("-u 7", "Cancel 0 [Uid(7)] [] []"),
             ("7 --signal USR2", "Signal(Signal { number: 12, scope: Steps }) 1 ..."),
             ("-bs 10 7", "Signal(Signal { number: 10, scope: Script }) 1 ..."),
@@ -37,14 +47,34 @@ fn reads_what_to_do_and_to_which_jobs() {
             ("-u nobody-here", "[1] scancel: error: Invalid user name: nobody-here"),
             ("-t asleep", "[1] Invalid job state specified: asleep\n..."),
             // None of these may turn into a wider choice than was meant.
-            ("-t SUSPENDED", "nothing"),
+            ("-t BOOT_FAIL", "nothing"),
             ("--nodelist=", "nothing"),
             ("--name=", r#"Cancel 0 [] [] [""]"#),
             ("--partition=", r#"Cancel 0 [] [] [""]"#),
             ("--user=", "[1] scancel: error: Invalid user name: "),
             ("--me ,", "[1] scancel: error: Invalid job id ,"),
-            ("7.0", "[1] scancel: error: Invalid job id 7.0\n..."),
+            ("7.0", "nothing"),
+            ("--me 7.0", "nothing"),
+            ("7.", "[1] scancel: error: Invalid job id 7.\n..."),
+            ("7.batch", "[1] scancel: error: Invalid job id 7.batch\n..."),
             ("-s USR1 -f", "[1] scancel: error: No job identification provided\n..."),
+        ],
+    );
+}
+
+#[test]
+fn signals_steps_one_by_one() {
+    let view = |line: &str| {
+        let show = |it: &Control| format!("{:?} {}", it.action, it.filter.jobs[0].id);
+        order(line).unwrap().controls().map(show).collect::<Vec<_>>().join(", ")
+    };
+    check(
+        view,
+        &[
+            ("7.1", "Signal(Signal { number: 9, scope: Step(1) }) 7"),
+            ("6,7.0", "Cancel 6, Signal(Signal { number: 9, scope: Step(0) }) 7"),
+            ("7.0,8", "Cancel 8, Signal(Signal { number: 9, scope: Step(0) }) 7"),
+            ("-s TERM 7.3", "Signal(Signal { number: 15, scope: Step(3) }) 7"),
         ],
     );
 }
@@ -94,6 +124,7 @@ fn announces_its_jobs() {
         announce,
         &[
             ("-v 7 8_[1-2]", "scancel: Terminating job 7\nscancel: Terminating job 8_[1-2]"),
+            ("-v 7 8_1.2", "scancel: Terminating job 7\nscancel: Terminating step 8_1.2"),
             ("-v -s USR1 8_1", "scancel: Signal 10 to job 8_1"),
             (
                 "-v -n x",

@@ -1,6 +1,7 @@
 //! The reporting commands, run against a cluster that is built by hand.
 
 mod properties;
+mod sharing;
 mod site;
 
 use std::ffi::OsString;
@@ -55,7 +56,7 @@ fn run(site: &mut Site, words: &[&str]) -> Ran {
         _ => run_as!(Scontrol, it => it.print(site, context, out)),
     };
     match result {
-        Ok(()) => {}
+        Ok(()) => ran.stderr.extend(context.notes.iter().map(|it| format!("duly: (note) {it}"))),
         Err(Stop::Print(text)) => ran.stdout.extend(text.bytes()),
         Err(Stop::Fail(Failure { status, lines, causes })) => {
             ran.status = status;
@@ -126,6 +127,21 @@ fn sacct() {
 #[test]
 fn scontrol() {
     check("scontrol", Site::busy());
+}
+
+#[test]
+fn shared_jobs() {
+    check("shared-jobs", sharing::site());
+}
+
+#[test]
+fn shared_nodes() {
+    check("shared-nodes", sharing::site());
+}
+
+#[test]
+fn reservations() {
+    check("reservations", sharing::site());
 }
 
 #[test]

@@ -26,6 +26,11 @@ const TAKE_TEXT: &[&[&str]] = &[
     &["scontrol", "show"],
     &["scontrol", "show", "hostlistsorted"],
     &["scontrol", "hold"],
+    &["scontrol", "show", "step"],
+    &["scontrol", "create", "reservation"],
+    &["scontrol", "update", "NodeName=n1"],
+    &["scontrol", "delete"],
+    &["squeue", "-s", "-o"],
 ];
 const SHOW_EVERYTHING: &[&[&str]] = &[
     &["squeue", "-tall", "-o%all"],

@@ -14,6 +14,7 @@ pub const NOW: Time = Time::from_seconds(1_900_000_000);
 
 pub struct Site {
     pub jobs: Vec<JobView>,
+    pub view: ClusterView,
     /// What was done to it, in words.
     pub effects: Vec<String>,
 }
@@ -29,6 +30,10 @@ impl Names for Accounts {
         (user == "ada").then_some(Uid(1000))
     }
 
+    fn user(&self, uid: Uid) -> Option<Name> {
+        (uid == Uid(1000)).then(|| "ada".into())
+    }
+
     fn gid(&self, group: &str) -> Option<u32> {
         (group == "staff").then_some(1000)
     }
@@ -38,7 +43,7 @@ impl Names for Accounts {
     }
 }
 
-fn ago(seconds: i64) -> Time {
+pub fn ago(seconds: i64) -> Time {
     NOW - Span::seconds(seconds)
 }
 
@@ -46,10 +51,10 @@ fn gpus(count: u64) -> Pool {
     Pool { name: GPU.into(), kind: Some("a100".into()), count }
 }
 
-struct Job(JobView);
+pub struct Job(pub JobView);
 
 impl Job {
-    fn new(id: u64, name: &str, reason: Reason) -> Self {
+    pub fn new(id: u64, name: &str, reason: Reason) -> Self {
         let program = Program {
             script: BlobId([0; 32]),
             environment: BlobId([0; 32]),
@@ -63,14 +68,9 @@ impl Job {
             umask: 0o22,
         };
         let spec = JobSpec {
-            owner: User { uid: Uid(1000), gid: 1000, name: "ada".into() },
-            name: name.into(),
             account: Some("physics".into()),
-            qos: None,
-            nice: 0,
-            begin: None,
             program: Some(Box::new(program)),
-            labels: Default::default(),
+            ..JobSpec::new(User { uid: Uid(1000), gid: 1000, name: "ada".into() }, name.into())
         };
         let request = Request {
             limit: Some(Limit::Finite(Span::minutes(90))),
@@ -83,21 +83,24 @@ impl Job {
             id: JobId(id),
             spec: Arc::new(spec),
             request: Arc::new(request),
-            size: Size { nodes: 1, tasks: 1, cpus: 1, memory_mib: 1000, gpus: 0 },
+            size: Size { nodes: 1, tasks: 1, cpus: 1, memory_mib: 1000, gpus: 0, billing: 1 },
             submitted: ago(7200),
             eligible: is_free.then(|| ago(7200)),
             array: None,
             dependency: None,
+            restarts: 0,
+            preemptible: None,
             run: None,
             phase: Phase::Waiting {
                 reason,
                 priority: u32::from(is_free) * id as u32,
                 planned: None,
+                detail: None,
             },
         })
     }
 
-    fn started(id: u64, name: &str, seconds_ago: i64, nodes: &[&str]) -> Self {
+    pub fn started(id: u64, name: &str, seconds_ago: i64, nodes: &[&str]) -> Self {
         let share = |node: &&str| ShareView {
             node: (*node).into(),
             tasks: 1,
@@ -108,14 +111,22 @@ impl Job {
         };
         let (started, shares) = (ago(seconds_ago), nodes.iter().map(share).collect());
         Self::new(id, name, Reason::Resources).with(|job| {
-            job.run = Some(RunView { attempt: 1, started, partition: "batch".into(), shares });
+            job.run = Some(RunView {
+                attempt: 1,
+                started,
+                partition: "batch".into(),
+                shares,
+                stop: None,
+                suspended_for: Span::ZERO,
+                steps: Steps::new(),
+            });
             job.submitted = job.submitted.min(started - Span::seconds(5));
             job.eligible = Some(job.submitted);
             job.phase = Phase::Running;
         })
     }
 
-    fn ended(self, seconds_ago: i64, outcome: Outcome, code: u8, signal: u8) -> Self {
+    pub fn ended(self, seconds_ago: i64, outcome: Outcome, code: u8, signal: u8) -> Self {
         let usage = Usage { user_cpu: Span(61_250), system_cpu: Span(500), max_rss_kib: 20_480 };
         let has_failed = outcome == Outcome::LaunchFailed;
         let ending = Ending {
@@ -133,7 +144,7 @@ impl Job {
         self.with(|job| job.array = Some(Box::new(array)))
     }
 
-    fn with(mut self, change: impl FnOnce(&mut JobView)) -> Self {
+    pub fn with(mut self, change: impl FnOnce(&mut JobView)) -> Self {
         change(&mut self.0);
         self
     }
@@ -172,13 +183,20 @@ impl Site {
                 request.memory = Memory::PerNode(1536);
                 request.gres =
                     vec![GresRequest { name: GPU.into(), kind: None, count: 1, per: Per::Node }];
-                job.size = Size { nodes: 2, tasks: 2, cpus: 2, memory_mib: 3072, gpus: 2 };
+                job.size =
+                    Size { nodes: 2, tasks: 2, cpus: 2, memory_mib: 3072, gpus: 2, billing: 2 };
             }),
             Job::new(10, "wide", Reason::Resources).with(|job| {
                 let nodes = vec!["n1".into(), "n2".into()];
                 let planned = Some(Planned { start: Some(ago(-1675)), nodes });
-                job.phase = Phase::Waiting { reason: Reason::Resources, priority: 900, planned };
-                job.size = Size { nodes: 2, tasks: 8, cpus: 8, memory_mib: 8000, gpus: 0 };
+                job.phase = Phase::Waiting {
+                    reason: Reason::Resources,
+                    priority: 900,
+                    planned,
+                    detail: None,
+                };
+                job.size =
+                    Size { nodes: 2, tasks: 8, cpus: 8, memory_mib: 8000, gpus: 0, billing: 8 };
                 let request = Arc::make_mut(&mut job.request);
                 (request.min_nodes, request.max_nodes) = (2, Some(3));
             }),
@@ -203,7 +221,7 @@ impl Site {
             Job::started(22, "array", 5, &["n2"]).tasks([2]),
             Job::started(21, "array", 50, &["n2"]).tasks([1]).ended(5, Outcome::Completed, 0, 0),
         ];
-        Self { jobs: jobs.map(|job| job.0).into(), effects: Vec::new() }
+        Self { jobs: jobs.map(|job| job.0).into(), view: hardware(), effects: Vec::new() }
     }
 
     /// One running job, with this text wherever its owner may choose some.
@@ -215,12 +233,13 @@ impl Site {
             spec.account = Some(text.into());
             spec.program.as_mut().unwrap().work_dir = Path::new(text).into();
         });
-        Self { jobs: vec![job.0], effects: Vec::new() }
+        Self { jobs: vec![job.0], view: hardware(), effects: Vec::new() }
     }
 
     fn select(&self, query: &JobQuery) -> impl Iterator<Item = JobView> {
         let is_in_time = |job: &&JobView| {
             query.submitted_until.is_none_or(|until| job.submitted <= until)
+                && (query.earlier_attempts || job.status() != Status::Requeued)
                 && job
                     .ending()
                     .is_none_or(|it| query.ended_since.is_some_and(|since| it.at >= since))
@@ -232,52 +251,52 @@ impl Site {
     }
 }
 
+fn hardware() -> ClusterView {
+    let node = |(number, cpus, used_cpus): (u32, u32, u32)| {
+        let has_gpus = matches!(number, 3 | 4);
+        let node = Node {
+            pools: Vec::from_iter(has_gpus.then(|| gpus(2))),
+            features: Vec::from_iter(has_gpus.then(|| "a100".into())),
+            ..Node::new(format!("n{number}").into(), cpus, 2000 * u64::from(cpus))
+        };
+        let used = NodeView {
+            is_ready: number != 5,
+            closure: None,
+            used_cpus,
+            used_memory_mib: 1024 * u64::from(used_cpus),
+            used_pools: Vec::from_iter(has_gpus.then_some(1)),
+            used_gpus: GpuSet(if has_gpus { 2 } else { 0 }),
+        };
+        (node, used)
+    };
+    let all = [(1, 4, 4), (2, 4, 1), (3, 8, 1), (4, 8, 1), (5, 4, 0), (10, 4, 0)];
+    let (nodes, used) = all.map(node).into_iter().unzip();
+    let partition = |name: &str, nodes: std::ops::Range<u32>, max_time| Partition {
+        is_default: name == "batch",
+        max_time,
+        ..Partition::new(name.into(), nodes.map(NodeId).collect())
+    };
+    let partitions = vec![
+        partition("preempt_gpu", 2..4, Limit::Unlimited),
+        partition("batch", 0..6, Limit::Finite(Span::days(2))),
+    ];
+    ClusterView {
+        cluster: Arc::new(Cluster::new("lab".into(), nodes, partitions)),
+        nodes: used,
+        reservations: Vec::new(),
+        used_licences: Vec::new(),
+        policy: "easy".into(),
+        policy_text: "".into(),
+    }
+}
+
 impl Backend for Site {
     fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure> {
         Ok(self.select(query).collect())
     }
 
     fn cluster(&mut self) -> Result<ClusterView, Failure> {
-        let node = |number: u32, cpus, used_cpus: u32| {
-            let has_gpus = matches!(number, 3 | 4);
-            let node = Node {
-                name: format!("n{number}").into(),
-                cpus,
-                memory_mib: 2000 * u64::from(cpus),
-                pools: Vec::from_iter(has_gpus.then(|| gpus(2))),
-                features: Vec::from_iter(has_gpus.then(|| "a100".into())),
-            };
-            let used = NodeView {
-                is_ready: number != 5,
-                used_cpus,
-                used_memory_mib: 1024 * u64::from(used_cpus),
-                used_pools: Vec::from_iter(has_gpus.then_some(1)),
-                used_gpus: GpuSet(if has_gpus { 2 } else { 0 }),
-            };
-            (node, used)
-        };
-        let all = [(1, 4, 4), (2, 4, 1), (3, 8, 1), (4, 8, 1), (5, 4, 0), (10, 4, 0)];
-        let (nodes, used) =
-            all.map(|(number, cpus, used)| node(number, cpus, used)).into_iter().unzip();
-        let partition = |name: &str, nodes: std::ops::Range<u32>, max_time| Partition {
-            name: name.into(),
-            nodes: nodes.map(NodeId).collect(),
-            is_default: name == "batch",
-            max_time,
-            default_time: None,
-        };
-        let partitions = vec![
-            partition("preempt_gpu", 2..4, Limit::Unlimited),
-            partition("batch", 0..6, Limit::Finite(Span::days(2))),
-        ];
-        let cluster =
-            Cluster { name: "lab".into(), nodes, partitions, settings: Settings::default() };
-        Ok(ClusterView {
-            cluster: Arc::new(cluster),
-            nodes: used,
-            policy: "easy".into(),
-            policy_text: "".into(),
-        })
+        Ok(self.view.clone())
     }
 
     fn control(&mut self, Control { action, filter }: &Control) -> Result<Vec<Problem>, Failure> {
@@ -286,7 +305,13 @@ impl Backend for Site {
         self.effects.push(format!("{action:?} {ids:?}"));
         let problem = |named: &JobRef| {
             let kind = match self.jobs.iter().find(|job| job.id == named.id) {
-                Some(job) => job.ending().map(|_| ProblemKind::AlreadyFinished)?,
+                Some(job) => match (action, job.status()) {
+                    _ if job.ending().is_some() => ProblemKind::AlreadyFinished,
+                    (Action::Suspend | Action::Requeue, Status::Waiting) => ProblemKind::NotRunning,
+                    (Action::Resume, Status::Running) => ProblemKind::NotSuspended,
+                    (Action::Requeue, _) if job.spec.is_interactive => ProblemKind::NotRequeueable,
+                    _ => return None,
+                },
                 None => ProblemKind::UnknownJob,
             };
             Some(Problem { job: named.id, kind })
@@ -296,6 +321,64 @@ impl Backend for Site {
 
     fn script(&mut self, job: JobId) -> Result<Vec<u8>, Failure> {
         Ok(format!("#!/bin/sh\necho {job}\n").into())
+    }
+
+    /// Only looks at names, and keeps nothing.
+    fn change(&mut self, change: &Change) -> Result<Result<Option<Name>, Refusal>, Failure> {
+        let nodes = &self.view.cluster.nodes;
+        let has_all =
+            |names: &[Name]| names.iter().all(|it| nodes.iter().any(|node| node.name == *it));
+        let (effect, kind) = match change {
+            Change::Reserve { reservation: it, node_count, features, .. } => {
+                let (start, length) = ((it.start - NOW).as_seconds(), it.duration.as_seconds());
+                let effect = format!(
+                    "{:?} at {start:+} for {length} every {:?} on {:?} {node_count:?} {:?} {:?} to {:?} {:?} {:?}",
+                    it.name,
+                    it.repeat.map(Span::as_seconds),
+                    it.nodes,
+                    features.0,
+                    it.partition,
+                    it.users,
+                    it.accounts,
+                    [it.has_named_nodes, it.is_maintenance, it.ignores_jobs, it.may_overlap],
+                );
+                (effect, (!has_all(&it.nodes)).then_some(RefusalKind::UnknownNode))
+            }
+            Change::CloseNodes { nodes, .. } | Change::OpenNodes(nodes) => {
+                (format!("{change:?}"), (!has_all(nodes)).then_some(RefusalKind::UnknownNode))
+            }
+            Change::Unreserve(name) => {
+                let is_known = self.view.reservations.iter().any(|it| it.name == *name);
+                (format!("{change:?}"), (!is_known).then_some(RefusalKind::UnknownReservation))
+            }
+            _ => (String::new(), Some(RefusalKind::NotPermitted)),
+        };
+        if let Some(kind) = kind {
+            return Ok(Err(Refusal::new(kind, "the controller's own words")));
+        }
+        self.effects.push(effect);
+        let is_unnamed =
+            matches!(change, Change::Reserve { reservation, .. } if reservation.name.is_empty());
+        Ok(Ok(is_unnamed.then(|| "ada_1".into())))
+    }
+
+    fn accounts(&mut self) -> Result<AccountsView, Failure> {
+        Err(Failure::new(1, "this site has no accounts"))
+    }
+
+    fn priorities(&mut self, _: &JobFilter) -> Result<PrioritiesView, Failure> {
+        let weights = PriorityWeights { age: 1000, fair_share: 10_000, ..Default::default() };
+        let weights = (*self.view.policy == *"multifactor").then_some(weights);
+        Ok(PrioritiesView { weights, rows: Vec::new() })
+    }
+
+    fn confirm(&mut self, _: &str) -> bool {
+        false
+    }
+
+    fn reconfigure(&mut self) -> Result<(), Failure> {
+        self.effects.push("reconfigured".to_owned());
+        Ok(())
     }
 
     fn read_file(&mut self, path: &Path, _: u64) -> io::Result<Vec<u8>> {

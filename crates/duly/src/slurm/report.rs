@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, JobView, Name, Problem, Uid};
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, JobView, Name,
+    PrioritiesView, Problem, Refusal, Uid,
+};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{Backend, Context, Invocation, Names, Report, Trouble};
@@ -17,6 +20,8 @@ use jiff::tz::TimeZone;
 use nix::unistd::{Gid, Group, User};
 
 use super::session;
+
+const MAX_ANSWER_BYTES: u64 = 1024;
 
 pub fn run<R: Report>(arguments: Vec<OsString>) -> ExitCode {
     session::finish(read::<R>(&arguments).and_then(|(asked, context)| show(asked, context, None)))
@@ -39,7 +44,7 @@ pub fn show<R: Report>(
 ) -> Result<ExitCode, Stop> {
     let Invocation { mut report, dir, interval, notes, .. } = asked;
     let mut backend = Controller { dir: dir.as_deref(), lead: report.trouble_prefix(), client };
-    print(&notes, |out| {
+    let code = print(&notes, |out| {
         loop {
             report.print(&mut backend, &mut context, out)?;
             let Some(interval) = interval else { return Ok(()) };
@@ -50,7 +55,9 @@ pub fn show<R: Report>(
             backend.client = None;
             context.now = session::now();
         }
-    })
+    })?;
+    session::show_notes(&context.notes);
+    Ok(code)
 }
 
 /// What was written before a failure is still shown.
@@ -106,6 +113,33 @@ impl Backend for Controller<'_> {
         self.ask(|client| client.script(job))
     }
 
+    fn change(&mut self, change: &Change) -> Result<Result<Option<Name>, Refusal>, Failure> {
+        self.ask(|client| client.change(change))
+    }
+
+    fn accounts(&mut self) -> Result<AccountsView, Failure> {
+        self.ask(Client::accounts)
+    }
+
+    fn priorities(&mut self, filter: &JobFilter) -> Result<PrioritiesView, Failure> {
+        self.ask(|client| client.priorities(filter))
+    }
+
+    /// The answer may come from a pipe, as in `echo y | sacctmgr ...`. No answer is no.
+    fn confirm(&mut self, question: &str) -> bool {
+        let mut answer = String::new();
+        session::print(question).is_ok()
+            && io::stdin().lock().take(MAX_ANSWER_BYTES).read_line(&mut answer).is_ok()
+            && ["y", "yes"].iter().any(|yes| yes.eq_ignore_ascii_case(answer.trim()))
+    }
+
+    fn reconfigure(&mut self) -> Result<(), Failure> {
+        // A controller that is away is reported in Slurm's words.
+        self.cluster()?;
+        let failure = Failure::new(1, format!("{}: Invalid argument", self.lead));
+        crate::up::reconfigure(self.dir).map_err(|error| failure.because(error))
+    }
+
     fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         File::open(path)?.take(most_bytes).read_to_end(&mut content)?;
@@ -117,9 +151,10 @@ impl Backend for Controller<'_> {
     }
 }
 
-/// A group's name is looked up once, since each lookup may go over the network.
+/// Each name is looked up once, since each lookup may go over the network.
 #[derive(Default)]
 struct MachineNames {
+    users: RefCell<HashMap<Uid, Option<Name>>>,
     groups: RefCell<HashMap<u32, Option<Name>>>,
 }
 
@@ -130,6 +165,11 @@ impl Names for MachineNames {
 
     fn uid(&self, user: &str) -> Option<Uid> {
         Some(Uid(User::from_name(user).ok()??.uid.as_raw()))
+    }
+
+    fn user(&self, uid: Uid) -> Option<Name> {
+        let look_up = || Some(User::from_uid(uid.0.into()).ok()??.name.into());
+        self.users.borrow_mut().entry(uid).or_insert_with(look_up).clone()
     }
 
     fn gid(&self, group: &str) -> Option<u32> {

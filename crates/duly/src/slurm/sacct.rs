@@ -46,7 +46,17 @@ impl SavedRun for Saved {
         query: &JobQuery,
         visit: &mut dyn FnMut(JobView) -> ControlFlow<()>,
     ) -> Result<(), Failure> {
-        self.0.each(query, visit).map_err(unreadable)
+        // Jobs that the run left unfinished come last.
+        let mut flow = ControlFlow::Continue(());
+        let finished = self.0.each(query, |job| {
+            flow = visit(job);
+            flow
+        });
+        finished.map_err(unreadable)?;
+        if flow.is_continue() {
+            _ = self.0.state().map_err(unreadable)?.views(query).try_for_each(visit);
+        }
+        Ok(())
     }
 }
 

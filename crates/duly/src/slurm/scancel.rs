@@ -28,13 +28,22 @@ fn cancel(arguments: &[OsString]) -> Result<ExitCode, Stop> {
     if order.verbose {
         order.announce(&chosen(&mut client, &order)?).iter().for_each(session::say);
     }
-    let problems = order.control.as_ref().map(|control| client.control(control)).transpose();
-    let problems =
-        problems.map_err(|error| client_failure("scancel: error: Kill job error", error))?;
-    if problems.as_ref().is_none_or(Vec::is_empty) {
+    let mut problems = Vec::new();
+    for control in order.controls() {
+        let answer = client.control(control);
+        problems.extend(answer.map_err(|it| client_failure("scancel: error: Kill job error", it))?);
+    }
+    let mut report = order.report(&problems);
+    if !order.steps.is_empty() {
+        let mut query = JobQuery::default();
+        query.filter.jobs.extend(order.steps.iter().flat_map(|it| it.filter.jobs.clone()));
+        let jobs = client.jobs(&query).map_err(|error| client_failure(UNREACHED, error))?;
+        order.report_unknown_steps(&jobs, &mut report);
+    }
+    if problems.is_empty() {
         session::show_notes(&order.notes);
     }
-    Ok(session::fail(order.report(&problems.unwrap_or_default())))
+    Ok(session::fail(report))
 }
 
 /// The jobs that were named or, with filters, those that pass them now.

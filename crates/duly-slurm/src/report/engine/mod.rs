@@ -15,4 +15,4 @@ pub use record::{Line, Manner, Record};
 pub use sort::Order;
 pub use table::{Frame, Table};
 pub use text::{acts, harmless};
-pub use value::{Style, Value, amount};
+pub use value::{Style, Value, amount, clock};

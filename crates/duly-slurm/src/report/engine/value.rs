@@ -101,6 +101,13 @@ impl<'a> Value<'a> {
     }
 }
 
+/// As in `01:30:00`.
+pub fn clock(span: Span) -> String {
+    let mut text = String::new();
+    write_span(span, true, &mut text);
+    text
+}
+
 fn write_span(span: Span, padded: bool, out: &mut String) {
     let all = span.as_seconds().max(0);
     let (days, hours, minutes, seconds) = (all / 86_400, all / 3600 % 24, all / 60 % 60, all % 60);

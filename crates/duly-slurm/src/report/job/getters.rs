@@ -25,15 +25,19 @@ getters! {
     /// As in `7`, `7_2`, `7_[3-9%2]` and `7_2.batch`.
     id(row, context) => Value::Ranked(rank(&row.job), spell_id(row, context).into());
     /// The record's own id, which differs from task to task.
-    raw_id(row, _) => match row.is_step {
-        true => format!("{}.batch", row.job.id).into(),
-        false => Value::number(row.job.id.0),
+    raw_id(row, _) => match row.step_id() {
+        Some(step) => format!("{}.{step}", row.job.id).into(),
+        None => Value::number(row.job.id.0),
     };
     tasks(row, context) => row.job.array.as_ref().map_or(Value::Null, |array| {
         let list = task_list(&array.indexes, array.throttle, context.task_list_limit);
         Value::Ranked(array.indexes.min().unwrap_or(0).into(), list.into())
     });
-    name(row, _) => Value::typed(Some(if row.is_step { "batch" } else { &row.job.spec.name }));
+    name(row, _) => Value::typed(Some(match row.step() {
+        Some(step) => &step.name,
+        None if row.is_step() => "batch",
+        None => &row.job.spec.name,
+    }));
     user(row, _) => Value::typed(Some(&row.job.spec.owner.name));
     uid(row, _) => Value::number(row.job.spec.owner.uid.0);
     gid(row, _) => Value::number(row.job.spec.owner.gid);
@@ -51,13 +55,15 @@ getters! {
     };
     comment(row, _) => row.label(labels::COMMENT);
     wckey(row, _) => row.label(labels::WCKEY);
-    /// Why it could not be launched, or how it was lost.
-    note(row, _) => Value::typed(row.job.ending().and_then(|ending| ending.note.as_deref()));
+    /// What it waits for, why it could not be launched, or how it was lost.
+    note(row, _) => match row.detail() {
+        Some(detail) => Value::Typed(detail.to_string().into()),
+        None => Value::typed(row.job.ending().and_then(|ending| ending.note.as_deref())),
+    };
+    batch_flag(row, _) => Value::number(!row.job.spec.is_interactive);
     priority(row, _) => Value::number(row.priority());
     nice(row, _) => Value::number(row.job.spec.nice);
-    restarts(row, _) => {
-        Value::number(row.job.run.as_ref().map_or(0, |run| run.attempt.saturating_sub(1)))
-    };
+    restarts(row, _) => Value::number(row.job.restarts);
 
     submitted(row, _) => Value::Time(Some(row.job.submitted));
     eligible(row, _) => Value::Time(row.job.eligible);
@@ -73,9 +79,12 @@ getters! {
     };
 
     cpus(row, _) => Value::number(row.cpus());
-    node_count(row, _) => Value::number(if row.is_step { 1 } else { row.job.size.nodes });
-    task_count(row, _) => Value::number(row.job.size.tasks);
-    nodes(row, _) => Value::text_or_null(fold_hosts(row.shares().iter().map(|share| &share.node)));
+    node_count(row, _) => match row.is_step() {
+        true => Value::number(row.node_names().count() as u64),
+        false => Value::number(row.job.size.nodes),
+    };
+    task_count(row, _) => Value::number(row.tasks());
+    nodes(row, _) => Value::text_or_null(fold_hosts(row.node_names()));
     planned_nodes(row, _) => {
         Value::text_or_null(fold_hosts(row.planned().into_iter().flat_map(|it| &it.nodes)))
     };
@@ -98,7 +107,7 @@ getters! {
 
 fn file(row: &JobRow, choose: fn(&JobFiles) -> &Path) -> Value<'static> {
     let spell = |files| Value::Typed(choose(&files).to_string_lossy().into_owned().into());
-    job_files(&row.job).map_or(Value::Null, spell)
+    job_files(&row.job).filter(|_| !row.job.spec.is_interactive).map_or(Value::Null, spell)
 }
 
 fn spell_id(row: &JobRow, context: &Context) -> String {
@@ -110,7 +119,7 @@ fn spell_id(row: &JobRow, context: &Context) -> String {
             if is_one { format!("{}_{list}", array.id) } else { format!("{}_[{list}]", array.id) }
         }
     };
-    id.push_str(if row.is_step { ".batch" } else { "" });
+    id.extend(row.step_id().map(|step| format!(".{step}")));
     id
 }
 

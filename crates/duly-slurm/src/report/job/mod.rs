@@ -1,15 +1,20 @@
 //! A job as `squeue`, `sacct` and `scontrol` all describe it.
 
 mod getters;
+mod reason;
 mod request;
+mod steps;
 
 use duly_core::{
-    Exit, GPU, Hold, JobView, Limit, Outcome, Phase, Planned, Reason, ShareView, Span, Time,
+    Ending, Exit, GPU, JobView, Limit, Name, Outcome, Phase, Planned, Reason, ShareView, Span,
+    Status, StopCause, Suspension, Time,
 };
 
 pub use getters::*;
 pub use request::*;
+pub use steps::StepList;
 
+use self::steps::Part;
 use super::engine::Value;
 use super::tres::Tres;
 use crate::{labels, syntax};
@@ -17,13 +22,12 @@ use crate::{labels, syntax};
 #[derive(Clone)]
 pub struct JobRow {
     pub job: JobView,
-    /// Stands for the run of the job's script, which accounting lists as the step `batch`.
-    pub is_step: bool,
+    part: Part,
 }
 
-/// One row for each job, in the order of submission and then of array index.
+/// One row for each record, in the order of submission, of array index and of attempt.
 pub fn rows(mut jobs: Vec<JobView>) -> Vec<JobRow> {
-    jobs.sort_by_cached_key(rank);
+    jobs.sort_by_cached_key(|job| (rank(job), job.status() != Status::Requeued, job.restarts));
     jobs.into_iter().map(JobRow::from).collect()
 }
 
@@ -43,44 +47,17 @@ pub fn exit_text(exit: Exit) -> Value<'static> {
 
 impl From<JobView> for JobRow {
     fn from(job: JobView) -> Self {
-        Self { job, is_step: false }
+        Self { job, part: Part::Whole }
     }
 }
 
 impl JobRow {
     pub fn state(&self) -> &'static str {
-        syntax::state_name(self.job.status())
+        syntax::state_name(self.status())
     }
 
     pub fn state_code(&self) -> &'static str {
-        syntax::state_code(self.job.status())
-    }
-
-    pub fn reason(&self) -> &'static str {
-        match &self.job.phase {
-            Phase::Waiting { reason, .. } => match reason {
-                Reason::Resources => "Resources",
-                Reason::Priority => "Priority",
-                Reason::Held(Hold::User) => "JobHeldUser",
-                Reason::Held(Hold::Operator) => "JobHeldAdmin",
-                Reason::BeginTime => "BeginTime",
-                Reason::Dependency => "Dependency",
-                Reason::DependencyFailed => "DependencyNeverSatisfied",
-                Reason::ArrayThrottle => "JobArrayTaskLimit",
-                Reason::TooLong => "PartitionTimeLimit",
-                Reason::TooWide => "PartitionConfig",
-                Reason::NodesUnavailable => "ReqNodeNotAvail",
-            },
-            Phase::Running | Phase::Stopping { .. } => "None",
-            Phase::Ended(ending) => match ending.outcome {
-                Outcome::Completed | Outcome::Cancelled { .. } => "None",
-                Outcome::Failed => "NonZeroExitCode",
-                Outcome::LaunchFailed => "JobLaunchFailure",
-                Outcome::TimedOut => "TimeLimit",
-                Outcome::DependencyFailed => "DependencyNeverSatisfied",
-                Outcome::NodeFailed => "NodeDown",
-            },
-        }
+        syntax::state_code(self.status())
     }
 
     /// Only a waiting job has a place in the queue.
@@ -94,11 +71,16 @@ impl JobRow {
 
     /// A job that was cancelled while it waited starts and ends at one instant, as in Slurm.
     pub fn started(&self) -> Option<Time> {
-        self.job.run.as_ref().map(|run| run.started).or(self.ended())
+        let of_job = self.job.run.as_ref().map(|run| run.started);
+        self.step().map(|step| step.started).or(of_job).or(self.ended())
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.step().map_or(self.job.ending(), |step| step.ending.as_ref())
     }
 
     pub fn ended(&self) -> Option<Time> {
-        self.job.ending().map(|ending| ending.at)
+        self.ending().or(self.job.ending()).map(|ending| ending.at)
     }
 
     pub fn expected_start(&self) -> Option<Time> {
@@ -112,11 +94,47 @@ impl JobRow {
     }
 
     pub fn expected_end(&self) -> Option<Time> {
-        self.ended().or_else(|| Some(self.expected_start()? + self.limit()?))
+        self.ended()
+            .or_else(|| Some(self.expected_start()? + self.limit()? + self.once_suspended()))
     }
 
+    /// Leaves out the time that the job was suspended. A numbered step keeps no count of that.
     pub fn elapsed(&self, now: Time) -> Span {
-        self.started().map_or(Span::ZERO, |start| between(start, self.ended().unwrap_or(now)))
+        let Some(start) = self.started() else { return Span::ZERO };
+        let whole = between(start, self.ended().unwrap_or(now));
+        Span(whole.0.saturating_sub(self.suspended(now).0).max(0))
+    }
+
+    /// In all, in whole seconds.
+    pub fn suspended(&self, now: Time) -> Span {
+        if self.step().is_some() {
+            return Span::ZERO;
+        }
+        self.once_suspended() + self.suspension().map_or(Span::ZERO, |it| between(it.since, now))
+    }
+
+    fn once_suspended(&self) -> Span {
+        Span::seconds(self.job.run.as_ref().map_or(0, |run| run.suspended_for.as_seconds()))
+    }
+
+    pub fn suspension(&self) -> Option<Suspension> {
+        if let Phase::Suspended(suspension) = self.job.phase { Some(suspension) } else { None }
+    }
+
+    /// When it was told to make way.
+    pub fn preempted(&self) -> Option<Time> {
+        let stop = self.job.run.as_ref()?.stop;
+        let stopped = stop.filter(|it| matches!(it.cause, StopCause::Preempted { .. }));
+        let suspended = self.suspension().filter(|it| it.by.is_some());
+        stopped.map(|it| it.at).or(suspended.map(|it| it.since))
+    }
+
+    /// When its guaranteed runtime is over, if it has started and can be preempted.
+    pub fn preemptible_from(&self) -> Option<Time> {
+        let (run, terms) = self.job.run.as_ref().zip(self.job.preemptible)?;
+        let has_none = terms.guaranteed_runtime == Span::ZERO;
+        let wait = terms.guaranteed_runtime + run.suspended_for;
+        Some(if has_none { run.started } else { run.started + wait })
     }
 
     pub fn limit(&self) -> Option<Span> {
@@ -134,7 +152,7 @@ impl JobRow {
     pub fn exit(&self) -> Exit {
         /// What Slurm shows for a script that never ran. With `0:0`, tools would see a success.
         const NEVER_RAN: Exit = Exit { code: 0, signal: 53 };
-        match self.job.ending() {
+        match self.ending() {
             Some(it) if it.outcome == Outcome::LaunchFailed && it.exit == Exit::default() => {
                 NEVER_RAN
             }
@@ -147,14 +165,19 @@ impl JobRow {
         u32::from(self.exit().code) << 8 | u32::from(self.exit().signal)
     }
 
-    /// The script's step has the first node only.
+    /// The script's step has the first node only, and a numbered step has shares of its own.
     pub fn shares(&self) -> &[ShareView] {
         let shares = self.job.run.as_ref().map_or(&[][..], |run| &run.shares);
-        if self.is_step { shares.get(..1).unwrap_or_default() } else { shares }
+        match self.part {
+            Part::Whole => shares,
+            Part::Script => shares.get(..1).unwrap_or_default(),
+            Part::Step(_) => &[],
+        }
     }
 
-    pub fn has_step(&self) -> bool {
-        self.job.run.is_some() && self.job.spec.program.is_some()
+    pub fn node_names(&self) -> impl Iterator<Item = &Name> {
+        let of_step = self.step().into_iter().flat_map(|step| &step.shares).map(|it| &it.node);
+        self.shares().iter().map(|share| &share.node).chain(of_step)
     }
 
     pub fn batch_host(&self) -> Option<&str> {
@@ -162,13 +185,27 @@ impl JobRow {
     }
 
     pub fn cpus(&self) -> u64 {
-        let of_step = self.shares().first().filter(|_| self.is_step);
-        of_step.map_or(self.job.size.cpus, |share| share.cpus.into())
+        if self.is_step() { self.tres().cpus } else { self.job.size.cpus }
+    }
+
+    pub fn tasks(&self) -> u64 {
+        match &self.part {
+            Part::Whole => self.job.size.tasks.into(),
+            Part::Script => 1,
+            Part::Step(step) => step.shares.iter().map(|share| u64::from(share.tasks)).sum(),
+        }
     }
 
     /// What it got or, before it starts, the least that it could get.
     pub fn tres(&self) -> Tres<'_> {
-        let mut tres = Tres { is_billed: !self.is_step, ..Tres::default() };
+        let mut tres = Tres::default();
+        if !self.is_step() {
+            (tres.billing, tres.licences) = (self.job.size.billing, &self.job.request.licences);
+        }
+        for share in self.step().into_iter().flat_map(|step| &step.shares) {
+            tres.add_node(share.cpus, share.memory_mib, std::iter::empty());
+            *tres.gres.entry(GPU).or_default() += share.gpus.iter().count() as u64;
+        }
         for share in self.shares() {
             tres.add_node(
                 share.cpus,
@@ -176,7 +213,7 @@ impl JobRow {
                 share.pools.iter().map(|it| (it, it.count)),
             );
         }
-        if self.shares().is_empty() {
+        if self.job.run.is_none() {
             let size = self.job.size;
             (tres.cpus, tres.memory_mib, tres.nodes) =
                 (size.cpus, size.memory_mib, size.nodes.into());

@@ -33,7 +33,12 @@ getters! {
     required_nodes(row, _) => Value::text_or_null(fold_hosts(&row.job.request.required_nodes));
     excluded_nodes(row, _) => Value::text_or_null(fold_hosts(&row.job.request.excluded_nodes));
     oversubscribe(row, _) => if row.job.request.exclusive { "NO" } else { "OK" }.into();
-    requeue(row, _) => row.label(labels::REQUEUE).or("1");
+    requeue(row, _) => Value::number(row.job.spec.requeue.unwrap_or(!row.job.spec.is_interactive));
+    reservation(row, _) => Value::typed(row.job.request.reservation.as_deref());
+    licences(row, _) => {
+        let all = row.job.request.licences.iter().map(|(name, count)| format!("{name}:{count}"));
+        Value::text_or_null(all.collect::<Vec<_>>().join(","))
+    };
     dependency(row, _) => {
         let dependency = row.job.dependency.as_ref();
         dependency.map_or(Value::Null, |it| Value::text_or_null(unmet_terms(it, row)))
@@ -44,6 +49,15 @@ impl JobRow {
     /// The most nodes that a job which has not started may take.
     pub fn max_nodes(&self) -> Option<u32> {
         self.job.request.max_nodes.filter(|_| self.job.run.is_none())
+    }
+
+    /// Zero if it names no wait of its own.
+    pub fn switch_wait(&self) -> Span {
+        self.job.request.switches.and_then(|it| it.max_wait).unwrap_or_default()
+    }
+
+    pub fn cpus_per_gpu(&self) -> Value<'_> {
+        self.job.request.cpus_per_gpu.map_or(Value::Null, |cpus| format!("gres:gpu:{cpus}").into())
     }
 
     pub fn memory_per_gpu(&self) -> Value<'_> {

@@ -174,7 +174,7 @@ enum Listing<'a> {
 }
 
 impl Listing<'_> {
-    fn add(&mut self, mut row: JobRow, selection: &Selection, context: &Context) -> io::Result<()> {
+    fn add(&mut self, row: JobRow, selection: &Selection, context: &Context) -> io::Result<()> {
         let (table, out) = match self {
             Self::Json(list) => return list.add(&json::accounted_job(&row, context)),
             Self::Text(table, out) => (table, out),
@@ -182,11 +182,7 @@ impl Listing<'_> {
         if selection.shows_job(&row) {
             table.row(&row, out)?;
         }
-        if selection.shows_step(&row) {
-            row.is_step = true;
-            table.row(&row, out)?;
-        }
-        Ok(())
+        selection.steps(&row).try_for_each(|step| table.row(&step, out))
     }
 
     fn end(self) -> io::Result<()> {

@@ -7,9 +7,9 @@ use duly_core::{JobFilter, JobQuery, Limit, Name, Span, Status, Time, Uid};
 use super::window::Window;
 use crate::report::Context;
 use crate::report::asked::{Asked, find_user};
-use crate::report::job::JobRow;
+use crate::report::job::{JobRow, StepList};
 use crate::report::options::Key;
-use crate::syntax::{parse_job_refs, parse_limit, parse_past_time, parse_states};
+use crate::syntax::{parse_limit, parse_past_time, parse_states};
 use crate::{Failure, labels};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,8 +22,8 @@ pub enum Origin {
 pub struct Selection {
     /// All but users and states, which depend on the origin.
     filter: JobFilter,
-    /// If `-j` names steps: the jobs that it names whole, and those whose script it names.
-    by_step: Option<(JobFilter, JobFilter)>,
+    named: StepList,
+    shows_attempts: bool,
     shows_steps: bool,
     users: Vec<Name>,
     is_for_all_users: bool,
@@ -59,8 +59,13 @@ impl Selection {
             let gid = context.names.gid(name).or_else(|| name.parse().ok());
             gid.ok_or_else(|| asked.error(format_args!("Invalid group id: {name}")))
         };
-        let mut selection = Self {
+        let named = StepList::parse(&asked.value(Key::Jobs).unwrap_or_default());
+        let named = named.map_err(|(item, cause)| {
+            asked.fatal(format_args!("Bad job/step specified: {item}")).because(cause)
+        })?;
+        Ok(Self {
             filter: JobFilter {
+                jobs: named.jobs.clone(),
                 names: asked.list(Key::Names),
                 partitions: asked.list(Key::Partitions),
                 accounts: asked.list(Key::Accounts),
@@ -68,7 +73,8 @@ impl Selection {
                 nodes: asked.hosts()?,
                 ..JobFilter::default()
             },
-            by_step: None,
+            named,
+            shows_attempts: asked.has(Key::Attempts),
             shows_steps: !asked.has(Key::Allocations),
             users: asked.list(Key::Users),
             is_for_all_users: asked.has(Key::AllUsers),
@@ -80,34 +86,7 @@ impl Selection {
             limits: read_limits(asked)?,
             start,
             end,
-        };
-        selection.read_jobs(asked)?;
-        Ok(selection)
-    }
-
-    fn read_jobs(&mut self, asked: &Asked) -> Result<(), Failure> {
-        let (mut whole, mut scripts) = (JobFilter::default(), JobFilter::default());
-        let list = asked.value(Key::Jobs).unwrap_or_default();
-        let bad = |item: &str| asked.fatal(format_args!("Bad job/step specified: {item}"));
-        let mut rest = &*list;
-        while !rest.is_empty() {
-            // Only the last job before a dot comes with a step.
-            let (ids, after) = rest.split_once('.').unwrap_or((rest, ""));
-            let mut jobs = parse_job_refs(ids).map_err(|cause| bad(ids).because(cause))?;
-            self.filter.jobs.extend(jobs.iter().cloned());
-            let step;
-            (step, rest) = after.split_once(',').unwrap_or((after, ""));
-            if !step.is_empty() {
-                let is_step = matches!(step, "batch" | "extern") || step.parse::<u32>().is_ok();
-                let job = jobs.pop().filter(|_| is_step).ok_or_else(|| {
-                    bad(&format!("{ids}.{step}")).because("write a step as 7.batch or 7.0")
-                })?;
-                scripts.jobs.extend((step == "batch").then_some(job));
-            }
-            whole.jobs.extend(jobs);
-        }
-        self.by_step = (whole.jobs.len() < self.filter.jobs.len()).then_some((whole, scripts));
-        Ok(())
+        })
     }
 
     pub fn sieve(&self, origin: Origin, context: &Context) -> Result<Sieve<'_>, Failure> {
@@ -134,6 +113,7 @@ impl Selection {
             filter,
             ended_since: Some(window.opens),
             submitted_until: Some(window.closes).filter(|closes| *closes < Time::MAX),
+            earlier_attempts: self.shows_attempts,
         };
         let (owners, now) = match origin {
             Origin::Live => (&[][..], context.now),
@@ -157,12 +137,12 @@ impl Selection {
     }
 
     pub fn shows_job(&self, row: &JobRow) -> bool {
-        !self.shows_steps || self.by_step.as_ref().is_none_or(|(whole, _)| names(whole, row))
+        !self.shows_steps || self.named.includes(row)
     }
 
-    pub fn shows_step(&self, row: &JobRow) -> bool {
-        let is_named = |(whole, scripts): &_| names(whole, row) || names(scripts, row);
-        self.shows_steps && row.has_step() && self.by_step.as_ref().is_none_or(is_named)
+    pub fn steps(&self, row: &JobRow) -> impl Iterator<Item = JobRow> {
+        let steps = self.shows_steps.then(|| row.steps());
+        steps.into_iter().flatten().filter(|step| self.named.includes(step))
     }
 }
 
@@ -184,10 +164,6 @@ impl Sieve<'_> {
             && chosen.cpus.contains(&job.size.cpus)
             && chosen.limits.as_ref().is_none_or(|it| it.contains(&job.request.time_limit()))
     }
-}
-
-fn names(filter: &JobFilter, row: &JobRow) -> bool {
-    !filter.jobs.is_empty() && filter.selector().select(row.job.clone()).is_some()
 }
 
 fn read_time(asked: &Asked, key: Key, context: &Context) -> Result<Option<Time>, Failure> {

@@ -40,6 +40,7 @@ impl Window {
                 self.meets(eligible, row.started())
             }
             Status::Running => self.meets(run.map(|run| run.started), row.ended()),
+            Status::Suspended => self.meets(row.suspension().map(|it| it.since), None),
             Status::Stopping | Status::Cancelled if row.job.status() == Status::Stopping => {
                 self.meets(Some(now), None)
             }

@@ -1,6 +1,6 @@
-//! `scontrol hold`, `uhold` and `release`.
+//! `scontrol hold`, `uhold`, `release`, `suspend`, `resume` and `requeue`.
 
-use duly_core::{Action, Control, JobFilter, ProblemKind};
+use duly_core::{Action, Control, JobFilter, Problem, ProblemKind};
 
 use crate::Failure;
 use crate::report::Backend;
@@ -11,7 +11,7 @@ const UNKNOWN: &str = "Invalid job id specified";
 /// A job that cannot be reached does not keep the others from being reached.
 pub fn control(action: Action, words: &[String], backend: &mut dyn Backend) -> Result<(), Failure> {
     let (mut by_id, mut by_name) = (JobFilter::default(), JobFilter::default());
-    let mut problems = Vec::new();
+    let (mut problems, mut causes) = (Vec::new(), Vec::new());
     for word in words {
         let (key, list) = word.split_once('=').unwrap_or(("job", word));
         match (&*key.to_lowercase(), parse_job_refs(list)) {
@@ -27,12 +27,31 @@ pub fn control(action: Action, words: &[String], backend: &mut dyn Backend) -> R
         was_sent = true;
         let answer = backend.control(&Control { action, filter })?;
         problems.extend(answer.iter().map(|it| (explain(it.kind), it.job.to_string())));
+        causes.extend(answer.iter().filter_map(|it| cause(action, *it)));
     }
     let last = problems.last().map(|(text, _)| *text).or((!was_sent).then_some(UNKNOWN));
     let Some(last) = last else { return Ok(()) };
-    let lines = problems.iter().map(|(text, job)| format!("{text} for job {job}")).collect();
-    Err(Failure { status: 1, lines, causes: Vec::new() }
-        .then(format!("slurm_suspend error: {last}")))
+    let mut lines: Vec<_> =
+        problems.iter().map(|(text, job)| format!("{text} for job {job}")).collect();
+    if lines.is_empty() || matches!(action, Action::Hold | Action::UserHold | Action::Release) {
+        lines.push(format!("slurm_suspend error: {last}"));
+    }
+    Err(Failure { status: 1, lines, causes })
+}
+
+fn cause(action: Action, Problem { job, kind }: Problem) -> Option<String> {
+    Some(match (action, kind) {
+        (Action::Suspend | Action::Resume, ProblemKind::NotPermitted) => {
+            "only an operator may suspend or resume a job".to_owned()
+        }
+        (Action::Requeue, ProblemKind::AlreadyFinished) => {
+            format!("only a job that runs can be requeued; submit job {job} again")
+        }
+        (_, ProblemKind::NotRequeueable) => {
+            format!("job {job} is interactive, or was submitted with --no-requeue")
+        }
+        _ => return None,
+    })
 }
 
 fn explain(kind: ProblemKind) -> &'static str {
@@ -40,6 +59,8 @@ fn explain(kind: ProblemKind) -> &'static str {
         ProblemKind::UnknownJob => UNKNOWN,
         ProblemKind::AlreadyFinished => "Job has already finished",
         ProblemKind::NotPermitted => "Access/permission denied",
-        ProblemKind::NotRunning => "Job is not running",
+        ProblemKind::NotRunning => "Job is pending execution",
+        ProblemKind::NotSuspended => "Job is not suspended",
+        ProblemKind::NotRequeueable => "Requested operation is presently disabled",
     }
 }

@@ -1,9 +1,15 @@
-//! `scontrol`: whole records, host lists, and holds.
+//! `scontrol`: whole records, host lists, and changes to jobs, nodes and reservations.
 
+mod config;
+mod drain;
 mod hold;
 mod hosts;
+mod pairs;
 pub(super) mod records;
+mod reserve;
 mod show;
+mod terms;
+mod topology;
 mod verb;
 
 use std::ffi::OsString;
@@ -35,7 +41,7 @@ impl Report for Scontrol {
     ) -> Result<Invocation<Self>, Stop> {
         let asked = Asked::read(&SCONTROL, arguments, variables, context)?;
         let report = Self {
-            verb: Verb::read(asked.operands(), variables)?,
+            verb: Verb::read(asked.operands(), variables, context)?,
             clusters: Clusters(asked.list(Key::Clusters)),
             show: Show {
                 manner: Manner {
@@ -44,6 +50,7 @@ impl Report for Scontrol {
                 },
                 is_json: asked.has(Key::Json),
                 is_quiet: asked.has(Key::Quiet),
+                shows_hidden: asked.shows_hidden(),
             },
         };
         asked.finish(report)
@@ -54,6 +61,12 @@ impl Report for Scontrol {
             Verb::Show(Entity::Node, _) => "slurm_load_node error",
             Verb::Show(Entity::Partition, _) => "slurm_load_partitions error",
             Verb::Show(Entity::Job, _) => "slurm_load_jobs error",
+            Verb::Show(Entity::Step, _) => "slurm_get_job_steps error",
+            Verb::Show(Entity::Reservation, _) => "slurm_load_reservations error",
+            Verb::Reserve(ref terms) if terms.is_new => "Error creating the reservation",
+            Verb::Reserve(_) | Verb::UpdateNodes(_) => "slurm_update error",
+            Verb::Unreserve(_) => "delete_reservation",
+            Verb::Reconfigure => "slurm_reconfigure error",
             Verb::Control(..) => "slurm_suspend error",
             Verb::WriteScript(..) => "job script retrieval failed",
             Verb::Show(..) | Verb::Hosts(..) | Verb::Ping => "slurm_load_ctl_conf error",
@@ -76,6 +89,10 @@ impl Report for Scontrol {
             Verb::Hosts(form, text) => hosts::print(*form, text, self.show.is_json, backend, out),
             Verb::Control(action, words) => Ok(hold::control(*action, words, backend)?),
             Verb::WriteScript(job, file) => write_script(job, file.as_deref(), backend, out),
+            Verb::Reserve(terms) => reserve::reserve(terms, backend, context, out),
+            Verb::Unreserve(name) => Ok(reserve::delete(name, backend)?),
+            Verb::UpdateNodes(update) => Ok(update.apply(backend)?),
+            Verb::Reconfigure => Ok(backend.reconfigure()?),
             Verb::Ping => self.ping(backend, context, out),
         }
     }
@@ -102,7 +119,7 @@ impl Scontrol {
 /// The records of one job, array or task, of any age.
 fn query_for(job: JobRef) -> JobQuery {
     let filter = JobFilter { jobs: vec![job], ..JobFilter::default() };
-    JobQuery { filter, ended_since: Some(Time::MIN), submitted_until: None }
+    JobQuery { filter, ended_since: Some(Time::MIN), ..JobQuery::default() }
 }
 
 fn write_script(

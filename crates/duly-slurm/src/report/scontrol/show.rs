@@ -1,24 +1,27 @@
 //! `scontrol show`, for what the controller knows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use duly_core::{ClusterView, JobQuery};
+use duly_core::{ClusterView, JobFilter, JobId, JobQuery, Partition};
+use serde_json::json;
 
-use super::query_for;
-use super::records::{JOB, NODE, PARTITION};
+use super::records::{JOB, NODE, PARTITION, STEP};
 use super::verb::Entity;
+use super::{config, query_for, topology};
+use crate::Failure;
 use crate::report::engine::{Manner, harmless};
-use crate::report::sinfo::nodes::NodeRow;
-use crate::report::{Backend, Context, MIN_JOB_AGE, Trouble, job, json};
+use crate::report::job::{JobRow, StepList};
+use crate::report::sinfo::nodes::{NodeRow, Snapshot};
+use crate::report::{Backend, Context, MIN_JOB_AGE, Trouble, job, json, reservations};
 use crate::syntax::{expand_hosts, parse_job_ref};
-use crate::{Failure, SLURM_VERSION};
 
 pub struct Show {
     pub manner: Manner,
     pub is_json: bool,
     pub is_quiet: bool,
+    pub shows_hidden: bool,
 }
 
 impl Show {
@@ -30,19 +33,17 @@ impl Show {
         context: &mut Context,
         out: &mut dyn Write,
     ) -> Result<(), Trouble> {
-        let mut view = || backend.cluster().map(Rc::new);
-        match (entity, name) {
-            (Entity::Job, _) => self.jobs(name, backend, context, out),
-            (Entity::Node, _) => self.nodes(name, &view()?, context, out),
-            (Entity::Partition, _) => self.partitions(name, &view()?, context, out),
-            (Entity::Config, _) => Ok(self.config(&*view()?, context, out)?),
-            (Entity::Reservation, Some(name)) => Err(self.not_found("Reservation", name, out)),
-            (Entity::Reservation, None) => {
-                Ok(self.none("reservations", "No reservations in the system", out)?)
-            }
-            (Entity::Licenses, _) => {
-                Ok(self.none("licenses", "No licenses configured in Slurm.", out)?)
-            }
+        let now = context.now;
+        let mut snapshot = || backend.cluster().map(|view| Snapshot::new(view, now));
+        match entity {
+            Entity::Job => self.jobs(name, backend, context, out),
+            Entity::Step => self.steps(name, backend, context, out),
+            Entity::Node => self.nodes(name, &snapshot()?, context, out),
+            Entity::Partition => self.partitions(name, &snapshot()?, context, out),
+            Entity::Config => self.config(backend, context, out),
+            Entity::Reservation => self.reservations(name, &backend.cluster()?, context, out),
+            Entity::Licenses => self.licences(name, &backend.cluster()?, out),
+            Entity::Topology => self.topology(name, &backend.cluster()?, out),
         }
     }
 
@@ -71,20 +72,45 @@ impl Show {
         Ok(())
     }
 
-    fn nodes(
+    fn steps(
         &self,
-        list: Option<&str>,
-        view: &Rc<ClusterView>,
+        id: Option<&str>,
+        backend: &mut dyn Backend,
         context: &Context,
         out: &mut dyn Write,
     ) -> Result<(), Trouble> {
-        let all = view.cluster.nodes.iter().map(|node| &*node.name);
+        let list = StepList::parse(id.unwrap_or_default()).map_err(|(_, cause)| {
+            Failure::new(1, "slurm_get_job_steps error: Invalid job id specified").because(cause)
+        })?;
+        let filter = JobFilter { jobs: list.jobs.clone(), ..JobFilter::default() };
+        let jobs = job::rows(backend.jobs(&JobQuery { filter, ..JobQuery::default() })?);
+        let steps = jobs.iter().flat_map(JobRow::steps);
+        let rows: Vec<_> = steps.filter(|it| it.ended().is_none() && list.includes(it)).collect();
+        match (id, &rows[..]) {
+            (Some(id), []) => return Err(self.not_found("Job step", id, out)),
+            (None, []) => self.none("steps", "No job steps in the system", out)?,
+            _ if self.is_json => {
+                json::list("steps", rows.iter().map(|row| json::step(row, context)), out)?;
+            }
+            _ => rows.iter().try_for_each(|row| STEP.print(row, self.manner, context, out))?,
+        }
+        Ok(())
+    }
+
+    fn nodes(
+        &self,
+        list: Option<&str>,
+        snapshot: &Rc<Snapshot>,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let all = snapshot.view.cluster.nodes.iter().map(|node| &*node.name);
         let places: HashMap<_, _> = all.clone().zip(0..).collect();
         let names = list.map_or_else(|| Ok(all.map(String::from).collect()), expand_hosts);
         let names =
             names.map_err(|cause| Failure::new(1, "unable to parse node list").because(cause))?;
         let known = names.iter().filter_map(|name| places.get(&**name));
-        let mut rows = known.map(|place| NodeRow::of_node(view, *place, None));
+        let mut rows = known.map(|place| NodeRow::of_node(snapshot, *place, None));
         if self.is_json {
             json::list("nodes", rows.map(|row| json::node(&row)), out)?;
         } else {
@@ -97,13 +123,15 @@ impl Show {
     fn partitions(
         &self,
         name: Option<&str>,
-        view: &Rc<ClusterView>,
+        snapshot: &Rc<Snapshot>,
         context: &Context,
         out: &mut dyn Write,
     ) -> Result<(), Trouble> {
-        let is_named =
-            |row: &NodeRow| name.is_none() || row.partition().map(|it| &*it.name) == name;
-        let rows: Vec<_> = NodeRow::whole_partitions(view).filter(is_named).collect();
+        let is_chosen = |it: &Partition| {
+            name.map_or(self.shows_hidden || !it.is_hidden, |name| *it.name == *name)
+        };
+        let all = NodeRow::whole_partitions(snapshot);
+        let rows: Vec<_> = all.filter(|row| row.partition().is_some_and(is_chosen)).collect();
         match (name, &rows[..]) {
             (Some(name), []) => return Err(self.not_found("Partition", name, out)),
             _ if self.is_json => json::list("partitions", rows.iter().map(json::partition), out)?,
@@ -112,17 +140,96 @@ impl Show {
         Ok(())
     }
 
-    fn config(&self, view: &ClusterView, context: &Context, out: &mut dyn Write) -> io::Result<()> {
-        let settings = settings(view);
+    fn reservations(
+        &self,
+        name: Option<&str>,
+        view: &ClusterView,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let mut rows = reservations::rows(view, context.now);
+        rows.retain(|row| name.is_none_or(|name| *row.reservation.name == *name));
+        let print = |row| reservations::RECORD.print(row, self.manner, context, out);
+        match (name, &rows[..]) {
+            (Some(name), []) => return Err(self.not_found("Reservation", name, out)),
+            (None, []) => self.none("reservations", reservations::NONE, out)?,
+            _ if self.is_json => {
+                json::list("reservations", rows.iter().map(json::reservation), out)?
+            }
+            _ => rows.iter().try_for_each(print)?,
+        }
+        Ok(())
+    }
+
+    fn licences(
+        &self,
+        name: Option<&str>,
+        view: &ClusterView,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let all = view.cluster.licences.iter().zip(&view.used_licences);
+        let rows: Vec<_> = all
+            .filter(|(it, _)| name.is_none_or(|name| *it.name == *name))
+            .map(|(it, used)| (harmless(&it.name), it.count, *used, it.count.saturating_sub(*used)))
+            .collect();
+        let gap = if self.manner.one_line { " " } else { "\n    " };
+        match (name, &rows[..]) {
+            (Some(name), []) => return Err(self.not_found("License", name, out)),
+            (None, []) => self.none("licenses", "No licenses configured in Slurm.", out)?,
+            _ if self.is_json => {
+                let record = |(name, total, used, free)| json!({"LicenseName": name, "Total": total, "Used": used, "Free": free});
+                json::list("licenses", rows.into_iter().map(record), out)?;
+            }
+            _ => rows.iter().try_for_each(|(name, total, used, free)| {
+                let counts = format!("Total={total} Used={used} Free={free}");
+                writeln!(out, "LicenseName={name}{gap}{counts} Reserved=0 Remote=no")
+            })?,
+        }
+        Ok(())
+    }
+
+    fn topology(
+        &self,
+        name: Option<&str>,
+        view: &ClusterView,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let (cluster, rows) = (&view.cluster, topology::rows(&view.cluster, name));
+        if self.is_json {
+            return Ok(json::list("switches", rows.iter().map(|row| row.json(cluster)), out)?);
+        }
+        let text = match (name, &rows[..]) {
+            _ if cluster.switches.is_empty() => "No topology information available".to_owned(),
+            (Some(name), []) => {
+                format!("Topology information contains no switch or node named {name}")
+            }
+            _ => {
+                let mut lines = rows.iter().map(|row| row.line(cluster));
+                return Ok(lines.try_for_each(|line| writeln!(out, "{}", harmless(&line)))?);
+            }
+        };
+        // Slurm says so, and exits with 0.
+        Err(Failure::error(0, "scontrol", text).into())
+    }
+
+    fn config(
+        &self,
+        backend: &mut dyn Backend,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        // No job has this id, so only the weights come.
+        let weights = backend.priorities(&JobFilter::for_job(JobId::MIN))?.weights;
+        let settings = config::settings(&backend.cluster()?, weights.as_ref());
         if self.is_json {
             let items = settings.iter().map(|(key, value)| json::setting(key, value));
-            return json::list("config", items, out);
+            return Ok(json::list("config", items, out)?);
         }
         writeln!(out, "Configuration data as of {}", context.local(context.now).datetime())?;
         settings
             .iter()
             .try_for_each(|(key, value)| writeln!(out, "{key:23} = {}", harmless(value)))?;
-        writeln!(out, "\nSlurmctld(primary) at {} is UP", context.names.host())
+        Ok(writeln!(out, "\nSlurmctld(primary) at {} is UP", context.names.host())?)
     }
 
     fn none(&self, key: &str, line: &str, out: &mut dyn Write) -> io::Result<()> {
@@ -143,28 +250,4 @@ impl Show {
         let silent = Failure { status: 1, lines: Vec::new(), causes: Vec::new() };
         said.map_or_else(Trouble::Output, |()| silent.into())
     }
-}
-
-/// The keys of `slurm.conf` that say something true of this cluster, and `DulyPolicy`.
-fn settings(view: &ClusterView) -> Vec<(&'static str, String)> {
-    let (cluster, settings) = (&view.cluster, &view.cluster.settings);
-    let pools = cluster.nodes.iter().flat_map(|node| &node.pools);
-    let gres: Vec<_> = pools.map(|pool| &*pool.name).collect::<BTreeSet<_>>().into_iter().collect();
-    vec![
-        ("ClusterName", cluster.name.to_string()),
-        match settings.default_memory_per_cpu_mib {
-            Some(mib) => ("DefMemPerCPU", mib.to_string()),
-            None => ("DefMemPerNode", "UNLIMITED".to_owned()),
-        },
-        ("DulyPolicy", view.policy.to_string()),
-        ("EnforcePartLimits", if settings.refuse_oversized { "ANY" } else { "NO" }.to_owned()),
-        ("FirstJobId", settings.first_job_id.to_string()),
-        ("GresTypes", if gres.is_empty() { "(null)".to_owned() } else { gres.join(",") }),
-        ("KillWait", format!("{} sec", settings.margins.grace.as_seconds())),
-        ("MaxArraySize", settings.max_array_size.to_string()),
-        ("MinJobAge", format!("{} sec", MIN_JOB_AGE.as_seconds())),
-        ("SelectType", "select/cons_tres".to_owned()),
-        ("SelectTypeParameters", "CR_CPU_MEMORY".to_owned()),
-        ("SLURM_VERSION", SLURM_VERSION.to_owned()),
-    ]
 }

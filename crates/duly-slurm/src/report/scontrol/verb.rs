@@ -5,9 +5,12 @@ use std::path::PathBuf;
 
 use duly_core::{Action, JobRef};
 
+use super::drain::NodeUpdate;
+use super::pairs::Pair;
+use super::terms::Terms;
 use crate::options::Stop;
-use crate::report::Variables;
 use crate::report::options::SCONTROL;
+use crate::report::{Context, Variables};
 use crate::syntax::parse_job_ref;
 use crate::{Failure, SLURM_VERSION};
 
@@ -16,17 +19,23 @@ pub enum Verb {
     Hosts(HostForm, String),
     Control(Action, Vec<String>),
     WriteScript(JobRef, Option<PathBuf>),
+    Reserve(Box<Terms>),
+    Unreserve(String),
+    UpdateNodes(NodeUpdate),
+    Reconfigure,
     Ping,
 }
 
 #[derive(Clone, Copy)]
 pub enum Entity {
     Job,
+    Step,
     Node,
     Partition,
     Config,
     Reservation,
     Licenses,
+    Topology,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,15 +45,20 @@ pub enum HostForm {
     Sorted,
 }
 
-const OTHER_VERBS: &str = "abort cancel_reboot completing create delete errnumstr \
-    fsdampeningfactor listpids notify pidinfo reboot reconfigure requeue requeuehold resume \
-    schedloglevel setdebug setdebugflags shutdown suspend takeover token top update wait_job";
+const OTHER_VERBS: &str = "abort cancel_reboot completing errnumstr fsdampeningfactor listpids \
+    notify pidinfo reboot requeuehold schedloglevel setdebug setdebugflags shutdown takeover token \
+    top wait_job";
 const OTHER_ENTITIES: &str = "aliases assoc_mgr bbstat burstbuffer daemons dwstat federation \
-    frontend slurmd steps topology";
+    frontend slurmd";
+const RECONFIGURE: &str = "edit the configuration, and run scontrol reconfigure";
 const ADVICE: &str = "scontrol --help lists what it does";
 
 impl Verb {
-    pub fn read(operands: &[OsString], variables: Variables) -> Result<Self, Stop> {
+    pub fn read(
+        operands: &[OsString],
+        variables: Variables,
+        context: &Context,
+    ) -> Result<Self, Stop> {
         let words: Vec<_> = operands.iter().map(|it| it.to_string_lossy().into_owned()).collect();
         let Some((verb, rest)) = words.split_first() else {
             return Err(unsupported("interactive mode").into());
@@ -59,6 +73,14 @@ impl Verb {
             () if is("hold", 4) => control(Action::Hold)?,
             () if is("uhold", 5) || is("holdu", 5) => control(Action::UserHold)?,
             () if is("release", 3) => control(Action::Release)?,
+            () if is("suspend", 2) => control(Action::Suspend)?,
+            () if is("resume", 3) => control(Action::Resume)?,
+            () if is("requeue", 3) => control(Action::Requeue)?,
+            () if is("create", 2) => read_create(&pairs("create", rest)?, context)?,
+            () if is("update", 1) => read_update(&pairs("update", rest)?, context)?,
+            () if is("delete", 1) => read_delete(&pairs("delete", rest)?)?,
+            () if is("reconfigure", 3) && rest.is_empty() => Self::Reconfigure,
+            () if is("reconfigure", 3) => return Err(too("many", verb).into()),
             () if is("write", 5) => read_write(rest, operands.get(3))?,
             () if is("ping", 3) => Self::Ping,
             () if is("version", 4) => return Err(Stop::Print(format!("slurm {SLURM_VERSION}\n"))),
@@ -91,6 +113,8 @@ fn read_show(words: &[String], variables: Variables) -> Result<Verb, Failure> {
         () if is("config", 1) => show(Entity::Config),
         () if is("reservations", 1) || is("reservationname", 1) => show(Entity::Reservation),
         () if is("licenses", 1) => show(Entity::Licenses),
+        () if is("steps", 2) => show(Entity::Step),
+        () if is("topology", 1) => show(Entity::Topology),
         () if is("hostlist", 5) => fold(HostForm::Folded),
         () if is("hostlistsorted", 9) => fold(HostForm::Sorted),
         () if is("hostnames", 5) => {
@@ -103,6 +127,66 @@ fn read_show(words: &[String], variables: Variables) -> Result<Verb, Failure> {
             None => invalid(&format!("invalid entity:{entity} for keyword:show ")),
         }),
     }
+}
+
+fn pairs(verb: &str, words: &[String]) -> Result<Vec<Pair>, Failure> {
+    if words.is_empty() {
+        return Err(invalid(&format!("too few arguments for {verb} keyword")));
+    }
+    Ok(words.iter().map(|word| Pair::read(word)).collect())
+}
+
+fn read_create(pairs: &[Pair], context: &Context) -> Result<Verb, Failure> {
+    if pairs.iter().any(Pair::names_reservation) {
+        return Ok(Verb::Reserve(Box::new(Terms::read(pairs, true, context)?)));
+    }
+    let first = pairs.first().map_or("", |pair| &pair.word);
+    Err(of_configuration("create", pairs).unwrap_or_else(|| {
+        Failure::error(1, "scontrol", format!("Invalid creation entity: {first}")).because(ADVICE)
+    }))
+}
+
+fn read_update(pairs: &[Pair], context: &Context) -> Result<Verb, Failure> {
+    let has = |key| pairs.iter().any(|pair| pair.is(key, 3));
+    match () {
+        () if has("JobId") || has("JobName") || has("StepId") => {
+            Err(unsupported("update of a job"))
+        }
+        () if has("ReservationName") => {
+            Ok(Verb::Reserve(Box::new(Terms::read(pairs, false, context)?)))
+        }
+        () if has("NodeName") => NodeUpdate::read(pairs).map(Verb::UpdateNodes),
+        () => Err(of_configuration("update", pairs).unwrap_or_else(|| {
+            invalid("No valid entity in update command").then(
+                "Input line must include \"NodeName\", \"PartitionName\", \"Reservation\", \
+                 \"JobId\", or \"SlurmctldDebug\"",
+            )
+        })),
+    }
+}
+
+fn read_delete(pairs: &[Pair]) -> Result<Verb, Failure> {
+    let name = match pairs {
+        [only] if only.names_reservation() => only.value.clone(),
+        [entity, name] if entity.names_reservation() && entity.value.is_none() => {
+            let named = name.value.clone().filter(|_| name.names_reservation());
+            Some(named.unwrap_or_else(|| name.word.clone()))
+        }
+        [first, ..] if !first.names_reservation() => {
+            let unknown = || invalid(&format!("Invalid deletion entity: {}", first.word));
+            return Err(of_configuration("delete", pairs).unwrap_or_else(unknown));
+        }
+        _ => return Err(too("many", "delete")),
+    };
+    name.map(Verb::Unreserve).ok_or_else(|| too("few", "delete"))
+}
+
+/// Refuses a change to what only the configuration says.
+fn of_configuration(verb: &str, pairs: &[Pair]) -> Option<Failure> {
+    let kinds = [("NodeName", "node"), ("PartitionName", "partition")];
+    let (_, kind) = kinds.iter().find(|(key, _)| pairs.iter().any(|pair| pair.is(key, 3)))?;
+    let text = format!("{verb} of a {kind} is not supported");
+    Some(Failure::error(1, "scontrol", text).because(RECONFIGURE))
 }
 
 fn read_write(words: &[String], file: Option<&OsString>) -> Result<Verb, Failure> {
@@ -121,7 +205,7 @@ fn read_write(words: &[String], file: Option<&OsString>) -> Result<Verb, Failure
     }
 }
 
-fn abbreviates(typed: &str, word: &str, shortest: usize) -> bool {
+pub fn abbreviates(typed: &str, word: &str, shortest: usize) -> bool {
     typed.len() >= shortest
         && word.get(..typed.len()).is_some_and(|it| it.eq_ignore_ascii_case(typed))
 }

@@ -1,6 +1,7 @@
-use duly_core::{Limit, Node};
+use duly_core::{Closure, Limit, Partition, PartitionState, Time};
 
-use super::nodes::{NodeRow, NodeState, NodeUse};
+use super::nodes::{NodeRow, NodeUse, partition_state_name};
+use super::state::NodeState;
 use crate::SLURM_VERSION;
 use crate::report::engine::{Field, Value};
 use crate::syntax::fold_hosts;
@@ -8,17 +9,18 @@ use crate::syntax::fold_hosts;
 /// These add up a row's nodes, so they never keep two nodes apart.
 pub const TOTALS: &[&str] = &["CPUsState", "NodeAI", "NodeAIOT", "NodeList", "Nodes"];
 /// These show the least value and a `+`, unless `--exact` keeps the nodes apart.
-pub const RANGES: &[&str] = &["Cores", "CPUs", "Memory", "SocketCoreThread"];
+pub const RANGES: &[&str] =
+    &["Cores", "CPUs", "Memory", "SocketCoreThread", "Sockets", "Threads", "Weight"];
 
 #[rustfmt::skip]
 pub static FIELDS: &[Field<NodeRow>] = &[
     Field::new(' ', "AllocMem", "ALLOCMEM", |row, _| row.each(|it| Value::number(it.used.used_memory_mib)).or("0")),
     Field::unset('S', "AllocNodes", "ALLOCNODES", "all"),
-    Field::new('a', "Available", "AVAIL", |row, _| row.of_partition(|_| "up".into())),
-    Field::new('V', "Cluster", "CLUSTER", |row, _| (*row.view.cluster.name).into()),
+    Field::new('a', "Available", "AVAIL", |row, _| row.of_partition(availability)),
+    Field::new('V', "Cluster", "CLUSTER", |row, _| (*row.cluster().name).into()),
     Field::unset(' ', "Comment", "COMMENT", "(null)"),
-    Field::new('Y', "Cores", "CORES", |row, _| cpus(row, "", "")),
-    Field::new('c', "CPUs", "CPUS", |row, _| cpus(row, "", "")),
+    Field::new('Y', "Cores", "CORES", |row, _| least(row, |it| it.sockets().cores_each.into())),
+    Field::new('c', "CPUs", "CPUS", |row, _| least(row, |it| it.node.cpus.into())),
     Field::unset('O', "CPUsLoad", "CPU_LOAD", "N/A"),
     Field::new('C', "CPUsState", "CPUS(A/I/O/T)", |row, _| tally(row, NodeUse::cpus, true)),
     Field::new('L', "DefaultTime", "DEFAULTTIME", |row, _| row.of_partition(|it| it.default_time.map_or("n/a".into(), Value::from))),
@@ -29,37 +31,37 @@ pub static FIELDS: &[Field<NodeRow>] = &[
     Field::unset('e', "FreeMem", "FREE_MEM", "N/A"),
     Field::new('G', "Gres", "GRES", |row, _| row.each(|it| Value::text_or_null(it.gres()))),
     Field::new(' ', "GresUsed", "GRES_USED", |row, _| row.each(|it| Value::text_or_null(it.gres_used()))),
-    Field::unset('g', "Groups", "GROUPS", "all"),
+    Field::new('g', "Groups", "GROUPS", |row, _| row.of_partition(|it| Value::text_or_null(it.access.allowed_groups.join(",")).or("all"))),
     Field::unset('B', "MaxCPUsPerNode", "MAX_CPUS_PER_NODE", "UNLIMITED"),
-    Field::new('m', "Memory", "MEMORY", |row, _| least(row, |node| node.memory_mib, "", "")),
+    Field::new('m', "Memory", "MEMORY", |row, _| least(row, |it| it.node.memory_mib)),
     Field::new('o', "NodeAddr", "NODE_ADDR", |row, _| row.each(|it| (*it.node.name).into()).or("")),
     Field::new('A', "NodeAI", "NODES(A/I)", |row, _| tally(row, node_counts, false)),
     Field::new('F', "NodeAIOT", "NODES(A/I/O/T)", |row, _| tally(row, node_counts, true)),
     Field::new('n', "NodeHost", "HOSTNAMES", |row, _| by_position(row).or("")),
     Field::new('N', "NodeList", "NODELIST", |row, _| by_position(row).or("")),
     Field::new('D', "Nodes", "NODES", |row, _| Value::number(row.nodes.len() as u64)),
-    Field::unset('h', "OverSubscribe", "OVERSUBSCRIBE", "NO"),
+    Field::new('h', "OverSubscribe", "OVERSUBSCRIBE", |row, _| row.of_partition(|it| if it.is_exclusive { "EXCLUSIVE" } else { "NO" }.into())),
     Field::new('P', "Partition", "PARTITION", |row, _| starred_partition(row)),
     Field::new('R', "PartitionName", "PARTITION", |row, _| row.of_partition(|it| (*it.name).into())),
     Field::unset(' ', "Port", "PORT", "0"),
-    Field::unset('M', "PreemptMode", "PREEMPT_MODE", "OFF"),
-    Field::unset('I', "PriorityJobFactor", "PRIO_JOB_FACTOR", "1"),
-    Field::unset('p', "PriorityTier", "PRIO_TIER", "1"),
+    Field::new('M', "PreemptMode", "PREEMPT_MODE", |row, _| row.preempt_mode().into()),
+    Field::new('I', "PriorityJobFactor", "PRIO_JOB_FACTOR", |row, _| row.of_partition(|it| Value::number(it.job_factor))),
+    Field::new('p', "PriorityTier", "PRIO_TIER", |row, _| row.of_partition(|it| Value::number(it.tier))),
     Field::new('E', "Reason", "REASON", |row, _| row.each(|it| Value::typed(it.reason())).or("none")),
     Field::unset('r', "Root", "ROOT", "no"),
-    Field::unset('s', "Size", "JOB_SIZE", "1-infinite"),
-    Field::new('z', "SocketCoreThread", "S:C:T", |row, _| cpus(row, "1:", ":1")),
-    Field::unset('X', "Sockets", "SOCKETS", "1"),
-    Field::new('t', "StateCompact", "STATE", |row, _| state(row, |it| it.short().to_owned())),
+    Field::new('s', "Size", "JOB_SIZE", |row, _| row.of_partition(job_size)),
+    Field::new('z', "SocketCoreThread", "S:C:T", |row, _| geometry(row)),
+    Field::new('X', "Sockets", "SOCKETS", |row, _| least(row, |it| it.sockets().count.into())),
+    Field::new('t', "StateCompact", "STATE", |row, _| state(row, NodeState::short)),
     Field::new(' ', "StateComplete", "STATECOMPLETE", |row, _| state(row, |it| it.with_flags().to_lowercase())),
-    Field::new('T', "StateLong", "STATE", |row, _| state(row, |it| it.long().to_owned())),
-    Field::unset('Z', "Threads", "THREADS", "1"),
+    Field::new('T', "StateLong", "STATE", |row, _| state(row, NodeState::long)),
+    Field::new('Z', "Threads", "THREADS", |row, _| least(row, |it| it.sockets().threads_a_core.into())),
     Field::new('l', "Time", "TIMELIMIT", |row, _| row.partition().map_or(Limit::Unlimited, |it| it.max_time).into()),
-    Field::unset('H', "TimeStamp", "TIMESTAMP", "Unknown"),
-    Field::unset('u', "User", "USER", "Unknown"),
-    Field::unset('U', "UserLong", "USER", "Unknown"),
+    Field::new('H', "TimeStamp", "TIMESTAMP", |row, _| Value::Time(closure(row).map(|it| Time::from_seconds(it.at.as_seconds())))),
+    Field::new('u', "User", "USER", |row, context| closure(row).map_or("Unknown".into(), |it| context.user_name(it.by).into())),
+    Field::new('U', "UserLong", "USER", |row, context| closure(row).map_or("Unknown".into(), |it| format!("{}({})", context.user_name(it.by), it.by.0).into())),
     Field::new('v', "Version", "VERSION", |_, _| SLURM_VERSION.into()),
-    Field::unset('w', "Weight", "WEIGHT", "1"),
+    Field::new('w', "Weight", "WEIGHT", |row, _| least(row, |it| it.node.weight.into())),
 ];
 
 /// Sorts as the nodes are configured.
@@ -77,24 +79,52 @@ fn starred_partition(row: &NodeRow) -> Value<'_> {
 }
 
 fn state(row: &NodeRow, spell: fn(NodeState) -> String) -> Value<'_> {
-    row.each(|it| Value::Ranked(it.state() as i128, spell(it.state()).into())).or("n/a")
+    row.each(|it| Value::Ranked(it.state().rank(), spell(it.state()).into())).or("n/a")
 }
 
-fn cpus(row: &NodeRow, before: &str, after: &str) -> Value<'static> {
-    least(row, |node| node.cpus.into(), before, after)
+fn availability(partition: &Partition) -> Value<'_> {
+    match partition.state {
+        PartitionState::Inactive => "inact".into(),
+        state => partition_state_name(state).to_lowercase().into(),
+    }
 }
 
-fn least(row: &NodeRow, get: fn(&Node) -> u64, before: &str, after: &str) -> Value<'static> {
-    let least = row.all().map(|it| get(it.node)).min().unwrap_or(0);
-    let more = if row.all().any(|it| get(it.node) > least) { "+" } else { "" };
-    Value::Ranked(least.into(), format!("{before}{least}{more}{after}").into())
+fn job_size(partition: &Partition) -> Value<'_> {
+    match (partition.min_nodes.max(1), partition.max_nodes) {
+        (least, None) => format!("{least}-infinite").into(),
+        (least, Some(most)) if least == most => Value::number(most),
+        (least, Some(most)) => format!("{least}-{most}").into(),
+    }
+}
+
+fn closure(row: &NodeRow) -> Option<&Closure> {
+    row.all().next()?.used.closure.as_ref()
+}
+
+fn least(row: &NodeRow, get: fn(NodeUse) -> u64) -> Value<'static> {
+    let (least, text) = spell_least(row, get);
+    Value::Ranked(least.into(), text.into())
+}
+
+fn spell_least(row: &NodeRow, get: fn(NodeUse) -> u64) -> (u64, String) {
+    let least = row.all().map(get).min().unwrap_or(0);
+    let more = if row.all().any(|it| get(it) > least) { "+" } else { "" };
+    (least, format!("{least}{more}"))
+}
+
+fn geometry(row: &NodeRow) -> Value<'static> {
+    let (_, sockets) = spell_least(row, |it| it.sockets().count.into());
+    let (_, cores) = spell_least(row, |it| it.sockets().cores_each.into());
+    let (_, threads) = spell_least(row, |it| it.sockets().threads_a_core.into());
+    let (cpus, _) = spell_least(row, |it| it.node.cpus.into());
+    Value::Ranked(cpus.into(), format!("{sockets}:{cores}:{threads}").into())
 }
 
 fn node_counts(node: NodeUse) -> [u32; 3] {
     match node.state() {
-        NodeState::Allocated | NodeState::Mixed => [1, 0, 0],
-        NodeState::Idle => [0, 1, 0],
-        NodeState::NotResponding => [0, 0, 1],
+        state if state.is_busy() => [1, 0, 0],
+        state if state.is_out_of_service() => [0, 0, 1],
+        _ => [0, 1, 0],
     }
 }
 

@@ -3,21 +3,20 @@
 pub(super) mod fields;
 pub(super) mod nodes;
 mod selection;
+mod state;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Write;
 use std::rc::Rc;
 
-use duly_core::ClusterView;
-
 use self::fields::{FIELDS, RANGES, TOTALS};
-use self::nodes::NodeRow;
+use self::nodes::{NodeRow, Snapshot};
 use self::selection::Selection;
 use super::asked::{Asked, Clusters};
 use super::engine::{Format, Frame, Order, Style, Table, Width};
 use super::options::{Key, SINFO};
-use super::{Backend, Context, Invocation, Report, Trouble, Variables, json};
+use super::{Backend, Context, Invocation, Report, Trouble, Variables, json, reservations};
 use crate::options::Stop;
 
 const STYLE: Style =
@@ -81,18 +80,25 @@ impl Report for Sinfo {
         context: &mut Context,
         out: &mut dyn Write,
     ) -> Result<(), Trouble> {
-        let view = Rc::new(backend.cluster()?);
-        self.clusters.check("sinfo", &view)?;
+        let snapshot = Snapshot::new(backend.cluster()?, context.now);
+        let view = &snapshot.view;
+        self.clusters.check("sinfo", view)?;
         match (self.lists_reservations, self.is_json) {
-            (true, true) => return Ok(json::list("reservations", [], out)?),
-            (true, false) => return Ok(writeln!(out, "No reservations in the system")?),
+            (true, true) => {
+                let all = reservations::rows(view, context.now);
+                return Ok(json::list("reservations", all.iter().map(json::reservation), out)?);
+            }
+            (true, false) => {
+                let all = reservations::rows(view, context.now);
+                return Ok(reservations::print_table(&all, self.has_header, context, out)?);
+            }
             (false, true) => {
-                let nodes = self.selection.distinct_nodes(&view);
+                let nodes = self.selection.distinct_nodes(&snapshot);
                 return Ok(json::list("nodes", nodes.iter().map(json::node), out)?);
             }
             (false, false) => {}
         }
-        let rows = self.rows(&view, context);
+        let rows = self.rows(&snapshot, context);
         if self.is_built_in {
             self.fit_names(&rows);
         }
@@ -112,12 +118,12 @@ impl Report for Sinfo {
 }
 
 impl Sinfo {
-    fn rows(&self, view: &Rc<ClusterView>, context: &Context) -> Vec<NodeRow> {
-        let partitions = self.selection.partitions(view);
+    fn rows(&self, snapshot: &Rc<Snapshot>, context: &Context) -> Vec<NodeRow> {
+        let partitions = self.selection.partitions(snapshot);
         let singles: Vec<_> = partitions
             .iter()
             .flat_map(|row| {
-                row.nodes.iter().map(|node| NodeRow::of_node(view, *node, row.partition))
+                row.nodes.iter().map(|node| NodeRow::of_node(snapshot, *node, row.partition))
             })
             .collect();
         if self.is_per_node {

@@ -1,16 +1,29 @@
 //! A node as reports describe it.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use duly_core::{ClusterView, GPU, Node, NodeView, Partition, Pool};
+use duly_core::{
+    ClosureKind, Cluster, ClusterView, GPU, Name, Node, NodeView, Partition, PartitionState, Pool,
+    PreemptMode, Resource, Sockets, Time, WHOLE_WEIGHT,
+};
 
+use super::state::{Base, NodeState};
 use crate::report::engine::Value;
+use crate::report::reservations::is_active;
 use crate::report::tres::Tres;
+
+/// A cluster at one instant.
+pub struct Snapshot {
+    pub view: ClusterView,
+    /// The nodes that reservations hold, and whether for maintenance.
+    reserved: HashMap<Name, bool>,
+}
 
 /// Some nodes, seen through one partition or through none.
 #[derive(Clone)]
 pub struct NodeRow {
-    pub view: Rc<ClusterView>,
+    snapshot: Rc<Snapshot>,
     /// A position in the cluster's partitions.
     pub partition: Option<usize>,
     /// Positions in the cluster's nodes, ascending.
@@ -21,39 +34,49 @@ pub struct NodeRow {
 pub struct NodeUse<'a> {
     pub node: &'a Node,
     pub used: &'a NodeView,
+    reserved: &'a HashMap<Name, bool>,
 }
 
-/// In the order that sorting by state gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NodeState {
-    Idle,
-    Allocated,
-    Mixed,
-    NotResponding,
+impl Snapshot {
+    pub fn new(view: ClusterView, now: Time) -> Rc<Self> {
+        let mut reserved = HashMap::new();
+        for reservation in view.reservations.iter().filter(|it| is_active(it, now)) {
+            for node in &reservation.nodes {
+                *reserved.entry(node.clone()).or_default() |= reservation.is_maintenance;
+            }
+        }
+        Rc::new(Self { view, reserved })
+    }
+
+    pub fn node(&self, at: usize) -> Option<NodeUse<'_>> {
+        let (node, used) = self.view.cluster.nodes.get(at).zip(self.view.nodes.get(at))?;
+        Some(NodeUse { node, used, reserved: &self.reserved })
+    }
 }
 
 impl NodeRow {
-    pub fn of_node(view: &Rc<ClusterView>, node: usize, partition: Option<usize>) -> Self {
-        Self { view: Rc::clone(view), partition, nodes: vec![node] }
+    pub fn of_node(snapshot: &Rc<Snapshot>, node: usize, partition: Option<usize>) -> Self {
+        Self { snapshot: Rc::clone(snapshot), partition, nodes: vec![node] }
     }
 
-    pub fn whole_partitions(view: &Rc<ClusterView>) -> impl Iterator<Item = Self> {
-        view.cluster.partitions.iter().enumerate().map(|(at, partition)| Self {
-            view: Rc::clone(view),
+    pub fn whole_partitions(snapshot: &Rc<Snapshot>) -> impl Iterator<Item = Self> {
+        snapshot.view.cluster.partitions.iter().enumerate().map(|(at, partition)| Self {
+            snapshot: Rc::clone(snapshot),
             partition: Some(at),
             nodes: partition.nodes.iter().map(|id| id.index()).collect(),
         })
     }
 
+    pub fn cluster(&self) -> &Cluster {
+        &self.snapshot.view.cluster
+    }
+
     pub fn partition(&self) -> Option<&Partition> {
-        self.view.cluster.partitions.get(self.partition?)
+        self.cluster().partitions.get(self.partition?)
     }
 
     pub fn all(&self) -> impl Iterator<Item = NodeUse<'_>> {
-        let ClusterView { cluster, nodes, .. } = &*self.view;
-        self.nodes
-            .iter()
-            .filter_map(|&at| Some(NodeUse { node: cluster.nodes.get(at)?, used: nodes.get(at)? }))
+        self.nodes.iter().filter_map(|&at| self.snapshot.node(at))
     }
 
     /// A value that all of the row's nodes share. Null if there is no node.
@@ -71,37 +94,80 @@ impl NodeRow {
             let find = |&at| partition.nodes.binary_search_by_key(&at, |id| id.index()).is_ok();
             self.nodes.first().is_some_and(find)
         };
-        self.view.cluster.partitions.iter().filter(has_node).map(|it| &*it.name).collect()
+        self.cluster().partitions.iter().filter(has_node).map(|it| &*it.name).collect()
+    }
+
+    pub fn preempt_mode(&self) -> &'static str {
+        let own = self.partition().and_then(|it| it.preempt_mode);
+        preempt_mode_name(own.unwrap_or(self.cluster().settings.preemption.mode))
     }
 
     pub fn configured(&self) -> Tres<'_> {
-        let mut tres = Tres { is_billed: true, ..Tres::default() };
+        let mut tres = Tres::default();
         for NodeUse { node, .. } in self.all() {
             tres.add_node(node.cpus, node.memory_mib, node.pools.iter().map(|it| (it, it.count)));
         }
-        tres
+        Tres { billing: self.billing(&tres), ..tres }
+    }
+
+    /// What a job that took all of the row's nodes would be billed.
+    fn billing(&self, all: &Tres) -> u64 {
+        let weights = self.partition().map(|it| &it.billing).filter(|it| !it.is_empty());
+        let Some(weights) = weights else { return all.cpus };
+        let amount = |resource: &Resource| match resource {
+            Resource::Cpu => all.cpus.into(),
+            Resource::Memory => all.memory_mib.into(),
+            Resource::Node => all.nodes.into(),
+            Resource::Gres(name, kind) => {
+                let pools = self.all().flat_map(|it| &it.node.pools);
+                let pools =
+                    pools.filter(|it| it.name == *name && (kind.is_none() || it.kind == *kind));
+                pools.map(|pool| u128::from(pool.count)).sum()
+            }
+            Resource::Billing | Resource::Licence(_) => 0u128,
+        };
+        let parts = weights.iter().map(|(it, weight)| amount(it).saturating_mul((*weight).into()));
+        let takes_heaviest = self.cluster().settings.accounting.bills_heaviest;
+        let total = parts.fold(0, if takes_heaviest { u128::max } else { u128::saturating_add });
+        (total / u128::from(WHOLE_WEIGHT)).try_into().unwrap_or(u64::MAX)
     }
 }
 
 impl<'a> NodeUse<'a> {
     pub fn state(self) -> NodeState {
-        match self.used.used_cpus {
-            _ if !self.used.is_ready => NodeState::NotResponding,
-            0 => NodeState::Idle,
-            used if used < self.node.cpus => NodeState::Mixed,
-            _ => NodeState::Allocated,
+        let (used, reserved) = (self.used, self.reserved.get(&self.node.name));
+        let closure = used.closure.as_ref().map(|it| it.kind);
+        let base = match used.used_cpus {
+            _ if !used.is_ready || closure == Some(ClosureKind::Down) => Base::Down,
+            // A suspended job has no CPUs, and the node is not drained until it is gone.
+            0 if closure.is_none() || used.used_memory_mib == 0 => Base::Idle,
+            cpus if cpus < self.node.cpus => Base::Mixed,
+            _ => Base::Allocated,
+        };
+        NodeState {
+            base,
+            drains: closure == Some(ClosureKind::Drained),
+            is_reserved: reserved.is_some(),
+            is_in_maintenance: reserved == Some(&true),
+            is_silent: !used.is_ready,
         }
     }
 
-    pub fn reason(self) -> Option<&'static str> {
-        (!self.used.is_ready).then_some("Not responding")
+    pub fn reason(self) -> Option<&'a str> {
+        let given = self.used.closure.as_ref().map(|closure| &*closure.reason);
+        given.or((!self.used.is_ready).then_some("Not responding"))
     }
 
     /// Its CPUs that are allocated, idle and neither.
     pub fn cpus(self) -> [u32; 3] {
         let (used, free) =
             (self.used.used_cpus, self.node.cpus.saturating_sub(self.used.used_cpus));
-        if self.used.is_ready { [used, free, 0] } else { [used, 0, free] }
+        if self.state().is_out_of_service() { [used, 0, free] } else { [used, free, 0] }
+    }
+
+    pub fn sockets(self) -> Sockets {
+        let plain = Sockets { count: 1, cores_each: self.node.cpus, threads_a_core: 1 };
+        self.node.sockets.unwrap_or(plain)
     }
 
     pub fn features(self) -> String {
@@ -130,9 +196,9 @@ impl<'a> NodeUse<'a> {
     }
 
     pub fn configured(self) -> Tres<'a> {
-        let (mut tres, node) = (Tres { is_billed: true, ..Tres::default() }, self.node);
+        let (mut tres, node) = (Tres::default(), self.node);
         tres.add_node(node.cpus, node.memory_mib, node.pools.iter().map(|it| (it, it.count)));
-        Tres { nodes: 0, ..tres }
+        Tres { nodes: 0, billing: tres.cpus, ..tres }
     }
 
     pub fn allocated(self) -> Tres<'a> {
@@ -146,17 +212,22 @@ impl<'a> NodeUse<'a> {
     }
 }
 
-impl NodeState {
-    pub fn short(self) -> &'static str {
-        ["idle", "alloc", "mix", "down*"][self as usize]
+pub fn partition_state_name(state: PartitionState) -> &'static str {
+    match state {
+        PartitionState::Up => "UP",
+        PartitionState::Down => "DOWN",
+        PartitionState::Draining => "DRAIN",
+        PartitionState::Inactive => "INACTIVE",
     }
+}
 
-    pub fn long(self) -> &'static str {
-        ["idle", "allocated", "mixed", "down*"][self as usize]
-    }
-
-    pub fn with_flags(self) -> &'static str {
-        ["IDLE", "ALLOCATED", "MIXED", "DOWN+NOT_RESPONDING"][self as usize]
+pub fn preempt_mode_name(mode: PreemptMode) -> &'static str {
+    match mode {
+        PreemptMode::Off => "OFF",
+        PreemptMode::Cancel => "CANCEL",
+        PreemptMode::Requeue => "REQUEUE",
+        PreemptMode::Suspend => "SUSPEND",
+        PreemptMode::Checkpoint => "CHECKPOINT",
     }
 }
 

@@ -1,4 +1,4 @@
-use duly_core::{Per, Status};
+use duly_core::{Limit, Per, Status};
 
 use crate::labels;
 use crate::report::engine::{Field, Value};
@@ -14,7 +14,7 @@ pub static FIELDS: &[Field<JobRow>] = &[
     Field::new('F', "ArrayJobID", "ARRAY_JOB_ID", |row, _| Value::number(row.job.origin().0)),
     Field::new('K', "ArrayTaskID", "ARRAY_TASK_ID", |row, context| job::tasks(row, context).or("N/A")),
     Field::unset(' ', "AssocID", "ASSOC_ID", "0"),
-    Field::unset(' ', "BatchFlag", "BATCH_FLAG", "1"),
+    Field::new(' ', "BatchFlag", "BATCH_FLAG", job::batch_flag),
     Field::new('B', "BatchHost", "EXEC_HOST", |row, _| row.batch_host().unwrap_or("n/a").into()),
     Field::unset(' ', "BoardsPerNode", "BOARDS_PER_NODE", "0"),
     Field::unset(' ', "BurstBuffer", "BURST_BUFFER", "(null)"),
@@ -28,7 +28,7 @@ pub static FIELDS: &[Field<JobRow>] = &[
     Field::unset('I', "Cores", "CORES_PER_SOCKET", "*"),
     Field::unset('X', "CoreSpec", "CORE_SPEC", "N/A"),
     Field::new(' ', "cpus-per-task", "CPUS_PER_TASK", job::cpus_per_task),
-    Field::unset(' ', "cpus-per-tres", "CPUS_PER_TRES", "N/A"),
+    Field::new(' ', "cpus-per-tres", "CPUS_PER_TRES", |row, _| row.cpus_per_gpu().or("N/A")),
     Field::unset(' ', "Deadline", "DEADLINE", "N/A"),
     Field::unset(' ', "DelayBoot", "DELAY_BOOT", "0:00"),
     Field::new('E', "Dependency", "DEPENDENCY", job::dependency),
@@ -46,7 +46,7 @@ pub static FIELDS: &[Field<JobRow>] = &[
     Field::new('i', "JobArrayID", "JOBID", job::id),
     Field::new('A', "JobID", "JOBID", job::raw_id),
     Field::new(' ', "LastSchedEval", "LAST_SCHED_EVAL", job::last_considered),
-    Field::unset('W', "Licenses", "LICENSES", "(null)"),
+    Field::new('W', "Licenses", "LICENSES", job::licences),
     Field::new(' ', "MaxCPUs", "MAX_CPUS", job::cpus),
     Field::new(' ', "MaxNodes", "MAX_NODES", |row, _| Value::number(row.max_nodes().unwrap_or(row.job.size.nodes))),
     Field::unset(' ', "MCSLabel", "MCSLABEL", "(null)"),
@@ -71,22 +71,22 @@ pub static FIELDS: &[Field<JobRow>] = &[
     Field::new('h', "OverSubscribe", "OVER_SUBSCRIBE", job::oversubscribe),
     Field::new('P', "Partition", "PARTITION", job::partition),
     Field::new(' ', "PendingTime", "PENDING_TIME", |row, context| Value::number((row.started().unwrap_or(context.now) - row.job.submitted).as_seconds().max(0))),
-    Field::unset(' ', "PreemptTime", "PREEMPT_TIME", "N/A"),
+    Field::new(' ', "PreemptTime", "PREEMPT_TIME", |row, _| Value::Time(row.preempted())),
     Field::unset(' ', "Prefer", "PREFER", "(null)"),
     Field::new('p', "Priority", "PRIORITY", |row, _| Value::Ranked(row.priority().into(), fraction(row.priority()).into())),
     Field::new('Q', "PriorityLong", "PRIORITY", job::priority),
     Field::unset(' ', "Profile", "PROFILE", "NotSet"),
     Field::new('q', "QOS", "QOS", job::qos),
-    Field::new('r', "Reason", "REASON", |row, _| row.reason().into()),
+    Field::new('r', "Reason", "REASON", |row, _| Value::Text(row.full_reason())),
     Field::new('R', "ReasonList", "NODELIST(REASON)", |row, context| match row.job.status() {
-        Status::Waiting | Status::Failed | Status::TimedOut => format!("({})", row.reason()).into(),
+        Status::Waiting | Status::Failed | Status::TimedOut => format!("({})", row.full_reason()).into(),
         _ => job::nodes(row, context).or(""),
     }),
     Field::unset(' ', "Reboot", "REBOOT", "0"),
     Field::new('n', "ReqNodes", "REQ_NODES", |row, context| job::required_nodes(row, context).or("")),
-    Field::unset(' ', "ReqSwitch", "REQ_SWITCH", "0"),
+    Field::new(' ', "ReqSwitch", "REQ_SWITCH", |row, _| Value::number(row.job.request.switches.map_or(0, |it| it.count))),
     Field::new(' ', "Requeue", "REQUEUE", job::requeue),
-    Field::unset('v', "Reservation", "RESERVATION", "(null)"),
+    Field::new('v', "Reservation", "RESERVATION", job::reservation),
     Field::unset(' ', "ResizeTime", "RESIZE_TIME", "N/A"),
     Field::new(' ', "RestartCnt", "RESTART_COUNT", job::restarts),
     Field::new('Y', "SchedNodes", "SCHEDNODES", job::planned_nodes),
@@ -117,9 +117,31 @@ pub static FIELDS: &[Field<JobRow>] = &[
     Field::new(' ', "tres-per-task", "TRES_PER_TASK", |row, _| row.gres_per(Per::Task).or("N/A")),
     Field::new('U', "UserID", "UID", job::uid),
     Field::new('u', "UserName", "USER", job::user),
-    Field::unset(' ', "Wait4Switch", "WAIT4SWITCH", "0:00"),
+    Field::new(' ', "Wait4Switch", "WAIT4SWITCH", |row, _| row.switch_wait().into()),
     Field::new('w', "WCKey", "WCKEY", job::wckey),
     Field::new('Z', "WorkDir", "WORK_DIR", job::work_dir),
+];
+
+/// The fields of `--steps`.
+#[rustfmt::skip]
+pub static STEP_FIELDS: &[Field<JobRow>] = &[
+    Field::new(' ', "ArrayJobID", "ARRAY_JOB_ID", |row, _| Value::number(row.job.origin().0)),
+    Field::new(' ', "ArrayTaskID", "ARRAY_TASK_ID", |row, context| job::tasks(row, context).or("N/A")),
+    Field::new(' ', "Cluster", "CLUSTER", job::cluster),
+    Field::new(' ', "JobID", "JOBID", |row, _| Value::number(row.job.id.0)),
+    Field::new(' ', "Name", "NAME", job::name),
+    Field::new('N', "Nodes", "NODELIST", job::nodes),
+    Field::new(' ', "NumCPUs", "CPUS", job::cpus),
+    Field::new('A', "NumTasks", "TASKS", job::task_count),
+    Field::new('P', "Partition", "PARTITION", job::partition),
+    Field::new('S', "StartTime", "START_TIME", |row, _| Value::Time(row.started())),
+    Field::new('i', "StepID", "STEPID", job::id),
+    Field::new('j', "StepName", "NAME", job::name),
+    Field::new(' ', "StepState", "STATE", |row, _| row.state().into()),
+    Field::new('l', "TimeLimit", "TIME_LIMIT", |_, _| Limit::Unlimited.into()),
+    Field::new('M', "TimeUsed", "TIME", job::elapsed),
+    Field::new('U', "UserID", "UID", job::uid),
+    Field::new('u', "UserName", "USER", job::user),
 ];
 
 fn fraction(priority: u32) -> String {

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use duly_core::{ClusterView, JobFilter, JobQuery, JobView, Status, TaskSet};
+use duly_core::{ClusterView, JobFilter, JobQuery, JobView, Name, Status, TaskSet};
 
-use self::fields::FIELDS;
+use self::fields::{FIELDS, STEP_FIELDS};
 use super::asked::{Asked, Clusters, find_user};
-use super::engine::{Format, Frame, Order, Style, Table};
-use super::job::{self, JobRow};
+use super::engine::{Format, Frame, Order, Style, Table, Value};
+use super::job::{self, JobRow, StepList};
 use super::options::{Key, SQUEUE};
 use super::{Backend, Context, Invocation, MIN_JOB_AGE, Report, Trouble, Variables, json};
 use crate::Failure;
@@ -21,6 +21,8 @@ use crate::syntax::{STATE_NAMES, parse_job_refs, parse_states};
 const DEFAULT: &str = "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
 const LONG: &str = "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R";
 const START: &str = "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R";
+const STEPS: &str = "%.15i %.8j %.9P %.8u %.9M %N";
+const MAX_NOTES: usize = 3;
 const STYLE: Style =
     Style { null: "(null)", no_time: "N/A", unlimited: "UNLIMITED", pads_spans: false };
 
@@ -28,6 +30,9 @@ pub struct Squeue {
     filter: JobFilter,
     /// Something was asked for that no job has, which an empty list in a filter cannot say.
     matches_nothing: bool,
+    licences: Vec<Name>,
+    /// With it, the rows are steps.
+    steps: Option<StepList>,
     clusters: Clusters,
     format: Format<JobRow>,
     order: Order<JobRow>,
@@ -51,23 +56,31 @@ impl Report for Squeue {
                 Please remove one and retry.";
             return Err(asked.fatal(text).into());
         }
+        let steps = asked.last(Key::Steps).map(|list| StepList::parse(&list)).transpose();
+        let steps = steps.map_err(|(item, cause)| {
+            asked.error(format_args!("Invalid job step id: {item}")).because(cause)
+        })?;
+        let fields = if steps.is_some() { STEP_FIELDS } else { FIELDS };
         let (layout, order) = match (is_start, is_long) {
+            _ if steps.is_some() => (STEPS, "P,i"),
             (true, _) => (START, "S"),
             (false, true) => (LONG, "P,t,-p"),
             (false, false) => (DEFAULT, "P,t,-p"),
         };
-        let format = asked.columns(FIELDS, !is_long && !is_start)?;
-        let order = Order::parse(asked.last(Key::Sort).as_deref().unwrap_or(order), FIELDS)
+        let format = asked.columns(fields, !is_long && !is_start && steps.is_none())?;
+        let sort = asked.last(Key::Sort).filter(|_| steps.is_none() || asked.was_typed(Key::Sort));
+        let order = Order::parse(sort.as_deref().unwrap_or(order), fields)
             .map_err(|item| asked.error(format_args!("Invalid sort specification: {item}")))?;
-        let filter = read_filter(&mut asked, context)?;
+        let mut filter = read_filter(&mut asked, context)?;
+        filter.jobs.extend(steps.iter().flat_map(|list| list.jobs.iter().cloned()));
         let report = Self {
             matches_nothing: (filter.users.is_empty() && !asked.list(Key::Users).is_empty())
-                || (filter.statuses.is_empty() && !asked.list(Key::States).is_empty())
-                || asked.has(Key::Reservation)
-                || asked.has(Key::Licenses),
+                || (filter.statuses.is_empty() && !asked.list(Key::States).is_empty()),
             filter,
+            licences: asked.list(Key::Licenses),
+            steps,
             clusters: Clusters(asked.list(Key::Clusters)),
-            format: format.unwrap_or_else(|| Format::from_letters(layout, FIELDS)),
+            format: format.unwrap_or_else(|| Format::from_letters(layout, fields)),
             order,
             has_header: !asked.has(Key::NoHeader),
             has_date: is_long || asked.has(Key::Iterate),
@@ -94,8 +107,16 @@ impl Report for Squeue {
             self.check_nodes(&view)?;
             context.cluster = Some(view.cluster.name.clone());
         }
-        let rows = job::rows(self.fetch(backend, context)?);
+        let mut rows = job::rows(self.fetch(backend, context)?);
+        if let Some(list) = &self.steps {
+            rows =
+                rows.iter().flat_map(JobRow::live_steps).filter(|it| list.includes(it)).collect();
+        }
+        context.notes = if self.is_json { Vec::new() } else { explain_waits(&rows, context) };
         let rows = self.order.arrange(&rows, context);
+        if self.is_json && self.steps.is_some() {
+            return Ok(json::list("steps", rows.iter().map(|row| json::step(row, context)), out)?);
+        }
         if self.is_json {
             let mut list = json::List::open("jobs", out)?;
             self.each(&rows, |row| list.add(&json::queued_job(row, context)))?;
@@ -128,8 +149,10 @@ impl Squeue {
 
     fn fetch(&self, backend: &mut dyn Backend, context: &Context) -> Result<Vec<JobView>, Failure> {
         let recent = Some(context.now - MIN_JOB_AGE);
-        let wants_ended = self.filter.statuses.iter().any(|status| *status > Status::Stopping);
-        let query = |filter, ended_since| JobQuery { filter, ended_since, submitted_until: None };
+        let has_ended =
+            |status: &Status| *status > Status::Stopping && *status != Status::Suspended;
+        let wants_ended = self.filter.statuses.iter().any(has_ended);
+        let query = |filter, ended_since| JobQuery { filter, ended_since, ..JobQuery::default() };
         let mut jobs = backend.jobs(&query(self.filter.clone(), recent.filter(|_| wants_ended)))?;
         // An unknown id is an error alone, and no error in a list.
         if let ([only], true) = (&self.filter.jobs[..], jobs.is_empty())
@@ -137,7 +160,11 @@ impl Squeue {
         {
             return Err(Failure::new(1, "slurm_load_jobs error: Invalid job id specified"));
         }
-        jobs.retain(|_| !self.matches_nothing);
+        let has_licence = |job: &JobView| {
+            self.licences.is_empty()
+                || job.request.licences.iter().any(|(name, _)| self.licences.contains(name))
+        };
+        jobs.retain(|job| !self.matches_nothing && has_licence(job));
         Ok(jobs)
     }
 
@@ -164,6 +191,27 @@ impl Squeue {
     }
 }
 
+/// One note for each different cause, the caller's own jobs first.
+fn explain_waits(rows: &[JobRow], context: &Context) -> Vec<String> {
+    let mut waiting: Vec<_> = rows.iter().filter_map(|row| Some((row, row.detail()?))).collect();
+    waiting.sort_by_key(|(row, _)| row.job.spec.owner.uid != context.caller);
+    let (mut told, mut notes) = (Vec::new(), Vec::new());
+    for (row, detail) in waiting {
+        if told.contains(&detail) {
+            continue;
+        }
+        if told.len() == MAX_NOTES {
+            notes.push("for the other jobs, add -O JobID,system_comment:0".to_owned());
+            break;
+        }
+        told.push(detail);
+        if let Value::Ranked(_, id) = job::id(row, context) {
+            notes.push(format!("job {id} waits: {detail}"));
+        }
+    }
+    notes
+}
+
 fn read_filter(asked: &mut Asked, context: &Context) -> Result<JobFilter, Failure> {
     let ids = asked.last(Key::Jobs).unwrap_or_default();
     let jobs = parse_job_refs(&ids).map_err(|cause| {
@@ -188,6 +236,7 @@ fn read_filter(asked: &mut Asked, context: &Context) -> Result<JobFilter, Failur
         accounts: asked.list(Key::Accounts),
         qos: asked.list(Key::Qos),
         statuses: read_states(asked)?,
+        reservations: asked.list(Key::Reservation),
         nodes: asked.hosts()?,
     })
 }

@@ -1,0 +1,76 @@
+//! Why a job waits or ended, in Slurm's words and in plain ones.
+
+use std::borrow::Cow;
+
+use duly_core::{Detail, Hold, Outcome, Phase, Reason};
+
+use super::JobRow;
+use crate::limits::reason_name;
+use crate::syntax::fold_hosts;
+
+impl JobRow {
+    /// Slurm's name for it, which is one word.
+    pub fn reason(&self) -> Cow<'static, str> {
+        match (&self.job.phase, self.detail()) {
+            (Phase::Waiting { reason: Reason::OverLimit, .. }, Some(Detail::Breach(breach))) => {
+                reason_name(breach).into()
+            }
+            (Phase::Waiting { reason, .. }, _) => waiting_name(*reason).into(),
+            (Phase::Ended(ending), _) => ending_name(ending.outcome).into(),
+            (Phase::Running | Phase::Suspended(_) | Phase::Stopping { .. }, _) => "None".into(),
+        }
+    }
+
+    /// With what Slurm adds to the name when nodes cannot be had.
+    pub fn full_reason(&self) -> Cow<'static, str> {
+        let Phase::Waiting { reason, .. } = self.job.phase else { return self.reason() };
+        let more = match (reason, self.detail()) {
+            (Reason::NodesUnavailable, Some(Detail::Nodes(nodes))) if !nodes.is_empty() => {
+                &format!("UnavailableNodes:{}", fold_hosts(nodes))
+            }
+            (Reason::Maintenance, _) => "Reserved for maintenance",
+            (Reason::Reserved, _) => "May be reserved for other job",
+            _ => return self.reason(),
+        };
+        format!("{}, {more}", self.reason()).into()
+    }
+
+    pub fn detail(&self) -> Option<&Detail> {
+        if let Phase::Waiting { detail, .. } = &self.job.phase { detail.as_deref() } else { None }
+    }
+}
+
+fn waiting_name(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Resources => "Resources",
+        Reason::Priority => "Priority",
+        Reason::Held(Hold::User) => "JobHeldUser",
+        Reason::Held(Hold::Operator) => "JobHeldAdmin",
+        Reason::BeginTime => "BeginTime",
+        Reason::Dependency => "Dependency",
+        Reason::DependencyFailed => "DependencyNeverSatisfied",
+        Reason::ArrayThrottle => "JobArrayTaskLimit",
+        Reason::TooLong => "PartitionTimeLimit",
+        Reason::TooWide => "PartitionConfig",
+        Reason::NodesUnavailable | Reason::Reserved | Reason::Maintenance => "ReqNodeNotAvail",
+        Reason::OverLimit => "AccountingPolicy",
+        Reason::Licences => "Licenses",
+        Reason::ReservationAhead => "Reservation",
+        Reason::ReservationGone => "ReservationDeleted",
+        Reason::PartitionDown => "PartitionDown",
+    }
+}
+
+fn ending_name(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Completed
+        | Outcome::Cancelled { .. }
+        | Outcome::Preempted { .. }
+        | Outcome::Requeued(_) => "None",
+        Outcome::Failed => "NonZeroExitCode",
+        Outcome::LaunchFailed => "JobLaunchFailure",
+        Outcome::TimedOut => "TimeLimit",
+        Outcome::DependencyFailed => "DependencyNeverSatisfied",
+        Outcome::NodeFailed => "NodeDown",
+    }
+}

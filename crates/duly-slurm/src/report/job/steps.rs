@@ -1,0 +1,111 @@
+//! A job's steps, and lists that name them.
+
+use duly_core::{JobFilter, JobRef, Outcome, Status, Step};
+
+use super::JobRow;
+use crate::syntax::parse_job_refs;
+
+/// What a row stands for.
+#[derive(Clone)]
+pub enum Part {
+    Whole,
+    /// The run of the job's script, which Slurm lists as the step `batch`.
+    Script,
+    Step(Box<Step>),
+}
+
+impl JobRow {
+    pub fn is_step(&self) -> bool {
+        !matches!(self.part, Part::Whole)
+    }
+
+    /// Only a step that `srun` started.
+    pub fn step(&self) -> Option<&Step> {
+        if let Part::Step(step) = &self.part { Some(step) } else { None }
+    }
+
+    /// What follows the dot in its id.
+    pub fn step_id(&self) -> Option<String> {
+        match &self.part {
+            Part::Whole => None,
+            Part::Script => Some("batch".to_owned()),
+            Part::Step(step) => Some(step.number.to_string()),
+        }
+    }
+
+    /// The script first, and then by number.
+    pub fn steps(&self) -> impl Iterator<Item = Self> {
+        let (run, spec) = (self.job.run.as_ref(), &self.job.spec);
+        let has_script = run.is_some() && spec.program.is_some() && !spec.is_interactive;
+        let steps = run.into_iter().flat_map(|run| &run.steps);
+        let parts = steps.map(|step| Part::Step(Box::new(step.clone())));
+        let parts = has_script.then_some(Part::Script).into_iter().chain(parts);
+        parts.map(|part| Self { job: self.job.clone(), part })
+    }
+
+    /// Those that have not ended, with the script last.
+    pub fn live_steps(&self) -> Vec<Self> {
+        let mut steps: Vec<_> = self.steps().filter(|it| it.ended().is_none()).collect();
+        steps.sort_by_key(|it| it.step().is_none());
+        steps
+    }
+
+    pub fn status(&self) -> Status {
+        let Some(step) = self.step() else { return self.job.status() };
+        match step.ending.as_ref().map(|it| (it.outcome, it.exit.signal)) {
+            Some((Outcome::Completed, _)) => Status::Completed,
+            Some((Outcome::Failed | Outcome::LaunchFailed, 0)) => Status::Failed,
+            Some(_) => Status::Cancelled,
+            None if self.job.ending().is_some() => Status::Cancelled,
+            None if self.job.status() == Status::Suspended => Status::Suspended,
+            None => Status::Running,
+        }
+    }
+}
+
+/// A list such as `7,8.0,9_2.batch`.
+#[derive(Default)]
+pub struct StepList {
+    /// Every job that it names, with a step or without.
+    pub jobs: Vec<JobRef>,
+    whole: JobFilter,
+    steps: Vec<(JobFilter, String)>,
+}
+
+impl StepList {
+    /// The error is the item at fault, and why.
+    pub fn parse(mut rest: &str) -> Result<Self, (String, String)> {
+        let mut list = Self::default();
+        while !rest.is_empty() {
+            // Only the last job before a dot comes with a step.
+            let (ids, after) = rest.split_once('.').unwrap_or((rest, ""));
+            let mut jobs = parse_job_refs(ids).map_err(|it| (ids.to_owned(), it.to_string()))?;
+            list.jobs.extend(jobs.iter().cloned());
+            let step;
+            (step, rest) = after.split_once(',').unwrap_or((after, ""));
+            if !step.is_empty() {
+                let id = match step {
+                    "batch" | "extern" => Some(step.to_owned()),
+                    _ => step.parse::<u32>().ok().map(|number| number.to_string()),
+                };
+                let (job, id) = jobs.pop().zip(id).ok_or_else(|| {
+                    (format!("{ids}.{step}"), "write a step as 7.batch or 7.0".to_owned())
+                })?;
+                list.steps.push((JobFilter { jobs: vec![job], ..JobFilter::default() }, id));
+            }
+            list.whole.jobs.extend(jobs);
+        }
+        Ok(list)
+    }
+
+    /// For a row of one of its jobs.
+    pub fn includes(&self, row: &JobRow) -> bool {
+        let names = |filter: &JobFilter| {
+            !filter.jobs.is_empty() && filter.selector().select(row.job.clone()).is_some()
+        };
+        let own = row.step_id();
+        self.steps.is_empty()
+            || names(&self.whole)
+            || self.steps.iter().any(|(job, id)| own.as_ref() == Some(id) && names(job))
+    }
+}

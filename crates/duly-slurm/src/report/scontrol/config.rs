@@ -1,0 +1,103 @@
+//! `scontrol show config`.
+
+use std::collections::BTreeSet;
+
+use duly_core::{Accounting, ClusterView, PreemptBy, PriorityWeights, Span};
+
+use crate::SLURM_VERSION;
+use crate::limits::resource_name;
+use crate::report::MIN_JOB_AGE;
+use crate::report::engine::clock;
+use crate::report::sinfo::nodes::preempt_mode_name;
+
+type Setting = (&'static str, String);
+
+/// The keys of `slurm.conf` that say something true of this cluster, and `DulyPolicy`.
+pub fn settings(view: &ClusterView, weights: Option<&PriorityWeights>) -> Vec<Setting> {
+    let (cluster, settings) = (&view.cluster, &view.cluster.settings);
+    let pools = cluster.nodes.iter().flat_map(|node| &node.pools);
+    let gres: BTreeSet<_> = pools.map(|pool| pool.name.to_string()).collect();
+    let licences = cluster.licences.iter().map(|it| format!("{}:{}", it.name, it.count));
+    let preempt_type = match settings.preemption.by {
+        None => "preempt/none",
+        Some(PreemptBy::Tier) => "preempt/partition_prio",
+        Some(PreemptBy::Qos) => "preempt/qos",
+    };
+    let topology = if cluster.switches.is_empty() { "topology/none" } else { "topology/tree" };
+    let priority = if weights.is_some() { "priority/multifactor" } else { "priority/basic" };
+    let flags = [
+        ("SMALL_RELATIVE_TO_TIME", weights.is_some_and(|it| it.size_by_time)),
+        ("MAX_TRES", settings.accounting.bills_heaviest),
+    ];
+    let mut all = vec![
+        ("AccountingStorageEnforce", enforced(settings.accounting)),
+        ("ClusterName", cluster.name.to_string()),
+        match settings.default_memory_per_cpu_mib {
+            Some(mib) => ("DefMemPerCPU", mib.to_string()),
+            None => ("DefMemPerNode", "UNLIMITED".to_owned()),
+        },
+        (
+            "DependencyParameters",
+            chosen([("kill_invalid_depend", settings.cancels_failed_dependents)]),
+        ),
+        ("DulyPolicy", view.policy.to_string()),
+        ("EnforcePartLimits", if settings.refuse_oversized { "ANY" } else { "NO" }.to_owned()),
+        ("FirstJobId", settings.first_job_id.to_string()),
+        ("GresTypes", list(gres)),
+        ("JobRequeue", u8::from(settings.requeues).to_string()),
+        ("KillWait", format!("{} sec", settings.margins.grace.as_seconds())),
+        ("Licenses", list(licences)),
+        ("MaxArraySize", settings.max_array_size.to_string()),
+        ("MinJobAge", format!("{} sec", MIN_JOB_AGE.as_seconds())),
+        ("PreemptExemptTime", clock(settings.preemption.guaranteed_runtime)),
+        ("PreemptMode", preempt_mode_name(settings.preemption.mode).to_owned()),
+        ("PreemptType", preempt_type.to_owned()),
+        ("PriorityDecayHalfLife", clock(settings.accounting.half_life.unwrap_or(Span::ZERO))),
+        ("PriorityFlags", chosen(flags)),
+        ("PriorityType", priority.to_owned()),
+        (
+            "SchedulerParameters",
+            format!("max_switch_wait={}", settings.max_switch_wait.as_seconds()),
+        ),
+        ("SelectType", "select/cons_tres".to_owned()),
+        ("SelectTypeParameters", "CR_CPU_MEMORY".to_owned()),
+        ("SLURM_VERSION", SLURM_VERSION.to_owned()),
+        ("TopologyPlugin", topology.to_owned()),
+    ];
+    all.extend(weights.into_iter().flat_map(multifactor));
+    all.sort_by_cached_key(|(key, _)| key.to_lowercase());
+    all
+}
+
+fn multifactor(weights: &PriorityWeights) -> [Setting; 9] {
+    let resources =
+        weights.resources.iter().map(|(it, weight)| format!("{}={weight}", resource_name(it)));
+    [
+        ("PriorityCalcPeriod", clock(weights.period)),
+        ("PriorityFavorSmall", if weights.favours_small { "Yes" } else { "No" }.to_owned()),
+        ("PriorityMaxAge", clock(weights.max_age)),
+        ("PriorityWeightAge", weights.age.to_string()),
+        ("PriorityWeightFairShare", weights.fair_share.to_string()),
+        ("PriorityWeightJobSize", weights.size.to_string()),
+        ("PriorityWeightPartition", weights.partition.to_string()),
+        ("PriorityWeightQOS", weights.qos.to_string()),
+        ("PriorityWeightTRES", list(resources)),
+    ]
+}
+
+/// A limit that is set is always enforced.
+fn enforced(accounting: Accounting) -> String {
+    chosen([
+        ("associations", accounting.requires_membership),
+        ("limits", true),
+        ("qos", accounting.requires_granted_qos),
+    ])
+}
+
+fn chosen<const N: usize>(words: [(&str, bool); N]) -> String {
+    list(words.into_iter().filter(|(_, is_set)| *is_set).map(|(word, _)| word.to_owned()))
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().reduce(|all, next| all + "," + &next).unwrap_or_else(|| "(null)".to_owned())
+}
