@@ -37,12 +37,17 @@ pub struct Client {
 impl Client {
     /// Fails at once if no controller listens. It costs no round trip.
     pub fn connect(layout: &Layout) -> Result<Self, ClientError> {
+        let mut client = Self::unconnected(layout)?;
+        client.stub()?;
+        Ok(client)
+    }
+
+    /// Connects at its first call, so a call that outlasts a restart can begin during one.
+    pub fn unconnected(layout: &Layout) -> Result<Self, ClientError> {
         let socket = layout.socket();
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| unreachable(&socket, error))?;
-        let mut client = Self { socket, connection: None, runtime };
-        client.stub()?;
-        Ok(client)
+        Ok(Self { socket, connection: None, runtime })
     }
 
     /// If the answer is lost, the submission is repeated under the same key for 5 seconds. After
