@@ -55,7 +55,7 @@ pub type ReadFile<'a> = &'a mut dyn FnMut(&Path) -> io::Result<String>;
 pub fn is_slurm_conf(text: &str) -> bool {
     const SIGNS: [&str; 6] =
         ["Include", "NodeName", "PartitionName", "ClusterName", "SlurmctldHost", "ControlMachine"];
-    text.trim_start_matches('\u{feff}').lines().any(|line| {
+    text.trim_start_matches('\u{feff}').split(['\n', '\r']).any(|line| {
         let word = line.trim_start().split(|c: char| c == '=' || c.is_whitespace()).next();
         word.is_some_and(|word| SIGNS.iter().any(|sign| sign.eq_ignore_ascii_case(word)))
     })
