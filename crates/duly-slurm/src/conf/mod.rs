@@ -83,8 +83,9 @@ pub fn read(path: &Path, text: &str, read_file: ReadFile) -> Result<Conf> {
         return Err(whole("no PartitionName line declares a partition".into()));
     }
     selection.remark_on(&nodes, &mut notes);
+    let name = site.value("ClusterName", |name| check_name(&name.to_ascii_lowercase()))?;
     let cluster = Cluster {
-        name: site.value("ClusterName", check_name)?.unwrap_or_else(|| "duly".into()),
+        name: name.unwrap_or_else(|| "duly".into()),
         switches: topology::read(&site, &mut files, &mut index, &mut notes)?,
         licences: site.value("Licenses", parse_licences)?.unwrap_or_default(),
         settings: settings::read(&site, selection, files.dir(), &mut notes)?,
