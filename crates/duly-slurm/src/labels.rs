@@ -8,8 +8,6 @@ pub const WCKEY: &str = "wckey";
 pub const MAIL_USER: &str = "mail-user";
 /// In capitals, as in `END,FAIL`.
 pub const MAIL_TYPE: &str = "mail-type";
-/// `1` or `0`.
-pub const REQUEUE: &str = "requeue";
 /// The constraint, as typed.
 pub const FEATURES: &str = "features";
 /// These three are as `scontrol` shows them: `gres:gpu:a100:2,gres:nvme:1`.

@@ -107,7 +107,7 @@ fn field(job: &Prepared, key: &str) -> Value {
         ("mail_type", _) => {
             json!(label(labels::MAIL_TYPE).map(|it| it.split(',').collect::<Vec<_>>()))
         }
-        ("requeue", _) => json!(label(labels::REQUEUE).map(|it| it == "1")),
+        ("requeue", _) => json!(spec.requeue),
         ("export", _) => {
             let blob = String::from_utf8(job.environment.to_blob()).unwrap();
             json!(blob.split('\0').find_map(|it| it.strip_prefix("SLURM_EXPORT_ENV=")))

@@ -7,5 +7,6 @@ mod options;
 mod properties;
 mod sbatch;
 mod scancel;
+mod srun;
 mod support;
 mod syntax;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use duly_core::{
     ArrayView, Ending, Exit, GpuSet, JobId, JobView, Outcome, Phase, RunView, ShareView, Size,
+    Span, Steps,
 };
 use duly_slurm::sbatch::wait_status;
 use duly_slurm::{is_stale_variable, job_files, job_variables, stop_notice};
@@ -11,7 +12,7 @@ use duly_slurm::{is_stale_variable, job_files, job_variables, stop_notice};
 use crate::support::{NOW, check, sbatch};
 
 /// Job 42 on three nodes. As an array, it is task 7 of 40.
-fn running(line: &str) -> JobView {
+pub fn running(line: &str) -> JobView {
     let submission = sbatch(line, "#!/bin/sh\n").unwrap().submission;
     let gpus = GpuSet(if submission.request.gres.is_empty() { 0 } else { 0b101 });
     let share = |(node, tasks): (&str, u32)| ShareView {
@@ -41,7 +42,17 @@ fn running(line: &str) -> JobView {
         eligible: Some(NOW),
         array: submission.array.map(|_| Box::new(task)),
         dependency: None,
-        run: Some(RunView { attempt: 1, started: NOW, partition: "batch".into(), shares }),
+        restarts: 0,
+        preemptible: None,
+        run: Some(RunView {
+            attempt: 1,
+            started: NOW,
+            partition: "batch".into(),
+            shares,
+            stop: None,
+            suspended_for: Span::ZERO,
+            steps: Steps::new(),
+        }),
         phase: Phase::Running,
     }
 }

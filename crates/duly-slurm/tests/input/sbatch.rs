@@ -116,7 +116,7 @@ fn the_command_line_beats_variables_which_beat_directives() {
                 "sbatch --mem=1 --mem-per-cpu=1",
                 "[1] sbatch: fatal: --mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive.",
             ),
-            ("SBATCH_SIGNAL=USR1 sbatch", "[1] sbatch: error: --signal is not supported\n..."),
+            ("SBATCH_CONTAINER=c sbatch", "[1] sbatch: error: --container is not supported\n..."),
         ],
     );
 }
@@ -143,8 +143,8 @@ fn faults_in_directives_name_their_line() {
                 "[1] sbatch: fatal: a.sh: line 2: Unmatched `\"` in [ \"unclosed]",
             ),
             (
-                "\n#SBATCH --reservation=r",
-                "[1] sbatch: error: --reservation is not supported\nduly: a.sh, line 3: ...",
+                "\n#SBATCH --container=c",
+                "[1] sbatch: error: --container is not supported\nduly: a.sh, line 3: ...",
             ),
             (
                 "#SBATCH -n1\n#SBATCH hetjob",
@@ -239,10 +239,7 @@ fn labels_are_kept_only_when_given() {
                 "sbatch --gres=gpu,nvme:1 -G a100:1",
                 "tres-per-node=gres:gpu,gres:nvme:1 tres-per-job=gres:gpu:a100:1",
             ),
-            (
-                "sbatch --requeue --no-requeue --wckey=k -t60 --time-min=10",
-                "wckey=k requeue=0 time-min=10",
-            ),
+            ("sbatch --wckey=k -t60 --time-min=10", "wckey=k time-min=10"),
             ("sbatch --mail-type=begin --mail-type=none,fail,end", "mail-type=END,FAIL"),
             (
                 "sbatch -t5 --time-min=10",
@@ -320,5 +317,47 @@ fn paths_keep_bytes_that_are_not_utf8() {
     assert_eq!(
         job.submission.spec.program.as_ref().unwrap().stdout.as_deref(),
         Some(Path::new(&odd))
+    );
+}
+
+#[test]
+fn options_for_a_shared_cluster() {
+    let read = |line: &str| match sbatch(line, "#!/bin/sh\n") {
+        Err(stop) => show(&stop),
+        Ok(job) => {
+            let (spec, request) = (job.submission.spec, job.submission.request);
+            let licences = request.licences.iter().map(|(name, count)| format!("{name}*{count}"));
+            let said = [
+                spec.requeue.map(|it| format!("requeue={it}")),
+                (spec.warning).map(|it| {
+                    format!("{} to {:?} at {}", it.signal.number, it.signal.scope, it.lead_s)
+                }),
+                request.reservation.map(|it| format!("in {it}")),
+                request.cpus_per_gpu.map(|it| format!("{it} a GPU")),
+                (request.switches).map(|it| {
+                    format!("{} for {:?}", it.count, it.max_wait.map(|it| it.as_seconds()))
+                }),
+            ];
+            said.into_iter().flatten().chain(licences).collect::<Vec<_>>().join(", ")
+        }
+    };
+    check(
+        read,
+        &[
+            ("sbatch --requeue --no-requeue", "requeue=false"),
+            ("sbatch --signal=B:USR1@90", "10 to Script at 90"),
+            ("SBATCH_SIGNAL=R:SIGUSR2 sbatch", "12 to Steps at 60"),
+            (
+                "sbatch --signal=USR1@65536",
+                "[255] sbatch: error: Invalid --signal specification...",
+            ),
+            ("sbatch --signal=X:USR1", "[255] sbatch: error: Invalid --signal specification..."),
+            ("sbatch --reservation=class -L b:2,a@db,b", "in class, a@db*1, b*3"),
+            ("sbatch -L :2", "[1] sbatch: error: Batch job submission failed: Invalid license..."),
+            ("sbatch --switches=2@10", "2 for Some(600)"),
+            ("sbatch --switches=0", ""),
+            ("sbatch -G2 --cpus-per-gpu=4", "4 a GPU"),
+            ("sbatch -G2 --cpus-per-gpu=4 -c2", "[1] sbatch: error: --cpus-per-gpu is mutually..."),
+        ],
     );
 }

@@ -26,7 +26,11 @@ pub fn prepare(
     environment: &[(OsString, OsString)],
     script: Option<&[u8]>,
 ) -> Result<Prepared, Stop> {
-    let around = Surroundings {
+    CommandLine::parse(arguments)?.prepare(script, &around(environment))
+}
+
+pub fn around(environment: &[(OsString, OsString)]) -> Surroundings<'_> {
+    Surroundings {
         owner: User { uid: Uid(1000), gid: 100, name: "ada".into() },
         environment,
         work_dir: Path::new("/home/ada"),
@@ -34,8 +38,7 @@ pub fn prepare(
         umask: 0o022,
         now: NOW,
         zone: || TimeZone::UTC,
-    };
-    CommandLine::parse(arguments)?.prepare(script, &around)
+    }
 }
 
 /// The exit status in brackets, then the lines as a terminal would show them.
