@@ -4,17 +4,19 @@
 //! [`decide()`] reads the state and returns more facts. Nothing here does I/O or reads a clock.
 
 pub mod admit;
+mod books;
 mod change;
 mod command;
 mod decide;
 mod fact;
 mod filter;
-mod hardware;
 mod judge;
 mod model;
 mod plan;
 mod policy;
+mod priority;
 mod shape;
+mod site;
 mod state;
 mod view;
 
@@ -23,9 +25,9 @@ pub use command::*;
 pub use decide::{Decision, decide};
 pub use fact::*;
 pub use filter::*;
-pub use hardware::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
 pub use model::*;
 pub use policy::*;
 pub use shape::MAX_LIMIT;
+pub use site::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
 pub use state::{ApplyError, Header, State};
 pub use view::*;

@@ -1,7 +1,7 @@
 //! Whether a submission makes sense, on any cluster.
 
-use crate::hardware::{MAX_NODES, MAX_POOLS, repeated};
 use crate::shape::{MAX_LIMIT, Spread};
+use crate::site::{MAX_NODES, MAX_POOLS, repeated};
 use crate::{GPU, JobSpec, Limit, Memory, Per, Request, Span};
 
 /// The most terms in one job's dependency.
@@ -24,6 +24,7 @@ impl Request {
             (self.tasks_per_node, "tasks on a node"),
             (Some(self.cpus_per_task), "CPUs for a task"),
             (Some(self.min_nodes), "nodes"),
+            (self.switches.map(|switches| switches.count), "switches"),
         ];
         for (count, what) in counts {
             require(count != Some(0), || format!("a job cannot ask for no {what}"))?;
@@ -41,6 +42,9 @@ impl Request {
         require(self.required_nodes.len().max(self.excluded_nodes.len()) <= MAX_NODES, || {
             format!("a job may name at most {MAX_NODES} nodes")
         })?;
+        if let Some(name) = repeated(self.licences.iter().map(|(name, _)| name)) {
+            return Err(format!("the job asks for licence {name} twice"));
+        }
         self.check_gres()?;
         let Spread { min_nodes, max_nodes, .. } = Spread::new(self);
         require(min_nodes <= max_nodes, || {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::change::stop;
+use crate::site::Site;
 use crate::view::Reader;
 use crate::{
     Action, Caller, Control, Ending, Fact, Hold, Job, JobId, JobRef, Outcome, Problem, ProblemKind,
-    State, Time,
+    State, StopCause, Suspension, Time,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,7 +32,7 @@ pub fn control(state: &State, now: Time, caller: Caller, control: &Control) -> C
             .array
             .filter(|part| job.tasks.as_ref().is_some_and(|all| all.indexes != part.indexes));
         let id = if part.is_some() { next_job } else { job.id };
-        match act(*action, job, id, caller, now) {
+        match act(&state.site, *action, job, id, caller, now) {
             Ok(None) => {}
             Ok(Some(fact)) => {
                 if let Some(part) = part {
@@ -47,7 +49,10 @@ pub fn control(state: &State, now: Time, caller: Caller, control: &Control) -> C
         reached.extend(named_as);
     }
     // An array's running tasks are signalled even though others still wait.
-    failed.retain(|it| it.kind != ProblemKind::NotRunning || !reached.contains(&it.job));
+    failed.retain(|it| {
+        !matches!(it.kind, ProblemKind::NotRunning | ProblemKind::NotSuspended)
+            || !reached.contains(&it.job)
+    });
     failed.sort_by_key(|problem| problem.job);
     failed.dedup();
     failed.extend(filter.jobs.iter().filter_map(|reference| {
@@ -79,6 +84,7 @@ fn absence(state: &State, reference: &JobRef) -> Option<ProblemKind> {
 
 /// The fact for the record `id`, which is `job` or a part of it. None if there is nothing to do.
 fn act(
+    site: &Site,
     action: Action,
     job: &Job,
     id: JobId,
@@ -101,7 +107,36 @@ fn act(
         }
         (Action::Signal(signal), Some(_)) => Some(Fact::Signalled { job: id, signal, by }),
         (Action::Signal(_), None) => return Err(ProblemKind::NotRunning),
-        (Action::Suspend | Action::Resume | Action::Requeue, _) => None,
+        (Action::Suspend | Action::Resume, _) if !caller.is_operator => {
+            return Err(ProblemKind::NotPermitted);
+        }
+        (Action::Suspend | Action::Requeue, None) => return Err(ProblemKind::NotRunning),
+        (Action::Suspend, Some(run)) if run.is_leaving() => return Err(ProblemKind::NotRunning),
+        (Action::Suspend, Some(run)) => {
+            let frees_gpus = site.cluster.settings.preemption.suspend_hooks.is_some();
+            let suspension = run.suspension.unwrap_or(Suspension {
+                since: now,
+                by: None,
+                is_held: true,
+                frees_gpus,
+            });
+            Some(Fact::Suspended {
+                job: id,
+                suspension: Suspension { is_held: true, ..suspension },
+            })
+        }
+        (Action::Resume, run) => {
+            let suspension =
+                run.as_ref().and_then(|run| run.suspension).ok_or(ProblemKind::NotSuspended)?;
+            Some(Fact::Suspended {
+                job: id,
+                suspension: Suspension { is_held: false, ..suspension },
+            })
+        }
+        (Action::Requeue, Some(_)) if !job.spec.is_requeueable() => {
+            return Err(ProblemKind::NotRequeueable);
+        }
+        (Action::Requeue, Some(_)) => stop(site, job, StopCause::Asked { by }, now),
         // A hold keeps a job from starting, and means nothing once it has.
         (_, Some(_)) => None,
         _ if !may_change_hold => return Err(ProblemKind::NotPermitted),

@@ -2,28 +2,44 @@
 
 use std::cmp::Reverse;
 
-use crate::hardware::Hardware;
 use crate::shape::{Fit, Need, Portion, Shape};
+use crate::site::Site;
 use crate::{GresRequest, Limit, Node, Partition, Per, Reason, Refusal, RefusalKind};
 
 /// For a shape that no partition can hold. With several, it speaks of the first.
-pub(super) fn explain(shape: &Shape, hardware: &Hardware) -> Refusal {
+pub(super) fn explain(shape: &Shape, site: &Site) -> Refusal {
     let request = &shape.request;
-    let named = request.partitions.iter().filter_map(|name| hardware.partition_id(name));
-    let mut named = named.map(|id| &hardware.cluster.partitions[id.index()]);
+    let named = request.partitions.iter().filter_map(|name| site.partition_id(name));
+    let mut named = named.map(|id| &site.cluster.partitions[id.index()]);
     let is_too_long = shape.obstacle == Some(Reason::TooLong);
     let found = named.find(|it| !is_too_long || it.max_time < request.time_limit());
     let explanation = found.and_then(|partition| match is_too_long {
         true => Some(too_long(request.time_limit(), partition)),
-        false => {
-            on_one_node(shape, hardware, partition).or_else(|| in_all(shape, hardware, partition))
-        }
+        false => on_one_node(shape, site, partition)
+            .or_else(|| out_of_range(shape, site, partition))
+            .or_else(|| in_all(shape, site, partition)),
     });
     explanation.unwrap_or_else(|| {
         let (Portion { tasks, gpus }, nodes) = (shape.spread.total, shape.spread.max_nodes);
         let message = format!("the job asks for {tasks} tasks and {gpus} GPUs, and no {nodes} nodes were found that hold both");
         Refusal::new(RefusalKind::NoSuchNodes, message)
     })
+}
+
+/// Why the partition's own bounds on nodes rule out a job that its nodes could hold.
+fn out_of_range(shape: &Shape, site: &Site, partition: &Partition) -> Option<Refusal> {
+    let trial = shape.place_on_idle(site, site.partition_id(&partition.name)?, |_| true);
+    let needed = trial.map_or(shape.spread.min_nodes, |allocation| allocation.shares.len() as u32);
+    let (word, bound) = match partition.max_nodes {
+        Some(most) if needed > most => ("most", most),
+        _ if needed < partition.min_nodes => ("least", partition.min_nodes),
+        _ => return None,
+    };
+    let message = format!(
+        "the job needs {needed} nodes, and the {word} in partition {} is {bound}",
+        partition.name
+    );
+    Some(Refusal::new(RefusalKind::TooWide, message))
 }
 
 fn too_long(limit: Limit, partition: &Partition) -> Refusal {
@@ -45,10 +61,10 @@ fn resource(gres: &GresRequest) -> String {
 }
 
 /// Why a node that the job names, or else every node, cannot take the least part of it.
-fn on_one_node(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Option<Refusal> {
+fn on_one_node(shape: &Shape, site: &Site, partition: &Partition) -> Option<Refusal> {
     let name = &partition.name;
     for &id in &shape.required {
-        let node = hardware.node(id);
+        let node = site.node(id);
         if partition.nodes.binary_search(&id).is_err() {
             let message = format!("node {} is not in partition {name}", node.name);
             return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
@@ -58,7 +74,7 @@ fn on_one_node(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Opt
         }
     }
     let allowed = partition.nodes.iter().filter(|node| !shape.excludes(**node));
-    let nodes = allowed.map(|node| hardware.node(*node)).collect();
+    let nodes = allowed.map(|node| site.node(*node)).collect();
     shortage(shape, nodes, &format!("partition {name}"))
 }
 
@@ -92,6 +108,10 @@ fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal
     narrow(RefusalKind::CpusPerNode, "CPUs", per_task, &|_| Need::cpus(request))
         .or_else(|| narrow(RefusalKind::NoSuchNodes, "CPUs", portion, &|_| Need::cpus(request)))
         .or_else(|| {
+            let for_gpus = Need::for_gpus(request).next()?;
+            narrow(RefusalKind::CpusPerNode, "CPUs for its GPUs", portion, &|_| for_gpus)
+        })
+        .or_else(|| {
             request.gres.iter().find_map(|gres| {
                 narrow(RefusalKind::NoSuchNodes, &resource(gres), portion, &|node| {
                     Need::gres(gres, node)
@@ -106,11 +126,11 @@ fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal
 }
 
 /// Why the nodes that can each take a part cannot take the whole.
-fn in_all(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Option<Refusal> {
+fn in_all(shape: &Shape, site: &Site, partition: &Partition) -> Option<Refusal> {
     let (request, spread, name) = (&shape.request, &shape.spread, &partition.name);
     let allowed = partition.nodes.iter().filter(|node| !shape.excludes(**node));
     let mut fits: Vec<_> =
-        allowed.filter_map(|node| Some((*node, shape.fit(hardware.class_of(*node))?))).collect();
+        allowed.filter_map(|node| Some((*node, shape.fit(site.class_of(*node))?))).collect();
     let kind = |too_wide| if too_wide { RefusalKind::TooWide } else { RefusalKind::NoSuchNodes };
     if fits.len() < spread.min_nodes as usize {
         let (asked, most) = (spread.min_nodes, fits.len());
@@ -134,8 +154,7 @@ fn in_all(shape: &Shape, hardware: &Hardware, partition: &Partition) -> Option<R
     let (tasks, gpus) = (most(|fit| fit.most.tasks), most(|fit| fit.most.gpus));
     if tasks < spread.total.tasks.into() {
         let (asked, each) = (spread.total.tasks, u64::from(request.cpus_per_task));
-        let cpus: u64 =
-            partition.nodes.iter().map(|node| u64::from(hardware.node(*node).cpus)).sum();
+        let cpus: u64 = partition.nodes.iter().map(|node| u64::from(site.node(*node).cpus)).sum();
         let message = format!(
             "the job asks for {asked} tasks ({} CPUs), and the most that fits {on_nodes} partition {name} is {tasks} ({} CPUs)",
             u64::from(asked) * each,

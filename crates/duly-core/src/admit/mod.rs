@@ -1,15 +1,21 @@
 //! Admission: turning a command or a report into facts, or refusing it. Nothing here changes the
 //! state.
 
+mod change;
 mod check;
 mod control;
 mod dependency;
 mod impossible;
+mod names;
+mod registry;
+mod reservation;
 pub mod step;
 mod submit;
+mod terms;
 
 use std::sync::Arc;
 
+pub use change::{Changed, attempt_ended, change};
 pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
 pub use control::{Controlled, control};
 pub use dependency::past_targets;
@@ -30,20 +36,4 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
         facts.push(Fact::PolicyActivated(Arc::new(policy)));
     }
     Ok(facts)
-}
-
-pub struct Changed {
-    pub facts: Vec<Fact>,
-    pub reservation: Option<crate::Name>,
-}
-pub fn change(
-    _: &State,
-    _: crate::Time,
-    _: crate::Caller,
-    _: crate::Change,
-) -> Result<Changed, crate::Refusal> {
-    todo!()
-}
-pub fn attempt_ended(_: &State, job: crate::JobId, ending: crate::Ending) -> Fact {
-    Fact::Ended { job, ending }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{dependency, impossible};
-use crate::hardware::Hardware;
+use super::names::{check_names, unknown};
+use super::{dependency, impossible, terms};
+use crate::shape::Shape;
+use crate::site::Site;
 use crate::{
-    ArraySpec, Caller, JobView, Memory, Name, Refusal, RefusalKind, Request, Settings, State,
-    Submission, Submitted, Time,
+    ArraySpec, Caller, GPU, JobSpec, JobView, Memory, Reason, Refusal, RefusalKind, Request,
+    Settings, State, Submission, Submitted, Time, priority,
 };
 
 /// The most records that may wait or run before submissions are refused.
@@ -20,7 +22,7 @@ pub fn submit(
     submission: Submission,
     past: &[JobView],
 ) -> Result<Submitted, Refusal> {
-    let Submission { key, spec, mut request, held, array, mut dependency, .. } = submission;
+    let Submission { key, mut spec, mut request, held, array, mut dependency, groups } = submission;
     let malformed = |cause| Refusal::new(RefusalKind::Malformed, cause);
     if state.job_count() >= MAX_JOBS {
         return Err(malformed(format!("{MAX_JOBS} jobs wait or run, which is the most that may")));
@@ -33,25 +35,49 @@ pub fn submit(
     array.iter().try_for_each(|array| check_array(array, &state.cluster().settings))?;
     tidy(&mut request);
     request.check().map_err(malformed)?;
-    fill_in_defaults(&mut request, &state.hardware)?;
-    check_names(&request, &state.hardware)?;
+    let (site, own) = (&*state.site, Arc::make_mut(&mut spec));
+    own.requeue.get_or_insert(site.cluster.settings.requeues);
+    terms::settle_account_and_qos(own, site)?;
+    terms::check_reservation(&request, &spec, site)?;
+    settle_partitions(&mut request, site)?;
+    terms::keep_open_partitions(&mut request, &spec, &groups, site)?;
+    fill_in_defaults(&mut request, &spec, site);
+    check_names(&request, site)?;
 
-    let shape = state.queue.shape(Arc::new(request), &state.hardware);
-    if shape.obstacle.is_some() {
-        let refusal = impossible::explain(&shape, &state.hardware);
-        let may_wait = matches!(refusal.kind, RefusalKind::TooWide | RefusalKind::TooLong);
-        if !may_wait || state.cluster().settings.refuse_oversized {
-            return Err(refusal);
-        }
-    }
+    let shape = state.queue.shape(Arc::new(request), &spec, site);
+    check_obstacle(&shape, site)?;
+    terms::check_submitted(state, &shape, array.as_ref().map_or(1, |array| array.indexes.len()))?;
 
     dependency.take_if(|it| it.terms.is_empty() && !it.singleton);
     if let Some(dependency) = &mut dependency {
         let indexes = array.as_ref().map(|array| &array.indexes);
+        dependency.cancel_if_failed |= site.cluster.settings.cancels_failed_dependents;
         dependency::judge(dependency, indexes, state, past, now)?;
     }
-    let request = Arc::clone(&shape.request);
-    Ok(Submitted { job: state.next_job, key, spec, request, held, priority: 1, array, dependency })
+    let (request, priority) = (Arc::clone(&shape.request), priority::initial(state, &spec, &shape));
+    Ok(Submitted { job: state.next_job, key, spec, request, held, priority, array, dependency })
+}
+
+/// A job that nothing could start as things are is refused, unless the site lets it wait.
+fn check_obstacle(shape: &Shape, site: &Site) -> Result<(), Refusal> {
+    let (refusal, may_wait) = match (shape.obstacle, &shape.breach) {
+        (None | Some(Reason::PartitionDown), _) => return Ok(()),
+        (Some(Reason::OverLimit), Some(breach)) => {
+            let partitions =
+                shape.request.partitions.iter().filter_map(|name| site.partition_id(name));
+            let mut qos = partitions.map(|id| site.partition(id).qos.as_ref()).chain([shape.qos()]);
+            (
+                terms::over_limit((**breach).clone()),
+                !qos.any(|it| site.qos(it).is_some_and(|it| it.denies_on_limit)),
+            )
+        }
+        _ => {
+            let refusal = impossible::explain(shape, site);
+            let may_wait = matches!(refusal.kind, RefusalKind::TooWide | RefusalKind::TooLong);
+            (refusal, may_wait)
+        }
+    };
+    if may_wait && !site.cluster.settings.refuse_oversized { Ok(()) } else { Err(refusal) }
 }
 
 fn check_array(array: &ArraySpec, settings: &Settings) -> Result<(), Refusal> {
@@ -71,85 +97,64 @@ fn check_array(array: &ArraySpec, settings: &Settings) -> Result<(), Refusal> {
 fn tidy(request: &mut Request) {
     request.gres.retain(|gres| gres.count > 0);
     request.gres.sort_unstable();
+    request.licences.retain(|(_, count)| *count > 0);
+    request.licences.sort_unstable();
     for nodes in [&mut request.required_nodes, &mut request.excluded_nodes] {
         nodes.sort_unstable();
         nodes.dedup();
     }
 }
 
-fn fill_in_defaults(request: &mut Request, hardware: &Hardware) -> Result<(), Refusal> {
-    let cluster = &hardware.cluster;
-    let partitions = || cluster.partitions.iter();
+fn settle_partitions(request: &mut Request, site: &Site) -> Result<(), Refusal> {
+    let partitions = || site.cluster.partitions.iter();
     if request.partitions.is_empty() {
-        let default = partitions().find(|partition| partition.is_default).ok_or_else(|| {
-            let message = "the cluster has no default partition, so the job must name one";
-            Refusal::new(RefusalKind::UnknownPartition, message)
-        })?;
-        request.partitions.push(Arc::clone(&default.name));
+        let reservation =
+            request.reservation.as_ref().and_then(|name| site.calendar.position(name));
+        let of_reservation =
+            reservation.and_then(|it| site.calendar.reservations[it].partition.as_ref());
+        let default =
+            of_reservation.or_else(|| partitions().find(|it| it.is_default).map(|it| &it.name));
+        let message = "the cluster has no default partition, so the job must name one";
+        request.partitions.push(
+            default.ok_or_else(|| Refusal::new(RefusalKind::UnknownPartition, message))?.clone(),
+        );
     }
-    for name in &request.partitions {
-        let Some(partition) = partitions().find(|partition| partition.name == *name) else {
-            let known = partitions().map(|partition| &partition.name);
-            return Err(unknown(RefusalKind::UnknownPartition, "partition", name, known));
-        };
-        request.limit.get_or_insert(partition.default_time.unwrap_or(partition.max_time));
-    }
-    if let (Memory::Unspecified, Some(mib)) =
-        (request.memory, cluster.settings.default_memory_per_cpu_mib)
-    {
-        request.memory = Memory::PerCpu(mib);
-    }
-    Ok(())
-}
-
-fn check_names(request: &Request, hardware: &Hardware) -> Result<(), Refusal> {
-    let mut nodes = request.required_nodes.iter().chain(&request.excluded_nodes);
-    if let Some(name) = nodes.find(|name| hardware.node_id(name).is_none()) {
-        let known = hardware.cluster.nodes.iter().map(|node| &node.name);
-        return Err(unknown(RefusalKind::UnknownNode, "node", name, known));
-    }
-    let is_excluded = |name: &&Name| request.excluded_nodes.binary_search(name).is_ok();
-    if let Some(name) = request.required_nodes.iter().find(is_excluded) {
-        let message = format!("node {name} is both asked for and excluded");
-        return Err(Refusal {
-            kind: RefusalKind::UnknownNode,
-            subject: name.to_string(),
-            message,
-            breach: None,
-        });
-    }
-    let features = || hardware.classes().flat_map(|node| &node.features);
-    if let Some(name) = request.features.0.iter().flatten().find(|it| !features().any(|f| f == *it))
-    {
-        return Err(unknown(RefusalKind::UnknownFeature, "feature", name, features()));
-    }
-    let resources = || hardware.classes().flat_map(|node| &node.pools).map(|pool| &pool.name);
-    match request.gres.iter().find(|gres| !resources().any(|name| *name == gres.name)) {
-        Some(gres) => {
-            let mut refusal =
-                unknown(RefusalKind::UnknownResource, "resource", &gres.name, resources());
-            refusal.message = format!(
-                "the job asks for {}, and the most that fits is 0: {}",
-                impossible::describe(gres),
-                refusal.message
-            );
-            Err(refusal)
-        }
+    match request.partitions.iter().find(|name| site.partition_id(name).is_none()) {
+        Some(name) => Err(unknown(
+            RefusalKind::UnknownPartition,
+            "partition",
+            name,
+            partitions().map(|it| &it.name),
+        )),
         None => Ok(()),
     }
 }
 
-fn unknown<'a>(
-    kind: RefusalKind,
-    what: &str,
-    name: &str,
-    known: impl Iterator<Item = &'a Name>,
-) -> Refusal {
-    // Long enough to tell names apart, and short enough to compare with every node's at once.
-    let start: String = name.chars().take(64).collect();
-    let message = match known.min_by_key(|known| strsim::levenshtein(&start, known)) {
-        Some(nearest) => format!("there is no {what} {start:?}; the nearest is {nearest:?}"),
-        None => format!("there is no {what} {start:?} on this cluster"),
+/// Of several partitions, the first gives the defaults.
+fn fill_in_defaults(request: &mut Request, spec: &JobSpec, site: &Site) {
+    let mut partitions =
+        request.partitions.iter().filter_map(|name| Some(site.partition(site.partition_id(name)?)));
+    let Some(first) = partitions.next() else { return };
+    request.exclusive |= first.is_exclusive || partitions.any(|other| other.is_exclusive);
+    if request.limit.is_none() {
+        request.limit = Some(
+            first
+                .default_time
+                .unwrap_or(first.max_time)
+                .min(terms::longest_limit(request, spec, site)),
+        );
+    }
+    let of_site = site.cluster.settings.default_memory_per_cpu_mib.map(Memory::PerCpu);
+    let has_gpus = request.gres.iter().any(|gres| *gres.name == *GPU);
+    request.memory = match (request.memory, first.default_memory) {
+        (Memory::Unspecified, Memory::Unspecified) => of_site.unwrap_or(Memory::Unspecified),
+        (Memory::Unspecified, Memory::PerGpu(_)) if !has_gpus => {
+            of_site.unwrap_or(Memory::Unspecified)
+        }
+        (Memory::Unspecified, default) => default,
+        (own, _) => own,
     };
-    Refusal { kind, subject: name.to_owned(), message, breach: None }
+    if has_gpus && request.cpus_per_task == 1 {
+        request.cpus_per_gpu = request.cpus_per_gpu.or(first.default_cpus_per_gpu);
+    }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::pass::Pass;
-use crate::plan::Plan;
+use super::pass::{Extra, Pass};
+use crate::plan::{Plan, Reach, Wish};
 use crate::shape::Shape;
 use crate::state::Rank;
 use crate::{Fact, Slot, Time};
@@ -47,12 +47,11 @@ impl<'s> Pass<'s> {
     /// After a lost node or an overrun, lays the slots again in the order of their starts, so that
     /// the plan shifts and no job falls to the back of it.
     fn repair(&mut self, mut slots: Vec<Lasting<'s>>) -> Vec<Lasting<'s>> {
-        self.plan = Plan::new(&self.state.hardware, self.state.loads.iter(), self.plan.now);
+        self.plan = Plan::new(&self.state.site, self.state.loads.iter(), self.plan.now);
         slots.sort_by_key(|lasting| lasting.slot.start);
         slots.retain_mut(|Lasting { rank, shape, slot }| {
-            if self.is_missed(slot) || !self.plan.has_room(slot, shape.window) {
-                let Some(moved) = self.earliest(shape, shape.reach(None), Time::MAX, |_| true)
-                else {
+            if self.is_missed(slot) || !self.plan.can_keep(slot, shape.window) {
+                let Some(moved) = self.earliest(shape, shape.reach(None), Time::MAX) else {
                     self.lapse(*rank);
                     return false;
                 };
@@ -70,31 +69,49 @@ impl<'s> Pass<'s> {
         let now = self.plan.now;
         for Lasting { shape, slot, .. } in slots.iter_mut().filter(|it| it.slot.start > now) {
             self.plan.unreserve(slot, shape.window);
-            if let Some(earlier) =
-                self.earliest(shape, shape.reach(Some(slot.start)), slot.start, |_| true)
-            {
+            if let Some(earlier) = self.earliest(shape, shape.reach(Some(slot.start)), slot.start) {
                 *slot = Cow::Owned(earlier);
             }
             self.plan.reserve(slot, shape.window);
         }
     }
 
+    /// The earliest slot before `before` in any of its partitions. The first named wins a tie.
+    fn earliest(&mut self, shape: &Shape, reach: Reach, mut before: Time) -> Option<Slot> {
+        let mut best = None;
+        for &scope in &shape.scopes {
+            let nodes = &self.plan.site.partition(scope.partition).nodes;
+            if let Some(slot) =
+                self.search.earliest(&self.plan, Wish { shape, scope, reach, before }, nodes)
+            {
+                before = slot.start;
+                best = Some(slot);
+            }
+        }
+        best
+    }
+
     fn start_or_hold(&mut self, Lasting { rank, shape, slot }: Lasting) {
+        if !self.allows(shape, &slot) {
+            self.plan.unreserve(&slot, shape.window);
+            return self.lapse(rank);
+        }
+        self.pledge(shape, &slot);
         let is_due = slot.start <= self.plan.now;
         // Only a start in this pass can have used up an array's throttle.
         if !is_due && !self.has_started_tasks() {
-            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)));
+            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)), true);
         }
         let Some(job) = self.state.job(rank.job) else { return };
         let may_start = self.may_start(job);
         if may_start && !is_due {
-            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)));
+            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)), true);
         }
         self.plan.unreserve(&slot, shape.window);
         let Slot { start, allocation } = slot.into_owned();
-        if may_start && self.start(job, rank, allocation, start + shape.window) {
+        if may_start && self.start(job, rank, rank, allocation, start + shape.window) {
             self.lapse(rank);
-            self.extras.push(Reverse((rank, false)));
+            self.extras.push(Reverse(Extra { turn: rank, leads_twins: false }));
         }
     }
 }

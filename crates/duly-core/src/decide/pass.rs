@@ -1,13 +1,13 @@
 //! One pass's working notes, and the facts that it writes.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use smallvec::{SmallVec, smallvec};
 
 use super::Decision;
-use crate::plan::{Openings, Plan, Reach, Search};
-use crate::shape::{Scope, Shape};
+use crate::books::Pledges;
+use crate::plan::{Openings, Plan, Search};
 use crate::state::Rank;
 use crate::{
     Allocation, Fact, Job, JobId, PartitionId, Slot, StartReason, Started, State, TaskSet, Time,
@@ -19,8 +19,11 @@ pub(super) struct Pass<'s> {
     pub search: Search,
     pub openings: Openings,
     pub partitions: SmallVec<[Line; 4]>,
-    /// Jobs to visit that head no lane, each with whether its twins follow it.
-    pub extras: BinaryHeap<Reverse<(Rank, bool)>>,
+    pub extras: BinaryHeap<Reverse<Extra>>,
+    pub pledges: Pledges,
+    /// The running jobs that a slot counts on preempting.
+    pub claimed: BTreeSet<JobId>,
+    pub vain_hunts: u32,
     /// Slots of the state that are dropped unless this pass renews them, by ascending rank.
     lapsing: SmallVec<[(Rank, bool); 4]>,
     pub facts: Vec<Fact>,
@@ -30,6 +33,13 @@ pub(super) struct Pass<'s> {
     unstarted: BTreeMap<JobId, Unstarted>,
     /// For each array, how many more tasks its throttle lets start.
     headroom: BTreeMap<JobId, usize>,
+}
+
+/// A job to visit that heads no lane, or that is suspended.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Extra {
+    pub turn: Rank,
+    pub leads_twins: bool,
 }
 
 /// Who waits in one partition.
@@ -48,14 +58,27 @@ struct Unstarted {
 
 impl<'s> Pass<'s> {
     pub fn new(state: &'s State, now: Time, next: Option<Time>) -> Self {
-        let renewable = (!state.policy.persist).then(|| state.slots.keys());
+        let renewable = (!state.site.slots_persist()).then(|| state.slots.keys());
+        let suspended = |id: &JobId| {
+            let job = state.job(*id)?;
+            let class =
+                state.site.class(job.run.as_ref()?.allocation.partition, job.spec.qos.as_ref());
+            Some(Reverse(Extra { turn: Rank::of_suspended(job, class), leads_twins: false }))
+        };
+        let extras = match state.resumable.is_empty() {
+            true => BinaryHeap::new(),
+            false => state.resumable.iter().filter_map(suspended).collect(),
+        };
         Self {
             state,
-            plan: Plan::new(&state.hardware, state.loads.iter(), now),
+            plan: Plan::new(&state.site, state.loads.iter(), now),
             search: Search::default(),
             openings: Openings::default(),
             partitions: smallvec![Line::default(); state.cluster().partitions.len()],
-            extras: BinaryHeap::new(),
+            extras,
+            pledges: Pledges::default(),
+            claimed: BTreeSet::new(),
+            vain_hunts: 0,
             lapsing: renewable.into_iter().flatten().map(|rank| (*rank, true)).collect(),
             facts: Vec::new(),
             next,
@@ -71,7 +94,7 @@ impl<'s> Pass<'s> {
         Decision { facts: self.facts, next: self.next }
     }
 
-    fn wake_at(&mut self, time: Time) {
+    pub fn wake_at(&mut self, time: Time) {
         self.next = Some(self.next.map_or(time, |next| next.min(time)));
     }
 
@@ -93,35 +116,18 @@ impl<'s> Pass<'s> {
 
     pub fn admit_due_timers(&mut self) {
         let (state, now) = (self.state, self.plan.now);
+        if state.timers.is_empty() {
+            return;
+        }
         for &(_, job) in state.timers.iter().take_while(|(time, _)| *time <= now) {
             self.facts.push(Fact::BecameEligible { job });
+            // It may now have a priority to refresh, or a wait for switches to time.
+            self.wake_at(now);
             let waiting = state.jobs.get(&job).and_then(|record| record.waiting.as_ref());
-            self.extras.extend(waiting.map(|waiting| Reverse((waiting.rank, false))));
+            self.extras.extend(
+                waiting.map(|waiting| Reverse(Extra { turn: waiting.rank, leads_twins: false })),
+            );
         }
-    }
-
-    /// The earliest slot before `before` in any allowed partition. The first named wins a tie.
-    pub fn earliest(
-        &mut self,
-        shape: &Shape,
-        reach: Reach,
-        mut before: Time,
-        allows: impl Fn(&Line) -> bool,
-    ) -> Option<Slot> {
-        let mut best = None;
-        for &scope in &shape.scopes {
-            let Scope { partition, .. } = scope;
-            if allows(&self.partitions[partition.index()]) && before > self.plan.now {
-                let nodes = &self.state.cluster().partitions[partition.index()].nodes;
-                if let Some(slot) =
-                    self.search.earliest(&self.plan, shape, scope, nodes, reach, before)
-                {
-                    before = slot.start;
-                    best = Some(slot);
-                }
-            }
-        }
-        best
     }
 
     /// Whether the record has a task, or is a job, that may still start in this pass.
@@ -137,26 +143,37 @@ impl<'s> Pass<'s> {
             && !self.unstarted.entry(job.id).or_insert_with(unstarted).ready.is_empty()
     }
 
+    /// How many of its tasks may still start in this pass, once `may_start` has been asked.
+    pub fn startable(&self, job: &Job) -> usize {
+        let ready = self.unstarted.get(&job.id).map_or(1, |it| it.ready.len() as usize);
+        ready.min(self.headroom.get(&job.origin()).copied().unwrap_or(1))
+    }
+
     /// Starts a job, or an array record's next task, that `may_start`. Returns whether the record
     /// has tasks left.
     pub fn start(
         &mut self,
         job: &Job,
+        turn: Rank,
         rank: Rank,
         mut allocation: Allocation,
         release_by: Time,
     ) -> bool {
         let id = self.take_task(job);
         let first_waiting = self.partitions[allocation.partition.index()].first_waiting;
-        let reason = match first_waiting.is_some_and(|first| first < rank) {
+        let reason = match first_waiting.is_some_and(|first| first < turn) {
             true => StartReason::Backfill,
             false => StartReason::InTurn,
         };
-        self.plan.occupy(&mut allocation, release_by);
-        let started = Started { job: id, attempt: 1, allocation, release_by, reason };
+        self.plan.pick_gpus(&mut allocation);
+        self.plan.occupy(&allocation, release_by);
+        let started =
+            Started { job: id, attempt: job.restarts + 1, allocation, release_by, reason };
         self.facts.push(Fact::Started(started));
         let awaited = |id| self.state.dependents_of(id).next().is_some();
-        if !self.state.dependents.is_empty() && (awaited(job.id) || awaited(job.origin())) {
+        let is_awaited =
+            !self.state.dependents.is_empty() && (awaited(job.id) || awaited(job.origin()));
+        if is_awaited {
             self.wake_at(self.plan.now);
         }
         if id == job.id {
@@ -182,13 +199,13 @@ impl<'s> Pass<'s> {
     }
 
     /// Notes a slot that is laid in the plan, and writes a fact if it is news.
-    pub fn hold(&mut self, rank: Rank, slot: &Slot, is_news: bool) {
-        self.partitions[slot.allocation.partition.index()].slots += 1;
+    pub fn hold(&mut self, rank: Rank, slot: &Slot, is_news: bool, is_counted: bool) {
+        self.partitions[slot.allocation.partition.index()].slots += u32::from(is_counted);
         self.leave_waiting(rank, slot.allocation.partition);
         self.wake_at(slot.start);
         self.spare_from_lapsing(rank);
         // Where every job may hold a slot, none is left to backfill.
-        if self.state.policy.slots < u32::MAX {
+        if self.state.site.policy.slots < u32::MAX {
             self.openings.note_slot(slot.start);
         }
         if is_news {

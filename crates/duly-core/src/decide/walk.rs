@@ -2,16 +2,19 @@
 
 use std::cmp::Reverse;
 
-use super::pass::{Line, Pass};
+use super::pass::{Extra, Pass};
+use super::place::Place;
 use crate::shape::Shape;
 use crate::state::Rank;
-use crate::{Allocation, PartitionId, Span, Time};
+use crate::{Job, PartitionId, Span};
 
-/// What a visit says of the job's twins.
-#[derive(PartialEq)]
-enum Twins {
-    MayFit,
-    CannotFit,
+#[derive(Clone, Copy, PartialEq)]
+enum Visited {
+    /// It has started, is about to, or has no task that may. Its twins may fit.
+    Done,
+    HoldsSlot,
+    /// Nor will its twins fit.
+    PassedOver,
 }
 
 impl Pass<'_> {
@@ -22,111 +25,129 @@ impl Pass<'_> {
         let mut room = u64::MAX;
         loop {
             let extra = self.extras.peek().map(|Reverse(extra)| *extra);
-            let (rank, shape, leads_twins) = match (head, extra) {
-                (Some((rank, shape)), _) if extra.is_none_or(|(extra, _)| rank < extra) => {
+            let (turn, rank, shape, leads_twins) = match (head, extra) {
+                (Some((rank, shape)), _) if extra.is_none_or(|extra| rank < extra.turn) => {
                     head = heads.find(|(_, shape)| shape.least_cpus_in_all <= room);
-                    (rank, shape, true)
+                    (rank, rank, shape, true)
                 }
-                (_, Some((rank, leads_twins))) => {
+                (_, Some(Extra { turn, leads_twins })) => {
                     self.extras.pop();
-                    let waiting = state.jobs.get(&rank.job).and_then(|it| it.waiting.as_ref());
-                    let Some(waiting) = waiting else { continue };
-                    (rank, &*waiting.shape, leads_twins)
+                    let Some(record) = state.jobs.get(&turn.job) else { continue };
+                    let Some(waiting) = &record.waiting else {
+                        self.resume(&record.job);
+                        continue;
+                    };
+                    (turn, waiting.rank, &*waiting.shape, leads_twins)
                 }
                 (_, None) => return,
             };
-            if self.visit(rank, shape) == Twins::CannotFit {
+            let visited = self.visit(turn, rank, shape);
+            if visited != Visited::Done && shape.scopes.len() > 1 {
+                self.try_lower_tier(turn, shape, leads_twins && visited == Visited::PassedOver);
+            }
+            if visited == Visited::PassedOver {
                 continue;
             }
-            room = self.room_after(rank);
+            room = self.room_after(turn);
             if room == 0 {
                 return;
             }
             let twin = leads_twins.then(|| state.queue.next_twin(shape, rank)).flatten();
-            self.extras.extend(twin.map(|twin| Reverse((twin, true))));
+            self.extras.extend(
+                twin.map(|twin| Reverse(Extra { turn: twin.in_class(turn.class()), leads_twins })),
+            );
         }
     }
 
-    /// A job behind `rank` that needs more CPUs than this would change nothing by being visited.
-    fn room_after(&mut self, rank: Rank) -> u64 {
-        let (policy, mut room) = (&self.state.policy, 0);
+    /// A job that may run in partitions of several tiers has a turn in each.
+    fn try_lower_tier(&mut self, turn: Rank, shape: &Shape, leads_twins: bool) {
+        let lower = shape
+            .scopes
+            .iter()
+            .map(|scope| scope.class)
+            .filter(|class| *class < turn.class())
+            .max();
+        self.extras
+            .extend(lower.map(|class| Reverse(Extra { turn: turn.in_class(class), leads_twins })));
+    }
+
+    /// A job behind `turn` that needs more CPUs than this would change nothing by being visited.
+    fn room_after(&mut self, turn: Rank) -> u64 {
+        let (site, mut room) = (self.plan.site, 0);
+        if site.cluster.settings.preemption.by.is_some() || !self.state.resumable.is_empty() {
+            return u64::MAX;
+        }
         for (partition, line) in (0..).map(PartitionId).zip(&self.partitions) {
-            if line.slots < policy.slots || line.first_waiting.is_none_or(|first| first > rank) {
+            if line.slots < site.policy.slots || line.first_waiting.is_none_or(|first| first > turn)
+            {
                 return u64::MAX;
             }
-            if policy.backfill {
+            if site.policy.backfill {
                 room = room.max(self.openings.get(&self.plan, partition, Span::ZERO).total_cpus);
             }
         }
         room
     }
 
-    fn visit(&mut self, rank: Rank, shape: &Shape) -> Twins {
-        let (state, now) = (self.state, self.plan.now);
-        let has_slot_left = |line: &Line| line.slots < state.policy.slots;
-        let may_hold =
-            shape.scopes.iter().any(|it| has_slot_left(&self.partitions[it.partition.index()]));
-        let mut backfill = self.backfill(shape);
-        let twins = if may_hold || backfill.is_some() {
-            let Some(job) = state.job(rank.job) else { return Twins::MayFit };
-            loop {
-                if !self.may_start(job) {
-                    return Twins::MayFit;
-                }
-                let before = if backfill.is_some() { now + Span(1) } else { Time::MAX };
-                let allocation = match (
-                    self.earliest(shape, shape.reach(None), before, has_slot_left),
-                    backfill,
-                ) {
-                    (Some(slot), _) if slot.start == now => slot.allocation,
-                    (_, Some(allocation)) => allocation,
-                    (Some(slot), None) => {
-                        self.plan.reserve(&slot, shape.window);
-                        let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
-                        self.hold(rank, &slot, is_news);
-                        return Twins::MayFit;
-                    }
-                    (None, None) => break Twins::CannotFit,
-                };
-                if !self.start(job, rank, allocation, now + shape.window) {
-                    return Twins::MayFit;
-                }
-                backfill = self.backfill(shape);
+    fn visit(&mut self, turn: Rank, rank: Rank, shape: &Shape) -> Visited {
+        let state = self.state;
+        let mut job = None;
+        loop {
+            let place = self.place(turn, shape);
+            if matches!(place, Place::OverLimit) {
+                return Visited::PassedOver;
             }
-        } else {
-            Twins::CannotFit
-        };
-        shape.scopes.iter().for_each(|scope| self.leave_waiting(rank, scope.partition));
-        twins
+            let Place::At { slot, victims, is_counted } = place else {
+                for scope in shape.scopes.iter().filter(|scope| scope.class == turn.class()) {
+                    self.leave_waiting(turn, scope.partition);
+                }
+                return Visited::PassedOver;
+            };
+            let Some(job) = *job.get_or_insert_with(|| state.job(rank.job)) else {
+                return Visited::Done;
+            };
+            if !self.may_start(job) {
+                return Visited::Done;
+            }
+            let is_now = slot.start == self.plan.now;
+            if !is_now && turn != rank {
+                return Visited::PassedOver;
+            }
+            self.pledge(shape, &slot);
+            self.claim(victims, slot.start, job.id);
+            if !is_now {
+                self.plan.reserve(&slot, shape.window);
+                let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
+                self.hold(rank, &slot, is_news, is_counted);
+                if is_counted {
+                    return Visited::HoldsSlot;
+                }
+                self.make_way_for_other_tasks(job, turn, shape);
+                return Visited::Done;
+            }
+            if turn != rank {
+                // It may have been given a slot in a higher tier, which the next pass can reuse.
+                self.wake_at(self.plan.now);
+            }
+            if !self.start(job, turn, rank, slot.allocation, self.plan.now + shape.window) {
+                return Visited::Done;
+            }
+        }
     }
 
-    /// A place to start now in a partition whose slots are all taken.
-    fn backfill(&mut self, shape: &Shape) -> Option<Allocation> {
-        let policy = &self.state.policy;
-        if !policy.backfill {
-            return None;
+    /// An array holds one slot, but its tasks should not wait out their victims one after another.
+    fn make_way_for_other_tasks(&mut self, job: &Job, turn: Rank, shape: &Shape) {
+        for _ in 1..self.startable(job) {
+            let Place::At { slot, victims, is_counted: false } = self.place(turn, shape) else {
+                return;
+            };
+            if slot.start == self.plan.now {
+                return;
+            }
+            self.pledge(shape, &slot);
+            self.claim(victims, slot.start, job.id);
+            self.plan.reserve(&slot, shape.window);
+            self.openings.note_slot(slot.start);
         }
-        for &scope in &shape.scopes {
-            if self.partitions[scope.partition.index()].slots < policy.slots {
-                continue;
-            }
-            let opening = self.openings.get(&self.plan, scope.partition, shape.window);
-            if !opening.might_hold(shape) {
-                continue;
-            }
-            let before = self.plan.now + Span(1);
-            match self.search.earliest(
-                &self.plan,
-                shape,
-                scope,
-                &opening.nodes,
-                shape.reach(None),
-                before,
-            ) {
-                Some(slot) => return Some(slot.allocation),
-                None => self.openings.refresh(&self.plan),
-            }
-        }
-        None
     }
 }

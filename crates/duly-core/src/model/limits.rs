@@ -6,7 +6,7 @@ use super::{Name, Resource};
 pub type Limits = BTreeMap<(Extent, Measure), u64>;
 
 /// Whose use a limit counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Extent {
     /// All jobs of the QOS, of the membership, or of the account and those beneath it.
     Group,
@@ -19,7 +19,7 @@ pub enum Extent {
     EachJob,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Measure {
     RunningJobs,
     /// Jobs that wait or run. Each task of an array is one.
@@ -34,7 +34,7 @@ pub enum Measure {
 }
 
 /// Something whose use is counted.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Holder {
     /// With all that is beneath it.
     Account(Name),

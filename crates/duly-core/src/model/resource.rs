@@ -4,7 +4,7 @@ use std::fmt;
 use super::Name;
 
 /// Anything that is counted against a limit or weighed in a bill.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {
     Cpu,
     /// In MiB.

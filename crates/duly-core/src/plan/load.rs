@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::track::{Reach, Track};
+use crate::shape::Bulk;
 use crate::{GPU, GpuSet, Node, Share, Span, Time};
 
 /// A node's tracks are its CPUs, its memory, and then its pools in order.
@@ -24,6 +25,7 @@ pub(crate) struct Load {
     pub is_ready: bool,
     /// For a node that was lost: until when the plan counts on its return.
     pub back_by: Option<Time>,
+    pub is_closed: bool,
     pub used_gpus: GpuSet,
     /// With none, what is free can only grow.
     slots: u32,
@@ -42,6 +44,7 @@ impl Load {
         Self {
             is_ready,
             back_by: None,
+            is_closed: false,
             used_gpus: GpuSet::default(),
             slots: 0,
             tracks: tracks.collect(),
@@ -50,15 +53,33 @@ impl Load {
 
     /// The first time for which work may be planned here.
     pub fn usable_from(&self, now: Time) -> Option<Time> {
-        if self.is_ready { Some(now) } else { self.back_by.filter(|time| *time > now) }
+        match (self.is_closed, self.is_ready) {
+            (true, _) => None,
+            (false, true) => Some(now),
+            (false, false) => self.back_by.filter(|time| *time > now),
+        }
+    }
+
+    pub fn takes_work(&self) -> bool {
+        self.is_ready && !self.is_closed
+    }
+
+    /// The least that is free from `start` up to `end`, in the rough.
+    pub fn bulk(&self, start: Time, end: Time) -> Bulk {
+        let free = |track| self.free_during(track, start, end);
+        let counted = (FIRST_POOL..self.tracks.len()).map(free).sum();
+        Bulk { cpus: free(CPUS), memory_mib: free(MEMORY), counted }
+    }
+
+    /// A time from `from` on before which the share cannot fit. It fits then if that is `from`.
+    pub fn not_before(&self, share: &Share, from: Time, reach: Reach) -> Option<Time> {
+        amounts(share).try_fold(from, |from, (track, amount)| {
+            self.earliest(track, from, Time::MAX, reach, amount as u64)
+        })
     }
 
     pub fn free_now(&self, track: usize) -> u64 {
         self.tracks[track].free_now().max(0) as u64
-    }
-
-    pub fn track_count(&self) -> usize {
-        self.tracks.len()
     }
 
     pub fn has_slots(&self) -> bool {
@@ -122,9 +143,18 @@ impl Load {
         self.slots -= 1;
     }
 
+    /// Counts on a running job's share being free from `start` rather than from `end`, or with a
+    /// `sign` of -1 no longer.
+    pub fn free_early(&mut self, share: &Share, start: Time, end: Time, sign: i32) {
+        amounts(share).for_each(|(track, amount)| {
+            self.tracks[track].reserve(start, end, -amount * i64::from(sign))
+        });
+        self.slots = self.slots.saturating_add_signed(sign);
+    }
+
     /// Whether a job still runs here that should have been gone by `now`.
     pub fn has_overdue(&self, now: Time) -> bool {
-        self.tracks[CPUS].first_change().is_some_and(|time| time <= now)
+        self.tracks.iter().any(|track| track.first_change().is_some_and(|time| time <= now))
     }
 
     pub fn postpone(&mut self, now: Time, later: impl Fn(Time) -> Time) {

@@ -2,6 +2,7 @@
 //!
 //! It borrows the state's loads and copies a node only when it changes it.
 
+mod holding;
 mod load;
 mod openings;
 mod search;
@@ -9,17 +10,18 @@ mod track;
 
 use std::sync::Arc;
 
+pub(crate) use holding::{divide, each_held, each_share, kept_until, licence_node};
 pub(crate) use load::{CPUS, FIRST_POOL, Load, MEMORY, capacity};
 pub(crate) use openings::Openings;
-pub(crate) use search::Search;
+pub(crate) use search::{Search, Wish};
 use smallvec::SmallVec;
 pub(crate) use track::Reach;
 
-use crate::hardware::Hardware;
-use crate::{Allocation, NodeId, Slot, Span, Time};
+use crate::site::Site;
+use crate::{Allocation, NodeId, Share, Slot, Span, Time};
 
 pub(crate) struct Plan<'s> {
-    pub hardware: &'s Hardware,
+    pub site: &'s Site,
     pub now: Time,
     loads: SmallVec<[Draft<'s>; 4]>,
     /// How many jobs have been started on it.
@@ -43,12 +45,8 @@ impl Draft<'_> {
 }
 
 impl<'s> Plan<'s> {
-    pub fn new(
-        hardware: &'s Hardware,
-        loads: impl Iterator<Item = &'s Arc<Load>>,
-        now: Time,
-    ) -> Self {
-        let patience = hardware.cluster.settings.margins.cleanup.max(Span::seconds(1));
+    pub fn new(site: &'s Site, loads: impl Iterator<Item = &'s Arc<Load>>, now: Time) -> Self {
+        let patience = site.cluster.settings.margins.cleanup.max(Span::seconds(1));
         let view = |load: &'s Arc<Load>| {
             let mut load = Draft { original: load, copy: None };
             if load.get().has_overdue(now) {
@@ -56,51 +54,83 @@ impl<'s> Plan<'s> {
             }
             load
         };
-        Self { hardware, now, loads: loads.map(view).collect(), starts: 0 }
+        Self { site, now, loads: loads.map(view).collect(), starts: 0 }
     }
 
     pub fn load(&self, node: NodeId) -> &Load {
         self.loads[node.index()].get()
     }
 
+    pub fn change(&mut self, allocation: &Allocation, change: impl Fn(&mut Load, &Share)) {
+        each_share(self.site, allocation, |share| {
+            change(self.loads[share.node.index()].edit(), share)
+        });
+    }
+
     pub fn reserve(&mut self, slot: &Slot, window: Span) {
-        for share in &slot.allocation.shares {
-            let load = self.loads[share.node.index()].edit();
-            load.reserve(share, slot.start, slot.start + window);
-        }
+        self.change(&slot.allocation, |load, share| {
+            load.reserve(share, slot.start, slot.start + window)
+        });
     }
 
     pub fn unreserve(&mut self, slot: &Slot, window: Span) {
-        for share in &slot.allocation.shares {
-            let load = self.loads[share.node.index()].edit();
-            load.unreserve(share, slot.start, slot.start + window);
+        self.change(&slot.allocation, |load, share| {
+            load.unreserve(share, slot.start, slot.start + window)
+        });
+    }
+
+    pub fn pick_gpus(&self, allocation: &mut Allocation) {
+        for share in allocation.shares.iter_mut().filter(|share| !share.pools.is_empty()) {
+            share.gpus = self.load(share.node).pick_gpus(self.site.node(share.node), share);
         }
     }
 
-    /// Takes the resources from now until `end`, and picks the GPUs.
-    pub fn occupy(&mut self, allocation: &mut Allocation, end: Time) {
+    /// Takes the resources from now until `end`.
+    pub fn occupy(&mut self, allocation: &Allocation, end: Time) {
         self.starts += 1;
-        for share in &mut allocation.shares {
-            let load = self.loads[share.node.index()].edit();
-            share.gpus = load.pick_gpus(self.hardware.node(share.node), share);
-            load.occupy(share, end);
-        }
+        self.change(allocation, |load, share| load.occupy(share, end));
+    }
+
+    pub fn has_room(&self, allocation: &Allocation, start: Time, end: Time) -> bool {
+        let mut has_room = true;
+        each_share(self.site, allocation, |it| {
+            has_room = has_room && self.load(it.node).has_room(it, start, end)
+        });
+        has_room
     }
 
     /// Whether a slot that is not laid in could be, for what is left of it.
-    pub fn has_room(&self, slot: &Slot, window: Span) -> bool {
-        slot.allocation.shares.iter().all(|share| {
-            let load = self.load(share.node);
-            let start = slot.start.max(self.now);
-            load.usable_from(self.now).is_some_and(|from| from <= start)
-                && load.has_room(share, start, slot.start + window)
-        })
+    pub fn can_keep(&self, slot: &Slot, window: Span) -> bool {
+        let start = slot.start.max(self.now);
+        let is_usable = |share: &Share| {
+            self.load(share.node).usable_from(self.now).is_some_and(|from| from <= start)
+        };
+        slot.allocation.shares.iter().all(is_usable)
+            && self.has_room(&slot.allocation, start, slot.start + window)
+    }
+
+    /// The first time from `from` at which these very resources stay free.
+    pub fn earliest_for(
+        &self,
+        allocation: &Allocation,
+        mut from: Time,
+        reach: Reach,
+    ) -> Option<Time> {
+        loop {
+            let mut later = Some(from);
+            each_share(self.site, allocation, |share| {
+                later = later.and_then(|time| self.load(share.node).not_before(share, time, reach));
+            });
+            if std::mem::replace(&mut from, later?) == from {
+                return Some(from);
+            }
+        }
     }
 
     /// Whether every slot lies on ready nodes that have room for it.
     pub fn is_sound(&self) -> bool {
         let mut booked = self.loads.iter().map(Draft::get).filter(|load| load.has_slots());
-        booked.all(|load| load.is_ready && !load.is_overbooked(self.now))
+        booked.all(|load| load.takes_work() && !load.is_overbooked(self.now))
     }
 }
 

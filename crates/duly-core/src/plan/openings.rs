@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{CPUS, FIRST_POOL, MEMORY, Plan};
+use super::{CPUS, Plan};
 use crate::shape::{Bulk, Shape};
 use crate::{NodeId, PartitionId, Span, Time};
 
@@ -60,14 +60,12 @@ impl Opening {
     fn new(plan: &Plan, partition: PartitionId, horizon: Time) -> Self {
         let (nodes, roomiest) = Default::default();
         let mut opening = Self { partition, horizon, nodes, total_cpus: 0, roomiest };
-        for &node in &plan.hardware.cluster.partitions[partition.index()].nodes {
+        for &node in &plan.site.cluster.partitions[partition.index()].nodes {
             let load = plan.load(node);
-            if !load.is_ready || load.free_now(CPUS) == 0 {
+            if !load.takes_work() || load.free_now(CPUS) == 0 {
                 continue;
             }
-            let free = |track| load.free_during(track, plan.now, horizon + Span(1));
-            let counted = (FIRST_POOL..load.track_count()).map(free).sum();
-            opening.add(node, Bulk { cpus: free(CPUS), memory_mib: free(MEMORY), counted });
+            opening.add(node, load.bulk(plan.now, horizon + Span(1)));
         }
         opening
     }

@@ -4,10 +4,10 @@
 //! of the job than it last offered, so the cost follows the changes up to the answer.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use super::{CPUS, Load, Plan, Reach};
-use crate::shape::{Fit, Offer, Portion, Scope, Shape};
+use crate::shape::{Cost, Fit, Offer, Portion, Scope, Shape};
 use crate::{Allocation, NodeId, Slot, Span, Time};
 
 /// Buffers that one pass uses for all of its searches.
@@ -20,6 +20,8 @@ pub(crate) struct Search {
     fresh: Vec<usize>,
     offers: Vec<Offer>,
     tally: Tally,
+    /// What victims would lose on each node, while a search counts on preempting them.
+    pub lost_work: BTreeMap<NodeId, u64>,
 }
 
 struct Candidate {
@@ -54,7 +56,15 @@ impl Tally {
     }
 }
 
-/// What is being searched for.
+/// What is being searched for: a start from now and before `before`.
+#[derive(Clone, Copy)]
+pub(crate) struct Wish<'a> {
+    pub shape: &'a Shape,
+    pub scope: Scope,
+    pub reach: Reach,
+    pub before: Time,
+}
+
 struct Quest<'a, 's> {
     plan: &'a Plan<'s>,
     shape: &'a Shape,
@@ -65,18 +75,33 @@ struct Quest<'a, 's> {
 
 impl Quest<'_, '_> {
     fn node(&self, node: NodeId) -> Option<(&Load, &Fit)> {
-        Some((self.plan.load(node), self.shape.fit(self.plan.hardware.class_of(node))?))
+        Some((self.plan.load(node), self.shape.fit(self.plan.site.class_of(node))?))
+    }
+
+    /// The first time from `from` that the node's reservations allow.
+    fn allowed(&self, node: NodeId, from: Time) -> Option<Time> {
+        self.plan.site.calendar.next_start(node, self.shape.reservation, from, self.reach)
     }
 
     fn offer(&self, node: NodeId, start: Time) -> Option<Portion> {
-        let (load, fit) = self.node(node)?;
+        let (load, fit) = self.node(node).filter(|_| self.allowed(node, start) == Some(start))?;
         let end = self.reach.end(start);
         fit.offer(self.scope.useful, |track| load.free_during(track, start, end))
     }
 
     /// No time before this, from `from` on, lets the node take the portion. The bound is exact
     /// unless a need draws on several pools.
-    fn earliest(&self, node: NodeId, portion: Portion, from: Time) -> Option<Time> {
+    fn earliest(&self, node: NodeId, portion: Portion, mut from: Time) -> Option<Time> {
+        loop {
+            let free = self.earliest_free(node, portion, from)?;
+            from = self.allowed(node, free).filter(|time| *time < self.before)?;
+            if from == free {
+                return Some(from);
+            }
+        }
+    }
+
+    fn earliest_free(&self, node: NodeId, portion: Portion, from: Time) -> Option<Time> {
         let (load, fit) = self.node(node)?;
         let (mut start, mut agreed) = (from, 0);
         for need in fit.needs.iter().cycle() {
@@ -104,23 +129,34 @@ impl Quest<'_, '_> {
             Some(portion) if portion.gpus == fit.most.gpus => wanted.tasks = portion.tasks + 1,
             _ => {}
         }
-        self.earliest(candidate.node, wanted, load.next_rise(candidate.seen)?)
+        let allowed = self.allowed(candidate.node, candidate.seen)?;
+        let from = if allowed > candidate.seen { allowed } else { load.next_rise(candidate.seen)? };
+        self.earliest(candidate.node, wanted, from)
     }
 }
 
 impl Search {
-    /// The earliest slot on `nodes` that starts from now and before `before`.
-    pub fn earliest(
-        &mut self,
-        plan: &Plan,
-        shape: &Shape,
-        scope: Scope,
-        nodes: &[NodeId],
-        reach: Reach,
-        before: Time,
-    ) -> Option<Slot> {
+    /// The earliest slot on `nodes`.
+    pub fn earliest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
+        if wish.shape.licences.is_empty() {
+            return self.sweep(plan, wish, nodes, plan.now);
+        }
+        let (partition, licences) = (wish.scope.partition, wish.shape.licences.clone());
+        let licences = Allocation { partition, shares: Default::default(), licences };
+        let mut from = plan.now;
+        loop {
+            from = plan.earliest_for(&licences, from, wish.reach)?;
+            let slot = self.sweep(plan, wish, nodes, from)?;
+            if std::mem::replace(&mut from, slot.start) == slot.start {
+                return Some(slot);
+            }
+        }
+    }
+
+    fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
+        let Wish { shape, scope, reach, before } = wish;
         let mut quest = Quest { plan, shape, scope, reach, before };
-        self.enlist(&mut quest, nodes);
+        self.enlist(&mut quest, nodes, from);
         while let Some(&Reverse((start, _))) = self.agenda.peek() {
             self.fresh.clear();
             while let Some(&Reverse((time, index))) = self.agenda.peek()
@@ -140,7 +176,7 @@ impl Search {
         None
     }
 
-    fn enlist(&mut self, quest: &mut Quest, nodes: &[NodeId]) {
+    fn enlist(&mut self, quest: &mut Quest, nodes: &[NodeId], from: Time) {
         self.candidates.clear();
         self.agenda.clear();
         self.tally = Tally::default();
@@ -151,6 +187,7 @@ impl Search {
             let from = plan
                 .load(node)
                 .usable_from(plan.now)
+                .map(|it| it.max(from))
                 .filter(|from| !ruled_out && *from < quest.before);
             let Some(time) = from.and_then(|from| quest.earliest(node, useful, from)) else {
                 continue;
@@ -185,18 +222,33 @@ impl Search {
         for index in 0..self.candidates.len() {
             let Candidate { node, portion: Some(_), .. } = self.candidates[index] else { continue };
             let (load, fit) = quest.node(node)?;
-            // An older offer may since have run into a slot.
-            if load.has_slots() {
+            // An older offer may since have run into a slot or a reservation.
+            if load.has_slots() || !plan.site.calendar.on(node).is_empty() {
                 self.look(quest, index, start);
             }
-            // The fullest node first: that packs a job that starts now, and leaves idle nodes
-            // to backfill when it starts later.
-            let cost = u64::from(fit.strands_gpus) << u32::BITS | load.free_now(CPUS);
+            let cost = Cost {
+                lost_work: self.lost_work.get(&node).copied().unwrap_or(0),
+                weight: fit.weight,
+                strands_gpus: fit.strands_gpus,
+                free_cpus: load.free_now(CPUS) as u32,
+            };
             let offer = |portion| Offer { node, portion, is_required: shape.requires(node), cost };
             self.offers.extend(self.candidates[index].portion.map(offer));
         }
-        shape.spread.choose(&mut self.offers, shape.request.required_nodes.len()).then_some(())?;
+        // Closeness is not worth more victims, unless the job asked for it.
+        let seeks_closeness = self.lost_work.is_empty() || shape.request.switches.is_some();
+        let is_chosen = match !plan.site.switch_of.is_empty()
+            && shape.spread.max_nodes > 1
+            && seeks_closeness
+        {
+            true => shape.choose_close(plan.site, &mut self.offers),
+            false => shape.spread.choose(&mut self.offers, shape.request.required_nodes.len()),
+        };
+        let widest = plan.site.partition(scope.partition).max_nodes.unwrap_or(u32::MAX);
+        if !is_chosen || self.offers.len() > widest as usize {
+            return None;
+        }
         let free = |node, track| plan.load(node).free_during(track, start, quest.reach.end(start));
-        shape.allocate(plan.hardware, scope.partition, &self.offers, free)
+        shape.allocate(plan.site, scope.partition, &self.offers, free)
     }
 }

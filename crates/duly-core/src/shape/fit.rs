@@ -27,6 +27,19 @@ impl Bulk {
             && self.counted >= other.counted
     }
 
+    pub fn of(share: &Share) -> Self {
+        let counted = share.pools.iter().map(|it| it.count).sum();
+        Self { cpus: share.cpus.into(), memory_mib: share.memory_mib, counted }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus + other.cpus,
+            memory_mib: self.memory_mib + other.memory_mib,
+            counted: self.counted + other.counted,
+        }
+    }
+
     pub fn least(self, other: Self) -> Self {
         Self {
             cpus: self.cpus.min(other.cpus),
@@ -81,6 +94,17 @@ impl Need {
         }
     }
 
+    /// The CPUs that go with the job's GPUs, and their memory. A node gives the larger of these and
+    /// of what the tasks take.
+    pub fn for_gpus(request: &Request) -> impl Iterator<Item = Self> {
+        let gpus = request.gres.iter().find(|it| *it.name == *GPU).zip(request.cpus_per_gpu);
+        let mib = if let Memory::PerCpu(mib) = request.memory { mib } else { 0 };
+        gpus.into_iter().flat_map(move |(gpus, cpus)| {
+            [(CPUS, cpus.into()), (MEMORY, mib.saturating_mul(cpus.into()))]
+                .map(|(track, each)| Self::counted(gpus, 1 << track, each))
+        })
+    }
+
     pub fn gres(wanted: &GresRequest, node: &Node) -> Self {
         let matching = (FIRST_POOL..).zip(&node.pools).filter(|(_, pool)| {
             pool.name == wanted.name && (wanted.kind.is_none() || pool.kind == wanted.kind)
@@ -118,6 +142,7 @@ pub(crate) struct Fit {
     pub most: Portion,
     /// The job asks for no GPU, and would take CPUs that the node's GPUs may need.
     pub strands_gpus: bool,
+    pub weight: u32,
 }
 
 impl Fit {
@@ -128,9 +153,10 @@ impl Fit {
         }
         let memory = Need::memory(request, node);
         let counted = request.gres.iter().map(|wanted| Need::gres(wanted, node));
-        let needs = [Need::cpus(request), memory].into_iter().chain(counted);
+        let needs =
+            [Need::cpus(request), memory].into_iter().chain(Need::for_gpus(request)).chain(counted);
         let strands_gpus = node.gpu_count() > 0 && !request.gres.iter().any(|it| *it.name == *GPU);
-        let mut fit = Self { needs: needs.collect(), most, strands_gpus };
+        let mut fit = Self { needs: needs.collect(), most, strands_gpus, weight: node.weight };
         fit.most = fit.offer(least, |track| capacity(node, track))?;
         if request.exclusive {
             let whole = |track| Need { base: capacity(node, track), ..Need::of(track) };
@@ -168,11 +194,12 @@ impl Fit {
     pub fn bulk(&self, portion: Portion) -> Bulk {
         let mut bulk = Bulk::default();
         for need in &self.needs {
-            *match need.only_track() {
-                Some(CPUS) => &mut bulk.cpus,
-                Some(MEMORY) => &mut bulk.memory_mib,
-                _ => &mut bulk.counted,
-            } += need.amount(portion);
+            let amount = need.amount(portion);
+            match need.only_track() {
+                Some(CPUS) => bulk.cpus = bulk.cpus.max(amount),
+                Some(MEMORY) => bulk.memory_mib = bulk.memory_mib.max(amount),
+                _ => bulk.counted += amount,
+            }
         }
         bulk
     }
@@ -187,8 +214,8 @@ impl Fit {
                 let count = if need.only_track().is_some() { left } else { left.min(free(track)) };
                 left -= count;
                 match track {
-                    CPUS => share.cpus = count as u32,
-                    MEMORY => share.memory_mib = count,
+                    CPUS => share.cpus = share.cpus.max(count as u32),
+                    MEMORY => share.memory_mib = share.memory_mib.max(count),
                     _ if count == 0 => {}
                     _ => share.pools.push(PoolShare { pool: (track - FIRST_POOL) as u32, count }),
                 }

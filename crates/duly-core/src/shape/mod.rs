@@ -1,21 +1,25 @@
-//! A request worked out against the hardware, once for all of its twins.
+//! A request worked out against the site, once for all of its twins.
 
+mod compact;
 mod fit;
 mod recent;
+mod scope;
 mod spread;
 
 use std::sync::Arc;
 
 pub(crate) use fit::{Bulk, Fit, Need, Portion};
 pub(crate) use recent::{Recent, ShapeKey};
+pub(crate) use scope::Scope;
 use smallvec::SmallVec;
-pub(crate) use spread::{Offer, Spread};
+pub(crate) use spread::{Cost, Offer, Spread};
 
-use crate::hardware::Hardware;
+use crate::books::Asking;
 use crate::plan::{Reach, capacity};
+use crate::site::{Class, Site};
 use crate::{
-    Allocation, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, Reason, Request, Size, Span,
-    Time,
+    Allocation, Amounts, Breach, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, PoolShare,
+    Reason, Request, Size, Span, Time,
 };
 
 /// The longest time limit, short of none.
@@ -38,6 +42,16 @@ pub(crate) struct Shape {
     /// The partitions that could hold it. If none could, `obstacle` says why.
     pub scopes: SmallVec<[Scope; 1]>,
     pub obstacle: Option<Reason>,
+    /// For the obstacle `OverLimit`.
+    pub breach: Option<Box<Breach>>,
+    /// The highest of its scopes'.
+    pub class: Class,
+    /// What its smallest size comes to, where the site keeps books.
+    pub amounts: Amounts,
+    /// Those that it asks for and that the cluster has enough of, ascending.
+    pub licences: Vec<PoolShare>,
+    /// A position in the calendar.
+    pub reservation: Option<usize>,
     /// Ascending, as is `excluded`.
     pub required: Vec<NodeId>,
     pub excluded: Vec<NodeId>,
@@ -45,29 +59,38 @@ pub(crate) struct Shape {
     fits: SmallVec<[Option<Fit>; 1]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Scope {
-    pub partition: PartitionId,
-    /// A node that offers less is of no use, whatever the others offer.
-    pub useful: Portion,
-}
-
 impl Shape {
-    fn new(key: ShapeKey, hardware: &Hardware) -> Self {
+    fn new(key: ShapeKey, site: &Site) -> Self {
         let request = Arc::clone(&key.request);
         let ids = |names: &[Name]| {
-            let mut ids: Vec<_> = names.iter().filter_map(|name| hardware.node_id(name)).collect();
+            let mut ids: Vec<_> = names.iter().filter_map(|name| site.node_id(name)).collect();
             ids.sort_unstable();
             ids
         };
-        let spread = Spread::new(&request);
+        let mut spread = Spread::new(&request);
+        let named = request.partitions.iter().filter_map(|name| site.partition_id(name));
+        let widest = named.map(|id| site.partition(id).max_nodes.unwrap_or(u32::MAX)).max();
+        spread.max_nodes = spread.max_nodes.min(widest.unwrap_or(u32::MAX).max(spread.min_nodes));
+        spread.wanted_nodes = spread.wanted_nodes.min(spread.max_nodes);
+        let licences = (0..).zip(&site.cluster.licences).filter_map(|(pool, licence)| {
+            let (_, count) = request.licences.iter().find(|(name, _)| *name == licence.name)?;
+            (*count <= licence.count).then_some(PoolShare { pool, count: *count })
+        });
+        let reservation =
+            request.reservation.as_ref().and_then(|name| site.calendar.position(name));
+        let mut excluded = ids(&request.excluded_nodes);
+        if let Some(own) = reservation {
+            let nodes = (0..site.cluster.nodes.len() as u32).map(NodeId);
+            excluded.extend(nodes.filter(|node| !site.calendar.on(*node).contains(&own)));
+            excluded.sort_unstable();
+        }
         let fit = |node| Fit::new(&request, node, spread.least, spread.most);
-        let fits: SmallVec<_> = hardware.classes().map(fit).collect();
+        let fits: SmallVec<_> = site.classes().map(fit).collect();
         let bulks = fits.iter().flatten().map(|fit: &Fit| fit.bulk(spread.least));
         let size = nominal_size(&request, &spread);
         let mut shape = Self {
             window: match request.time_limit() {
-                Limit::Finite(limit) => limit + hardware.cluster.settings.margins.total(),
+                Limit::Finite(limit) => limit + site.cluster.settings.margins.total(),
                 Limit::Unlimited => FOREVER,
             },
             size,
@@ -76,51 +99,38 @@ impl Shape {
             scopes: SmallVec::new(),
             obstacle: None,
             required: ids(&request.required_nodes),
-            excluded: ids(&request.excluded_nodes),
+            excluded,
+            breach: None,
+            class: Class::default(),
+            amounts: Amounts::new(),
+            licences: licences.collect(),
+            reservation,
             fits,
             spread,
             request,
             key,
         };
-        shape.find_scopes(hardware);
+        shape.find_scopes(site);
         shape
     }
 
-    fn find_scopes(&mut self, hardware: &Hardware) {
-        let mut obstacle = Reason::TooWide;
-        let request = Arc::clone(&self.request);
-        for partition in request.partitions.iter().filter_map(|it| hardware.partition_id(it)) {
-            let Some(allocation) = self.place_on_idle(hardware, partition, |_| true) else {
-                continue;
-            };
-            if self.scopes.is_empty() {
-                self.size = hardware.size_of(&allocation);
-            }
-            if request.time_limit() > hardware.cluster.partitions[partition.index()].max_time {
-                obstacle = Reason::TooLong;
-            } else {
-                self.scopes.push(Scope { partition, useful: self.useful(hardware, partition) });
-            }
-        }
-        self.obstacle = self.scopes.is_empty().then_some(obstacle);
+    pub fn qos(&self) -> Option<&Name> {
+        self.key.grant.as_ref()?.qos.as_ref()
     }
 
-    /// What one node must take when all the others that the job may use are as full as can be.
-    fn useful(&self, hardware: &Hardware, partition: PartitionId) -> Portion {
-        let least = |part: fn(Portion) -> u32| {
-            let (mut sum, mut largest, mut smallest) = (0, 0, u64::MAX);
-            for group in hardware.groups(partition) {
-                if let Some(fit) = self.fit(group.class) {
-                    let each = u64::from(part(fit.most));
-                    sum += each * group.nodes.len() as u64;
-                    (largest, smallest) = (largest.max(each), smallest.min(each));
-                }
-            }
-            let others = (sum - smallest).min(largest * u64::from(self.spread.max_nodes - 1));
-            let rest = u64::from(part(self.spread.total)).saturating_sub(others) as u32;
-            rest.max(part(self.spread.least))
-        };
-        Portion { tasks: least(|it| it.tasks), gpus: least(|it| it.gpus) }
+    pub fn has_limits(&self) -> bool {
+        self.key.grant.as_ref().is_some_and(|grant| !grant.rules.is_empty())
+    }
+
+    /// `None` if no limit bears on it.
+    pub fn asking<'a>(
+        &'a self,
+        site: &'a Site,
+        partition: PartitionId,
+        amounts: &'a Amounts,
+    ) -> Option<Asking<'a>> {
+        let grant = self.key.grant.as_deref().filter(|_| self.has_limits())?;
+        Some(Asking { site, grant, partition, amounts, limit: self.request.time_limit() })
     }
 
     pub fn fit(&self, class: usize) -> Option<&Fit> {
@@ -148,15 +158,18 @@ impl Shape {
     /// Where it would go, on its fewest nodes, if the `usable` nodes of the partition were idle.
     pub fn place_on_idle(
         &self,
-        hardware: &Hardware,
+        site: &Site,
         partition: PartitionId,
         usable: impl Fn(NodeId) -> bool,
     ) -> Option<Allocation> {
         let spread = Spread { wanted_nodes: self.spread.min_nodes, ..self.spread };
         let mut offers = Vec::new();
-        for group in hardware.groups(partition) {
+        for group in site.groups(partition) {
             let Some(fit) = self.fit(group.class) else { continue };
-            let (portion, cost) = (fit.most, fit.strands_gpus.into());
+            let (portion, cost) = (
+                fit.most,
+                Cost { weight: fit.weight, strands_gpus: fit.strands_gpus, ..Cost::default() },
+            );
             let for_tasks = spread.total.tasks.div_ceil(portion.tasks);
             let for_gpus = spread.total.gpus.div_ceil(portion.gpus.max(1));
             let enough = spread.wanted_nodes.max(for_tasks).max(for_gpus) as usize;
@@ -167,25 +180,25 @@ impl Shape {
                 offers.push(Offer { node, portion, is_required: self.requires(node), cost });
             }
         }
-        let idle = |node, track| capacity(hardware.node(node), track);
+        let idle = |node, track| capacity(site.node(node), track);
         spread.choose(&mut offers, self.request.required_nodes.len()).then_some(())?;
-        self.allocate(hardware, partition, &offers, idle)
+        self.allocate(site, partition, &offers, idle)
     }
 
     /// The resources for the chosen offers, given what is `free` on each track of each node.
     pub fn allocate(
         &self,
-        hardware: &Hardware,
+        site: &Site,
         partition: PartitionId,
         offers: &[Offer],
         free: impl Fn(NodeId, usize) -> u64,
     ) -> Option<Allocation> {
         let mut shares = SmallVec::with_capacity(offers.len());
         for offer in offers {
-            let fit = self.fit(hardware.class_of(offer.node))?;
+            let fit = self.fit(site.class_of(offer.node))?;
             shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
         }
-        Some(Allocation { partition, shares, licences: Vec::new() })
+        Some(Allocation { partition, shares, licences: self.licences.clone() })
     }
 }
 
@@ -210,21 +223,8 @@ fn nominal_size(request: &Request, spread: &Spread) -> Size {
     Size { nodes, tasks, cpus, memory_mib, gpus, billing: cpus }
 }
 
-impl Hardware {
+impl Site {
     pub fn shape(&self, key: ShapeKey) -> Arc<Shape> {
         self.recent.get_or_make(key, |key| Shape::new(key, self))
-    }
-
-    pub fn size_of(&self, allocation: &Allocation) -> Size {
-        let mut size = Size { nodes: allocation.shares.len() as u32, ..Size::default() };
-        for share in &allocation.shares {
-            let pools = &self.node(share.node).pools;
-            let gpus = share.pools.iter().filter(|it| *pools[it.pool as usize].name == *GPU);
-            size.tasks = size.tasks.saturating_add(share.tasks);
-            size.cpus += u64::from(share.cpus);
-            size.memory_mib += share.memory_mib;
-            size.gpus += gpus.map(|it| it.count).sum::<u64>();
-        }
-        size
     }
 }

@@ -8,28 +8,35 @@ use rustc_hash::FxBuildHasher;
 
 use super::Shape;
 use crate::Request;
+use crate::site::Grant;
 
 const PLACES: usize = 1024;
 
-/// A request that is quick to compare. Its order means nothing, and nothing is read in it.
+/// A request and its owner's grant, quick to compare. Its order means nothing, and nothing is read in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ShapeKey {
     hash: u64,
     pub request: Arc<Request>,
+    pub grant: Option<Arc<Grant>>,
 }
 
 impl ShapeKey {
-    pub fn new(request: Arc<Request>) -> Self {
-        Self { hash: FxBuildHasher.hash_one(&request), request }
+    pub fn new(request: Arc<Request>, grant: Option<Grant>) -> Self {
+        Self {
+            hash: FxBuildHasher.hash_one((&request, &grant)),
+            request,
+            grant: grant.map(Arc::new),
+        }
     }
 }
 
 impl Ord for ShapeKey {
     fn cmp(&self, other: &Self) -> cmp::Ordering {
-        self.hash.cmp(&other.hash).then_with(|| match Arc::ptr_eq(&self.request, &other.request) {
+        let by_request = || match Arc::ptr_eq(&self.request, &other.request) {
             true => cmp::Ordering::Equal,
             false => self.request.cmp(&other.request),
-        })
+        };
+        self.hash.cmp(&other.hash).then_with(by_request).then_with(|| self.grant.cmp(&other.grant))
     }
 }
 

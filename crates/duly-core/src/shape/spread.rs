@@ -24,8 +24,19 @@ pub(crate) struct Offer {
     pub node: NodeId,
     pub portion: Portion,
     pub is_required: bool,
-    /// Lower is better.
-    pub cost: u64,
+    pub cost: Cost,
+}
+
+/// What speaks against a node, weightiest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cost {
+    /// What its victims would lose.
+    pub lost_work: u64,
+    pub weight: u32,
+    pub strands_gpus: bool,
+    /// The fullest node first: that packs a job that starts now, and leaves idle nodes to backfill
+    /// when it starts later.
+    pub free_cpus: u32,
 }
 
 impl Spread {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{ArrayRecord, HeldSlot, Record, Standing, State, Waiting};
+use crate::plan::Load;
 use crate::{
-    Array, Fact, Hold, Job, JobId, JobView, NodeId, Progress, Run, Slot, Span, Submitted, TaskSet,
-    Tasks, Time,
+    Array, Closure, Fact, Hold, Job, JobId, JobView, NodeId, Order, Progress, Run, Slot, Span,
+    Submitted, TaskSet, Tasks, Time,
 };
 
 /// How long the plan counts on a lost node's return, so that a restart costs no job its slot.
@@ -17,8 +18,8 @@ const AWAY_FOR: Span = Span::minutes(1);
 pub struct ApplyError(pub(crate) String);
 
 impl ApplyError {
-    pub(super) fn no_node(node: NodeId) -> Self {
-        Self(format!("there is no node {}", node.0))
+    pub(super) fn not_running(job: JobId) -> Self {
+        Self(format!("job {job} is not running"))
     }
 
     pub(super) fn unknown(job: JobId) -> Self {
@@ -27,7 +28,7 @@ impl ApplyError {
 }
 
 impl State {
-    /// Returns the job that the fact finished, if it finished one: it has left the state.
+    /// Returns the job or the attempt that the fact finished, for history.
     pub fn apply(&mut self, at: Time, fact: &Fact) -> Result<Option<JobView>, ApplyError> {
         if at < self.now {
             return Err(ApplyError(format!(
@@ -45,26 +46,36 @@ impl State {
             Fact::TasksSplit { from, tasks, job } => self.split(*from, tasks, *job)?,
             Fact::Held { job, hold, .. } => self.set_hold(*job, Some(*hold))?,
             Fact::Released { job, .. } => self.set_hold(*job, None)?,
-            Fact::CancelRequested { job, by } => self.run_mut(*job)?.cancelled_by = Some(*by),
+            Fact::CancelRequested { job, by } => {
+                self.change_run(*job, |run| run.cancelled_by = Some(*by))?
+            }
             Fact::Signalled { job, .. } => drop(self.run_mut(*job)?),
             Fact::Ended { job, ending } => return self.finish(*job, ending).map(Some),
             Fact::BecameEligible { job } => self.reassess(*job),
             Fact::SlotHeld { job, slot } => self.hold_slot(*job, slot)?,
             Fact::SlotDropped { job } => self.drop_slot(*job)?,
             Fact::PlanCompressed => self.plan_is_loose = false,
-            Fact::NodeClosed { .. }
-            | Fact::NodeOpened { .. }
-            | Fact::RegistryEdited { .. }
-            | Fact::Reserved { .. }
-            | Fact::Unreserved { .. }
-            | Fact::StopRequested { .. }
-            | Fact::Requeued { .. }
-            | Fact::Suspended { .. }
-            | Fact::Resumed { .. }
-            | Fact::StepStarted { .. }
-            | Fact::StepEnded { .. }
-            | Fact::Reranked { .. }
-            | Fact::SwitchWaitEnded { .. } => {}
+            Fact::NodeClosed { node, closure } => self.set_closure(*node, Some(closure.clone()))?,
+            Fact::NodeOpened { node, .. } => self.set_closure(*node, None)?,
+            Fact::RegistryEdited { edits, .. } => *self = self.with_edits(edits)?,
+            Fact::Reserved { reservation, .. } => {
+                *self = self.with_reservation(&reservation.name, Some(reservation))?
+            }
+            Fact::Unreserved { name, .. } => *self = self.with_reservation(name, None)?,
+            Fact::StopRequested { job, stop, release_by } => {
+                self.request_stop(*job, *stop, *release_by)?
+            }
+            Fact::Requeued { job, ending } => return self.requeue(*job, ending).map(Some),
+            Fact::Suspended { job, suspension } => self.suspend(*job, *suspension)?,
+            Fact::Resumed { job, release_by } => self.resume(*job, *release_by)?,
+            Fact::StepStarted { job, step } => self.start_step(*job, step)?,
+            Fact::StepEnded { job, number, ending } => self.end_step(*job, *number, ending)?,
+            Fact::Reranked { begins_sweep, priorities, next } => {
+                self.rerank(*begins_sweep, priorities, *next)?
+            }
+            Fact::SwitchWaitEnded { job } => {
+                self.change_waiting(*job, |job| Arc::make_mut(&mut job.request).switches = None)?
+            }
             Fact::Started(started) => {
                 let run = Run {
                     attempt: started.attempt,
@@ -90,17 +101,47 @@ impl State {
         }
     }
 
-    fn run_mut(&mut self, id: JobId) -> Result<&mut Run, ApplyError> {
-        let run = self.record_mut(id).and_then(|record| record.job.run.as_deref_mut());
-        run.ok_or_else(|| ApplyError(format!("job {id} is not running")))
+    pub(super) fn load_mut(&mut self, node: NodeId) -> Result<&mut Load, ApplyError> {
+        let is_node = node.index() < self.site.cluster.nodes.len();
+        let load = self.loads.get_mut(node.index()).filter(|_| is_node);
+        load.map(Arc::make_mut).ok_or_else(|| ApplyError(format!("there is no node {}", node.0)))
+    }
+
+    pub(super) fn set_closure(
+        &mut self,
+        node: NodeId,
+        closure: Option<Closure>,
+    ) -> Result<(), ApplyError> {
+        self.load_mut(node)?.is_closed = closure.is_some();
+        match closure {
+            Some(closure) => drop(self.closures.insert(node, closure)),
+            None => {
+                self.closures.remove(&node);
+                self.loosen_plan();
+            }
+        }
+        Ok(())
+    }
+
+    fn rerank(
+        &mut self,
+        begins_sweep: bool,
+        priorities: &[(JobId, u32)],
+        next: Option<JobId>,
+    ) -> Result<(), ApplyError> {
+        if begins_sweep {
+            self.ranking.swept = Some(self.now);
+            self.ranking.fair_shares = Arc::new(self.fair_shares(self.now));
+        }
+        self.ranking.cursor = next.map(|next| (next, self.now));
+        priorities.iter().try_for_each(|(job, priority)| self.set_priority(*job, *priority))
     }
 
     fn set_ready(&mut self, node: NodeId, is_ready: bool) -> Result<(), ApplyError> {
-        let load = self.loads.get_mut(node.index());
-        let load = load.ok_or_else(|| ApplyError::no_node(node))?;
-        let load = Arc::make_mut(load);
+        let now = self.now;
+        let load = self.load_mut(node)?;
         if std::mem::replace(&mut load.is_ready, is_ready) != is_ready {
-            load.back_by = (!is_ready).then(|| self.now + AWAY_FOR);
+            load.back_by = (!is_ready).then(|| now + AWAY_FOR);
         }
         if is_ready {
             self.loosen_plan();
@@ -140,6 +181,12 @@ impl State {
             run: None,
         };
         self.join_namesakes(&job);
+        self.books.count_submitted(&self.site, &job, 1);
+        if self.site.policy.order == Order::Multifactor {
+            let member = (job.spec.charged_account(), job.spec.owner.name.clone());
+            // A newcomer has no factor until a sweep, so one is due.
+            self.ranking.swept.take_if(|_| !self.ranking.fair_shares.contains_key(&member));
+        }
         self.add_waiting(job, Some(self.now));
         Ok(())
     }
@@ -189,7 +236,7 @@ impl State {
             return Ok(());
         }
         let shape = Arc::clone(&self.waiting(id)?.1.shape);
-        if self.policy.persist {
+        if self.site.slots_persist() {
             self.queue.remove(&shape, rank);
         }
         self.slots.insert(rank, HeldSlot { shape, slot: slot.clone() });

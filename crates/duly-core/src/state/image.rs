@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{ApplyError, ArrayRecord, State};
-use crate::hardware::Hardware;
+use crate::books::Books;
 use crate::plan::Load;
+use crate::site::Site;
 use crate::{
-    Allocation, Array, Closure, Cluster, Holder, Job, JobId, Meter, NodeId, Policy, Ranking,
+    Array, Closure, Cluster, Holder, Job, JobId, Meter, Name, Node, NodeId, Policy, Ranking,
     Registry, Reservation, Slot, Time,
 };
 
@@ -35,20 +36,34 @@ impl State {
             now: self.now,
             next_job: self.next_job,
             cluster: Arc::clone(self.cluster()),
-            ready_nodes: self.loads.iter().map(|load| load.is_ready).collect(),
+            ready_nodes: self
+                .loads
+                .iter()
+                .take(self.cluster().nodes.len())
+                .map(|load| load.is_ready)
+                .collect(),
             away_nodes: (0..)
                 .map(NodeId)
                 .zip(&self.loads)
                 .filter_map(|(node, load)| Some((node, load.back_by?)))
                 .collect(),
-            policy: Arc::clone(&self.policy),
+            policy: Arc::clone(self.policy()),
             policy_version: self.policy_version,
             plan_is_loose: self.plan_is_loose,
-            closures: Vec::new(),
-            registry: Arc::default(),
-            reservations: Vec::new(),
-            meters: Vec::new(),
-            ranking: Default::default(),
+            closures: self
+                .closures
+                .iter()
+                .map(|(node, closure)| (*node, closure.clone()))
+                .collect(),
+            registry: Arc::clone(self.registry()),
+            reservations: self.site.calendar.reservations.clone(),
+            meters: self
+                .books
+                .meters
+                .iter()
+                .map(|(holder, meter)| (holder.clone(), meter.clone()))
+                .collect(),
+            ranking: self.ranking.clone(),
         }
     }
 
@@ -70,17 +85,19 @@ impl State {
         arrays: Vec<Array>,
         jobs: Vec<(Job, Option<Slot>)>,
     ) -> Result<Self, ApplyError> {
-        let hardware = Hardware::new(header.cluster).map_err(ApplyError)?;
-        if header.ready_nodes.len() != hardware.cluster.nodes.len() {
+        let site = Site::new(header.cluster, header.policy, header.registry, header.reservations)
+            .map_err(ApplyError)?;
+        if header.ready_nodes.len() != site.cluster.nodes.len() {
             return Err(ApplyError("the nodes and their states differ in number".to_owned()));
         }
-        let nodes = hardware.cluster.nodes.iter().zip(header.ready_nodes);
+        let licences =
+            Node { pools: site.cluster.licences.clone(), ..Node::new(Name::default(), 0, 0) };
+        let nodes = site.cluster.nodes.iter().zip(header.ready_nodes).chain([(&licences, true)]);
         let mut state = Self {
             now: header.now,
             next_job: header.next_job,
             loads: nodes.map(|(node, is_ready)| Arc::new(Load::idle(node, is_ready))).collect(),
-            hardware: Arc::new(hardware),
-            policy: header.policy,
+            site: Arc::new(site),
             policy_version: header.policy_version,
             arrays: arrays.into_iter().map(|it| (it.id, Arc::new(ArrayRecord::new(it)))).collect(),
             plan_is_loose: header.plan_is_loose,
@@ -88,19 +105,28 @@ impl State {
             slots: Default::default(),
             queue: Default::default(),
             running: Default::default(),
+            closures: Default::default(),
+            books: Books::with_meters(header.meters),
+            ranking: header.ranking,
+            guests: Default::default(),
+            resumable: Default::default(),
+            switch_waits: Default::default(),
             timers: Default::default(),
             doomed: Default::default(),
             dependents: Default::default(),
             namesakes: Default::default(),
         };
         for (node, back_by) in header.away_nodes {
-            let load = state.loads.get_mut(node.index());
-            Arc::make_mut(load.ok_or_else(|| ApplyError::no_node(node))?).back_by = Some(back_by);
+            state.load_mut(node)?.back_by = Some(back_by);
+        }
+        for (node, closure) in header.closures {
+            state.set_closure(node, Some(closure))?;
         }
         // A waiting job's standing depends on its namesakes and on its running siblings.
         for (job, _) in &jobs {
             state.check_stored(job)?;
             state.join_namesakes(job);
+            state.books.count_submitted(&state.site, job, 1);
             if let Some(run) = &job.run {
                 state.add_running(job.clone(), run)?;
             }
@@ -122,76 +148,5 @@ impl State {
             job.request.check()
         };
         problem.map_err(|cause| ApplyError(format!("job {}: {cause}", job.id)))
-    }
-
-    /// The same jobs under another header, with no slots.
-    fn rebuilt(
-        &self,
-        header: Header,
-        mut carry: impl FnMut(&mut Job) -> Result<(), ApplyError>,
-    ) -> Result<Self, ApplyError> {
-        let mut jobs = Vec::with_capacity(self.jobs.len());
-        for record in self.jobs.values() {
-            let mut job = record.job.clone();
-            carry(&mut job)?;
-            jobs.push((job, None));
-        }
-        let arrays = self.arrays_from(JobId::MIN).cloned().collect();
-        Self::restore(Header { plan_is_loose: false, ..header }, arrays, jobs)
-    }
-
-    pub(super) fn under_policy(&self, policy: &Arc<Policy>) -> Result<Self, ApplyError> {
-        let policy_version = self.policy_version.saturating_add(1);
-        let header = Header { policy: Arc::clone(policy), policy_version, ..self.header() };
-        self.rebuilt(header, |_| Ok(()))
-    }
-
-    pub(super) fn reconfigured(&self, cluster: &Arc<Cluster>) -> Result<Self, ApplyError> {
-        let new = Hardware::new(Arc::clone(cluster)).map_err(ApplyError)?;
-        let was_ready = |name| self.node_id(name).is_some_and(|node| self.is_ready(node));
-        let old = self.header();
-        let renamed = |(node, time): &(NodeId, Time)| {
-            Some((new.node_id(&self.hardware.node(*node).name)?, *time))
-        };
-        let header = Header {
-            away_nodes: old.away_nodes.iter().filter_map(renamed).collect(),
-            next_job: self.next_job.max(cluster.settings.first_job_id),
-            cluster: Arc::clone(cluster),
-            ready_nodes: cluster.nodes.iter().map(|node| was_ready(&node.name)).collect(),
-            ..old
-        };
-        self.rebuilt(header, |job| {
-            let Some(run) = &mut job.run else { return Ok(()) };
-            renumber(&mut run.allocation, &self.hardware, &new).map_err(|missing| {
-                ApplyError(format!("job {} is running with {missing}, which would be gone", job.id))
-            })
-        })
-    }
-}
-
-/// Finds an allocation's resources by name in the new hardware, or says which is missing.
-fn renumber(allocation: &mut Allocation, old: &Hardware, new: &Hardware) -> Result<(), String> {
-    let partition = &old.cluster.partitions[allocation.partition.index()].name;
-    allocation.partition = new.partition_id(partition).ok_or(format!("partition {partition}"))?;
-    for share in &mut allocation.shares {
-        let was = old.node(share.node);
-        share.node = new.node_id(&was.name).ok_or_else(|| format!("node {}", was.name))?;
-        let is = new.node(share.node);
-        if !share.gpus.is_empty()
-            && !is.gpu_pools().take(was.gpu_pools().count()).eq(was.gpu_pools())
-        {
-            return Err(format!("the GPUs of node {} as they are numbered", was.name));
-        }
-        for held in &mut share.pools {
-            let pool = &was.pools[held.pool as usize];
-            let same = is.pools.iter().position(|it| it.name == pool.name && it.kind == pool.kind);
-            held.pool = same.ok_or_else(|| format!("{} of node {}", pool.name, was.name))? as u32;
-        }
-        share.pools.sort_unstable_by_key(|held| held.pool);
-    }
-    // The script's node is the first, and must stay so.
-    match allocation.shares.is_sorted_by_key(|share| share.node) {
-        true => Ok(()),
-        false => Err("its nodes in their present order".to_owned()),
     }
 }

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use super::{ApplyError, ArrayRecord, Rank, Record, State, Waiting};
-use crate::{
-    Allocation, Ending, Job, JobId, JobView, Phase, PoolShare, Progress, Run, Share, Target,
-    TaskSet, Time,
-};
+use crate::{Ending, Job, JobId, JobView, Phase, Progress, Run, Target, TaskSet, Time};
 
 impl State {
     pub(super) fn record_mut(&mut self, id: JobId) -> Option<&mut Record> {
@@ -19,71 +16,27 @@ impl State {
 
     /// Its array and its entry among the namesakes must be there already.
     pub(super) fn add_waiting(&mut self, mut job: Job, now: Option<Time>) {
-        let shape = self.queue.intern(&job.request, &self.hardware);
+        let shape = self.queue.intern(&job, &self.site);
         job.request = Arc::clone(&shape.request);
         let standing;
         (standing, job.eligible) = self.assess(&job, &shape, now);
-        let waiting = Waiting { shape, rank: Rank::of(&job, self.policy.order), standing };
-        self.list(&waiting);
+        let waiting = Waiting { rank: Rank::of(&job, shape.class), shape, standing };
+        self.list(&waiting, job.eligible);
         self.dependents.extend(targets(&job).map(|target| (target, job.id)));
         self.array_mut(&job).map(|array| array.waiting.insert(job.id));
         self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
     }
 
     pub(super) fn add_running(&mut self, job: Job, run: &Run) -> Result<(), ApplyError> {
-        self.occupy(job.id, &run.allocation, run.release_by)?;
+        self.check_allocation(job.id, &run.allocation)?;
+        self.take_up(&job, run, None)?;
         self.array_mut(&job).map(|array| array.running.insert(job.id));
         self.jobs.insert(job.id, Arc::new(Record { job, waiting: None }));
         Ok(())
     }
 
-    fn occupy(&mut self, job: JobId, allocation: &Allocation, end: Time) -> Result<(), ApplyError> {
-        self.check_allocation(job, allocation)?;
-        for share in &allocation.shares {
-            if !self.loads[share.node.index()].has_room_now(share) {
-                let node = &self.hardware.node(share.node).name;
-                return Err(ApplyError(format!("node {node} has no room for job {job}")));
-            }
-        }
-        for share in &allocation.shares {
-            Arc::make_mut(&mut self.loads[share.node.index()]).occupy(share, end);
-        }
-        self.running.extend(allocation.script_node().map(|node| (node, job)));
-        Ok(())
-    }
-
-    /// Checks that an allocation names only what the cluster has.
-    pub(super) fn check_allocation(
-        &self,
-        job: JobId,
-        allocation: &Allocation,
-    ) -> Result<(), ApplyError> {
-        let cluster = self.cluster();
-        let exists = |share: &Share| {
-            cluster.nodes.get(share.node.index()).is_some_and(|node| {
-                let holds = |it: &PoolShare| {
-                    node.pools.get(it.pool as usize).is_some_and(|pool| it.count <= pool.count)
-                };
-                (1..=node.cpus).contains(&share.cpus)
-                    && share.memory_mib <= node.memory_mib
-                    && share.pools.iter().all(holds)
-                    && share.pools.is_sorted_by(|a, b| a.pool < b.pool)
-                    && u64::from(u64::BITS - share.gpus.0.leading_zeros()) <= node.gpu_count()
-            })
-        };
-        let shares = &allocation.shares;
-        let is_sound = allocation.partition.index() < cluster.partitions.len()
-            && !shares.is_empty()
-            && shares.is_sorted_by(|a, b| a.node < b.node)
-            && shares.iter().all(exists);
-        match is_sound {
-            true => Ok(()),
-            false => Err(ApplyError(format!("job {job} holds resources that the cluster lacks"))),
-        }
-    }
-
     fn stop_waiting(&mut self, job: &Job, waiting: &Waiting) {
-        self.unlist(waiting);
+        self.unlist(waiting, job.eligible);
         self.queue.release(&waiting.shape);
         for target in targets(job) {
             self.dependents.remove(&(target, job.id));
@@ -96,13 +49,14 @@ impl State {
         if job.tasks.as_ref().is_some_and(|tasks| tasks.indexes.len() != 1) {
             return Err(ApplyError(format!("job {id} stands for several tasks, and cannot start")));
         }
-        self.occupy(id, &run.allocation, run.release_by)?;
+        self.check_allocation(id, &run.allocation)?;
         let mut record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
         let Record { job, waiting } = Arc::make_mut(&mut record);
         // A slot that is taken up frees nothing.
         let was_loose = self.plan_is_loose;
         waiting.take().inspect(|waiting| self.stop_waiting(job, waiting));
         self.plan_is_loose = was_loose;
+        self.take_up(job, &run, Some(self.now))?;
         job.run = Some(Box::new(run));
         job.dependency = None;
 
@@ -129,12 +83,11 @@ impl State {
         let job = &record.job;
         record.waiting.iter().for_each(|waiting| self.stop_waiting(job, waiting));
         if let Some(run) = &job.run {
-            for share in &run.allocation.shares {
-                Arc::make_mut(&mut self.loads[share.node.index()]).vacate(share, run.release_by);
-            }
-            run.allocation.script_node().map(|node| self.running.remove(&(node, id)));
+            self.give_up(job, run);
             self.loosen_plan();
         }
+
+        self.books.count_submitted(&self.site, job, -1);
 
         let (origin, mut was_throttled, mut is_over) = (job.origin(), false, true);
         if let Some(array) = self.array_mut(job) {
@@ -153,6 +106,36 @@ impl State {
             self.leave_namesakes(job);
         }
         Ok(view)
+    }
+
+    /// Ends an attempt. The job waits again, with the age that it had.
+    pub(super) fn requeue(&mut self, id: JobId, ending: &Ending) -> Result<JobView, ApplyError> {
+        let record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
+        let view = self.view_as(&record, Phase::Ended(ending.clone()));
+        let mut job = Arc::unwrap_or_clone(record).job;
+        let run = job.run.take().ok_or_else(|| ApplyError::not_running(id))?;
+        self.give_up(&job, &run);
+        self.loosen_plan();
+        job.restarts = job.restarts.saturating_add(1);
+        let origin = job.origin();
+        self.array_mut(&job).map(|array| array.running.remove(&id));
+        self.add_waiting(job, Some(self.now));
+        self.reassess_waiting_of(origin);
+        Ok(view)
+    }
+
+    /// For a change that gives a waiting job another shape. It loses its slot.
+    pub(super) fn change_waiting(
+        &mut self,
+        id: JobId,
+        change: impl FnOnce(&mut Job),
+    ) -> Result<(), ApplyError> {
+        let (mut job, waiting) =
+            self.waiting(id).map(|(job, waiting)| (job.clone(), waiting.clone()))?;
+        self.stop_waiting(&job, &waiting);
+        change(&mut job);
+        self.add_waiting(job, Some(self.now));
+        Ok(())
     }
 
     fn reassess_waiting_of(&mut self, origin: JobId) {

@@ -4,6 +4,8 @@ mod apply;
 mod image;
 mod lifecycle;
 mod queue;
+mod rebuild;
+mod running;
 mod standing;
 
 use std::sync::Arc;
@@ -14,30 +16,42 @@ use imbl::{OrdMap, OrdSet, Vector};
 pub(crate) use queue::{Queue, Rank};
 pub(crate) use standing::Standing;
 
-use crate::hardware::Hardware;
+use crate::books::Books;
 use crate::plan::Load;
 use crate::shape::Shape;
-use crate::{Array, Cluster, Job, JobId, Name, NodeId, Policy, Slot, Time, Uid};
+use crate::site::Site;
+use crate::{
+    Array, Closure, Cluster, Job, JobId, Name, NodeId, Policy, Ranking, Registry, Slot, Time, Uid,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct State {
     pub(crate) now: Time,
     pub(crate) next_job: JobId,
-    pub(crate) hardware: Arc<Hardware>,
-    pub(crate) policy: Arc<Policy>,
+    pub(crate) site: Arc<Site>,
     pub(crate) policy_version: u32,
     pub(crate) jobs: OrdMap<JobId, Arc<Record>>,
     pub(crate) arrays: OrdMap<JobId, Arc<ArrayRecord>>,
     pub(crate) slots: OrdMap<Rank, HeldSlot>,
     /// Something was freed that lasting slots have not been offered.
     pub(crate) plan_is_loose: bool,
+    pub(crate) closures: OrdMap<NodeId, Closure>,
+    pub(crate) books: Books,
+    pub(crate) ranking: Ranking,
 
     // The rest are indexes, which follow from the above.
+    /// One for each node, and a last for the licences.
     pub(crate) loads: Vector<Arc<Load>>,
     /// A job with a lasting slot is not in here: no pass needs to find it a place.
     pub(crate) queue: Queue,
-    /// Each running job, by the node of its script.
+    /// Each running job, by each of its nodes.
     pub(crate) running: OrdSet<(NodeId, JobId)>,
+    /// The running jobs that can be preempted, and are not on their way out.
+    pub(crate) guests: OrdSet<JobId>,
+    /// The suspended jobs that may go on.
+    pub(crate) resumable: OrdSet<JobId>,
+    /// When each queued job's wait for its count of switches ends.
+    pub(crate) switch_waits: OrdSet<(Time, JobId)>,
     pub(crate) timers: OrdSet<(Time, JobId)>,
     pub(crate) doomed: OrdSet<JobId>,
     /// A target, and a waiting job with a term on it.
@@ -104,11 +118,11 @@ impl State {
     }
 
     pub fn cluster(&self) -> &Arc<Cluster> {
-        &self.hardware.cluster
+        &self.site.cluster
     }
 
     pub fn policy(&self) -> &Arc<Policy> {
-        &self.policy
+        &self.site.policy
     }
 
     /// Counts from 1. It is 0 until a policy has been activated.
@@ -125,35 +139,43 @@ impl State {
         self.jobs.get(&id).map(|record| &record.job)
     }
 
-    pub fn registry(&self) -> &Arc<crate::Registry> {
-        todo!()
+    pub fn registry(&self) -> &Arc<Registry> {
+        &self.site.registry
     }
-    pub fn accounts_view(&self, _now: Time) -> crate::AccountsView {
-        todo!()
+
+    pub fn closure(&self, node: NodeId) -> Option<&Closure> {
+        self.closures.get(&node)
     }
-    pub fn priorities_view(&self, _now: Time, _filter: &crate::JobFilter) -> crate::PrioritiesView {
-        todo!()
-    }
-    pub fn jobs_on(&self, _node: NodeId) -> impl Iterator<Item = &Job> {
-        std::iter::empty()
+
+    /// A copy for reading, in which what depends on the time is as it is at `now`.
+    pub fn as_of(&self, now: Time) -> Self {
+        Self { now: now.max(self.now), ..self.clone() }
     }
 
     pub fn node_id(&self, name: &str) -> Option<NodeId> {
-        self.hardware.node_id(name)
+        self.site.node_id(name)
     }
 
     pub fn is_ready(&self, node: NodeId) -> bool {
-        self.loads.get(node.index()).is_some_and(|load| load.is_ready)
+        node.index() < self.cluster().nodes.len() && self.loads[node.index()].is_ready
     }
 
+    /// Suspended ones too.
     pub fn running_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.running.iter().filter_map(|(_, id)| self.job(*id))
+        self.running
+            .iter()
+            .filter_map(|(node, id)| self.job(*id).filter(|job| runs_script_on(job, *node)))
+    }
+
+    /// The jobs, running or suspended, that have a share of this node.
+    pub fn jobs_on(&self, node: NodeId) -> impl Iterator<Item = &Job> {
+        let here = self.running.range((node, JobId::MIN)..=(node, JobId::MAX));
+        here.filter_map(|(_, id)| self.job(*id))
     }
 
     /// The jobs whose scripts run on this node.
     pub fn scripts_on(&self, node: NodeId) -> impl Iterator<Item = &Job> {
-        let here = self.running.range((node, JobId::MIN)..=(node, JobId::MAX));
-        here.filter_map(|(_, id)| self.job(*id))
+        self.jobs_on(node).filter(move |job| runs_script_on(job, node))
     }
 
     /// Whether this id has been given out, to a job that may since have finished.
@@ -175,6 +197,10 @@ impl State {
         let tasks = array.into_iter().flat_map(|array| array.waiting.iter().chain(&array.running));
         tasks.copied().chain(array.is_none().then_some(id)).filter_map(|id| self.job(id))
     }
+}
+
+fn runs_script_on(job: &Job, node: NodeId) -> bool {
+    job.run.as_ref().is_some_and(|run| run.allocation.script_node() == Some(node))
 }
 
 impl ArrayRecord {

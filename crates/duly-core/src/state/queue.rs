@@ -8,34 +8,40 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use crate::hardware::Hardware;
-use crate::shape::{MAX_LIMIT, Shape, ShapeKey};
-use crate::{Job, JobId, Limit, Order, Request};
+use crate::shape::{Shape, ShapeKey};
+use crate::site::{Class, Site};
+use crate::{Job, JobId, JobSpec, Request};
 
 /// A job's place in the queue. The least is first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank {
+    class: Reverse<Class>,
     priority: Reverse<u32>,
     origin: JobId,
     pub job: JobId,
 }
 
 impl Rank {
-    /// Leaves room below for the longest limit in seconds, and above for a negative nice value.
-    const BASE: i64 = 4_000_000_000;
-
-    pub fn of(job: &Job, order: Order) -> Self {
-        let term = match (order, job.request.time_limit()) {
-            (Order::Submission | Order::Multifactor, _) => 0,
-            (Order::ShortestLimit, Limit::Finite(limit)) => limit.as_seconds(),
-            (Order::ShortestLimit, Limit::Unlimited) => MAX_LIMIT.as_seconds() + 1,
-        };
-        let priority = (Self::BASE - term - i64::from(job.spec.nice)).clamp(1, u32::MAX.into());
-        Self { priority: Reverse(priority as u32), origin: job.origin(), job: job.id }
+    pub fn of(job: &Job, class: Class) -> Self {
+        Self {
+            class: Reverse(class),
+            priority: Reverse(job.priority),
+            origin: job.origin(),
+            job: job.id,
+        }
     }
 
-    pub fn priority(self) -> u32 {
-        self.priority.0
+    /// A suspended job is ahead of all that wait in its class.
+    pub fn of_suspended(job: &Job, class: Class) -> Self {
+        Self { priority: Reverse(u32::MAX), ..Self::of(job, class) }
+    }
+
+    pub fn class(self) -> Class {
+        self.class.0
+    }
+
+    pub fn in_class(self, class: Class) -> Self {
+        Self { class: Reverse(class), ..self }
     }
 }
 
@@ -54,19 +60,21 @@ struct Lane {
 }
 
 impl Queue {
-    pub fn shape(&self, request: Arc<Request>, hardware: &Hardware) -> Arc<Shape> {
-        let key = ShapeKey::new(request);
-        self.lanes.get(&key).map_or_else(|| hardware.shape(key), |lane| Arc::clone(&lane.shape))
+    pub fn shape(&self, request: Arc<Request>, spec: &JobSpec, site: &Site) -> Arc<Shape> {
+        let grant = site.grant(spec, &request.partitions);
+        let key = ShapeKey::new(request, grant);
+        self.lanes.get(&key).map_or_else(|| site.shape(key), |lane| Arc::clone(&lane.shape))
     }
 
     /// The request's shape, kept until each call has had its `release`.
-    pub fn intern(&mut self, request: &Arc<Request>, hardware: &Hardware) -> Arc<Shape> {
-        let key = ShapeKey::new(Arc::clone(request));
+    pub fn intern(&mut self, job: &Job, site: &Site) -> Arc<Shape> {
+        let key =
+            ShapeKey::new(Arc::clone(&job.request), site.grant(&job.spec, &job.request.partitions));
         if let Some(lane) = self.lanes.get_mut(&key) {
             lane.users += 1;
             return Arc::clone(&lane.shape);
         }
-        let shape = hardware.shape(key);
+        let shape = site.shape(key);
         let lane = Lane { shape: Arc::clone(&shape), users: 1, members: OrdSet::new() };
         self.lanes.insert(shape.key.clone(), lane);
         shape

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Record, State, Waiting};
+use super::{ApplyError, Rank, Record, State, Waiting};
 use crate::judge::Ruling;
 use crate::shape::Shape;
 use crate::{Job, JobId, Reason, TaskSet, Time};
@@ -79,19 +79,23 @@ impl State {
         if (standing, eligible) == (old.standing, job.eligible) {
             return;
         }
+        let was_eligible = job.eligible;
         let (old, new) = (old.clone(), Waiting { standing, ..old.clone() });
-        self.unlist(&old);
-        self.list(&new);
+        self.unlist(&old, was_eligible);
+        self.list(&new, eligible);
         if let Some(record) = self.record_mut(id) {
             record.job.eligible = eligible;
             record.waiting = Some(new);
         }
     }
 
-    pub(super) fn list(&mut self, waiting: &Waiting) {
+    pub(super) fn list(&mut self, waiting: &Waiting, eligible: Option<Time>) {
         let id = waiting.rank.job;
         match waiting.standing {
-            Standing::Queued => self.queue.insert(&waiting.shape, waiting.rank),
+            Standing::Queued => {
+                self.queue.insert(&waiting.shape, waiting.rank);
+                self.switch_wait(waiting, eligible).map(|wait| self.switch_waits.insert(wait));
+            }
             Standing::Timed(time) => drop(self.timers.insert((time, id))),
             Standing::Doomed => drop(self.doomed.insert(id)),
             Standing::KeptBack(_) => {}
@@ -99,11 +103,12 @@ impl State {
     }
 
     /// A job that leaves the queue loses its slot.
-    pub(super) fn unlist(&mut self, waiting: &Waiting) {
+    pub(super) fn unlist(&mut self, waiting: &Waiting, eligible: Option<Time>) {
         let id = waiting.rank.job;
         match waiting.standing {
             Standing::Queued => {
                 self.queue.remove(&waiting.shape, waiting.rank);
+                self.switch_wait(waiting, eligible).map(|wait| self.switch_waits.remove(&wait));
                 if self.slots.remove(&waiting.rank).is_some() {
                     self.loosen_plan();
                 }
@@ -114,7 +119,33 @@ impl State {
         }
     }
 
+    fn switch_wait(&self, waiting: &Waiting, eligible: Option<Time>) -> Option<(Time, JobId)> {
+        let (own, most) =
+            (waiting.shape.request.switches?.max_wait, self.cluster().settings.max_switch_wait);
+        Some((eligible? + own.map_or(most, |own| own.min(most)), waiting.rank.job))
+    }
+
+    /// It keeps its slot.
+    pub(super) fn set_priority(&mut self, id: JobId, priority: u32) -> Result<(), ApplyError> {
+        let old = self.waiting(id)?.1.clone();
+        let Some(Record { job, waiting: Some(waiting) }) = self.record_mut(id) else {
+            return Ok(());
+        };
+        job.priority = priority;
+        waiting.rank = Rank::of(job, old.shape.class);
+        let rank = waiting.rank;
+        if old.standing == Standing::Queued {
+            self.queue.remove(&old.shape, old.rank);
+            let slot = self.slots.remove(&old.rank);
+            if slot.is_none() || !self.site.slots_persist() {
+                self.queue.insert(&old.shape, rank);
+            }
+            self.slots.extend(slot.map(|slot| (rank, slot)));
+        }
+        Ok(())
+    }
+
     pub(super) fn loosen_plan(&mut self) {
-        self.plan_is_loose = self.policy.persist && !self.slots.is_empty();
+        self.plan_is_loose = self.site.slots_persist() && !self.slots.is_empty();
     }
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod job;
 mod read;
+mod reasons;
 mod shares;
 mod words;
 

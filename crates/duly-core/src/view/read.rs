@@ -1,37 +1,43 @@
 //! Reading the state. Waiting reasons are worked out here, and are never stored.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::plan::{CPUS, FIRST_POOL, Load, MEMORY};
-use crate::shape::{FOREVER, Shape};
-use crate::state::{Rank, Record, Standing, Waiting};
+use super::reasons::Reasons;
+use crate::plan::{CPUS, FIRST_POOL, Load, MEMORY, licence_node};
+use crate::shape::FOREVER;
+use crate::state::{Record, Standing, Waiting};
 use crate::{
-    ArrayView, ClusterView, JobFilter, JobId, JobQuery, JobView, Node, NodeView, PartitionId,
-    Phase, Planned, Pool, Reason, Request, Run, RunView, Share, ShareView, Slot, Span, State,
+    ArrayView, ClusterView, Ending, Exit, JobFilter, JobId, JobQuery, JobView, Node, NodeId,
+    NodeView, Outcome, Phase, Planned, Pool, Run, RunView, Share, ShareView, Slot, Span, State,
+    Steps, Uid,
 };
 
 impl State {
     pub fn cluster_view(&self) -> ClusterView {
-        let view = |(node, load): (&Node, &Arc<Load>)| NodeView {
+        let used = |load: &Load, pools: &[Pool]| {
+            (FIRST_POOL..)
+                .zip(pools)
+                .map(|(track, pool)| pool.count - load.free_now(track))
+                .collect()
+        };
+        let view = |(id, (node, load)): (u32, (&Node, &Arc<Load>))| NodeView {
             is_ready: load.is_ready,
-            closure: None,
+            closure: self.closure(NodeId(id)).cloned(),
             used_cpus: node.cpus - load.free_now(CPUS) as u32,
             used_memory_mib: node.memory_mib - load.free_now(MEMORY),
-            used_pools: (FIRST_POOL..)
-                .zip(&node.pools)
-                .map(|(track, pool)| pool.count - load.free_now(track))
-                .collect(),
+            used_pools: used(load, &node.pools),
             used_gpus: load.used_gpus,
         };
         ClusterView {
             cluster: Arc::clone(self.cluster()),
-            nodes: self.cluster().nodes.iter().zip(&self.loads).map(view).collect(),
-            reservations: Vec::new(),
-            used_licences: Vec::new(),
-            policy: Arc::clone(&self.policy.name),
-            policy_text: Arc::clone(&self.policy.text),
+            nodes: (0..).zip(self.cluster().nodes.iter().zip(&self.loads)).map(view).collect(),
+            reservations: self.site.calendar.reservations.iter().map(|it| (**it).clone()).collect(),
+            used_licences: used(
+                &self.loads[licence_node(&self.site).index()],
+                &self.cluster().licences,
+            ),
+            policy: Arc::clone(&self.policy().name),
+            policy_text: Arc::clone(&self.policy().text),
         }
     }
 
@@ -88,9 +94,11 @@ impl State {
             _ => job.eligible,
         };
         let size = match (&job.run, waiting) {
-            (Some(run), _) => self.hardware.size_of(&run.allocation),
+            (Some(run), _) => self.site.size_of(&run.allocation),
             (None, waiting) => waiting.as_ref().map(|it| it.shape.size).unwrap_or_default(),
         };
+        let first_scope = || Some(waiting.as_ref()?.shape.scopes.first()?.partition);
+        let partition = job.run.as_ref().map(|run| run.allocation.partition).or_else(first_scope);
         JobView {
             id: job.id,
             spec: Arc::clone(&job.spec),
@@ -101,15 +109,16 @@ impl State {
             array,
             dependency,
             restarts: job.restarts,
-            preemptible: None,
-            run: job.run.as_deref().map(|run| self.run_view(run)),
+            preemptible: partition
+                .and_then(|partition| self.site.preemptible(&job.spec, partition)),
+            run: job.run.as_deref().map(|run| self.run_view(run, &phase)),
             phase,
         }
     }
 
-    fn run_view(&self, run: &Run) -> RunView {
+    fn run_view(&self, run: &Run, phase: &Phase) -> RunView {
         let share_view = |share: &Share| {
-            let node = self.hardware.node(share.node);
+            let node = self.site.node(share.node);
             let pools = share.pools.iter();
             ShareView {
                 node: Arc::clone(&node.name),
@@ -125,8 +134,13 @@ impl State {
         RunView {
             attempt: run.attempt,
             stop: run.stop,
-            suspended_for: run.suspended_for,
-            steps: run.steps.clone(),
+            suspended_for: match (phase, run.suspension) {
+                (Phase::Ended(ending), Some(last)) => {
+                    run.suspended_for + (ending.at - last.since).max(Span::ZERO)
+                }
+                _ => run.suspended_for,
+            },
+            steps: steps(run, phase),
             started: run.started,
             partition: Arc::clone(
                 &self.cluster().partitions[run.allocation.partition.index()].name,
@@ -136,75 +150,58 @@ impl State {
     }
 }
 
-/// Remembers what many jobs' reasons have in common.
+/// Steps that were still running ended with their attempt.
+fn steps(run: &Run, phase: &Phase) -> Steps {
+    let mut steps = run.steps.clone();
+    if let Phase::Ended(ending) = phase {
+        const TERM: u8 = 15;
+        let outcome = Outcome::Cancelled { by: run.cancelled_by.unwrap_or(Uid(0)) };
+        let open = run.steps.iter().enumerate().filter(|(_, step)| step.ending.is_none());
+        for (index, step) in open {
+            let bare = Ending::bare(ending.at.max(step.started), outcome);
+            steps[index].ending = Some(Ending { exit: Exit { code: 0, signal: TERM }, ..bare });
+        }
+    }
+    steps
+}
+
 pub(crate) struct Reader<'s> {
     state: &'s State,
-    /// For each partition, the best job that holds a slot there.
-    first_holders: OnceCell<BTreeMap<PartitionId, Rank>>,
-    fits_ready_nodes: RefCell<BTreeMap<&'s Request, bool>>,
+    reasons: Reasons<'s>,
 }
 
 impl<'s> Reader<'s> {
     pub fn new(state: &'s State) -> Self {
-        Self { state, first_holders: OnceCell::new(), fits_ready_nodes: RefCell::default() }
+        Self { state, reasons: Reasons::new(state) }
     }
 
     pub fn view(&self, record: &'s Record) -> JobView {
-        let phase = match (&record.waiting, record.job.run.as_ref().and_then(|it| it.cancelled_by))
-        {
-            (Some(waiting), _) => {
+        let (job, run) = (&record.job, record.job.run.as_deref());
+        let phase = match (
+            &record.waiting,
+            run.and_then(|it| it.cancelled_by),
+            run.and_then(|it| it.suspension),
+        ) {
+            (Some(waiting), ..) => {
                 let slot = self.state.slots.get(&waiting.rank).map(|held| &held.slot);
+                let (reason, detail) = self.reasons.of(record, waiting, slot);
                 Phase::Waiting {
-                    reason: self.reason(record, waiting, slot),
-                    priority: if record.job.hold.is_some() { 0 } else { waiting.rank.priority() },
-                    detail: None,
+                    reason,
+                    priority: if job.hold.is_some() { 0 } else { job.priority },
                     planned: slot.map(|slot| self.planned(slot)),
+                    detail: detail.map(Box::new),
                 }
             }
-            (None, Some(by)) => Phase::Stopping { by },
-            (None, None) => Phase::Running,
+            (None, Some(by), _) => Phase::Stopping { by },
+            (None, None, Some(suspension)) => Phase::Suspended(suspension),
+            (None, None, None) => Phase::Running,
         };
         self.state.view_as(record, phase)
     }
 
-    fn reason(&self, record: &Record, waiting: &'s Waiting, slot: Option<&Slot>) -> Reason {
-        match (waiting.standing, slot) {
-            (Standing::KeptBack(reason), _) => reason,
-            (Standing::Doomed, _) => Reason::DependencyFailed,
-            (Standing::Timed(time), _) if record.job.spec.begin == Some(time) => Reason::BeginTime,
-            (Standing::Timed(_), _) => Reason::Dependency,
-            (Standing::Queued, _) if !self.fits_ready_nodes(&waiting.shape) => {
-                Reason::NodesUnavailable
-            }
-            (Standing::Queued, Some(slot)) if self.is_first_holder(waiting.rank, slot) => {
-                Reason::Resources
-            }
-            (Standing::Queued, _) => Reason::Priority,
-        }
-    }
-
-    fn is_first_holder(&self, rank: Rank, slot: &Slot) -> bool {
-        let first_holders = self.first_holders.get_or_init(|| {
-            let worst_first = self.state.slots.iter().rev();
-            worst_first.map(|(rank, held)| (held.slot.allocation.partition, *rank)).collect()
-        });
-        first_holders.get(&slot.allocation.partition) == Some(&rank)
-    }
-
-    fn fits_ready_nodes(&self, shape: &'s Shape) -> bool {
-        let state = self.state;
-        *self.fits_ready_nodes.borrow_mut().entry(&shape.request).or_insert_with(|| {
-            shape.scopes.iter().any(|scope| {
-                let is_ready = |node| state.is_ready(node);
-                shape.place_on_idle(&state.hardware, scope.partition, is_ready).is_some()
-            })
-        })
-    }
-
     fn planned(&self, slot: &Slot) -> Planned {
-        let hardware = &self.state.hardware;
-        let nodes =
-            slot.allocation.shares.iter().map(|it| Arc::clone(&hardware.node(it.node).name));
+        let site = &self.state.site;
+        let nodes = slot.allocation.shares.iter().map(|it| Arc::clone(&site.node(it.node).name));
         let is_foreseeable = slot.start - self.state.now < Span(FOREVER.0 / 2);
         Planned { start: is_foreseeable.then_some(slot.start), nodes: nodes.collect() }
     }

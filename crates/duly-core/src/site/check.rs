@@ -1,12 +1,8 @@
-//! A cluster, checked and indexed for planning.
+//! Whether a cluster makes sense.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use crate::shape::Recent;
-use crate::{
-    Cluster, GPU, GpuSet, JobId, Limit, MAX_LIMIT, Margins, Name, Node, NodeId, PartitionId, Span,
-};
+use crate::{Cluster, GPU, GpuSet, JobId, Limit, MAX_LIMIT, Margins, Node, Span};
 
 /// The most nodes in one cluster.
 pub const MAX_NODES: usize = 100_000;
@@ -14,75 +10,7 @@ pub const MAX_NODES: usize = 100_000;
 pub const MAX_POOLS: usize = 32;
 /// The most of any one resource on one node. Sums over a cluster then fit an `i64`.
 pub const MAX_AMOUNT: u64 = 1 << 44;
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Hardware {
-    pub cluster: Arc<Cluster>,
-    pub recent: Recent,
-    node_ids: BTreeMap<Name, NodeId>,
-    class_of: Vec<usize>,
-    /// One node of each class. Nodes of a class differ only in name.
-    samples: Vec<NodeId>,
-    /// For each partition, its nodes by class.
-    groups: Vec<Vec<Group>>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Group {
-    pub class: usize,
-    pub nodes: Vec<NodeId>,
-}
-
-impl Hardware {
-    pub fn new(cluster: Arc<Cluster>) -> Result<Self, String> {
-        cluster.check()?;
-        let mut classes = BTreeMap::new();
-        let (mut samples, mut class_of, mut node_ids) = (Vec::new(), Vec::new(), BTreeMap::new());
-        for (id, node) in (0..).map(NodeId).zip(&cluster.nodes) {
-            let traits = (node.cpus, node.memory_mib, &node.pools, &node.features);
-            class_of.push(*classes.entry(traits).or_insert_with(|| {
-                samples.push(id);
-                samples.len() - 1
-            }));
-            node_ids.insert(node.name.clone(), id);
-        }
-        let by_class = |nodes: &[NodeId]| {
-            let mut groups = BTreeMap::<usize, Vec<NodeId>>::new();
-            for node in nodes {
-                groups.entry(class_of[node.index()]).or_default().push(*node);
-            }
-            groups.into_iter().map(|(class, nodes)| Group { class, nodes }).collect()
-        };
-        let groups = cluster.partitions.iter().map(|it| by_class(&it.nodes)).collect();
-        Ok(Self { cluster, recent: Recent::default(), node_ids, class_of, samples, groups })
-    }
-
-    pub fn node(&self, id: NodeId) -> &Node {
-        &self.cluster.nodes[id.index()]
-    }
-
-    pub fn node_id(&self, name: &str) -> Option<NodeId> {
-        self.node_ids.get(name).copied()
-    }
-
-    pub fn partition_id(&self, name: &str) -> Option<PartitionId> {
-        let position = self.cluster.partitions.iter().position(|it| *it.name == *name)?;
-        Some(PartitionId(position as u32))
-    }
-
-    pub fn class_of(&self, node: NodeId) -> usize {
-        self.class_of[node.index()]
-    }
-
-    /// One node of each class, in the order of the classes.
-    pub fn classes(&self) -> impl Iterator<Item = &Node> {
-        self.samples.iter().map(|id| self.node(*id))
-    }
-
-    pub fn groups(&self, partition: PartitionId) -> &[Group] {
-        &self.groups[partition.index()]
-    }
-}
+const MAX_LICENCES: usize = 4096;
 
 impl Cluster {
     /// Says what is wrong with the cluster, if anything is.
@@ -112,6 +40,17 @@ impl Cluster {
                 return Err(format!("partition {} has a bad list of nodes", partition.name));
             }
         }
+        self.check_switches()?;
+        if let Some(name) = repeated(self.licences.iter().map(|licence| &licence.name)) {
+            return Err(format!("licence {name} is declared twice"));
+        }
+        if self.licences.len() > MAX_LICENCES
+            || self.licences.iter().any(|it| it.count > MAX_AMOUNT)
+        {
+            return Err(format!(
+                "there may be {MAX_LICENCES} licences, of {MAX_AMOUNT} each, at most"
+            ));
+        }
         if !(JobId(1)..=JobId(JobId::MAX.0 / 2)).contains(&self.settings.first_job_id) {
             return Err(format!("the first job id must be from 1 to {}", JobId::MAX.0 / 2));
         }
@@ -121,6 +60,22 @@ impl Cluster {
             return Err("a margin must be from zero to one day".to_owned());
         }
         Ok(())
+    }
+
+    fn check_switches(&self) -> Result<(), String> {
+        for (position, switch) in self.switches.iter().enumerate() {
+            let later = position + 1..self.switches.len();
+            let has_parent = switch.parent.is_none_or(|parent| later.contains(&(parent as usize)));
+            if !has_parent || switch.nodes.iter().any(|node| node.index() >= self.nodes.len()) {
+                return Err(format!("switch {} has a bad parent or list of nodes", switch.name));
+            }
+        }
+        match repeated(self.switches.iter().flat_map(|switch| &switch.nodes)) {
+            Some(node) => {
+                Err(format!("node {} is under two switches", self.nodes[node.index()].name))
+            }
+            None => Ok(()),
+        }
     }
 }
 

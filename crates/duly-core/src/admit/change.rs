@@ -1,0 +1,124 @@
+//! Admitting operators' changes, and the end of an attempt.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::names::{node_ids, unknown};
+use super::{configure, registry, reservation};
+use crate::site::Site;
+use crate::{
+    Caller, Change, Closure, ClosureKind, Ending, Fact, Job, JobId, Name, Outcome, Refusal,
+    RefusalKind, Span, State, Stop, StopCause, Time,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Changed {
+    pub facts: Vec<Fact>,
+    /// The one that was made or updated.
+    pub reservation: Option<Name>,
+}
+
+pub fn change(
+    state: &State,
+    now: Time,
+    caller: Caller,
+    change: Change,
+) -> Result<Changed, Refusal> {
+    let (site, by) = (&state.site, caller.uid);
+    if !caller.is_operator {
+        return Err(Refusal::new(
+            RefusalKind::NotPermitted,
+            "only an operator may change the cluster",
+        ));
+    }
+    let facts = match change {
+        Change::Configure { cluster, policy } => configure(state, *cluster, *policy)
+            .map_err(|error| Refusal::new(RefusalKind::InUse, error.0))?,
+        Change::Registry { version, .. } if version != site.registry.version => {
+            return Err(Refusal::new(RefusalKind::Outdated, "the accounts have changed meanwhile"));
+        }
+        Change::Registry { edits, .. } => {
+            registry::check(state, &edits)?;
+            vec![Fact::RegistryEdited { edits, by }]
+        }
+        Change::Reserve { reservation, node_count, features, is_new } => {
+            let wanted = reservation::Wanted { node_count, features, is_new };
+            let reservation = Arc::new(reservation::admit(state, now, *reservation, wanted)?);
+            let name = Some(reservation.name.clone());
+            return Ok(Changed {
+                facts: vec![Fact::Reserved { reservation, by }],
+                reservation: name,
+            });
+        }
+        Change::Unreserve(name) => {
+            if site.calendar.position(&name).is_none() {
+                let known = site.calendar.reservations.iter().map(|it| &it.name);
+                return Err(unknown(RefusalKind::UnknownReservation, "reservation", &name, known));
+            }
+            if let Some(job) =
+                state.running_jobs().find(|job| job.request.reservation.as_ref() == Some(&name))
+            {
+                return Err(Refusal::new(
+                    RefusalKind::InUse,
+                    format!("job {} is running in reservation {name}", job.id),
+                ));
+            }
+            vec![Fact::Unreserved { name, by: Some(by) }]
+        }
+        Change::CloseNodes { nodes, kind, reason } => {
+            close(state, &nodes, Closure { kind, reason, by, at: now })?
+        }
+        Change::OpenNodes(nodes) => {
+            let closed = node_ids(site, &nodes)?
+                .into_iter()
+                .filter(|node| state.closures.contains_key(node));
+            closed.map(|node| Fact::NodeOpened { node, by }).collect()
+        }
+    };
+    Ok(Changed { facts, reservation: None })
+}
+
+fn close(state: &State, names: &[Name], closure: Closure) -> Result<Vec<Fact>, Refusal> {
+    let nodes = node_ids(&state.site, names)?;
+    let mut facts: Vec<_> =
+        nodes.iter().map(|&node| Fact::NodeClosed { node, closure: closure.clone() }).collect();
+    if closure.kind == ClosureKind::Down {
+        let jobs: BTreeSet<_> =
+            nodes.iter().flat_map(|node| state.jobs_on(*node)).map(|job| job.id).collect();
+        let stop = |id| stop(&state.site, state.job(id)?, StopCause::NodeDown, closure.at);
+        facts.extend(jobs.into_iter().filter_map(stop));
+    }
+    Ok(facts)
+}
+
+/// Tells a job to end at once, unless it is on its way out already.
+pub(super) fn stop(site: &Site, job: &Job, cause: StopCause, now: Time) -> Option<Fact> {
+    job.run.as_ref().filter(|run| !run.is_leaving())?;
+    let stop = Stop { cause, at: now, grace: Span::ZERO, requeue: job.spec.is_requeueable() };
+    Some(Fact::StopRequested {
+        job: job.id,
+        stop,
+        release_by: now + site.stopping_time(Span::ZERO),
+    })
+}
+
+/// The fact for an attempt whose processes are gone. One that was stopped on an order comes as
+/// `NodeFailed`, and gets the outcome that the order stood for.
+pub fn attempt_ended(state: &State, job: JobId, ending: Ending) -> Fact {
+    let run =
+        (ending.outcome == Outcome::NodeFailed).then(|| state.job(job)?.run.as_deref()).flatten();
+    let outcome = match (run.and_then(|run| run.cancelled_by), run.and_then(|run| run.stop)) {
+        (Some(by), _) => Outcome::Cancelled { by },
+        (None, Some(Stop { cause, requeue: true, .. })) => {
+            return Fact::Requeued {
+                job,
+                ending: Ending { outcome: Outcome::Requeued(cause), ..ending },
+            };
+        }
+        (None, Some(Stop { cause: StopCause::Preempted { by, .. }, .. })) => {
+            Outcome::Preempted { by }
+        }
+        (None, _) => ending.outcome,
+    };
+    Fact::Ended { job, ending: Ending { outcome, ..ending } }
+}

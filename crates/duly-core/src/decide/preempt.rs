@@ -1,0 +1,245 @@
+//! Making room for a job by preempting others: where, whom, and when to tell them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::pass::Pass;
+use crate::plan::{Wish, divide, kept_until};
+use crate::shape::{Bulk, Portion, Shape};
+use crate::{
+    Allocation, Fact, Job, JobId, NodeId, PreemptMode, Preemptible, Run, Slot, Span, Stop,
+    StopCause, Suspension, Time,
+};
+
+/// A running job that could make way.
+pub(super) struct Victim<'s> {
+    job: &'s Job,
+    terms: Preemptible,
+    /// What it would give up, and what it would go on holding if it is suspended.
+    freed: Allocation,
+    kept: Option<Allocation>,
+    /// From being told until it has.
+    notice: Span,
+    /// When it would have given that up.
+    leaves: Time,
+    /// When the plan has it back as things stand.
+    release_by: Time,
+    /// CPUs and GPUs times the seconds of work that it would lose, and one for the trouble.
+    loss: u64,
+}
+
+impl Victim<'_> {
+    fn loss_for_each_cpu(&self) -> u64 {
+        self.loss / self.freed.shares.iter().map(|share| u64::from(share.cpus)).sum::<u64>().max(1)
+    }
+
+    fn shares_a_node(&self, slot: &Slot) -> bool {
+        let nodes = &slot.allocation.shares;
+        self.freed
+            .shares
+            .iter()
+            .any(|own| nodes.binary_search_by_key(&own.node, |it| it.node).is_ok())
+    }
+}
+
+impl<'s> Pass<'s> {
+    /// The earliest slot that preemption would win, with the victims that it needs.
+    /// The plan is left as it was.
+    pub fn slot_by_preempting(&mut self, wish: Wish) -> Option<(Slot, Vec<Victim<'s>>)> {
+        let state = self.state;
+        let running = state.guests.iter().filter_map(|id| state.job(*id));
+        let candidates: Vec<_> = running.filter_map(|job| self.as_victim(job, wish)).collect();
+        if candidates.is_empty() {
+            return None;
+        }
+        self.search.lost_work = self.lost_work(wish.shape, &candidates);
+        candidates.iter().for_each(|victim| self.count_on(victim, 1));
+        let slot = self.search.earliest(
+            &self.plan,
+            wish,
+            &state.site.partition(wish.scope.partition).nodes,
+        );
+        self.search.lost_work.clear();
+        let (near, far): (Vec<_>, _) = candidates
+            .into_iter()
+            .partition(|it| slot.as_ref().is_some_and(|slot| it.shares_a_node(slot)));
+        far.iter().for_each(|victim| self.count_on(victim, -1));
+        let slot = slot?;
+        let victims = self.fewest(near, &slot, wish.reach.end(slot.start));
+        Some((slot, victims))
+    }
+
+    fn as_victim(&self, job: &'s Job, wish: Wish) -> Option<Victim<'s>> {
+        let (site, now, run) = (self.plan.site, self.plan.now, job.run.as_deref()?);
+        let own = (wish.scope.partition, wish.shape.qos());
+        if self.claimed.contains(&job.id)
+            || !site.may_preempt(own, (run.allocation.partition, job.spec.qos.as_ref()))
+        {
+            return None;
+        }
+        let terms = site.preemptible(&job.spec, run.allocation.partition)?;
+        let is_suspended = terms.mode == PreemptMode::Suspend;
+        let notice = if is_suspended { Span::ZERO } else { site.stopping_time(terms.grace) };
+        let leaves = now.max(run.started + run.suspended_for + terms.guaranteed_runtime) + notice;
+        let nodes = &site.partition(own.0).nodes;
+        let is_in_reach =
+            run.allocation.shares.iter().any(|share| nodes.binary_search(&share.node).is_ok());
+        if leaves >= run.release_by.min(wish.before) || !is_in_reach {
+            return None;
+        }
+        let (freed, kept) = match is_suspended {
+            true => {
+                let (freed, kept) = divide(site, &run.allocation, self.suspension_frees_gpus());
+                // What it keeps must not be what a better job's slot counts on.
+                self.plan
+                    .has_room(&kept, run.release_by, kept_until(now))
+                    .then_some((freed, Some(kept)))?
+            }
+            false => (Allocation { licences: Vec::new(), ..run.allocation.clone() }, None),
+        };
+        Some(Victim {
+            job,
+            terms,
+            freed,
+            kept,
+            notice,
+            leaves,
+            release_by: run.release_by,
+            loss: loss(run, terms, now),
+        })
+    }
+
+    fn suspension_frees_gpus(&self) -> bool {
+        self.plan.site.cluster.settings.preemption.suspend_hooks.is_some()
+    }
+
+    /// Makes the plan count on the victim leaving, or with a `sign` of -1 no longer.
+    fn count_on(&mut self, victim: &Victim, sign: i32) {
+        let Victim { leaves, release_by, .. } = *victim;
+        self.plan
+            .change(&victim.freed, |load, share| load.free_early(share, leaves, release_by, sign));
+        let until = kept_until(self.plan.now);
+        victim.kept.iter().for_each(|kept| {
+            self.plan.change(kept, |load, share| match sign > 0 {
+                true => load.reserve(share, release_by, until),
+                false => load.unreserve(share, release_by, until),
+            });
+        });
+    }
+
+    /// For each node, about what it would cost to make room there for its part of the job.
+    fn lost_work(&self, shape: &Shape, candidates: &[Victim]) -> BTreeMap<NodeId, u64> {
+        let mut on_node = BTreeMap::<NodeId, Vec<(&Victim, Bulk)>>::new();
+        for victim in candidates {
+            victim
+                .freed
+                .shares
+                .iter()
+                .for_each(|it| on_node.entry(it.node).or_default().push((victim, Bulk::of(it))));
+        }
+        let (now, spread) = (self.plan.now, &shape.spread);
+        let cost = |(node, mut victims): (NodeId, Vec<(&Victim, Bulk)>)| {
+            let fit = shape.fit(self.plan.site.class_of(node))?;
+            let part = |all: u32, least: u32, most: u32| {
+                all.div_ceil(spread.min_nodes).max(least).min(most)
+            };
+            let tasks = part(spread.total.tasks, spread.least.tasks, fit.most.tasks);
+            let needed = fit.bulk(Portion {
+                tasks,
+                gpus: part(spread.total.gpus, spread.least.gpus, fit.most.gpus),
+            });
+            let mut free = self.plan.load(node).bulk(now, now + shape.window);
+            let alone = victims
+                .iter()
+                .filter(|(_, bulk)| free.plus(*bulk).covers(needed))
+                .map(|(it, _)| it.loss)
+                .min();
+            victims.sort_by_key(|(victim, _)| victim.loss_for_each_cpu());
+            let mut together = 0_u64;
+            for (victim, bulk) in victims {
+                if !free.covers(needed) {
+                    (free, together) = (free.plus(bulk), together.saturating_add(victim.loss));
+                }
+            }
+            Some((node, together.min(alone.unwrap_or(u64::MAX))))
+        };
+        on_node.into_iter().filter_map(cost).collect()
+    }
+
+    /// Spares all that the slot can do without, the dearest first. Dearest is taken both in all and
+    /// for each CPU, and the cheaper outcome is kept. The plan counts on each of the candidates
+    /// before, and on none after.
+    fn fewest(
+        &mut self,
+        mut candidates: Vec<Victim<'s>>,
+        slot: &Slot,
+        end: Time,
+    ) -> Vec<Victim<'s>> {
+        let mut best: Option<(u64, Vec<JobId>)> = None;
+        for dearness in [|it: &Victim| it.loss, |it: &Victim| it.loss_for_each_cpu()] {
+            candidates.sort_by_key(|victim| (Reverse(dearness(victim)), victim.job.id));
+            let (mut needed, mut spared) = (Vec::new(), Vec::new());
+            for victim in &candidates {
+                self.count_on(victim, -1);
+                if self.plan.has_room(&slot.allocation, slot.start, end) {
+                    spared.push(victim);
+                } else {
+                    self.count_on(victim, 1);
+                    needed.push(victim);
+                }
+            }
+            spared.into_iter().for_each(|victim| self.count_on(victim, 1));
+            let loss = needed.iter().fold(0, |sum, it| it.loss.saturating_add(sum));
+            if best.as_ref().is_none_or(|(least, _)| loss < *least) {
+                best = Some((loss, needed.iter().map(|victim| victim.job.id).collect()));
+            }
+        }
+        candidates.iter().for_each(|victim| self.count_on(victim, -1));
+        candidates.retain(|victim| {
+            best.as_ref().is_some_and(|(_, needed)| needed.contains(&victim.job.id))
+        });
+        candidates
+    }
+
+    /// Plans the victims' leaving for the slot's start. Each is told only when it must be for
+    /// that, so none goes for a job that still waits for something else.
+    pub fn claim(&mut self, victims: Vec<Victim<'s>>, start: Time, by: JobId) {
+        let now = self.plan.now;
+        for mut victim in victims {
+            victim.leaves = victim.leaves.max(start);
+            self.count_on(&victim, 1);
+            self.claimed.insert(victim.job.id);
+            let (job, Preemptible { mode, grace, .. }) = (victim.job.id, victim.terms);
+            if victim.leaves - victim.notice > now {
+                self.wake_at(victim.leaves - victim.notice);
+            } else if mode == PreemptMode::Suspend {
+                let frees_gpus = self.suspension_frees_gpus();
+                self.plan.change(&victim.freed, |load, share| load.used_gpus.0 &= !share.gpus.0);
+                let suspension =
+                    Suspension { since: now, by: Some(by), is_held: false, frees_gpus };
+                self.facts.push(Fact::Suspended { job, suspension });
+                // Its return is planned by the next pass.
+                self.wake_at(now);
+            } else {
+                let stop = Stop {
+                    cause: StopCause::Preempted { by, mode },
+                    at: now,
+                    grace,
+                    requeue: mode != PreemptMode::Cancel,
+                };
+                self.facts.push(Fact::StopRequested { job, stop, release_by: victim.leaves });
+            }
+        }
+    }
+}
+
+fn loss(run: &Run, terms: Preemptible, now: Time) -> u64 {
+    let lost = match terms.mode {
+        PreemptMode::Suspend => Span::ZERO,
+        PreemptMode::Checkpoint => terms.grace.min(run.run_time(now)),
+        _ => run.run_time(now),
+    };
+    let width: u64 =
+        run.allocation.shares.iter().map(|it| u64::from(it.cpus) + u64::from(it.gpus.len())).sum();
+    width.saturating_mul(lost.as_seconds().max(0) as u64).saturating_add(1)
+}

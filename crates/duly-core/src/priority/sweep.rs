@@ -1,0 +1,55 @@
+//! Refreshing priorities, since age and decay move every one of them.
+//!
+//! Each step refreshes the head of the queue, and a cursor takes a part of the rest.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use crate::{Fact, JobId, Order, Span, State, Time};
+
+const HEAD: usize = 500;
+const BY_CURSOR: usize = 2000;
+const BETWEEN_STEPS: Span = Span::seconds(5);
+
+/// The step that is due now, or else when the next one will be.
+pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
+    let (policy, ranking) = (&state.site.policy, &state.ranking);
+    if policy.order != Order::Multifactor || (state.queue.is_empty() && state.slots.is_empty()) {
+        return Err(None);
+    }
+    let (first, due) = match (ranking.swept, ranking.cursor) {
+        (None, _) => (None, now),
+        (_, Some((next, stepped))) => (Some(next), stepped + BETWEEN_STEPS),
+        (Some(swept), None) => (None, swept + policy.weights.period.max(BETWEEN_STEPS)),
+    };
+    if due > now {
+        return Err(Some(due));
+    }
+    let fresh = first.is_none().then(|| state.fair_shares(now));
+    let fair_shares = fresh.as_ref().unwrap_or(&ranking.fair_shares);
+    let mut rest = state.jobs.range(first.unwrap_or(JobId::MIN)..).map(|(id, _)| *id);
+    let mut jobs: BTreeSet<_> = rest.by_ref().take(BY_CURSOR).collect();
+    let next = rest.next();
+    if first.is_some() || next.is_some() {
+        jobs.extend(head(state));
+    }
+    let changed = |id| {
+        let priority = state.factors_of(id, fair_shares, now)?.priority;
+        (priority != state.job(id)?.priority).then_some((id, priority))
+    };
+    let priorities = jobs.into_iter().filter_map(changed).collect();
+    Ok(Fact::Reranked { begins_sweep: first.is_none(), priorities, next })
+}
+
+/// The best jobs that may start, across all lanes.
+fn head(state: &State) -> Vec<JobId> {
+    let lanes: Vec<_> = state.queue.heads().take(HEAD).collect();
+    let mut next: BinaryHeap<_> =
+        lanes.iter().enumerate().map(|(lane, (rank, _))| Reverse((*rank, lane))).collect();
+    let in_order = std::iter::from_fn(|| {
+        let Reverse((rank, lane)) = next.pop()?;
+        next.extend(state.queue.next_twin(lanes[lane].1, rank).map(|twin| Reverse((twin, lane))));
+        Some(rank)
+    });
+    in_order.take(HEAD).chain(state.slots.keys().copied().take(HEAD)).map(|rank| rank.job).collect()
+}

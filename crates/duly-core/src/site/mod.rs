@@ -1,0 +1,144 @@
+//! What changes only by an operator's act: the cluster, the policy, the registry and the
+//! reservations, checked and indexed for planning. A change makes a new one.
+
+mod calendar;
+mod check;
+mod preemption;
+mod rules;
+mod sizes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use calendar::Calendar;
+pub(crate) use check::repeated;
+pub use check::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
+pub(crate) use preemption::Class;
+use preemption::Pecking;
+pub(crate) use rules::{Grant, Rule};
+
+use crate::shape::Recent;
+use crate::{
+    Amounts, Cluster, Name, Node, NodeId, Order, Partition, PartitionId, Policy, Registry,
+    Reservation,
+};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Site {
+    pub cluster: Arc<Cluster>,
+    pub policy: Arc<Policy>,
+    pub registry: Arc<Registry>,
+    pub calendar: Calendar,
+    /// Whether anything depends on who uses what. If nothing does, it is not counted.
+    pub keeps_books: bool,
+    /// For each node, the switch that it is plugged into. Empty if there are none.
+    pub switch_of: Vec<Option<u32>>,
+    pub totals: Amounts,
+    pub partition_totals: Vec<Amounts>,
+    pub recent: Recent,
+    pecking: Pecking,
+    node_ids: BTreeMap<Name, NodeId>,
+    class_of: Vec<usize>,
+    /// One node of each class. Nodes of a class offer the same.
+    samples: Vec<NodeId>,
+    /// For each partition, its nodes by class.
+    groups: Vec<Vec<Group>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Group {
+    pub class: usize,
+    pub nodes: Vec<NodeId>,
+}
+
+impl Site {
+    pub fn new(
+        cluster: Arc<Cluster>,
+        policy: Arc<Policy>,
+        registry: Arc<Registry>,
+        reservations: Vec<Arc<Reservation>>,
+    ) -> Result<Self, String> {
+        cluster.check()?;
+        let mut classes = BTreeMap::new();
+        let (mut samples, mut class_of, mut node_ids) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for (id, node) in (0..).map(NodeId).zip(&cluster.nodes) {
+            let traits = (node.cpus, node.memory_mib, &node.pools, &node.features, node.weight);
+            class_of.push(*classes.entry(traits).or_insert_with(|| {
+                samples.push(id);
+                samples.len() - 1
+            }));
+            node_ids.insert(node.name.clone(), id);
+        }
+        let by_class = |partition: &Partition| {
+            let mut groups = BTreeMap::<usize, Vec<NodeId>>::new();
+            for node in &partition.nodes {
+                groups.entry(class_of[node.index()]).or_default().push(*node);
+            }
+            groups.into_iter().map(|(class, nodes)| Group { class, nodes }).collect()
+        };
+        let mut switch_of =
+            vec![None; if cluster.switches.is_empty() { 0 } else { node_ids.len() }];
+        for (position, switch) in (0..).zip(&cluster.switches) {
+            switch.nodes.iter().for_each(|node| switch_of[node.index()] = Some(position));
+        }
+        let accounting = cluster.settings.accounting;
+        let totals_of = |it: &Partition| {
+            sizes::totals(&cluster, it.nodes.iter().map(|it| &cluster.nodes[it.index()]))
+        };
+        Ok(Self {
+            groups: cluster.partitions.iter().map(by_class).collect(),
+            calendar: Calendar::new(reservations, &node_ids),
+            keeps_books: registry.version > 0
+                || policy.has_pools
+                || policy.order == Order::Multifactor
+                || accounting.requires_membership
+                || accounting.requires_granted_qos,
+            totals: sizes::totals(&cluster, cluster.nodes.iter()),
+            partition_totals: cluster.partitions.iter().map(totals_of).collect(),
+            pecking: Pecking::new(&cluster, &registry),
+            recent: Recent::default(),
+            cluster,
+            policy,
+            registry,
+            switch_of,
+            node_ids,
+            class_of,
+            samples,
+        })
+    }
+
+    /// Slots never last where jobs are preempted, since a newcomer may need to displace them.
+    pub fn slots_persist(&self) -> bool {
+        self.policy.persist && self.cluster.settings.preemption.by.is_none()
+    }
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.cluster.nodes[id.index()]
+    }
+
+    pub fn node_id(&self, name: &str) -> Option<NodeId> {
+        self.node_ids.get(name).copied()
+    }
+
+    pub fn partition(&self, id: PartitionId) -> &Partition {
+        &self.cluster.partitions[id.index()]
+    }
+
+    pub fn partition_id(&self, name: &str) -> Option<PartitionId> {
+        let position = self.cluster.partitions.iter().position(|it| *it.name == *name)?;
+        Some(PartitionId(position as u32))
+    }
+
+    pub fn class_of(&self, node: NodeId) -> usize {
+        self.class_of[node.index()]
+    }
+
+    /// One node of each class, in the order of the classes.
+    pub fn classes(&self) -> impl Iterator<Item = &Node> {
+        self.samples.iter().map(|id| self.node(*id))
+    }
+
+    pub fn groups(&self, partition: PartitionId) -> &[Group] {
+        &self.groups[partition.index()]
+    }
+}

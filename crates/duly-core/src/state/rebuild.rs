@@ -1,0 +1,144 @@
+//! Changes to the site. Each rebuilds the state from its image, and drops the slots.
+
+use std::sync::Arc;
+
+use super::{ApplyError, Header, State};
+use crate::site::Site;
+use crate::{
+    Allocation, Closure, Cluster, Edit, Job, JobId, Name, NodeId, Policy, Pool, PoolShare, Ranking,
+    Reservation, Uid, priority,
+};
+
+impl State {
+    /// Usage so far is counted at the old rates.
+    fn rebuilt(
+        &self,
+        change: impl FnOnce(&mut Header),
+        mut carry: impl FnMut(&mut Job) -> Result<(), ApplyError>,
+    ) -> Result<Self, ApplyError> {
+        let mut old = self.clone();
+        old.books.read_all_meters(&self.site, self.now);
+        let mut header = Header { plan_is_loose: false, ..old.header() };
+        (header.ranking.swept, header.ranking.cursor) = (None, None);
+        change(&mut header);
+        let mut jobs = Vec::with_capacity(self.jobs.len());
+        for record in self.jobs.values() {
+            let mut job = record.job.clone();
+            carry(&mut job)?;
+            jobs.push((job, None));
+        }
+        let mut new = Self::restore(header, self.arrays_from(JobId::MIN).cloned().collect(), jobs)?;
+        new.books.start_meters(self.now);
+        Ok(new)
+    }
+
+    pub(super) fn under_policy(&self, policy: &Arc<Policy>) -> Result<Self, ApplyError> {
+        let change = |header: &mut Header| {
+            header.policy = Arc::clone(policy);
+            header.policy_version = header.policy_version.saturating_add(1);
+            header.ranking = Ranking::default();
+        };
+        self.rebuilt(change, |job| {
+            job.priority = priority::fixed(policy.order, &job.spec, &job.request);
+            Ok(())
+        })
+    }
+
+    pub(super) fn with_edits(&self, edits: &[Edit]) -> Result<Self, ApplyError> {
+        self.rebuilt(|header| header.registry = Arc::new(header.registry.edited(edits)), |_| Ok(()))
+    }
+
+    /// With the reservation of this name replaced, or gone.
+    pub(super) fn with_reservation(
+        &self,
+        name: &Name,
+        new: Option<&Arc<Reservation>>,
+    ) -> Result<Self, ApplyError> {
+        let change = |header: &mut Header| {
+            header.reservations.retain(|other| other.name != *name);
+            header.reservations.extend(new.cloned());
+        };
+        self.rebuilt(change, |_| Ok(()))
+    }
+
+    pub(super) fn reconfigured(&self, cluster: &Arc<Cluster>) -> Result<Self, ApplyError> {
+        let (old, policy, registry) =
+            (&self.site, Arc::clone(self.policy()), Arc::clone(self.registry()));
+        let new =
+            Site::new(Arc::clone(cluster), policy, registry, Vec::new()).map_err(ApplyError)?;
+        let change = |header: &mut Header| {
+            let renamed = |node: NodeId| new.node_id(&old.node(node).name);
+            let was_ready = |name| self.node_id(name).is_some_and(|node| self.is_ready(node));
+            header.away_nodes = header
+                .away_nodes
+                .iter()
+                .filter_map(|(it, time)| Some((renamed(*it)?, *time)))
+                .collect();
+            header.next_job = header.next_job.max(cluster.settings.first_job_id);
+            header.ready_nodes = cluster.nodes.iter().map(|node| was_ready(&node.name)).collect();
+            header.closures = self.closures_under(cluster);
+            header.cluster = Arc::clone(cluster);
+        };
+        self.rebuilt(change, |job| {
+            let Some(run) = &mut job.run else { return Ok(()) };
+            renumber(&mut run.allocation, old, &new).map_err(|missing| {
+                ApplyError(format!("job {} is running with {missing}, which would be gone", job.id))
+            })
+        })
+    }
+
+    /// What an operator did to a node stands, unless the configuration newly says otherwise.
+    fn closures_under(&self, cluster: &Cluster) -> Vec<(NodeId, Closure)> {
+        let closures = (0..).map(NodeId).zip(&cluster.nodes).filter_map(|(id, node)| {
+            let old = self.node_id(&node.name);
+            let was_declared = old.and_then(|old| self.site.node(old).declared_closed.as_ref());
+            let closure = old.and_then(|old| self.closures.get(&old));
+            let closure = match &node.declared_closed {
+                declared if declared.as_ref() == was_declared => closure.cloned(),
+                Some((kind, reason)) => {
+                    Some(Closure { kind: *kind, reason: reason.clone(), by: Uid(0), at: self.now })
+                }
+                None => closure
+                    .filter(|it| was_declared.is_none_or(|(_, reason)| *reason != it.reason))
+                    .cloned(),
+            };
+            Some((id, closure?))
+        });
+        closures.collect()
+    }
+}
+
+/// Finds an allocation's resources by name in the new site, or says which is missing.
+fn renumber(allocation: &mut Allocation, old: &Site, new: &Site) -> Result<(), String> {
+    let partition = &old.partition(allocation.partition).name;
+    allocation.partition = new.partition_id(partition).ok_or(format!("partition {partition}"))?;
+    for share in &mut allocation.shares {
+        let was = old.node(share.node);
+        share.node = new.node_id(&was.name).ok_or_else(|| format!("node {}", was.name))?;
+        let is = new.node(share.node);
+        if !share.gpus.is_empty()
+            && !is.gpu_pools().take(was.gpu_pools().count()).eq(was.gpu_pools())
+        {
+            return Err(format!("the GPUs of node {} as they are numbered", was.name));
+        }
+        renumber_pools(&mut share.pools, &was.pools, &is.pools)
+            .map_err(|pool| format!("{pool} of node {}", was.name))?;
+    }
+    renumber_pools(&mut allocation.licences, &old.cluster.licences, &new.cluster.licences)
+        .map_err(|it| format!("licence {it}"))?;
+    // The script's node is the first, and must stay so.
+    match allocation.shares.is_sorted_by_key(|share| share.node) {
+        true => Ok(()),
+        false => Err("its nodes in their present order".to_owned()),
+    }
+}
+
+fn renumber_pools(held: &mut [PoolShare], old: &[Pool], new: &[Pool]) -> Result<(), Name> {
+    for share in held.iter_mut() {
+        let pool = &old[share.pool as usize];
+        let same = new.iter().position(|it| it.name == pool.name && it.kind == pool.kind);
+        share.pool = same.ok_or_else(|| pool.name.clone())? as u32;
+    }
+    held.sort_unstable_by_key(|share| share.pool);
+    Ok(())
+}

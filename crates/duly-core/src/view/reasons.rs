@@ -1,0 +1,193 @@
+//! Why a job that may start does not. Each answer comes from the code that the pass uses.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+
+use crate::books::Pledges;
+use crate::plan::{FIRST_POOL, Plan, Reach, Search, Wish, licence_node};
+use crate::shape::{Shape, ShapeKey};
+use crate::state::{Rank, Record, Standing, Waiting};
+use crate::{Detail, NodeId, PartitionId, Reason, Reservation, Slot, Span, State, Time};
+
+const MOST_NODES_NAMED: usize = 100;
+
+type Finding = (Reason, Option<Detail>);
+
+/// Remembers what many jobs' reasons have in common.
+pub(crate) struct Reasons<'s> {
+    state: &'s State,
+    /// For each partition, the best job that holds a slot there.
+    first_holders: OnceCell<BTreeMap<PartitionId, Rank>>,
+    pledges: OnceCell<Pledges>,
+    obstacles: RefCell<BTreeMap<&'s ShapeKey, Option<Finding>>>,
+}
+
+impl<'s> Reasons<'s> {
+    pub fn new(state: &'s State) -> Self {
+        Self {
+            state,
+            first_holders: OnceCell::new(),
+            pledges: OnceCell::new(),
+            obstacles: RefCell::default(),
+        }
+    }
+
+    pub fn of(&self, record: &Record, waiting: &'s Waiting, slot: Option<&Slot>) -> Finding {
+        let shape = &*waiting.shape;
+        let reason = match waiting.standing {
+            Standing::KeptBack(Reason::OverLimit) => {
+                return (Reason::OverLimit, shape.breach.as_deref().cloned().map(Detail::Breach));
+            }
+            Standing::KeptBack(reason) => reason,
+            Standing::Doomed => Reason::DependencyFailed,
+            Standing::Timed(time) if record.job.spec.begin == Some(time) => Reason::BeginTime,
+            Standing::Timed(_) => Reason::Dependency,
+            Standing::Queued => {
+                let obstacle = || {
+                    self.obstacles
+                        .borrow_mut()
+                        .entry(&shape.key)
+                        .or_insert_with(|| self.obstacle(waiting))
+                        .clone()
+                };
+                if let Some(finding) =
+                    slot.is_none().then(|| self.over_limit(shape)).flatten().or_else(obstacle)
+                {
+                    return finding;
+                }
+                if slot.is_some_and(|slot| self.is_first_holder(waiting.rank, slot)) {
+                    Reason::Resources
+                } else {
+                    Reason::Priority
+                }
+            }
+        };
+        (reason, None)
+    }
+
+    fn is_first_holder(&self, rank: Rank, slot: &Slot) -> bool {
+        let first_holders = self.first_holders.get_or_init(|| {
+            let worst_first = self.state.slots.iter().rev();
+            worst_first.map(|(rank, held)| (held.slot.allocation.partition, *rank)).collect()
+        });
+        first_holders.get(&slot.allocation.partition) == Some(&rank)
+    }
+
+    /// If it is over a limit in every partition, the first of those.
+    fn over_limit(&self, shape: &Shape) -> Option<Finding> {
+        let State { site, books, now, slots, .. } = self.state;
+        let pledges = || {
+            let mut pledges = Pledges::default();
+            slots.values().for_each(|held| pledges.add_slot(site, &held.shape, &held.slot));
+            pledges
+        };
+        let mut first = None;
+        for scope in &shape.scopes {
+            let asking = shape.asking(site, scope.partition, &shape.amounts)?;
+            first.get_or_insert(asking.breach_on_starting(
+                books,
+                self.pledges.get_or_init(pledges),
+                *now,
+                *now + shape.window,
+            )?);
+        }
+        Some((Reason::OverLimit, first.map(Detail::Breach)))
+    }
+
+    /// What stands in the way of the job and its twins, apart from other jobs' nodes.
+    fn obstacle(&self, waiting: &Waiting) -> Option<Finding> {
+        let (state, site, shape) = (self.state, &self.state.site, &*waiting.shape);
+        let takes_work = |node: NodeId| state.loads[node.index()].takes_work();
+        if !self.fits_idle(shape, takes_work) {
+            let nodes =
+                shape.scopes.iter().flat_map(|scope| &site.partition(scope.partition).nodes);
+            let only_required = shape.required.len() >= shape.spread.max_nodes as usize;
+            let is_of_use = |node: NodeId| {
+                shape.fit(site.class_of(node)).is_some()
+                    && !shape.excludes(node)
+                    && (!only_required || shape.requires(node))
+            };
+            let mut nodes: Vec<_> = nodes
+                .filter(|it| !takes_work(**it) && is_of_use(**it))
+                .take(MOST_NODES_NAMED)
+                .collect();
+            nodes.sort_unstable();
+            nodes.dedup();
+            let names = nodes.into_iter().map(|node| site.node(*node).name.clone());
+            return Some((Reason::NodesUnavailable, Some(Detail::Nodes(names.collect()))));
+        }
+        let own = shape
+            .reservation
+            .and_then(|own| site.calendar.reservations[own].occurrence_after(state.now));
+        if own.is_some_and(|(start, _)| start > state.now) {
+            return Some((Reason::ReservationAhead, None));
+        }
+        let licences = &state.loads[licence_node(site).index()];
+        if shape
+            .licences
+            .iter()
+            .any(|it| licences.free_now(FIRST_POOL + it.pool as usize) < it.count)
+        {
+            return Some((Reason::Licences, None));
+        }
+        (!site.calendar.reservations.is_empty()).then(|| self.reserved(waiting)).flatten()
+    }
+
+    fn fits_idle(&self, shape: &Shape, usable: impl Fn(NodeId) -> bool) -> bool {
+        shape
+            .scopes
+            .iter()
+            .any(|it| shape.place_on_idle(&self.state.site, it.partition, &usable).is_some())
+    }
+
+    /// A reservation is the reason if the job would start now with a limit that ends before it, or
+    /// could not start now even on idle nodes.
+    fn reserved(&self, waiting: &Waiting) -> Option<Finding> {
+        let (state, site, shape, now) =
+            (self.state, &self.state.site, &*waiting.shape, self.state.now);
+        let reach = shape.reach(None);
+        let crossed = |node| site.calendar.crossed(node, shape.reservation, now, reach);
+        let nodes = shape.scopes.iter().flat_map(|scope| &site.partition(scope.partition).nodes);
+        let of_use = nodes
+            .filter(|node| !shape.excludes(**node) && shape.fit(site.class_of(**node)).is_some());
+        let in_the_way: BTreeMap<_, _> =
+            of_use.filter_map(|node| crossed(*node)).map(|(it, (start, _))| (start, it)).collect();
+        let finding = |reservation: &Reservation, start, longest_limit| {
+            let reason =
+                if reservation.is_maintenance { Reason::Maintenance } else { Reason::Reserved };
+            (
+                reason,
+                Some(Detail::InTheWay {
+                    reservation: reservation.name.clone(),
+                    start,
+                    longest_limit,
+                }),
+            )
+        };
+        let (&first_start, &first) = in_the_way.first_key_value()?;
+
+        let mut plan = Plan::new(site, state.loads.iter(), now);
+        state
+            .slots
+            .range(..waiting.rank)
+            .for_each(|(_, held)| plan.reserve(&held.slot, held.shape.window));
+        let (margins, mut search) = (site.cluster.settings.margins.total(), Search::default());
+        let mut starts_now = |reach| {
+            shape.scopes.iter().any(|&scope| {
+                let wish = Wish { shape, scope, reach, before: now + Span(1) };
+                search.earliest(&plan, wish, &site.partition(scope.partition).nodes).is_some()
+            })
+        };
+        let longest = |start: Time| {
+            Span::minutes((start - now).0.saturating_sub(margins.0) / Span::minutes(1).0)
+        };
+        let mut limits = in_the_way.iter().rev().map(|(start, it)| (*it, *start, longest(*start)));
+        match limits
+            .find(|(.., limit)| *limit > Span::ZERO && starts_now(Reach::lasting(*limit + margins)))
+        {
+            Some((reservation, start, limit)) => Some(finding(reservation, start, Some(limit))),
+            None => (!self.fits_idle(shape, |node| crossed(node).is_none()))
+                .then(|| finding(first, first_start, None)),
+        }
+    }
+}
