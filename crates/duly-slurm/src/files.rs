@@ -118,11 +118,37 @@ fn read_symbol<'a>(
     Some((value, rest))
 }
 
+/// Why a job is stopped, unless it was cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DueTo {
+    TimeLimit,
+    Preemption,
+    Requeue,
+    NodeFailure,
+}
+
+impl DueTo {
+    /// What follows the time in a notice.
+    fn words(self) -> &'static str {
+        match self {
+            Self::TimeLimit => " DUE TO TIME LIMIT",
+            Self::Preemption => " DUE TO PREEMPTION",
+            Self::Requeue => " DUE TO JOB REQUEUE",
+            Self::NodeFailure => " DUE TO NODE FAILURE",
+        }
+    }
+}
+
 /// The line, with its newline, that goes to the standard error of a job that is stopped.
-pub fn stop_notice(job: &JobView, at: Time, timed_out: bool) -> String {
+pub fn stop_notice(job: &JobView, at: Time, due_to: Option<DueTo>) -> String {
     let node = job.run.as_ref().and_then(|run| run.shares.first()).map_or("", |share| &share.node);
+    notice(&format!("JOB {}", job.id), node, at, due_to) + "\n"
+}
+
+/// `what` is a job or a step, and `node` is its first.
+pub(crate) fn notice(what: &str, node: &str, at: Time, due_to: Option<DueTo>) -> String {
     let at = TimeZone::system().to_datetime(Timestamp::from_millisecond(at.0).unwrap_or_default());
     let at = at.strftime("%Y-%m-%dT%H:%M:%S");
-    let cause = if timed_out { " DUE TO TIME LIMIT" } else { "" };
-    format!("slurmstepd: error: *** JOB {} ON {node} CANCELLED AT {at}{cause} ***\n", job.id)
+    let cause = due_to.map_or("", DueTo::words);
+    format!("slurmstepd: error: *** {what} ON {node} CANCELLED AT {at}{cause} ***")
 }

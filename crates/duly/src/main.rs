@@ -1,13 +1,16 @@
 //! The one binary. It answers to Slurm's command names through links, and as `duly sbatch`.
 
+mod card;
 mod cli;
 mod config;
 mod daemons;
 mod error;
+mod records;
 mod sim;
 mod slurm;
 mod terminal;
 mod up;
+mod verify;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -34,6 +37,9 @@ fn main() -> ExitCode {
     }
     match &arguments[..] {
         [command, attempt] if command == "supervise" => duly_node::supervise(Path::new(attempt)),
+        [command, rest @ ..] if command == slurm::interactive::COMPANION => {
+            slurm::interactive::accompany(rest)
+        }
         _ => cli::run(),
     }
 }

@@ -1,13 +1,12 @@
 //! What `srun` and `salloc` say of their jobs, steps and tasks, and how they exit.
 
 use duly_core::admit::step::{StepAmount, StepRefusal};
-use duly_core::{Exit, JobId, JobView, Phase, Reason, TaskSet, Time};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use duly_core::{Exit, JobId, JobView, Phase, Reason, Step, TaskSet, Time};
 
-use crate::Failure;
+use crate::files::notice;
 use crate::sbatch::Submitter;
 use crate::syntax::format_tasks;
+use crate::{DueTo, Failure};
 
 /// What the C library calls the signals, from 1 on.
 const SIGNAL_WORDS: [&str; 31] = [
@@ -66,12 +65,9 @@ pub fn task_failure(node: &str, ranks: &TaskSet, exit: Exit) -> String {
     format!("srun: error: {node}: {}: {how}", task_list(ranks))
 }
 
-/// `step` is `JOB.NUMBER`, and `node` is its first.
-pub fn step_stopped(step: &str, node: &str, at: Time, timed_out: bool) -> String {
-    let at = TimeZone::system().to_datetime(Timestamp::from_millisecond(at.0).unwrap_or_default());
-    let at = at.strftime("%Y-%m-%dT%H:%M:%S");
-    let cause = if timed_out { " DUE TO TIME LIMIT" } else { "" };
-    format!("slurmstepd: error: *** STEP {step} ON {node} CANCELLED AT {at}{cause} ***")
+pub fn step_stopped(job: JobId, step: &Step, at: Time, due_to: Option<DueTo>) -> String {
+    let node = step.shares.first().map_or("", |share| &share.node);
+    notice(&format!("STEP {job}.{}", step.number), node, at, due_to)
 }
 
 pub fn step_refused(job: JobId, refusal: &StepRefusal) -> Failure {

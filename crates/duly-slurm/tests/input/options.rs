@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use duly_slurm::options::{Opt, Parsed, Stop, Table};
 use duly_slurm::sbatch::SBATCH;
 use duly_slurm::scancel::SCANCEL;
+use duly_slurm::srun::{SALLOC, SRUN};
 
 use crate::support::{check, show, words};
 
@@ -144,4 +145,6 @@ fn no_table_uses_a_name_twice() {
     }
     assert_distinct(&SBATCH);
     assert_distinct(&SCANCEL);
+    assert_distinct(&SRUN);
+    assert_distinct(&SALLOC);
 }

@@ -1,5 +1,6 @@
 //! The commands that answer to Slurm's names.
 
+pub mod interactive;
 mod report;
 mod sacct;
 pub mod sbatch;
@@ -16,9 +17,11 @@ pub type Command = fn(Vec<OsString>) -> ExitCode;
 
 pub const COMMANDS: &[(&str, Command)] = &[
     ("sacct", sacct::run),
+    ("salloc", interactive::salloc::run),
     ("sbatch", sbatch::run),
     ("scancel", scancel::run),
     ("scontrol", report::run::<Scontrol>),
     ("sinfo", report::run::<Sinfo>),
     ("squeue", report::run::<Squeue>),
+    ("srun", interactive::srun::run),
 ];

@@ -9,15 +9,15 @@ use std::process::ExitCode;
 use duly_core::{JobId, Uid, User};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
-use duly_slurm::sbatch::{CommandLine, Prepared, Source, Surroundings, wait_status};
+use duly_slurm::sbatch::{
+    CommandLine, Prepared, Source, Submitter, Surroundings, job_notes, wait_status,
+};
 use duly_wire::{Client, Layout, MAX_SCRIPT_BYTES, SubmitRequest, Until, fresh_key};
 use jiff::tz::TimeZone;
 use rustix::fs::Mode;
 use rustix::process::{getegid, geteuid, umask};
 
 use super::session::{self, client_failure};
-
-const NOT_SUBMITTED: &str = "sbatch: error: Batch job submission failed";
 
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
     session::finish(queue(&arguments))
@@ -32,7 +32,7 @@ pub fn submit_script(
 ) -> Result<JobId, ExitCode> {
     let mut prepared = prepare_file(script)?;
     extra_environment.iter().for_each(|(name, value)| prepared.environment.set(name, value));
-    submit(client, prepared).map_err(session::fail)
+    submit(client, Submitter::Sbatch, prepared).map_err(session::fail)
 }
 
 /// Reads a script as `sbatch SCRIPT` would, with no cluster, and prints only errors.
@@ -50,14 +50,16 @@ fn queue(arguments: &[OsString]) -> Result<ExitCode, Stop> {
     prepared.warnings.iter().for_each(session::say);
     let layout = Layout::find(prepared.dir.as_deref());
     prepared.environment.ensure_path(&layout.bin());
-    let mut client = Client::connect(&layout).map_err(|it| client_failure(NOT_SUBMITTED, it))?;
-    let check = |names| session::check_cluster(&mut client, "sbatch", NOT_SUBMITTED, names);
+    let lead = Submitter::Sbatch.lead();
+    let mut client = Client::connect(&layout).map_err(|it| client_failure(lead, it))?;
+    let check = |names| session::check_cluster(&mut client, "sbatch", lead, names);
     let cluster = manner.clusters.as_deref().map(check).transpose()?;
-    let job = submit(&mut client, prepared)?;
+    let job = submit(&mut client, Submitter::Sbatch, prepared)?;
     session::print(&manner.receipt(job, cluster.as_deref()))
         .map_err(|failure| failure.because(format!("job {job} was submitted all the same")))?;
-    if !manner.parsable && !manner.quiet {
+    if !manner.parsable && !manner.quiet && session::has_person() {
         session::show_notes(&notes);
+        session::job_view(&mut client, job).inspect(|job| session::show_notes(&job_notes(job)));
     }
     if manner.wait { wait(&mut client, job) } else { Ok(ExitCode::SUCCESS) }
 }
@@ -72,18 +74,30 @@ fn wait(client: &mut Client, job: JobId) -> Result<ExitCode, Stop> {
     Ok(ExitCode::from(wait_status(&records)))
 }
 
-fn submit(client: &mut Client, prepared: Prepared) -> Result<JobId, Failure> {
+pub(super) fn submit(
+    client: &mut Client,
+    submitter: Submitter,
+    prepared: Prepared,
+) -> Result<JobId, Failure> {
     let Prepared { mut submission, script, environment, .. } = prepared;
     submission.key = Some(fresh_key());
     let request = SubmitRequest { submission, script, environment: environment.to_blob() };
-    Ok(client.submit(&request).map_err(|error| client_failure(NOT_SUBMITTED, error))??)
+    let verdict = client.submit(&request).map_err(|it| client_failure(submitter.lead(), it))?;
+    verdict.map_err(|refusal| submitter.reword(refusal.into()))
 }
 
 fn prepare(arguments: &[OsString]) -> Result<Prepared, Stop> {
     let line = CommandLine::parse(arguments)?;
     let content = read(line.source())?;
+    with_surroundings(Submitter::Sbatch, |around| line.prepare(content.as_deref(), around))
+}
+
+pub(super) fn with_surroundings<T>(
+    submitter: Submitter,
+    read: impl FnOnce(&Surroundings) -> Result<T, Stop>,
+) -> Result<T, Stop> {
     let work_dir = std::env::current_dir().map_err(|error| {
-        Failure::error(1, "sbatch", "getcwd failed")
+        Failure::error(1, submitter.name(), "getcwd failed")
             .because(format!("cannot find the present directory: {error}"))
     })?;
     let host = nix::unistd::gethostname().unwrap_or_default();
@@ -97,7 +111,7 @@ fn prepare(arguments: &[OsString]) -> Result<Prepared, Stop> {
         now: session::now(),
         zone: TimeZone::system,
     };
-    line.prepare(content.as_deref(), &around)
+    read(&around)
 }
 
 fn read(source: Source) -> Result<Option<Vec<u8>>, Failure> {

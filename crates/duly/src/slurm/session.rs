@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-use duly_core::{Name, Time};
+use duly_core::{JobFilter, JobId, JobQuery, JobView, Name, Time};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_store::{History, Kind};
@@ -29,6 +29,12 @@ pub fn fail(failure: Failure) -> ExitCode {
 
 /// Writes one line to standard error. Users' text in it cannot steer the terminal.
 pub fn say(line: impl Display) {
+    // There is nowhere left to report a failure to report.
+    _ = io::stderr().write_all(printable(line).as_bytes());
+}
+
+/// With its control characters escaped, and a line end.
+pub fn printable(line: impl Display) -> String {
     let mut shown = String::new();
     for c in line.to_string().chars() {
         if c.is_control() && c != '\t' {
@@ -37,16 +43,24 @@ pub fn say(line: impl Display) {
             shown.push(c);
         }
     }
-    shown.push('\n');
-    // There is nowhere left to report a failure to report.
-    _ = io::stderr().write_all(shown.as_bytes());
+    shown + "\n"
 }
 
 /// Tools read both streams as Slurm's, so a command that succeeds adds its notes only for a person.
 pub fn show_notes(notes: &[String]) {
-    if !notes.is_empty() && io::stdout().is_terminal() && io::stderr().is_terminal() {
+    if !notes.is_empty() && has_person() {
         notes.iter().for_each(|note| say(format!("duly: {note}")));
     }
+}
+
+pub fn has_person() -> bool {
+    io::stdout().is_terminal() && io::stderr().is_terminal()
+}
+
+/// A job that waits or runs, or else the first record of the array with this id.
+pub fn job_view(client: &mut Client, id: JobId) -> Option<JobView> {
+    let query = JobQuery { filter: JobFilter::for_job(id), ..JobQuery::default() };
+    client.jobs(&query).ok()?.into_iter().min_by_key(|job| job.id != id)
 }
 
 pub fn print(text: &str) -> Result<(), Failure> {

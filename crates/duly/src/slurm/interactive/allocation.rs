@@ -1,0 +1,164 @@
+//! Getting an interactive job, holding it, and giving it back.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use duly_core::{Action, Cluster, Control, Exit, JobFilter, JobId, JobView, Phase};
+use duly_slurm::Failure;
+use duly_slurm::sbatch::{Prepared, Submitter, job_notes};
+use duly_slurm::srun::words;
+use duly_wire::step::Lifeline;
+use duly_wire::{Attempt, Client, ClientError, Layout, Until};
+
+use super::inbox::{Cut, Errand, Inbox, trouble};
+use crate::slurm::sbatch::submit;
+use crate::slurm::session::{self, client_failure};
+
+/// A job that has not started by now is said to be queued. A shorter `--immediate` waits in silence.
+const MOMENT: Duration = Duration::from_secs(1);
+/// How long the command stays to see its job end, so that the next command finds it over.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+/// What both commands need throughout.
+pub struct Desk {
+    pub submitter: Submitter,
+    pub layout: Layout,
+    pub inbox: Inbox,
+    pub quiet: bool,
+    client: Client,
+}
+
+/// A running job, which ends when this is dropped.
+pub struct Held {
+    pub job: JobView,
+    pub lifeline: Lifeline,
+}
+
+impl Desk {
+    pub fn open(submitter: Submitter, prepared: &Prepared) -> Result<Self, Failure> {
+        prepared.warnings.iter().for_each(session::say);
+        let (layout, lead) = (Layout::find(prepared.dir.as_deref()), submitter.lead());
+        let mut client = Client::unconnected(&layout).map_err(|it| client_failure(lead, it))?;
+        if let Some(names) = &prepared.manner.clusters {
+            session::check_cluster(&mut client, submitter.name(), lead, names)?;
+        }
+        let quiet = prepared.manner.quiet;
+        let desk = Self { submitter, layout, inbox: Inbox::open()?, quiet, client };
+        desk.note(&prepared.notes);
+        Ok(desk)
+    }
+
+    /// One of Slurm's lines that is no error.
+    pub fn inform(&self, text: impl std::fmt::Display) {
+        if !self.quiet {
+            session::say(format!("{}: {text}", self.submitter.name()));
+        }
+    }
+
+    fn note(&self, notes: &[String]) {
+        if !self.quiet {
+            session::show_notes(notes);
+        }
+    }
+
+    pub fn failure(&self, error: ClientError) -> Failure {
+        client_failure(self.submitter.lead(), error)
+    }
+
+    /// Makes a call that may take long, on a connection and a thread of its own.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Client) -> Result<T, ClientError> + Send + 'static,
+    ) -> Result<Errand<Result<T, ClientError>>, Failure> {
+        let layout = self.layout.clone();
+        self.inbox.start(move || call(&mut Client::unconnected(&layout)?))
+    }
+
+    pub fn cluster(&mut self) -> Result<Arc<Cluster>, Failure> {
+        self.client.cluster().map(|view| view.cluster).map_err(|error| self.failure(error))
+    }
+
+    pub fn view(&mut self, job: JobId) -> Option<JobView> {
+        session::job_view(&mut self.client, job)
+    }
+
+    pub fn allocate(
+        &mut self,
+        prepared: Prepared,
+        patience: Option<Duration>,
+    ) -> Result<Held, Failure> {
+        let id = submit(&mut self.client, self.submitter, prepared)?;
+        let held = self.await_start(id, patience).and_then(|job| self.hold(job));
+        if held.is_err() {
+            // If this fails too, the job ends soon after its start, as nothing holds it.
+            _ = self
+                .client
+                .control(&Control { action: Action::Cancel, filter: JobFilter::for_job(id) });
+        }
+        held
+    }
+
+    fn await_start(&mut self, id: JobId, patience: Option<Duration>) -> Result<JobView, Failure> {
+        let began = Instant::now();
+        let start = self.ask(move |client| client.wait(id, Until::Started))?;
+        let mut answer = self.inbox.finish(&start, Some(began + MOMENT));
+        let mut is_queued = false;
+        if matches!(answer, Err(Cut::TimedOut)) && patience.is_none_or(|it| it > MOMENT) {
+            if let Some(job) = self.view(id).filter(|job| job.run.is_none()) {
+                if self.submitter == Submitter::Salloc {
+                    self.inform(format!("Pending job allocation {id}"));
+                }
+                self.inform(format!("job {id} queued and waiting for resources"));
+                self.note(&job_notes(&job));
+                is_queued = true;
+            }
+            answer = self.inbox.finish(&start, patience.map(|patience| began + patience));
+        }
+        let job = match answer {
+            Ok(records) => records.map_err(|error| self.failure(error))?.pop(),
+            Err(Cut::Interrupted) => None,
+            Err(Cut::TimedOut) => match self.view(id) {
+                Some(job) if job.run.is_some() => Some(job),
+                job => return Err(words::not_at_once(self.submitter, job.as_ref())),
+            },
+        };
+        match job {
+            Some(job) if matches!(job.phase, Phase::Running | Phase::Suspended(_)) => {
+                match is_queued {
+                    true => self.inform(format!("job {id} has been allocated resources")),
+                    false => self.note(&job_notes(&job)),
+                }
+                Ok(job)
+            }
+            job => {
+                let mut failure = self.revoked(id);
+                let note = job.and_then(|job| job.ending()?.note.clone());
+                failure.causes.extend(note.as_deref().map(String::from));
+                Err(failure)
+            }
+        }
+    }
+
+    fn revoked(&self, id: JobId) -> Failure {
+        Failure::new(1, format!("{}: Job allocation {id} has been revoked", self.submitter.name()))
+    }
+
+    fn hold(&self, job: JobView) -> Result<Held, Failure> {
+        let first = job.run.as_ref().and_then(|run| Some((run.attempt, run.shares.first()?)));
+        let (number, share) = first.ok_or_else(|| self.revoked(job.id))?;
+        let (layout, node) = (self.layout.clone(), share.node.clone());
+        let attempt = Attempt { job: job.id, number };
+        let opening = self.inbox.start(move || Lifeline::open(&layout, &node, attempt))?;
+        let lifeline = self.inbox.finish(&opening, None).map_err(|_| self.revoked(job.id))?;
+        Ok(Held { job, lifeline: lifeline.map_err(|error| trouble("cannot hold the job", error))? })
+    }
+
+    pub fn release(&self, held: Held, exit: Exit) {
+        // It fails only if the job is over already.
+        _ = held.lifeline.release(exit);
+        let id = held.job.id;
+        if let Ok(end) = self.ask(move |client| client.wait(id, Until::Ended)) {
+            _ = self.inbox.finish(&end, Some(Instant::now() + FAREWELL));
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! Seeing a step's tasks to their end: their exits, signals for them, and the reasons to stop them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+use std::time::{Duration, Instant};
+
+use duly_core::{Ending, Exit, JobView, Outcome, Phase, Span, Step, TaskSet, Uid, Usage};
+use duly_slurm::DueTo;
+use duly_slurm::srun::{Conduct, Interrupt, words};
+use duly_wire::step::{Request, StepSender, TaskExit};
+use duly_wire::{StopOrder, StopReason};
+use nix::sys::signal::Signal;
+
+use super::allocation::Desk;
+use super::inbox::News;
+use super::launch::Launched;
+use super::tty::{RawTerminal, window_size};
+use crate::slurm::session;
+
+/// Tasks that fail within this time share a line. News of a job's stop comes within it too.
+const SETTLING: Duration = Duration::from_millis(200);
+/// A second Ctrl-C within this time stops the step.
+const DOUBLE_PRESS: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    ReportFailures,
+    /// This command has had TERM or HUP. If its job is being stopped, so have the tasks.
+    PassOn(u8),
+    TimeLimit,
+    Stragglers,
+    Kill,
+}
+
+pub struct Watch<'a> {
+    desk: &'a mut Desk,
+    conduct: &'a Conduct,
+    /// Between TERM and KILL.
+    grace: Span,
+    job: &'a JobView,
+    step: &'a Step,
+    /// For each node that has not closed its link, with the tasks that run there.
+    open: BTreeMap<usize, (StepSender, TaskSet)>,
+    terminal: Option<RawTerminal>,
+    timers: BTreeMap<Timer, Instant>,
+    /// By node, exit code and signal.
+    unreported: BTreeMap<(usize, u8, u8), TaskSet>,
+    exited: TaskSet,
+    worst: Exit,
+    usage: Usage,
+    /// Set once the step is being stopped.
+    outcome: Option<Outcome>,
+    last_interrupt: Option<Instant>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(
+        desk: &'a mut Desk,
+        conduct: &'a Conduct,
+        grace: Span,
+        job: &'a JobView,
+        step: &'a Step,
+        Launched { nodes, terminal }: Launched,
+    ) -> Self {
+        let open = nodes.into_iter().map(|(link, ranks)| (link, ranks.into_iter().collect()));
+        let open = open.enumerate().collect();
+        let (timers, unreported, exited, worst, usage, outcome, last_interrupt) =
+            Default::default();
+        Self {
+            desk,
+            conduct,
+            grace,
+            job,
+            step,
+            open,
+            terminal,
+            timers,
+            unreported,
+            exited,
+            worst,
+            usage,
+            outcome,
+            last_interrupt,
+        }
+    }
+
+    pub fn run(mut self) -> Ending {
+        if let Some(limit) = self.conduct.time_limit {
+            self.set(Timer::TimeLimit, duration(limit));
+        }
+        while !self.open.is_empty() {
+            let next = self.timers.iter().map(|(timer, at)| (*at, *timer)).min();
+            match (self.desk.inbox.next(next.map(|(at, _)| at)), next) {
+                (Some(News::Signal(signal)), _) => self.signalled(signal),
+                (Some(News::Exited { node, task }), _) => self.task_exited(node, &task),
+                (Some(News::Closed { node, cause }), _) => self.closed(node, cause),
+                (Some(News::Stopping(order)), _) => self.job_stopping(order),
+                (Some(News::OutputFailed(error)), _) => self.output_failed(&error),
+                (None, Some((_, timer))) => self.ring(timer),
+                _ => {}
+            }
+        }
+        self.report_failures();
+        let is_killed = [Signal::SIGINT, Signal::SIGKILL, Signal::SIGTERM]
+            .into_iter()
+            .any(|signal| signal as u8 == self.worst.signal);
+        let outcome = self.outcome.unwrap_or(match self.worst == Exit::default() {
+            true => Outcome::Completed,
+            false if is_killed => cancelled(),
+            false => Outcome::Failed,
+        });
+        Ending {
+            exit: self.worst,
+            usage: Some(self.usage),
+            ..Ending::bare(session::now(), outcome)
+        }
+    }
+
+    fn signalled(&mut self, signal: Signal) {
+        match (signal, self.conduct.interrupt) {
+            (Signal::SIGWINCH, _) => {
+                let size = window_size().filter(|_| self.terminal.is_some());
+                size.into_iter().for_each(|size| self.send(&Request::Resize(size)));
+            }
+            (Signal::SIGTERM | Signal::SIGHUP, _) => {
+                self.set(Timer::PassOn(signal as u8), SETTLING)
+            }
+            (Signal::SIGINT, Interrupt::Report | Interrupt::Quit) => self.interrupted(),
+            _ => self.send(&Request::Signal(signal as u8)),
+        }
+    }
+
+    fn interrupted(&mut self) {
+        let before = self.last_interrupt.replace(Instant::now());
+        if self.outcome.is_some() {
+            self.inform("forcing job termination");
+            self.send(&Request::Kill);
+        } else if self.conduct.interrupt == Interrupt::Quit
+            || before.is_some_and(|before| before.elapsed() < DOUBLE_PRESS)
+        {
+            self.inform(format!("sending Ctrl-C to {}", self.name()));
+            self.stop(Signal::SIGINT as u8, cancelled());
+        } else {
+            self.inform("interrupt (one more within 1 sec to abort)");
+            self.report_states();
+        }
+    }
+
+    fn task_exited(&mut self, node: usize, task: &TaskExit) {
+        if let Some((_, running)) = self.open.get_mut(&node) {
+            running.remove(task.rank);
+        }
+        if let Some(wait) = self.conduct.straggling.filter(|_| self.exited.is_empty()) {
+            self.set(Timer::Stragglers, wait);
+        }
+        self.exited.insert(task.rank);
+        let (total, used) = (&mut self.usage, task.usage);
+        total.user_cpu = Span(total.user_cpu.0.saturating_add(used.user_cpu.0));
+        total.system_cpu = Span(total.system_cpu.0.saturating_add(used.system_cpu.0));
+        total.max_rss_kib = total.max_rss_kib.max(used.max_rss_kib);
+        if task.exit == Exit::default() {
+            return;
+        }
+        self.worsen(task.exit);
+        let alike = (node, task.exit.code, task.exit.signal);
+        self.unreported.entry(alike).or_default().insert(task.rank);
+        self.set(Timer::ReportFailures, SETTLING);
+        if self.conduct.kills_on_bad_exit && self.outcome.is_none() && self.has_running() {
+            self.report_failures();
+            self.inform(format!("Terminating {}", self.name()));
+            self.stop(Signal::SIGTERM as u8, cancelled());
+        }
+    }
+
+    fn closed(&mut self, node: usize, cause: Option<String>) {
+        let Some((_, lost)) = self.open.remove(&node).filter(|(_, it)| !it.is_empty()) else {
+            return;
+        };
+        let (name, tasks) = (&self.step.shares[node].node, words::task_list(&lost));
+        self.worsen(Exit { code: 1, signal: 0 });
+        if self.outcome.is_none() {
+            self.say(format!("srun: error: {name}: {tasks}: lost"));
+            let cause = cause.unwrap_or("the job's supervisor there has ended".to_owned());
+            self.say(format!("duly: {name}: {cause}"));
+            self.stop(Signal::SIGKILL as u8, Outcome::NodeFailed);
+        }
+    }
+
+    /// The nodes signal the tasks themselves.
+    fn job_stopping(&mut self, order: StopOrder) {
+        if order.grace > Span::ZERO || self.outcome.is_some() {
+            return;
+        }
+        let (outcome, due_to) = match order.reason {
+            StopReason::TimeLimit => (Outcome::TimedOut, Some(DueTo::TimeLimit)),
+            StopReason::Preempted { by, .. } => {
+                (Outcome::Preempted { by }, Some(DueTo::Preemption))
+            }
+            StopReason::NodeDown => (Outcome::NodeFailed, Some(DueTo::NodeFailure)),
+            StopReason::Requeued => (cancelled(), Some(DueTo::Requeue)),
+            StopReason::Cancelled | StopReason::Over => (cancelled(), None),
+        };
+        self.outcome = Some(outcome);
+        self.announce_stop(due_to);
+    }
+
+    fn output_failed(&mut self, error: &io::Error) {
+        if error.kind() == ErrorKind::BrokenPipe {
+            return self.stop(Signal::SIGPIPE as u8, cancelled());
+        }
+        self.say(format!("srun: error: Unable to write the tasks' output: {error}"));
+        self.worsen(Exit { code: 1, signal: 0 });
+    }
+
+    fn ring(&mut self, timer: Timer) {
+        self.timers.remove(&timer);
+        match timer {
+            Timer::ReportFailures => self.report_failures(),
+            Timer::Kill => self.send(&Request::Kill),
+            _ if self.outcome.is_some() => {}
+            Timer::PassOn(signal) => self.stop(signal, cancelled()),
+            Timer::TimeLimit => match self.time_left() {
+                Some(left) => self.set(Timer::TimeLimit, left),
+                None => self.stop(Signal::SIGTERM as u8, Outcome::TimedOut),
+            },
+            Timer::Stragglers => {
+                let waited = self.conduct.straggling.unwrap_or_default().as_secs();
+                self.inform(format!("First task exited {waited}s ago"));
+                self.report_states();
+                self.inform(format!("Terminating {}", self.name()));
+                self.stop(Signal::SIGKILL as u8, cancelled());
+            }
+        }
+    }
+
+    /// Of the step's own limit. Its clock stands while the job is suspended.
+    fn time_left(&mut self) -> Option<Duration> {
+        let (now, job) = (session::now(), self.desk.view(self.job.id)?);
+        let suspended = |job: &JobView| job.run.as_ref().map_or(0, |run| run.suspended_for.0);
+        let until = if let Phase::Suspended(pause) = job.phase { pause.since } else { now };
+        let used = until.0 - self.step.started.0 - (suspended(&job) - suspended(self.job));
+        Some(duration(Span(self.conduct.time_limit?.0 - used))).filter(|left| *left > SETTLING)
+    }
+
+    /// Sends the signal, and KILL after the cluster's grace time.
+    fn stop(&mut self, signal: u8, outcome: Outcome) {
+        if self.outcome.is_some() {
+            return;
+        }
+        self.outcome = Some(outcome);
+        // A reader that has gone is no news.
+        if signal != Signal::SIGPIPE as u8 && self.has_running() {
+            self.announce_stop((outcome == Outcome::TimedOut).then_some(DueTo::TimeLimit));
+        }
+        self.send(&Request::Signal(signal));
+        self.set(Timer::Kill, duration(self.grace));
+    }
+
+    fn announce_stop(&self, due_to: Option<DueTo>) {
+        self.say(words::step_stopped(self.job.id, self.step, session::now(), due_to));
+    }
+
+    fn report_failures(&mut self) {
+        for ((node, code, signal), ranks) in std::mem::take(&mut self.unreported) {
+            // These are how a step ends when its user, or its reader, has had enough.
+            let is_expected = [Signal::SIGINT as u8, Signal::SIGPIPE as u8].contains(&signal);
+            if !(is_expected && self.outcome.is_some()) {
+                let node = &self.step.shares[node].node;
+                self.say(words::task_failure(node, &ranks, Exit { code, signal }));
+            }
+        }
+    }
+
+    fn report_states(&self) {
+        let running = self.open.values().fold(TaskSet::new(), |all, (_, here)| all | here);
+        for (ranks, state) in [(&running, "running"), (&self.exited, "exited")] {
+            if !ranks.is_empty() {
+                self.inform(format!("{} {}: {state}", self.name(), words::task_list(ranks)));
+            }
+        }
+    }
+
+    fn worsen(&mut self, exit: Exit) {
+        self.worst = std::cmp::max_by_key(self.worst, exit, |exit| words::exit_status(*exit));
+    }
+
+    fn has_running(&self) -> bool {
+        self.open.values().any(|(_, running)| !running.is_empty())
+    }
+
+    /// A timer that is set already stays as it is.
+    fn set(&mut self, timer: Timer, after: Duration) {
+        self.timers.entry(timer).or_insert(Instant::now() + after);
+    }
+
+    /// A link that fails is about to be reported as closed.
+    fn send(&self, request: &Request) {
+        self.open.values().for_each(|(link, _)| _ = link.send(request.clone()));
+    }
+
+    fn name(&self) -> String {
+        format!("StepId={}.{}", self.job.id, self.step.number)
+    }
+
+    fn inform(&self, text: impl Display) {
+        if !self.desk.quiet {
+            self.say(format!("srun: {text}"));
+        }
+    }
+
+    fn say(&self, line: String) {
+        match &self.terminal {
+            Some(terminal) => terminal.cooked(|| session::say(line)),
+            None => session::say(line),
+        }
+    }
+}
+
+fn cancelled() -> Outcome {
+    Outcome::Cancelled { by: Uid(rustix::process::geteuid().as_raw()) }
+}
+
+fn duration(span: Span) -> Duration {
+    Duration::from_millis(span.0.try_into().unwrap_or(0))
+}
