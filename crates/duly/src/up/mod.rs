@@ -7,7 +7,7 @@ mod install;
 mod reconfiguring;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use duly_core::ClusterView;

@@ -22,11 +22,20 @@ fn an_edited_policy_file_is_a_change() {
     cluster.configure("policy = 'mine.toml'").exits(0);
     cluster.configure("policy = 'mine.toml'").exits(0).says(&["already up"]);
     cluster.write("mine.toml", policy(2));
-    cluster.configure("policy = 'mine.toml'").is_refusal(&["another configuration"]);
+    cluster.configure("policy = 'mine.toml'").exits(0).says(&["is reconfigured"]);
+}
+
+#[test]
+fn a_change_takes_effect_at_once_and_running_jobs_go_on() {
+    change_with_jobs_running(|_| {});
 }
 
 #[test]
 fn a_change_takes_effect_at_a_restart_and_running_jobs_go_on() {
+    change_with_jobs_running(stop_controller);
+}
+
+fn change_with_jobs_running(before: fn(&Cluster)) {
     let cluster = Cluster::up(&nodes("n[1-2]"));
     let gate = cluster.gate("gate");
     let running = cluster.launch("-w n2", "read _ < gate; exit 4");
@@ -34,8 +43,7 @@ fn a_change_takes_effect_at_a_restart_and_running_jobs_go_on() {
     let (removed, kept) = (cluster.agent("n1"), cluster.agent("n2"));
 
     let changed = format!("policy = 'sjf'\n{}", nodes("n[2-4]"));
-    cluster.configure(&changed).is_refusal(&["another configuration", "controller.pid"]);
-    stop_controller(&cluster);
+    before(&cluster);
     cluster.configure(&changed).exits(0).says(&["3 nodes", "policy sjf"]);
 
     assert_eq!(cluster.ending(waiting), "COMPLETED|0:0");
@@ -55,10 +63,49 @@ fn a_change_that_takes_a_node_from_a_running_job_is_refused() {
     let cluster = Cluster::up(&nodes("n[1-2]"));
     let gate = cluster.gate("gate");
     let running = cluster.launch("-w n2", "read _ < gate");
+    cluster.configure(nodes("n1")).is_refusal(&["nothing has changed", "node n2"]);
     stop_controller(&cluster);
     cluster.configure(nodes("n1")).is_refusal(&["job 1 is running with node n2"]);
 
     cluster.run("duly up --detach").exits(0).says(&["2 nodes"]);
     gate.admit(1);
     assert_eq!(cluster.ending(running), "COMPLETED|0:0");
+}
+
+#[test]
+fn scontrol_reads_the_files_again_and_a_bad_one_changes_nothing() {
+    let cluster = Cluster::new();
+    let declare = |names| cluster.write("nodes.conf", format!("NodeName={names} RealMemory=1000"));
+    declare("n1");
+    cluster.configure("Include nodes.conf\nPartitionName=p Nodes=ALL Default=YES").exits(0);
+    let (gate, controller) = (cluster.gate("gate"), cluster.controller());
+    let running = cluster.launch("", "read _ < gate");
+    let waiting = cluster.submit("", "true");
+
+    declare("n[1-2] CPUs=many");
+    cluster.run("scontrol reconfigure").is_refusal(&["nodes.conf:1: ", "many"]);
+    declare("n2");
+    cluster.run("scontrol reconfigure").is_refusal(&["node n1"]);
+    assert_eq!(cluster.ok("sinfo -h -o %N"), "n1");
+
+    declare("n[1-2]");
+    let from_elsewhere = "sh -c 'cd / && $DULY_DIR/bin/scontrol reconfigure'";
+    assert_eq!(cluster.run(from_elsewhere).exits(0).err, "");
+    assert_eq!(cluster.ending(waiting), "COMPLETED|0:0");
+    assert_eq!(cluster.controller(), controller);
+
+    // The change is in the journal, so it needs the files no more.
+    declare("[");
+    process::signal(controller, Signal::KILL);
+    process::await_end(controller);
+    cluster.run("duly up --detach").exits(0).says(&["2 nodes"]);
+    gate.admit(1);
+    assert_eq!(cluster.ending(running), "COMPLETED|0:0");
+}
+
+#[test]
+fn a_cluster_with_no_file_has_nothing_to_read_again() {
+    let cluster = Cluster::new();
+    cluster.up_again();
+    cluster.run("scontrol reconfigure").is_refusal(&["no configuration file"]);
 }
