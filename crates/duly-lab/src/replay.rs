@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use duly_core::{
-    Cluster, Entry, Fact, JobId, JobSpec, JobView, Limit, Name, Node, Policy, Refusal, Request,
-    Span, StartReason, State, Submission, Time, Uid, User,
+    Caller, Cluster, Entry, Fact, JobId, JobSpec, JobView, Limit, Name, Node, Policy, Refusal,
+    Request, Span, StartReason, State, Submission, Time, Uid, User,
 };
 
-use crate::{Recorder, SimError, Simulation, Trace, TraceJob};
+use crate::{JobTimes, Recorder, SimError, Simulation, Trace, TraceJob};
 
 pub struct Replay<'a> {
     pub trace: &'a Trace,
@@ -29,6 +29,20 @@ pub struct Schedule {
     pub state: State,
 }
 
+impl Schedule {
+    pub fn times(&self, trace: &Trace) -> impl Iterator<Item = JobTimes> {
+        trace.jobs.iter().zip(&self.jobs).map(|(job, played)| JobTimes {
+            number: job.number,
+            submit_s: job.submit_s,
+            start_s: played.map(|played| played.start_s),
+            end_s: played.map(|played| played.start_s + job.run_s),
+            run_s: job.run_s,
+            cpu_seconds: f64::from(job.width) * job.run_s as f64,
+            was_backfilled: played.is_some_and(|played| played.was_backfilled),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Played {
     /// In the trace's own seconds.
@@ -38,8 +52,7 @@ pub struct Played {
 
 /// The machine that a trace's header describes, as one node.
 pub fn trace_node(trace: &Trace) -> Option<Node> {
-    let (pools, features) = (Vec::new(), Vec::new());
-    Some(Node { name: "machine".into(), cpus: trace.processors?, memory_mib: 0, pools, features })
+    Some(Node::new("machine".into(), trace.processors?, 0))
 }
 
 struct Watcher<'a> {
@@ -80,7 +93,9 @@ pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
     for job in &trace.jobs {
         simulation.advance_to(epoch + Span::seconds(job.submit_s))?;
         let user = users.entry(job.user).or_insert_with(|| Name::from(format!("user{}", job.user)));
-        let verdict = simulation.submit(submission(job, user), Span::seconds(job.run_s))?;
+        let caller = Caller { uid: Uid(job.user), is_operator: false };
+        let verdict =
+            simulation.submit(caller, submission(job, user), &[], Span::seconds(job.run_s))?;
         accepted.push(verdict.is_ok());
         if let Err(refusal) = verdict {
             first_refusal.get_or_insert((job.number, refusal));
@@ -94,25 +109,9 @@ pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
 }
 
 fn submission(job: &TraceJob, user: &Name) -> Submission {
-    let spec = JobSpec {
-        owner: User { uid: Uid(job.user), gid: job.group, name: Arc::clone(user) },
-        // Ids count from the cluster's first, so the name keeps the trace's own number.
-        name: job.number.to_string().into(),
-        account: None,
-        qos: None,
-        nice: 0,
-        begin: None,
-        program: None,
-        labels: Default::default(),
-    };
+    let owner = User { uid: Uid(job.user), gid: job.group, name: Arc::clone(user) };
+    // Ids count from the cluster's first, so the name keeps the trace's own number.
+    let spec = JobSpec::new(owner, job.number.to_string().into());
     let limit = Some(Limit::Finite(Span::seconds(job.limit_s)));
-    let request = Request { tasks: Some(job.width), limit, ..Request::default() };
-    Submission {
-        key: None,
-        spec: Arc::new(spec),
-        request,
-        held: false,
-        array: None,
-        dependency: None,
-    }
+    Submission::new(spec, Request { tasks: Some(job.width), limit, ..Request::default() })
 }

@@ -1,13 +1,18 @@
 //! The core in virtual time, with jobs that take as long as they are told to.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use duly_core::{
     ApplyError, Caller, Cluster, Ending, Entry, Fact, JobId, JobView, Limit, NodeId, Outcome,
-    Policy, Refusal, Source, Span, State, Submission, Time, admit, decide,
+    Policy, PreemptMode, Refusal, Source, Span, State, StopCause, Submission, Time, admit, decide,
 };
 use duly_store::StoreError;
+
+use crate::hope::last_hope;
+
+/// The run time of a job that takes exactly its limit. With no limit, it never ends by itself.
+pub const WHOLE_LIMIT: Span = Span(i64::MAX);
 
 #[derive(Debug, thiserror::Error)]
 pub enum SimError {
@@ -19,11 +24,20 @@ pub enum SimError {
 
 /// Is told what a live cluster would write to its store.
 pub trait Recorder {
-    /// `finished` holds the jobs that the entry finished, and may be drained.
+    /// `finished` holds the jobs and attempts that the entry finished, and may be drained.
     fn record(&mut self, entry: Entry, finished: &mut Vec<JobView>) -> Result<(), SimError>;
 }
 
-/// At each instant, jobs end first, then come the caller's submissions, and then one pass.
+/// How a running job will end if nothing else happens to it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum End {
+    Completes,
+    TimesOut,
+    /// It exits as soon as it is told to.
+    Obeys,
+}
+
+/// At each instant, jobs end first, then come the caller's commands, and then one pass.
 pub struct Simulation<R> {
     state: State,
     recorder: R,
@@ -31,7 +45,11 @@ pub struct Simulation<R> {
     next_pass: Option<Time>,
     /// How long each submission's jobs really take, from the first id on. The core never sees it.
     run_times: Vec<Span>,
-    ends: BinaryHeap<Reverse<(Time, JobId, bool)>>,
+    /// What checkpointed jobs have done in their earlier attempts.
+    progress: BTreeMap<JobId, Span>,
+    ends: BinaryHeap<Reverse<(Time, JobId, End)>>,
+    /// Some job has been stopped or suspended, so `ends` may hold times that no longer stand.
+    has_interrupted: bool,
     finished: Vec<JobView>,
 }
 
@@ -47,7 +65,9 @@ impl<R: Recorder> Simulation<R> {
             now,
             next_pass: None,
             run_times: Vec::new(),
+            progress: BTreeMap::new(),
             ends: BinaryHeap::new(),
+            has_interrupted: false,
             finished: Vec::new(),
         };
         simulation.input(facts)?;
@@ -58,13 +78,23 @@ impl<R: Recorder> Simulation<R> {
         &self.state
     }
 
+    pub fn recorder(&self) -> &R {
+        &self.recorder
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// `past` holds the finished jobs that it depends on.
     pub fn submit(
         &mut self,
+        caller: Caller,
         submission: Submission,
+        past: &[JobView],
         runs: Span,
     ) -> Result<Result<JobId, Refusal>, SimError> {
-        let caller = Caller { uid: submission.spec.owner.uid, is_operator: false };
-        let submitted = match admit::submit(&self.state, self.now, caller, submission, &[]) {
+        let submitted = match admit::submit(&self.state, self.now, caller, submission, past) {
             Ok(submitted) => submitted,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -74,6 +104,12 @@ impl<R: Recorder> Simulation<R> {
         Ok(Ok(job))
     }
 
+    /// Records what a command or a node brought about.
+    pub fn input(&mut self, facts: Vec<Fact>) -> Result<(), SimError> {
+        self.next_pass = Some(self.now);
+        self.apply(Source::Input, facts)
+    }
+
     /// Plays everything before `time`, and the ends at it.
     pub fn advance_to(&mut self, time: Time) -> Result<(), SimError> {
         self.play_before(time)?;
@@ -81,44 +117,66 @@ impl<R: Recorder> Simulation<R> {
         self.end_due_jobs()
     }
 
-    /// Plays on until nothing more will happen.
+    /// Plays on until nothing more will happen. Passes alone may go on for ever, so once no job is
+    /// left to end, they are played only while there is hope that another starts.
     pub fn finish(mut self) -> Result<(State, R), SimError> {
-        self.play_before(Time::MAX)?;
+        let mut deadline = None;
+        while let Some(next) = self.next_event() {
+            if self.next_end().is_some() {
+                deadline = None;
+            } else if next > self.now
+                && next > *deadline.get_or_insert_with(|| last_hope(&self.state, self.now))
+            {
+                break;
+            }
+            self.play(next)?;
+        }
         Ok((self.state, self.recorder))
     }
 
     fn play_before(&mut self, time: Time) -> Result<(), SimError> {
-        loop {
-            let next_end = self.ends.peek().map(|Reverse((at, ..))| *at);
-            match next_end.into_iter().chain(self.next_pass).min() {
-                Some(next) if next < time => self.now = next,
-                _ => return Ok(()),
-            }
-            self.end_due_jobs()?;
-            self.pass()?;
-        }
-    }
-
-    fn end_due_jobs(&mut self) -> Result<(), SimError> {
-        while let Some(&Reverse((at, job, is_cut_short))) = self.ends.peek()
-            && at <= self.now
-        {
-            self.ends.pop();
-            let outcome = if is_cut_short { Outcome::TimedOut } else { Outcome::Completed };
-            self.input(vec![Fact::Ended { job, ending: Ending::bare(at, outcome) }])?;
+        while let Some(next) = self.next_event().filter(|next| *next < time) {
+            self.play(next)?;
         }
         Ok(())
     }
 
-    fn input(&mut self, facts: Vec<Fact>) -> Result<(), SimError> {
-        self.next_pass = Some(self.now);
-        self.apply(Source::Input, facts)
-    }
-
-    fn pass(&mut self) -> Result<(), SimError> {
+    fn play(&mut self, instant: Time) -> Result<(), SimError> {
+        self.now = instant;
+        self.end_due_jobs()?;
         let decision = decide(&self.state, self.now);
         self.next_pass = decision.next;
         self.apply(Source::Pass { policy_version: self.state.policy_version() }, decision.facts)
+    }
+
+    fn next_event(&mut self) -> Option<Time> {
+        self.next_end().map(|(at, ..)| at).into_iter().chain(self.next_pass).min()
+    }
+
+    fn next_end(&mut self) -> Option<(Time, JobId, End)> {
+        loop {
+            let Reverse((at, job, end)) = *self.ends.peek()?;
+            if !self.has_interrupted || self.end_of(job) == Some((at, end)) {
+                return Some((at, job, end));
+            }
+            self.ends.pop();
+        }
+    }
+
+    fn end_due_jobs(&mut self) -> Result<(), SimError> {
+        while let Some((at, job, end)) = self.next_end().filter(|(at, ..)| *at <= self.now) {
+            self.ends.pop();
+            let ended = |outcome| Fact::Ended { job, ending: Ending::bare(at, outcome) };
+            let fact = match end {
+                End::Completes => ended(Outcome::Completed),
+                End::TimesOut => ended(Outcome::TimedOut),
+                End::Obeys => {
+                    admit::attempt_ended(&self.state, job, Ending::bare(at, Outcome::NodeFailed))
+                }
+            };
+            self.input(vec![fact])?;
+        }
+        Ok(())
     }
 
     fn apply(&mut self, source: Source, facts: Vec<Fact>) -> Result<(), SimError> {
@@ -126,11 +184,22 @@ impl<R: Recorder> Simulation<R> {
             return Ok(());
         }
         for fact in &facts {
+            if let Fact::Requeued { job, ending } = fact {
+                self.keep_progress(*job, ending.outcome);
+            }
             if let Some(job) = self.state.apply(self.now, fact)? {
                 self.finished.push(job);
             }
-            if let Fact::Started(started) = fact {
-                self.schedule_end(started.job);
+            match fact {
+                Fact::Started(started) => self.schedule_end(started.job),
+                Fact::CancelRequested { job, .. }
+                | Fact::StopRequested { job, .. }
+                | Fact::Suspended { job, .. }
+                | Fact::Resumed { job, .. } => {
+                    self.has_interrupted = true;
+                    self.schedule_end(*job);
+                }
+                _ => {}
             }
         }
         self.recorder.record(Entry { at: self.now, source, facts }, &mut self.finished)?;
@@ -138,14 +207,43 @@ impl<R: Recorder> Simulation<R> {
         Ok(())
     }
 
+    /// A job that is requeued in any other way loses what it did since its last checkpoint.
+    fn keep_progress(&mut self, id: JobId, outcome: Outcome) {
+        if let Outcome::Requeued(StopCause::Preempted { mode: PreemptMode::Checkpoint, .. }) =
+            outcome
+            && let Some(run) = self.state.job(id).and_then(|job| job.run.as_ref())
+        {
+            let until = run.suspension.map_or(self.now, |suspension| suspension.since);
+            let done = self.progress.entry(id).or_default();
+            *done = *done + (until - (run.started + run.suspended_for));
+        }
+    }
+
     fn schedule_end(&mut self, id: JobId) {
-        let Some(job) = self.state.job(id) else { return };
-        let runs = self.run_times[self.position(job.origin())];
-        let allowed = match job.request.time_limit() {
-            Limit::Finite(limit) => runs.min(limit),
-            Limit::Unlimited => runs,
+        if let Some((at, end)) = self.end_of(id) {
+            self.ends.push(Reverse((at, id, end)));
+        }
+    }
+
+    fn end_of(&self, id: JobId) -> Option<(Time, End)> {
+        let job = self.state.job(id)?;
+        let run = job.run.as_ref()?;
+        if run.cancelled_by.is_some() || run.stop.is_some() {
+            return Some((self.now, End::Obeys));
+        }
+        let limit = match job.request.time_limit() {
+            Limit::Finite(limit) => limit,
+            Limit::Unlimited => WHOLE_LIMIT,
         };
-        self.ends.push(Reverse((self.now + allowed, id, allowed < runs)));
+        let runs = self.run_times[self.position(job.origin())];
+        let runs = if runs == WHOLE_LIMIT { limit } else { runs };
+        if runs == WHOLE_LIMIT || run.suspension.is_some() {
+            return None;
+        }
+        let left =
+            self.progress.get(&id).map_or(runs, |done| Span(runs.0 - done.0).max(Span::ZERO));
+        let end = if limit < left { End::TimesOut } else { End::Completes };
+        Some((run.started + run.suspended_for + left.min(limit), end))
     }
 
     fn position(&self, job: JobId) -> usize {

@@ -1,13 +1,27 @@
-//! The figures of a played trace.
+//! The figures of a played workload.
 
 use std::io::{self, Write};
 
+use duly_core::State;
 use serde::Serialize;
-
-use crate::{Schedule, Trace};
 
 /// A job shorter than this counts as this long in its slowdown.
 const SLOWDOWN_FLOOR_S: i64 = 10;
+
+/// One job, in the workload's own numbers and seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct JobTimes {
+    pub number: i64,
+    pub submit_s: i64,
+    /// Of its first attempt.
+    pub start_s: Option<i64>,
+    /// Of its last.
+    pub end_s: Option<i64>,
+    /// Over all of its attempts, without suspensions.
+    pub run_s: i64,
+    pub cpu_seconds: f64,
+    pub was_backfilled: bool,
+}
 
 /// The figures cover every job that ran: no warm-up or cool-down is left out.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,7 +31,7 @@ pub struct Summary {
     pub jobs: usize,
     /// Records that cleaning left out.
     pub dropped: usize,
-    /// Jobs that the cluster refused or could never start.
+    /// Jobs that the cluster refused or did not start.
     pub never_started: usize,
     pub backfilled: usize,
     pub mean_wait_s: f64,
@@ -30,47 +44,53 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// `None` if no job ran.
-    pub fn of(trace: &Trace, schedule: &Schedule) -> Option<Self> {
-        let ran =
-            || trace.jobs.iter().zip(&schedule.jobs).filter_map(|(job, it)| Some((job, (*it)?)));
-        let mut waits: Vec<_> = ran().map(|(job, played)| played.start_s - job.submit_s).collect();
+    /// The figures are 0 if no job ran.
+    pub fn of(jobs: impl Iterator<Item = JobTimes>, dropped: usize, state: &State) -> Self {
+        let (mut waits, mut never_started, mut backfilled) = (Vec::new(), 0, 0);
+        let (mut slowdowns, mut work, mut first_s, mut last_s) = (0.0, 0.0, i64::MAX, i64::MIN);
+        for job in jobs {
+            let Some(start_s) = job.start_s else {
+                never_started += 1;
+                continue;
+            };
+            let end_s = job.end_s.unwrap_or(start_s + job.run_s);
+            waits.push(start_s - job.submit_s);
+            backfilled += usize::from(job.was_backfilled);
+            slowdowns +=
+                ((end_s - job.submit_s) as f64 / job.run_s.max(SLOWDOWN_FLOOR_S) as f64).max(1.0);
+            work += job.cpu_seconds;
+            (first_s, last_s) = (first_s.min(job.submit_s), last_s.max(end_s));
+        }
         waits.sort_unstable();
         let count = waits.len();
-        let slowdowns = ran().map(|(job, played)| {
-            let response = played.start_s - job.submit_s + job.run_s;
-            (response as f64 / job.run_s.max(SLOWDOWN_FLOOR_S) as f64).max(1.0)
-        });
-        let work: f64 = ran().map(|(job, _)| f64::from(job.width) * job.run_s as f64).sum();
-        let last_end = ran().map(|(job, played)| played.start_s + job.run_s).max()?;
-        let span = last_end - ran().next()?.0.submit_s;
-        let processors =
-            schedule.state.cluster().nodes.iter().map(|node| u64::from(node.cpus)).sum();
-        Some(Self {
-            policy: schedule.state.policy().name.to_string(),
+        let wait_at = |position: usize| waits.get(position).copied().unwrap_or(0);
+        let part = |amount: f64, whole: f64| if whole > 0.0 { amount / whole } else { 0.0 };
+        let processors = state.cluster().nodes.iter().map(|node| u64::from(node.cpus)).sum();
+        Self {
+            policy: state.policy().name.to_string(),
             processors,
             jobs: count,
-            dropped: trace.dropped,
-            never_started: trace.jobs.len() - count,
-            backfilled: ran().filter(|(_, played)| played.was_backfilled).count(),
-            mean_wait_s: waits.iter().map(|wait| *wait as f64).sum::<f64>() / count as f64,
-            median_wait_s: waits[count / 2],
-            p99_wait_s: waits[count * 99 / 100],
-            max_wait_s: waits[count - 1],
-            mean_bounded_slowdown: slowdowns.sum::<f64>() / count as f64,
-            utilisation: work / (processors as f64 * span as f64),
-        })
+            dropped,
+            never_started,
+            backfilled,
+            mean_wait_s: part(waits.iter().map(|wait| *wait as f64).sum(), count as f64),
+            median_wait_s: wait_at(count / 2),
+            p99_wait_s: wait_at(count * 99 / 100),
+            max_wait_s: wait_at(count.saturating_sub(1)),
+            mean_bounded_slowdown: part(slowdowns, count as f64),
+            utilisation: part(work, processors as f64 * last_s.saturating_sub(first_s) as f64),
+        }
     }
 }
 
-/// CSV in the trace's own job numbers and seconds. A cell is empty where there is no value.
-pub fn write_jobs(trace: &Trace, schedule: &Schedule, out: &mut impl Write) -> io::Result<()> {
+/// CSV. A cell is empty where there is no value.
+pub fn write_jobs(jobs: impl Iterator<Item = JobTimes>, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "job,submit,start,end,promised,p50,p90")?;
-    for (job, played) in trace.jobs.iter().zip(&schedule.jobs) {
-        let (number, submit) = (job.number, job.submit_s);
-        match played.map(|played| played.start_s) {
-            Some(start) => writeln!(out, "{number},{submit},{start},{},,,", start + job.run_s)?,
-            None => writeln!(out, "{number},{submit},,,,,")?,
+    for JobTimes { number, submit_s, start_s, end_s, .. } in jobs {
+        match (start_s, end_s) {
+            (Some(start), Some(end)) => writeln!(out, "{number},{submit_s},{start},{end},,,")?,
+            (Some(start), None) => writeln!(out, "{number},{submit_s},{start},,,,")?,
+            (None, _) => writeln!(out, "{number},{submit_s},,,,,")?,
         }
     }
     out.flush()

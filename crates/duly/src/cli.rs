@@ -8,7 +8,7 @@ use duly_wire::Layout;
 
 use crate::error::Result;
 use crate::terminal::say;
-use crate::{daemons, sim, slurm, up};
+use crate::{card, daemons, sim, slurm, up, verify};
 
 /// A workload manager for shared CPU and GPU clusters that runs Slurm's scripts and commands
 #[derive(Parser)]
@@ -27,8 +27,12 @@ enum Command {
     Up(up::Arguments),
     /// Stop that cluster and its running jobs
     Down,
-    /// Play a workload trace in virtual time
+    /// Show all that is known of a job
+    Card(card::Arguments),
+    /// Play a scenario or a trace in virtual time
     Sim(sim::Arguments),
+    /// Check from the journal that the scheduler kept every rule
+    Verify(verify::Arguments),
     /// Run a controller in the foreground
     Controller(daemons::Controller),
     /// Run one node's agent in the foreground
@@ -53,10 +57,13 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
     let layout = Layout::managed(cli.dir.as_deref());
+    let found = || Layout::find(cli.dir.as_deref());
     match cli.command {
         Command::Up(arguments) => return up::run(&layout, arguments),
         Command::Down => up::down::run(&layout),
+        Command::Card(arguments) => card::run(&found(), arguments),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Verify(arguments) => return verify::run(&found(), arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments),
         Command::Agent(arguments) => daemons::agent(layout, arguments),
     }?;

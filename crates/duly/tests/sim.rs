@@ -109,7 +109,7 @@ fn bad_input_is_named_and_destroys_nothing() {
         ("sim sizeless.swf", "MaxProcs"),
         ("sim empty.swf", "empty.swf: it has no job records"),
         ("sim absent.swf", "cannot read absent.swf"),
-        ("sim t.swf --policy eazy", "conservative, easy, fcfs, sjf"),
+        ("sim t.swf --policy eazy", "conservative, easy, fcfs, multifactor"),
         ("sim t.swf --policy bad.toml", "bad.toml:3: unknown variant `random`"),
         ("sim t.swf --jobs-out t.swf", "it is the workload"),
         ("sim t.swf --save run", "already holds"),
@@ -171,4 +171,159 @@ fn every_start_equals_the_reference_simulators() {
             "seed {seed}"
         );
     }
+}
+
+#[test]
+fn a_saved_trace_passes_verify_under_every_policy() {
+    let dir = folder(&[("t.swf", &random_trace(99))]);
+    for policy in ["conservative", "easy", "fcfs", "multifactor", "sjf", "static"] {
+        duly(&dir, &format!("sim t.swf --policy {policy} --save {policy}"));
+        let result: Value =
+            serde_json::from_str(&duly(&dir, &format!("verify --dir {policy} --json"))).unwrap();
+        assert!(result["passed"] == true && result["entries"].as_u64() > Some(700), "{result}");
+    }
+}
+
+const LAB: &str = "\
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+PreemptExemptTime=00:30:00
+NodeName=n1 CPUs=2 RealMemory=1000
+PartitionName=own Nodes=n1 PriorityTier=2 PreemptMode=OFF Default=YES
+PartitionName=guest Nodes=n1 PriorityTier=1
+";
+
+const DAY: &str = "\
+# A guest makes way, and starts over.
+09:00 user=gus runs=1:00:00 sbatch -p guest -n2 -t 2:00:00 -J 'long run'
+09:10 user=ann runs=10 sbatch -n2 -t 20  # the owner
+09:15 duly card 1
+09:15 squeue -h -u ann -o '%i %T %S'
+09:16 user=ann scancel 1
+11:00 user=ann sbatch -t 5 -d afterok:2 --array=0-1
+1-00:00:30 sbatch --hold
+";
+
+fn card(dir: &TempDir, job: &str) -> Value {
+    serde_json::from_str(&duly(dir, &format!("card {job} --dir run --json"))).unwrap()
+}
+
+#[test]
+fn a_scenario_prints_its_reports_and_its_refusals_and_goes_on() {
+    let saved_on_windows = format!("\u{feff}{}", DAY.trim_end().replace('\n', "\r\n"));
+    let dir = folder(&[("day", DAY), ("dos", &saved_on_windows), ("slurm.conf", LAB)]);
+    let output = run(&dir, "sim day --config slurm.conf --jobs-out jobs.csv");
+    let (printed, said) =
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    assert!(output.status.success(), "{said}");
+    for part in [
+        "once it has run for 30 min",
+        "safe until  2030-01-01 09:30:00",
+        "2 PENDING 2030-01-01T09:30",
+        "jobs run        4",
+    ] {
+        assert!(printed.contains(part), "{part}: {printed}");
+    }
+    for part in [
+        "day:6: refused: 09:16 user=ann scancel 1",
+        "permission denied",
+        "job 5 still PENDING (JobHeldUser)",
+    ] {
+        assert!(said.contains(part), "{part}: {said}");
+    }
+    let csv = fs::read_to_string(dir.path().join("jobs.csv")).unwrap();
+    assert!(
+        csv.contains("\n1,32400,32400,38400,,,\n2,33000,34200,34800,,,\n")
+            && csv.ends_with("5,86430,,,,,\n"),
+        "{csv}"
+    );
+    assert_eq!(duly(&dir, "sim dos --config slurm.conf"), printed);
+    let summary: Value =
+        serde_json::from_str(&duly(&dir, "sim day --config slurm.conf --json")).unwrap();
+    assert_eq!((&summary["jobs"], &summary["never_started"]), (&json!(4), &json!(1)));
+}
+
+#[test]
+fn a_saved_run_has_a_card_for_each_job_and_task() {
+    let dir = folder(&[("day", DAY), ("slurm.conf", LAB)]);
+    duly(&dir, "sim day --config slurm.conf --save run");
+    let guest = card(&dir, "1");
+    for (pointer, wanted) in [
+        ("/name", json!("long run")),
+        ("/state", json!("COMPLETED")),
+        ("/started", json!("2030-01-01T09:00:00Z")),
+        ("/ended", json!("2030-01-01T10:40:00Z")),
+        ("/restarts", json!(1)),
+        ("/attempts/0/preempted_by", json!(2)),
+        ("/attempts/1/started", json!("2030-01-01T09:40:00Z")),
+        ("/allocation/0/cpus", json!(2)),
+        ("/promise", json!("none")),
+        ("/forecasts", json!([])),
+    ] {
+        assert_eq!(guest.pointer(pointer), Some(&wanted), "{guest:#}");
+    }
+    assert!(duly(&dir, "card 1 --dir run").contains("preempted by job 2, and requeued"));
+    assert_eq!(card(&dir, "3_0")["job"], "3_0");
+    assert_eq!(card(&dir, "5")["reason"], "JobHeldUser");
+    assert_eq!(duly(&dir, "sacct --dir run -nPX -j 5 -o State"), "PENDING\n");
+    for (arguments, cause) in [
+        ("card 6 --dir run", "there is no job 6"),
+        ("card 3_2 --dir run", "there is no job 3_2"),
+        ("card 3_[0-1] --dir run", "one task"),
+        ("card 1 --dir absent", "duly up"),
+        ("verify --dir absent", "duly up"),
+    ] {
+        let output = run(&dir, arguments);
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && said.contains(cause), "{arguments}: {said}");
+    }
+}
+
+#[test]
+fn a_suspended_jobs_clock_stops_and_a_checkpointed_one_keeps_its_progress() {
+    let day = "09:00 runs=60 sbatch -p guest -n2 -t 90 --signal=USR1@60\n09:40 runs=10 sbatch -n2 -t 20\n";
+    let checkpoints = "[preemption]\nby = 'tier'\nmode = 'checkpoint'\n[[nodes]]\nnames = 'n1'\ncpus = 2\nmemory = '1G'\n\
+        [[partitions]]\nname = 'own'\nnodes = 'n1'\ntier = 2\ndefault = true\n[[partitions]]\nname = 'guest'\nnodes = 'n1'\n";
+    for (config, restarts) in [(&*LAB.replace("REQUEUE", "SUSPEND,GANG"), 0), (checkpoints, 1)] {
+        let dir = folder(&[("day", day), ("config", config)]);
+        duly(&dir, "sim day --config config --save run");
+        let guest = card(&dir, "1");
+        assert_eq!(
+            (&guest["ended"], &guest["restarts"]),
+            (&json!("2030-01-01T10:10:00Z"), &json!(restarts))
+        );
+    }
+}
+
+#[test]
+fn a_run_ends_though_passes_would_go_on() {
+    let day = "00:00 scontrol create reservation starttime=now+1hour duration=60 flags=daily nodes=n1 users=root\n\
+        00:01 sbatch -t 2-0\n00:02 sbatch -t 10 --begin=now+100days\n";
+    let dir = folder(&[("day", day), ("slurm.conf", LAB)]);
+    duly(&dir, "sim day --config slurm.conf --save run");
+    assert_eq!(
+        (&card(&dir, "1")["state"], &card(&dir, "2")["state"]),
+        (&json!("PENDING"), &json!("COMPLETED"))
+    );
+}
+
+#[test]
+fn a_bad_scenario_is_refused_by_its_line() {
+    for (text, cause) in [
+        ("09:00 squeue\n9:61 squeue", "day:2: \"9:61\" is not a time"),
+        ("4000-00:00 squeue", "within 3660 days"),
+        ("# nothing\n", "no commands"),
+        ("09:00 user=ann", "day:1: there is no command"),
+        ("09:00 usr=ann sbatch", "neither user= nor runs="),
+        ("09:00 runs=soon sbatch", "not a length of time"),
+        ("09:00 runs=5 squeue", "sbatch only"),
+        ("09:00 sbatch -J 'open", "left open"),
+    ] {
+        let output =
+            run(&folder(&[("day", text), ("slurm.conf", LAB)]), "sim day --config slurm.conf");
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(1) && said.contains(cause), "{text}: {said}");
+    }
+    let said = run(&folder(&[("day", DAY)]), "sim day").stderr;
+    assert!(String::from_utf8(said).unwrap().contains("--config"));
 }

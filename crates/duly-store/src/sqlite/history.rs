@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use duly_core::{BlobId, Entry, JobQuery, JobView};
+use duly_core::{BlobId, Entry, JobQuery, JobView, State};
 use rusqlite::Connection;
 
 use super::files::{Files, size};
@@ -51,6 +51,11 @@ impl History {
     /// At most `limit` entries, from number `from_seq` on. The first is number 1.
     pub fn entries(&self, from_seq: u64, limit: usize) -> Result<Vec<Entry>, StoreError> {
         self.read(|db| journal::entries(&*db.unchecked_transaction()?, from_seq, limit))
+    }
+
+    /// The state after the last entry, with the jobs that had not finished by then.
+    pub fn state(&self) -> Result<State, StoreError> {
+        self.read(|db| Ok(journal::recover(&*db.unchecked_transaction()?)?.state))
     }
 
     /// The content, checked against its hash.

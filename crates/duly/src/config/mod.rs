@@ -18,7 +18,7 @@ use crate::error::{Error, OnFile, Result};
 use crate::terminal::say;
 use machine::this_machine;
 pub use origin::Origin;
-use source::Source;
+pub use source::Source;
 
 /// What stands where the file is silent.
 pub struct Defaults {

@@ -21,8 +21,12 @@ impl Source {
     }
 
     pub fn text_of(path: &Path) -> io::Result<String> {
+        Self::text_from(File::open(path)?)
+    }
+
+    pub fn text_from(file: impl Read) -> io::Result<String> {
         let mut bytes = Vec::new();
-        if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        if file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
             return Err(io::Error::other(format!("it is over {} MiB", MAX_BYTES >> 20)));
         }
         let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {

@@ -1,0 +1,122 @@
+//! A simulation, as the controller that Slurm's commands talk to.
+
+use std::io;
+use std::path::Path;
+
+use duly_core::{
+    AccountsView, Caller, Change, Cluster, ClusterView, Control, Fact, JobFilter, JobId, JobQuery,
+    JobView, Name, NodeId, Policy, PrioritiesView, Problem, Refusal, Span, Submission, Time, admit,
+};
+use duly_slurm::Failure;
+use duly_slurm::report::Backend;
+
+use super::past::Past;
+use crate::{SimError, Simulation};
+
+/// Reads the configuration, or says why it cannot.
+pub type Configure<'a> = &'a dyn Fn() -> Result<(Cluster, Policy), String>;
+
+pub struct Controller<'a> {
+    pub simulation: Simulation<Past<'a>>,
+    pub configure: Configure<'a>,
+    /// Of the command at hand.
+    pub caller: Caller,
+    /// Ends the run. A command can only pass on that it failed.
+    pub fatal: Option<SimError>,
+}
+
+/// Job ids count from 1 in a scenario, whatever the configuration says.
+pub fn counting_from_one(mut cluster: Cluster) -> Cluster {
+    cluster.settings.first_job_id = JobId(1);
+    cluster
+}
+
+pub fn failure(cause: impl ToString) -> Failure {
+    Failure { status: 1, lines: Vec::new(), causes: vec![cause.to_string()] }
+}
+
+impl Controller<'_> {
+    pub fn submit(&mut self, submission: Submission, runs: Span) -> Result<JobId, Failure> {
+        let targets = admit::past_targets(self.simulation.state(), &submission);
+        let query = JobQuery {
+            ended_since: (!targets.is_empty()).then_some(Time::MIN),
+            filter: JobFilter {
+                jobs: targets.into_iter().map(Into::into).collect(),
+                ..JobFilter::default()
+            },
+            ..JobQuery::default()
+        };
+        let past = self.simulation.recorder().select(&query);
+        let verdict = self.simulation.submit(self.caller, submission, &past, runs);
+        Ok(self.unless_fatal(verdict)??)
+    }
+
+    fn record(&mut self, facts: Vec<Fact>) -> Result<(), Failure> {
+        let recorded = self.simulation.input(facts);
+        self.unless_fatal(recorded)
+    }
+
+    fn unless_fatal<T>(&mut self, result: Result<T, SimError>) -> Result<T, Failure> {
+        result.map_err(|error| failure(self.fatal.insert(error)))
+    }
+}
+
+impl Backend for Controller<'_> {
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure> {
+        let finished = self.simulation.recorder().select(query);
+        Ok(self.simulation.state().views(query).chain(finished).collect())
+    }
+
+    fn cluster(&mut self) -> Result<ClusterView, Failure> {
+        Ok(self.simulation.state().cluster_view())
+    }
+
+    fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure> {
+        let (state, now) = (self.simulation.state(), self.simulation.now());
+        let controlled = admit::control(state, now, self.caller, control);
+        self.record(controlled.facts)?;
+        Ok(controlled.problems)
+    }
+
+    fn script(&mut self, _: JobId) -> Result<Vec<u8>, Failure> {
+        Err(failure("the jobs of a simulation have no scripts"))
+    }
+
+    fn change(&mut self, change: &Change) -> Result<Result<Option<Name>, Refusal>, Failure> {
+        let (state, now) = (self.simulation.state(), self.simulation.now());
+        match admit::change(state, now, self.caller, change.clone()) {
+            Ok(changed) => self.record(changed.facts).map(|()| Ok(changed.reservation)),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    fn accounts(&mut self) -> Result<AccountsView, Failure> {
+        Ok(self.simulation.state().accounts_view(self.simulation.now()))
+    }
+
+    fn priorities(&mut self, filter: &JobFilter) -> Result<PrioritiesView, Failure> {
+        Ok(self.simulation.state().priorities_view(self.simulation.now(), filter))
+    }
+
+    /// Whoever wrote the command into a scenario means it.
+    fn confirm(&mut self, _: &str) -> bool {
+        true
+    }
+
+    fn reconfigure(&mut self) -> Result<(), Failure> {
+        let (cluster, policy) = (self.configure)().map_err(failure)?;
+        let (cluster, policy) = (Box::new(counting_from_one(cluster)), Box::new(policy));
+        self.change(&Change::Configure { cluster, policy })?.map_err(failure)?;
+        let state = self.simulation.state();
+        let nodes = (0..).map(NodeId).take(state.cluster().nodes.len());
+        self.record(nodes.filter(|node| !state.is_ready(*node)).map(Fact::NodeReady).collect())
+    }
+
+    fn read_file(&mut self, _: &Path, _: u64) -> io::Result<Vec<u8>> {
+        Err(io::Error::other("the commands of a scenario read no files"))
+    }
+
+    fn write_file(&mut self, _: &Path, _: &[u8]) -> io::Result<()> {
+        Err(io::Error::other("the commands of a scenario write no files"))
+    }
+}

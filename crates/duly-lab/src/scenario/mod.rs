@@ -1,0 +1,54 @@
+//! Scenarios: a day in a cluster's life, written as the commands that people typed.
+
+mod commands;
+mod controller;
+mod past;
+mod read;
+mod users;
+
+use commands::Command;
+use controller::{Configure, Controller, counting_from_one};
+use duly_core::{Caller, Cluster, Policy, State, Uid};
+use duly_slurm::Failure;
+use past::Past;
+use read::EPOCH;
+pub use read::{Line, Scenario, ScenarioError, is_scenario};
+use users::Users;
+
+use crate::{JobTimes, Recorder, SimError, Simulation};
+
+pub struct Play<'a> {
+    pub scenario: &'a Scenario,
+    pub cluster: Cluster,
+    pub policy: Policy,
+    /// For `scontrol reconfigure`.
+    pub configure: Configure<'a>,
+    pub recorder: Option<&'a mut dyn Recorder>,
+    /// Is told what each line printed, and why it was refused if it was.
+    pub report: &'a mut dyn FnMut(&Line, &[u8], Option<Failure>),
+}
+
+/// What a scenario came to.
+pub struct Finale {
+    pub jobs: Vec<JobTimes>,
+    pub state: State,
+}
+
+pub fn play(play: Play) -> Result<Finale, SimError> {
+    let Play { scenario, cluster, policy, configure, recorder, report } = play;
+    let simulation =
+        Simulation::new(counting_from_one(cluster), policy, EPOCH, Past::new(recorder))?;
+    let caller = Caller { uid: Uid(0), is_operator: true };
+    let mut controller = Controller { simulation, configure, caller, fatal: None };
+    let (users, mut out) = (Users::default(), Vec::new());
+    for line in &scenario.0 {
+        controller.simulation.advance_to(line.at)?;
+        let outcome =
+            Command { line, users: &users, controller: &mut controller, out: &mut out }.run();
+        controller.fatal.take().map_or(Ok(()), Err)?;
+        report(line, &out, outcome.err());
+        out.clear();
+    }
+    let (state, past) = controller.simulation.finish()?;
+    Ok(Finale { jobs: past.times(&state), state })
+}

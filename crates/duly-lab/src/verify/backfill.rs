@@ -1,0 +1,118 @@
+//! No job may start so as to delay the slot of one that outranks it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use duly_core::{JobId, Time};
+
+use super::site::Rank;
+use super::stock::Counter;
+use super::{Books, Rule};
+
+/// What a job that started or resumed in this pass holds of one counter.
+struct Newcomer {
+    rank: Rank,
+    release_by: Time,
+    amount: u64,
+}
+
+impl Books {
+    pub(super) fn check_backfill(&mut self) {
+        let mut newcomers = BTreeMap::<_, Vec<_>>::new();
+        for job in self.pass.started.iter().filter_map(|id| self.jobs.get(id)) {
+            let Some(run) = job.run.as_ref().filter(|run| run.suspension.is_none()) else {
+                continue;
+            };
+            let (rank, release_by) = (self.site.rank(job), run.release_by);
+            for &(position, amount) in &run.claims {
+                let first_slot = self.stock.counters[position].slots.first_key_value();
+                if first_slot.is_some_and(|((start, _), _)| *start < release_by) {
+                    newcomers.entry(position).or_default().push(Newcomer {
+                        rank,
+                        release_by,
+                        amount,
+                    });
+                }
+            }
+        }
+        let delay = |(position, newcomers): (&usize, &Vec<_>)| {
+            self.find_delay(&self.stock.counters[*position], newcomers)
+        };
+        if let Some(message) = newcomers.iter().find_map(delay) {
+            self.broken.push((Rule::Backfill, message));
+        }
+    }
+
+    /// Sweeps the counter's future. Its use peaks only where a slot starts.
+    fn find_delay(&self, counter: &Counter, newcomers: &[Newcomer]) -> Option<String> {
+        let last_release = newcomers.iter().map(|it| it.release_by).max()?;
+        let (mut releases, mut slot_ends) = (counter.releases.iter().peekable(), BinaryHeap::new());
+        let mut booked = counter.used;
+        for (&(start, holder), &(end, amount)) in counter.slots.range(..(last_release, JobId::MIN))
+        {
+            let time = start.max(self.now);
+            booked += u128::from(amount);
+            slot_ends.push(Reverse((end, amount)));
+            while let Some((_, amount)) = releases.next_if(|((at, _), _)| *at <= time) {
+                booked -= u128::from(*amount);
+            }
+            while let Some(&Reverse((end, amount))) = slot_ends.peek()
+                && end <= time
+            {
+                booked -= u128::from(amount);
+                slot_ends.pop();
+            }
+            if booked > counter.capacity
+                && end > time
+                && let Some(culprit) = self.culprit(counter, newcomers, holder, amount, time)
+            {
+                let name = counter.name();
+                return Some(format!(
+                    "job {culprit} takes {name} that job {holder}, which outranks it, is planned to have"
+                ));
+            }
+        }
+        None
+    }
+
+    /// A newcomer that the holder outranks, if the slot has room at `time` only without all such.
+    fn culprit(
+        &self,
+        counter: &Counter,
+        newcomers: &[Newcomer],
+        holder: JobId,
+        amount: u64,
+        time: Time,
+    ) -> Option<JobId> {
+        let holder = self.jobs.get(&holder).filter(|job| job.run.is_none())?;
+        let rank = self.site.rank(holder);
+        let stays = |id: JobId| {
+            self.running(id).is_ok_and(|(job, run)| {
+                !self.site.may_preempt(holder, job, run)
+                    || run.ran_by(time) < self.site.guaranteed_runtime(job)
+            })
+        };
+        let passers = || {
+            newcomers
+                .iter()
+                .filter(|it| rank < it.rank && it.release_by > time && stays(it.rank.job))
+        };
+        let best_passer = passers().map(|it| it.rank).min()?;
+        let running = counter.releases.iter().filter(|((at, id), _)| *at > time && stays(*id));
+        // Under preemption, one slot may count on taking the place of another.
+        let shares_with_slots = self.site.cluster.settings.preemption.by.is_none();
+        let other_slots =
+            counter.slots.range(..=(time, JobId::MAX)).filter(|((_, id), (end, _))| {
+                let outranks = |job| self.site.rank(job) < best_passer;
+                let other =
+                    self.jobs.get(id).filter(|job| job.id != holder.id && job.run.is_none());
+                shares_with_slots && *end > time && other.is_some_and(outranks)
+            });
+        let amounts =
+            running.map(|(_, amount)| *amount).chain(other_slots.map(|(_, (_, amount))| *amount));
+        let needed: u128 = amounts.chain([amount]).map(u128::from).sum();
+        let passed: u128 = passers().map(|it| u128::from(it.amount)).sum();
+        (needed > counter.capacity && needed.saturating_sub(passed) <= counter.capacity)
+            .then_some(best_passer.job)
+    }
+}

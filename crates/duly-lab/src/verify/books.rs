@@ -1,0 +1,305 @@
+//! The verifier's own account of the cluster, and how each fact changes it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use duly_core::{
+    Allocation, Cluster, Ending, Fact, JobId, NodeId, Outcome, PartitionId, StopCause, Submitted,
+    Suspension, TaskSet, Time,
+};
+
+use super::jobs::{Job, Queue, Run};
+use super::kin::Kin;
+use super::limits::Tally;
+use super::site::{NodeState, Site};
+use super::stock::{Claims, Stock, carried};
+use super::{Broken, Rule};
+
+#[derive(Default)]
+pub struct Books {
+    pub now: Time,
+    last_job: Option<JobId>,
+    pub site: Site,
+    pub stock: Stock,
+    pub jobs: HashMap<JobId, Job>,
+    running: BTreeSet<JobId>,
+    pub suspended: usize,
+    pub queue: Queue,
+    pub kin: Kin,
+    pub tally: Tally,
+    /// Whether jobs could fit on the usable nodes. It is cleared when those change.
+    pub fits: RefCell<HashMap<(JobId, PartitionId), Option<bool>>>,
+    pub pass: Pass,
+    /// By the entry at hand.
+    pub broken: Vec<Broken>,
+}
+
+/// What the entry at hand has done that is judged at its end.
+#[derive(Default)]
+pub struct Pass {
+    /// Or resumed.
+    pub started: Vec<JobId>,
+    /// Where it started or planned a job.
+    pub partitions: BTreeSet<PartitionId>,
+    /// Each victim, and the job that it made way for.
+    pub preemptions: Vec<(JobId, JobId)>,
+}
+
+impl Books {
+    /// A fact that is refused here changes nothing.
+    pub fn apply(&mut self, fact: &Fact) -> Result<(), Broken> {
+        match fact {
+            Fact::Configured(cluster) => self.configure(cluster),
+            Fact::PolicyActivated(policy) => {
+                self.site.policy = Arc::clone(policy);
+                self.jobs.values_mut().for_each(|job| job.priority = self.site.first_priority(job));
+                self.line_up();
+            }
+            Fact::RegistryEdited { edits, .. } => {
+                self.site.edit_registry(edits);
+                self.line_up();
+            }
+            Fact::Reserved { reservation, .. } => {
+                self.site.reserve(reservation);
+                self.queue.drop_slots(&mut self.stock);
+            }
+            Fact::Unreserved { name, .. } => {
+                self.site.reservations.remove(name);
+                self.queue.drop_slots(&mut self.stock);
+            }
+            Fact::NodeReady(node) => self.node(*node)?.is_ready = true,
+            Fact::NodeLost(node) => self.node(*node)?.is_ready = false,
+            Fact::NodeClosed { node, .. } => self.node(*node)?.is_closed = true,
+            Fact::NodeOpened { node, .. } => self.node(*node)?.is_closed = false,
+            Fact::Submitted(submitted) => self.submit(submitted)?,
+            Fact::TasksSplit { from, tasks, job } => self.split(*from, tasks, *job)?,
+            Fact::Held { job, .. } => {
+                self.queue.drop_slot(&mut self.stock, *job);
+                self.alter(*job, |job| job.is_held = true)?;
+            }
+            Fact::Released { job, .. } => self.alter(*job, |job| job.is_held = false)?,
+            Fact::SwitchWaitEnded { job } => {
+                self.queue.drop_slot(&mut self.stock, *job);
+                self.alter(*job, |job| job.minds_switches = false)?;
+            }
+            Fact::Reranked { priorities, .. } => {
+                for (job, priority) in priorities {
+                    self.alter(*job, |job| job.priority = *priority)?;
+                }
+            }
+            Fact::SlotHeld { job, slot } => {
+                let window = self.site.window(&self.job(*job)?.request);
+                let claims = self.claims(*job, &slot.allocation)?;
+                self.queue.hold_slot(&mut self.stock, *job, slot, window, claims);
+                self.pass.partitions.insert(slot.allocation.partition);
+            }
+            Fact::SlotDropped { job } => self.queue.drop_slot(&mut self.stock, *job),
+            Fact::Started(started) => self.start(started)?,
+            Fact::StopRequested { job, stop, release_by } => {
+                if let StopCause::Preempted { by, .. } = stop.cause {
+                    self.check_preemption(*job, by)?;
+                }
+                self.alter_run(*job, |run| run.release_by = *release_by)?;
+            }
+            Fact::Suspended { job, suspension } => {
+                if self.running(*job)?.1.suspension.is_none() {
+                    suspension.by.map(|by| self.check_preemption(*job, by)).transpose()?;
+                    let suspension = Suspension { since: self.now, ..*suspension };
+                    self.alter_run(*job, |run| run.suspension = Some(suspension))?;
+                }
+            }
+            Fact::Resumed { job, release_by } => {
+                let suspension = self.running(*job)?.1.suspension;
+                let since = suspension.ok_or_else(|| disorder(*job, "is not suspended"))?.since;
+                let pause = self.now - since;
+                self.queue.drop_slot(&mut self.stock, *job);
+                self.pass.started.push(*job);
+                self.alter_run(*job, |run| {
+                    (run.suspension, run.release_by) = (None, *release_by);
+                    run.suspended_for = run.suspended_for + pause;
+                })?;
+            }
+            Fact::Requeued { job, .. } => {
+                self.running(*job)?;
+                self.queue.drop_slot(&mut self.stock, *job);
+                self.alter(*job, |job| job.run = None)?;
+                self.kin.wait(&self.jobs[job], true);
+            }
+            Fact::Ended { job, ending } => self.end(*job, ending)?,
+            Fact::CancelRequested { job, .. }
+            | Fact::Signalled { job, .. }
+            | Fact::StepStarted { job, .. }
+            | Fact::StepEnded { job, .. } => drop(self.running(*job)?),
+            Fact::BecameEligible { .. } | Fact::PlanCompressed => {}
+        }
+        Ok(())
+    }
+
+    fn job(&self, id: JobId) -> Result<&Job, Broken> {
+        self.jobs.get(&id).ok_or_else(|| disorder(id, "neither waits nor runs"))
+    }
+
+    pub fn waiting(&self, id: JobId) -> Result<&Job, Broken> {
+        Some(self.job(id)?)
+            .filter(|job| job.run.is_none())
+            .ok_or_else(|| disorder(id, "runs already"))
+    }
+
+    pub fn running(&self, id: JobId) -> Result<(&Job, &Run), Broken> {
+        let job = self.job(id)?;
+        Ok((job, job.run.as_ref().ok_or_else(|| disorder(id, "is not running"))?))
+    }
+
+    pub fn claims(&self, job: JobId, allocation: &Allocation) -> Result<Claims, Broken> {
+        let has_partition = allocation.partition.index() < self.site.cluster.partitions.len();
+        let claims = self.stock.claims(allocation).filter(|_| has_partition);
+        claims.ok_or_else(|| (Rule::Capacity, format!("job {job} is given what the cluster lacks")))
+    }
+
+    fn node(&mut self, id: NodeId) -> Result<&mut NodeState, Broken> {
+        self.fits.get_mut().clear();
+        let state = self.site.nodes.get_mut(id.index());
+        state.ok_or_else(|| (Rule::Order, format!("there is no node number {}", id.0)))
+    }
+
+    /// Takes a job out of every index, changes it, and puts it back.
+    pub fn alter(&mut self, id: JobId, change: impl FnOnce(&mut Job)) -> Result<(), Broken> {
+        let mut job = self.remove(id)?;
+        change(&mut job);
+        self.insert(job);
+        Ok(())
+    }
+
+    fn alter_run(&mut self, id: JobId, change: impl FnOnce(&mut Run)) -> Result<(), Broken> {
+        self.running(id)?;
+        self.alter(id, |job| job.run.as_mut().map_or((), change))
+    }
+
+    fn insert(&mut self, job: Job) {
+        self.queue.join(&self.site, &job);
+        if let Some(run) = &job.run {
+            self.running.insert(job.id);
+            self.suspended += usize::from(run.suspension.is_some());
+            self.tally.count(&self.site, &job, false);
+            self.broken.extend(self.stock.take(job.id, run).err().map(|it| (Rule::Capacity, it)));
+        }
+        self.jobs.insert(job.id, job);
+    }
+
+    fn remove(&mut self, id: JobId) -> Result<Job, Broken> {
+        let job = self.jobs.remove(&id).ok_or_else(|| disorder(id, "neither waits nor runs"))?;
+        match &job.run {
+            None => self.queue.leave(&self.site, &job),
+            Some(run) => {
+                self.running.remove(&id);
+                self.suspended -= usize::from(run.suspension.is_some());
+                self.tally.count(&self.site, &job, true);
+                self.stock.give_back(id, run);
+            }
+        }
+        Ok(job)
+    }
+
+    /// After a change that drops all slots, and that may move any rank or limit.
+    fn line_up(&mut self) {
+        self.queue.drop_slots(&mut self.stock);
+        self.queue.lines = vec![BTreeSet::new(); self.site.cluster.partitions.len()];
+        self.tally = Tally::default();
+        for job in self.jobs.values() {
+            self.queue.join(&self.site, job);
+            self.tally.count(&self.site, job, false);
+        }
+    }
+
+    fn configure(&mut self, cluster: &Arc<Cluster>) {
+        let running: Vec<_> =
+            self.running.clone().into_iter().flat_map(|id| self.remove(id)).collect();
+        self.queue.drop_slots(&mut self.stock);
+        let old = self.site.configure(cluster);
+        self.stock = Stock::new(cluster);
+        self.pass.partitions.clear();
+        self.fits.get_mut().clear();
+        self.line_up();
+        for mut job in running {
+            let Some(run) = &mut job.run else { continue };
+            let allocation =
+                carried(&run.allocation, &old, cluster, |name| self.site.node_id(name));
+            match allocation.and_then(|it| Some((self.stock.claims(&it)?, it))) {
+                Some(carried) => {
+                    (run.claims, run.allocation) = carried;
+                    self.insert(job);
+                }
+                None => {
+                    let message = format!("job {} runs on what the cluster no longer has", job.id);
+                    self.broken.push((Rule::Capacity, message));
+                }
+            }
+        }
+    }
+
+    fn issue(&mut self, id: JobId) -> Result<(), Broken> {
+        if self.last_job >= Some(id) {
+            return Err(disorder(id, "has an id that is not new"));
+        }
+        self.last_job = Some(id);
+        Ok(())
+    }
+
+    fn submit(&mut self, submitted: &Submitted) -> Result<(), Broken> {
+        self.issue(submitted.job)?;
+        let job = Job {
+            id: submitted.job,
+            origin: submitted.job,
+            spec: Arc::clone(&submitted.spec),
+            request: Arc::clone(&submitted.request),
+            priority: submitted.priority,
+            is_held: submitted.held,
+            minds_switches: true,
+            attempts: 0,
+            tasks: submitted.array.as_ref().map(|array| array.indexes.clone()),
+            dependency: submitted.dependency.clone(),
+            run: None,
+        };
+        self.kin.submit(&job, submitted.array.as_deref(), &self.jobs);
+        self.insert(job);
+        Ok(())
+    }
+
+    fn split(&mut self, from: JobId, tasks: &TaskSet, id: JobId) -> Result<(), Broken> {
+        let source = self.waiting(from)?;
+        let has_more =
+            |all: &TaskSet| (1..all.len()).contains(&tasks.len()) && tasks.is_subset(all);
+        if !source.tasks.as_ref().is_some_and(has_more) {
+            return Err(disorder(from, "does not have those tasks to spare"));
+        }
+        let job = Job {
+            id,
+            spec: Arc::clone(&source.spec),
+            request: Arc::clone(&source.request),
+            tasks: Some(tasks.clone()),
+            dependency: source.dependency.clone(),
+            run: None,
+            ..*source
+        };
+        self.issue(id)?;
+        self.kin.wait(&job, false);
+        self.insert(job);
+        self.alter(from, |job| job.tasks.iter_mut().for_each(|left| *left -= tasks))?;
+        if !self.kin.is_free(&self.jobs[&from], self.now) {
+            self.queue.drop_slot(&mut self.stock, from);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
+        let job = self.remove(id)?;
+        self.queue.drop_slot(&mut self.stock, id);
+        self.kin.end(&job, ending.at, ending.outcome == Outcome::Completed);
+        Ok(())
+    }
+}
+
+fn disorder(job: JobId, fault: &str) -> Broken {
+    (Rule::Order, format!("job {job} {fault}"))
+}

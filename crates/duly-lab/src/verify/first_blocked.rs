@@ -1,0 +1,88 @@
+//! The first job that is blocked must hold a slot, or nothing protects it from backfill.
+
+use duly_core::{Access, Condition, Measure, PartitionId, PartitionState, Span};
+
+use super::jobs::Job;
+use super::{Books, Rule, limits, request};
+
+/// How many of a partition's best jobs are looked at, to keep the check linear.
+const DEPTH: usize = 32;
+
+/// Whether a job that holds no slot is owed one.
+enum Claim {
+    Owed,
+    /// It could not start even on an idle cluster, so the next job is first.
+    Passed,
+    Unclear,
+}
+
+impl Books {
+    pub(super) fn check_first_blocked(&mut self) {
+        let policy = &self.site.policy;
+        let slots_are_spent = policy.slots == 0
+            || (policy.persist && self.queue.slots.len() >= policy.slots as usize);
+        if slots_are_spent || policy.has_pools {
+            return;
+        }
+        for &partition in &self.pass.partitions {
+            let line = self.queue.lines[partition.index()].iter().take(DEPTH);
+            for rank in line.take_while(|rank| !self.queue.slots.contains_key(&rank.job)) {
+                match self.claim(&self.jobs[&rank.job], partition) {
+                    Claim::Passed => continue,
+                    Claim::Unclear => {}
+                    Claim::Owed => {
+                        let (job, name) = (rank.job, &self.site.partition(partition).name);
+                        let message = format!(
+                            "job {job} is the first to wait in partition {name}, and has no slot"
+                        );
+                        self.broken.push((Rule::FirstBlocked, message));
+                    }
+                }
+                break;
+            }
+        }
+    }
+
+    fn claim(&self, job: &Job, id: PartitionId) -> Claim {
+        let (site, request, partition) = (&self.site, &job.request, self.site.partition(id));
+        if self.check_eligible(job).is_err() {
+            return Claim::Passed;
+        }
+        let mut is_limited = false;
+        for bound in limits::bounds(site, &job.spec, partition) {
+            // Jobs that hold slots count against a limit too.
+            let used = self.tally.used(&bound);
+            match bound.measure {
+                Measure::SubmittedJobs => {}
+                Measure::RunningJobs if used >= bound.most.into() => return Claim::Passed,
+                Measure::RunningJobs
+                    if used + (self.queue.slots.len() as u128) < bound.most.into() => {}
+                _ => is_limited = true,
+            }
+        }
+        // A start in this very pass may be what freed it, and the next pass then places it.
+        let mut terms = job.dependency.iter().flat_map(|it| &it.terms);
+        let follows_a_start = terms.any(|term| match term.condition {
+            Condition::Begun(delay) => delay > Span::ZERO || !self.pass.started.is_empty(),
+            _ => false,
+        });
+        let is_unclear = is_limited
+            || follows_a_start
+            || self.suspended > 0
+            || !site.reservations.is_empty()
+            || request.reservation.is_some()
+            || request.switches.is_some()
+            || (request.partitions.len() > 1 && partition.access != Access::default())
+            || matches!(partition.state, PartitionState::Down | PartitionState::Inactive);
+        if is_unclear {
+            return Claim::Unclear;
+        }
+        let mut fits = self.fits.borrow_mut();
+        let could_fit = || request::could_fit(site, request, partition);
+        match fits.entry((job.id, id)).or_insert_with(could_fit) {
+            Some(true) => Claim::Owed,
+            Some(false) => Claim::Passed,
+            None => Claim::Unclear,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The jobs that wait or run, and what each holds.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use duly_core::{
+    Allocation, Dependency, JobId, JobSpec, Request, Slot, Span, Suspension, TaskSet, Time,
+};
+
+use super::site::{Rank, Site};
+use super::stock::{Claims, Kind, Stock};
+
+pub struct Job {
+    pub id: JobId,
+    pub origin: JobId,
+    pub spec: Arc<JobSpec>,
+    pub request: Arc<Request>,
+    pub priority: u32,
+    pub is_held: bool,
+    pub minds_switches: bool,
+    /// How many have started.
+    pub attempts: u32,
+    pub tasks: Option<TaskSet>,
+    pub dependency: Option<Box<Dependency>>,
+    pub run: Option<Run>,
+}
+
+pub struct Run {
+    pub started: Time,
+    pub release_by: Time,
+    pub allocation: Allocation,
+    pub claims: Claims,
+    pub suspension: Option<Suspension>,
+    /// In suspensions that are over.
+    pub suspended_for: Span,
+}
+
+impl Run {
+    /// How long it has run by `time`, if it is not suspended or resumed before then.
+    pub fn ran_by(&self, time: Time) -> Span {
+        self.suspension.map_or(time, |it| it.since) - (self.started + self.suspended_for)
+    }
+
+    fn holds(&self, kind: Kind) -> bool {
+        self.suspension.is_none_or(|suspension| match kind {
+            Kind::Cpus => false,
+            Kind::Gpus => !suspension.frees_gpus,
+            Kind::Other => true,
+        })
+    }
+}
+
+impl Stock {
+    /// Takes what the run holds, even if that is too much, and says what the first excess is.
+    pub fn take(&mut self, job: JobId, run: &Run) -> Result<(), String> {
+        let mut verdict = Ok(());
+        for &(position, amount) in &run.claims {
+            let counter = &mut self.counters[position];
+            if run.suspension.is_none() {
+                counter.releases.insert((run.release_by, job), amount);
+            }
+            if run.holds(counter.kind) {
+                counter.used += u128::from(amount);
+                if counter.used > counter.capacity && verdict.is_ok() {
+                    let (used, name, capacity) = (counter.used, counter.name(), counter.capacity);
+                    verdict =
+                        Err(format!("with job {job}, {used} of {capacity} {name} are in use"));
+                }
+            }
+        }
+        for share in run.allocation.shares.iter().filter(|_| run.holds(Kind::Gpus)) {
+            let used = &mut self.gpus[share.node.index()];
+            if *used & share.gpus.0 != 0 && verdict.is_ok() {
+                let device = (*used & share.gpus.0).trailing_zeros();
+                verdict = Err(format!("job {job} is given GPU {device}, which another job holds"));
+            }
+            *used |= share.gpus.0;
+        }
+        verdict
+    }
+
+    pub fn give_back(&mut self, job: JobId, run: &Run) {
+        for &(position, amount) in &run.claims {
+            let counter = &mut self.counters[position];
+            counter.releases.remove(&(run.release_by, job));
+            if run.holds(counter.kind) {
+                counter.used -= u128::from(amount);
+            }
+        }
+        for share in run.allocation.shares.iter().filter(|_| run.holds(Kind::Gpus)) {
+            self.gpus[share.node.index()] &= !share.gpus.0;
+        }
+    }
+}
+
+/// Who waits in each partition, and who holds a slot.
+#[derive(Default)]
+pub struct Queue {
+    /// Held jobs are left out.
+    pub lines: Vec<BTreeSet<Rank>>,
+    pub slots: HashMap<JobId, (Time, Claims)>,
+}
+
+impl Queue {
+    pub fn join(&mut self, site: &Site, job: &Job) {
+        if job.run.is_none() && !job.is_held {
+            let rank = site.rank(job);
+            for partition in site.partitions_of(&job.request) {
+                self.lines[partition.index()].insert(rank);
+            }
+        }
+    }
+
+    pub fn leave(&mut self, site: &Site, job: &Job) {
+        let rank = site.rank(job);
+        for partition in site.partitions_of(&job.request) {
+            self.lines[partition.index()].remove(&rank);
+        }
+    }
+
+    pub fn hold_slot(
+        &mut self,
+        stock: &mut Stock,
+        job: JobId,
+        slot: &Slot,
+        window: Span,
+        claims: Claims,
+    ) {
+        self.drop_slot(stock, job);
+        for &(position, amount) in &claims {
+            stock.counters[position].slots.insert((slot.start, job), (slot.start + window, amount));
+        }
+        self.slots.insert(job, (slot.start, claims));
+    }
+
+    pub fn drop_slot(&mut self, stock: &mut Stock, job: JobId) {
+        let Some((start, claims)) = self.slots.remove(&job) else { return };
+        for (position, _) in claims {
+            stock.counters[position].slots.remove(&(start, job));
+        }
+    }
+
+    pub fn drop_slots(&mut self, stock: &mut Stock) {
+        for (position, _) in self.slots.drain().flat_map(|(_, (_, claims))| claims) {
+            stock.counters[position].slots.clear();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Proves the scheduler right from the journal.
+//!
+//! It keeps books of its own. Of the core it uses the plain data types, and never the state or the
+//! planner, so a fault there cannot hide itself here. Where a rule is in doubt, it says nothing.
+
+mod backfill;
+mod books;
+mod first_blocked;
+mod jobs;
+mod kin;
+mod limits;
+mod preemption;
+mod request;
+mod site;
+mod start;
+mod stock;
+
+use books::Books;
+use duly_core::{Entry, Fact};
+
+/// Any further ones are left out.
+pub const MAX_VIOLATIONS: usize = 1000;
+
+/// A rule that an entry of the journal breaks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// Counts from 1.
+    pub entry: u64,
+    pub rule: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Order,
+    Capacity,
+    Request,
+    Eligible,
+    InService,
+    Reservation,
+    Limit,
+    Backfill,
+    GuaranteedRuntime,
+    PreemptionRight,
+    PreemptionPurpose,
+    FirstBlocked,
+}
+
+type Broken = (Rule, String);
+
+impl Rule {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Order => "order",
+            Self::Capacity => "capacity",
+            Self::Request => "request",
+            Self::Eligible => "eligible",
+            Self::InService => "in-service",
+            Self::Reservation => "reservation",
+            Self::Limit => "limit",
+            Self::Backfill => "backfill",
+            Self::GuaranteedRuntime => "guaranteed-runtime",
+            Self::PreemptionRight => "preemption-right",
+            Self::PreemptionPurpose => "preemption-purpose",
+            Self::FirstBlocked => "first-blocked",
+        }
+    }
+}
+
+/// Is given a journal's entries, in order from the first.
+#[derive(Default)]
+pub struct Verifier {
+    entries: u64,
+    books: Books,
+    violations: Vec<Violation>,
+}
+
+impl Verifier {
+    pub fn check(&mut self, entry: &Entry) {
+        let books = &mut self.books;
+        self.entries += 1;
+        if self.entries > 1 && entry.at < books.now {
+            let message = format!("time runs backwards, by {} ms", (books.now - entry.at).0);
+            books.broken.push((Rule::Order, message));
+        } else {
+            books.now = entry.at;
+        }
+        for fact in &entry.facts {
+            if let Err(broken) = books.apply(fact) {
+                books.broken.push(broken);
+            }
+        }
+        books.check_preemptors_gain();
+        // These change the ranks or the queue that the rest of the pass had to go by.
+        let moves_queue = |fact: &Fact| {
+            matches!(
+                fact,
+                Fact::Reranked { .. }
+                    | Fact::SwitchWaitEnded { .. }
+                    | Fact::Unreserved { .. }
+                    | Fact::Ended { .. }
+            )
+        };
+        if !entry.facts.iter().any(moves_queue) {
+            books.check_backfill();
+            books.check_first_blocked();
+        }
+        books.pass.started.clear();
+        books.pass.partitions.clear();
+
+        let room = MAX_VIOLATIONS - self.violations.len();
+        let violation =
+            |(rule, message): Broken| Violation { entry: self.entries, rule: rule.name(), message };
+        self.violations.extend(books.broken.drain(..).take(room).map(violation));
+    }
+
+    pub fn finish(self) -> Vec<Violation> {
+        self.violations
+    }
+}

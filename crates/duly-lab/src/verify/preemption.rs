@@ -1,0 +1,66 @@
+//! The rules for taking resources from a running job.
+
+use duly_core::{JobId, PreemptBy, PreemptMode, Span};
+
+use super::jobs::{Job, Run};
+use super::site::Site;
+use super::{Books, Broken, Rule};
+
+impl Site {
+    pub fn may_preempt(&self, job: &Job, victim: &Job, run: &Run) -> bool {
+        let (preemption, partition) =
+            (&self.cluster.settings.preemption, self.partition(run.allocation.partition));
+        let mode = self.qos_of(&victim.spec).and_then(|qos| qos.preempt_mode);
+        let tier = self.tier_of(&job.request);
+        let (is_above, mode) = match preemption.by {
+            None => return false,
+            Some(PreemptBy::Tier) => (tier > partition.tier, partition.preempt_mode),
+            Some(PreemptBy::Qos) => {
+                let listed = self.qos_of(&job.spec).zip(victim.spec.qos.as_ref());
+                let is_listed = listed.is_some_and(|(own, theirs)| own.preempts.contains(theirs));
+                (is_listed && tier >= partition.tier, mode.or(partition.preempt_mode))
+            }
+        };
+        is_above && mode.unwrap_or(preemption.mode) != PreemptMode::Off
+    }
+
+    pub fn guaranteed_runtime(&self, job: &Job) -> Span {
+        let own = self.qos_of(&job.spec).and_then(|qos| qos.guaranteed_runtime);
+        own.unwrap_or(self.cluster.settings.preemption.guaranteed_runtime)
+    }
+}
+
+impl Books {
+    pub(super) fn check_preemption(&mut self, id: JobId, by: JobId) -> Result<(), Broken> {
+        let (victim, run) = self.running(id)?;
+        let (ran, guaranteed) = (run.ran_by(self.now), self.site.guaranteed_runtime(victim));
+        let has_right =
+            self.jobs.get(&by).is_some_and(|job| self.site.may_preempt(job, victim, run));
+        if ran < guaranteed {
+            let (ran, guaranteed) = (ran.as_seconds(), guaranteed.as_seconds());
+            let message =
+                format!("job {id} is preempted after {ran} s of a guaranteed {guaranteed} s");
+            self.broken.push((Rule::GuaranteedRuntime, message));
+        }
+        if !has_right {
+            let message = format!("job {id} is preempted by job {by}, which has no right to that");
+            self.broken.push((Rule::PreemptionRight, message));
+        }
+        if !self.queue.slots.contains_key(&by) {
+            self.pass.preemptions.push((id, by));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_preemptors_gain(&mut self) {
+        for (victim, by) in self.pass.preemptions.drain(..) {
+            let runs = self.jobs.get(&by).is_some_and(|job| job.run.is_some());
+            if !runs && !self.queue.slots.contains_key(&by) {
+                let message = format!(
+                    "job {victim} is preempted for job {by}, which neither starts nor has a slot"
+                );
+                self.broken.push((Rule::PreemptionPurpose, message));
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Random days, with every kind of command, must pass the verifier. A failure prints its day.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use duly_core::{Entry, JobView, Policy};
+use duly_lab::{Play, Recorder, Scenario, SimError, Verifier, play};
+use duly_slurm::conf::{self, Conf};
+use rand::rngs::ChaCha8Rng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+const DAYS: u64 = 120;
+
+const CLUSTER: &str = "\
+GresTypes=gpu
+Licenses=solver:2
+NodeName=g[1-2] CPUs=8 RealMemory=8000 Gres=gpu:4
+NodeName=c[1-3] CPUs=4 RealMemory=4000 Features=quiet
+PartitionName=own Nodes=ALL Default=YES PriorityTier=2 MaxTime=4:00:00
+PartitionName=guest Nodes=ALL PriorityTier=1 MaxTime=4:00:00
+PartitionName=small Nodes=c[1-2] PriorityTier=2 MaxTime=1:00:00
+";
+
+const PREEMPTION: [&str; 6] = [
+    "",
+    "PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE\nPreemptExemptTime=10\n",
+    "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n",
+    "PreemptType=preempt/partition_prio\nPreemptMode=SUSPEND,GANG\n",
+    "PreemptType=preempt/qos\nPreemptMode=REQUEUE\nPreemptExemptTime=5\n",
+    "PreemptType=preempt/qos\nPreemptMode=SUSPEND,GANG\n",
+];
+
+const ACCOUNTS: &str = "\
+00:00 sacctmgr add qos low
+00:00 sacctmgr add qos high preempt=low,normal maxjobsperuser=2
+00:00 sacctmgr add account lab grptres=cpu=20
+00:00 sacctmgr add user ann,bob account=lab
+";
+
+/// One is drawn from each.
+const OPTIONS: [&[&str]; 6] = [
+    &["", "-n3", "-n8", "-N2 -c2", "-N3 --exclusive", "--gres=gpu:2", "-n2 -G3", "-n2 -C quiet"],
+    &["", "", "-p guest", "-p guest", "-p small", "-p guest,small"],
+    &["", "", "--qos=low", "--qos=high"],
+    &["", "", "--mem=3000", "--mem-per-cpu=500", "-L solver"],
+    &["", "", "", "--array=1-4%2", "--array=1-3", "--begin=now+20minutes", "--nice=50"],
+    &["", "", "", "", "-d afterok:JOB", "-d after:JOB+5", "-d aftercorr:JOB", "-d singleton"],
+];
+
+const UPSETS: [&str; 13] = [
+    "scancel JOB",
+    "scontrol hold JOB",
+    "scontrol release JOB",
+    "scontrol requeue JOB",
+    "scontrol suspend JOB",
+    "scontrol resume JOB",
+    "scontrol update nodename=c1 state=drain reason=fan",
+    "scontrol update nodename=g2 state=down reason=power",
+    "scontrol update nodename=c1,g2 state=resume",
+    "scontrol create reservation reservationname=r starttime=now+40minutes duration=30 nodes=c2,g1 users=ann flags=ignore_jobs",
+    "sbatch --reservation=r -t 10",
+    "sacctmgr modify user ann set maxjobs=3",
+    "scontrol reconfigure",
+];
+
+fn day(random: &mut ChaCha8Rng) -> String {
+    let (mut text, mut minute) = (ACCOUNTS.to_owned(), 0);
+    for line in 0..40 {
+        minute += random.random_range(0..8);
+        let command = if random.random_ratio(1, 5) {
+            (*UPSETS.choose(random).unwrap()).to_owned()
+        } else {
+            let user = ["ann", "bob", "cy"].choose(random).unwrap();
+            let (runs, limit) = (random.random_range(0..60), random.random_range(1..60));
+            let options = OPTIONS.map(|choices| *choices.choose(random).unwrap()).join(" ");
+            format!("user={user} runs={runs} sbatch -t {limit} {options}")
+        };
+        let command = command.replace("JOB", &random.random_range(1..=line + 1).to_string());
+        writeln!(text, "{}:{:02} {command}", minute / 60, minute % 60).unwrap();
+    }
+    text
+}
+
+#[derive(Default)]
+struct Checked(Verifier);
+
+impl Recorder for Checked {
+    fn record(&mut self, entry: Entry, _: &mut Vec<JobView>) -> Result<(), SimError> {
+        self.0.check(&entry);
+        Ok(())
+    }
+}
+
+#[test]
+fn random_days_break_no_rule() {
+    let policies: Vec<_> = Policy::shipped_names().collect();
+    let mut failures = Vec::new();
+    for seed in 0..DAYS {
+        let random = &mut ChaCha8Rng::seed_from_u64(seed);
+        let (settings, name) =
+            (PREEMPTION.choose(random).unwrap(), policies.choose(random).unwrap());
+        let (config, day) = (format!("{settings}{CLUSTER}"), day(random));
+        let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
+        let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
+        let (policy, mut checked) = (Policy::shipped(name).unwrap(), Checked::default());
+        let mut reconfigured = cluster.clone();
+        reconfigured.nodes[4].cpus += 2;
+        let finale = play(Play {
+            scenario: &Scenario::parse(&day).unwrap(),
+            cluster,
+            policy: policy.clone(),
+            configure: &|| Ok((reconfigured.clone(), policy.clone())),
+            recorder: Some(&mut checked),
+            report: &mut |line, _, refusal| {
+                assert!(line.number > 4 || refusal.is_none(), "{refusal:?}")
+            },
+        });
+        let failure = match (finale, checked.0.finish().first()) {
+            (Err(error), _) => error.to_string(),
+            (_, Some(violation)) => format!("{violation:?}"),
+            (Ok(finale), None) if finale.jobs.iter().any(|job| job.start_s.is_some()) => continue,
+            (Ok(_), None) => "no job started".to_owned(),
+        };
+        println!("# seed {seed}, --policy {name}\n{config}\n{day}");
+        failures.push(format!("seed {seed}, {name}, {settings:?}: {failure}"));
+    }
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}

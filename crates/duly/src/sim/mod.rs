@@ -1,0 +1,48 @@
+//! `duly sim`: plays a trace or a scenario in virtual time.
+
+mod outputs;
+mod saving;
+mod scenario;
+mod trace;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use duly_lab::is_scenario;
+
+use crate::config;
+use crate::error::{OnFile, Result};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A scenario, or a trace in the Standard Workload Format, plain or gzipped
+    workload: PathBuf,
+    /// conservative, easy, fcfs, multifactor, sjf, static or a policy file [default: the config's, or easy]
+    #[arg(long, value_name = "NAME|FILE")]
+    policy: Option<PathBuf>,
+    /// The cluster to play it on [default for a trace: one node of its MaxProcs CPUs, no margins]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Save the run, for `sacct`, `duly card` and `duly verify` with --dir DIR
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Write each job's times as CSV
+    #[arg(long, value_name = "FILE")]
+    jobs_out: Option<PathBuf>,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { workload, policy, .. } = &arguments;
+    let policy =
+        policy.as_ref().map(|name| config::load_policy(name, Path::new(""))).transpose()?;
+    let mut file =
+        BufReader::with_capacity(1 << 16, File::open(workload).cannot("read", workload)?);
+    match is_scenario(file.fill_buf().cannot("read", workload)?) {
+        true => scenario::run(file, policy, &arguments),
+        false => trace::run(file, policy, &arguments),
+    }
+}
