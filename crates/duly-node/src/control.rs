@@ -3,36 +3,70 @@
 //! The agent opens the reading end and passes it as the supervisor's standard input. So there is no
 //! instant at which a live supervisor looks dead, an instruction sent before it has started waits
 //! for it, and no agent ever needs a supervisor's pid.
+//!
+//! An instruction is a letter and a byte. Its details go before it, each byte behind a `+`. Jobs
+//! outlive upgrades, and a supervisor skips the pairs that it does not know.
 
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use duly_core::{Signal, SignalScope};
+use duly_core::{Signal, SignalScope, SuspendHooks};
+use duly_wire::{StopOrder, StopReason};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const DETAIL: u8 = b'+';
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Instruction {
-    Stop,
+    Begin,
+    Stop(StopOrder),
+    Suspend(Option<SuspendHooks>),
+    Resume,
     Signal(Signal),
 }
 
 impl Instruction {
-    fn encode(self) -> [u8; 2] {
-        match self {
-            Self::Stop => [b'Q', 0],
-            Self::Signal(Signal { number, scope: SignalScope::Steps }) => [b'T', number],
-            Self::Signal(Signal { number, scope: SignalScope::Script }) => [b'S', number],
-            Self::Signal(Signal { number, scope: SignalScope::All }) => [b'A', number],
-        }
+    fn encode(&self) -> Vec<u8> {
+        let (pair, details) = match self {
+            Self::Begin => ([b'B', 0], Vec::new()),
+            Self::Stop(order) => ([b'Q', 0], order.encode()),
+            Self::Suspend(None) => ([b'Z', 0], Vec::new()),
+            Self::Suspend(Some(SuspendHooks { suspend, resume })) => {
+                ([b'Z', 0], [suspend, resume].map(|it| it.as_os_str().as_bytes()).join(&0))
+            }
+            Self::Resume => ([b'R', 0], Vec::new()),
+            Self::Signal(Signal { number, scope }) => match scope {
+                SignalScope::Steps => ([b'T', *number], Vec::new()),
+                SignalScope::Step(step) => ([b'N', *number], step.to_le_bytes().into()),
+                SignalScope::Script => ([b'S', *number], Vec::new()),
+                SignalScope::All => ([b'A', *number], Vec::new()),
+            },
+        };
+        details.into_iter().flat_map(|byte| [DETAIL, byte]).chain(pair).collect()
     }
 
-    fn decode([kind, number]: [u8; 2]) -> Option<Self> {
+    fn decode([kind, number]: [u8; 2], details: &[u8]) -> Option<Self> {
         let scope = match kind {
-            b'Q' => return Some(Self::Stop),
+            b'B' => return Some(Self::Begin),
+            b'Q' => {
+                let plain = StopOrder::at_once(StopReason::Cancelled);
+                return Some(Self::Stop(StopOrder::decode(details).unwrap_or(plain)));
+            }
+            b'Z' => {
+                let mut paths = details.split(|&byte| byte == 0);
+                let mut path = || Some(Path::new(OsStr::from_bytes(paths.next()?)).into());
+                let hooks = path().zip(path());
+                let hooks = hooks.map(|(suspend, resume)| SuspendHooks { suspend, resume });
+                return Some(Self::Suspend(hooks));
+            }
+            b'R' => return Some(Self::Resume),
             b'T' => SignalScope::Steps,
+            b'N' => SignalScope::Step(u32::from_le_bytes(details.try_into().ok()?)),
             b'S' => SignalScope::Script,
             b'A' => SignalScope::All,
             _ => return None,
@@ -40,18 +74,25 @@ impl Instruction {
         Some(Self::Signal(Signal { number, scope }))
     }
 
-    /// Never blocks, and writes all or nothing.
-    pub fn send(self, fifo: impl AsFd) -> io::Result<()> {
-        rustix::io::write(fifo, &self.encode())?;
-        Ok(())
+    /// Never blocks.
+    pub fn send(&self, fifo: impl AsFd) -> io::Result<()> {
+        let bytes = self.encode();
+        let is_whole = rustix::io::write(fifo, &bytes)? == bytes.len();
+        if is_whole { Ok(()) } else { Err(io::ErrorKind::WouldBlock.into()) }
     }
 
-    /// All that are waiting.
-    pub fn receive(mut fifo: &File) -> Vec<Self> {
-        let mut bytes = Vec::new();
+    /// All that are waiting. `details` keeps those of one that has not yet come whole.
+    pub fn receive(mut fifo: &File, details: &mut Vec<u8>) -> Vec<Self> {
+        let (mut bytes, mut instructions) = (Vec::new(), Vec::new());
         // The read always ends in `WouldBlock`, and keeps what came before.
         let _ = fifo.read_to_end(&mut bytes);
-        bytes.as_chunks().0.iter().copied().filter_map(Self::decode).collect()
+        for &pair in bytes.as_chunks().0 {
+            match pair {
+                [DETAIL, byte] => details.push(byte),
+                _ => instructions.extend(Self::decode(pair, &std::mem::take(details))),
+            }
+        }
+        instructions
     }
 }
 

@@ -1,13 +1,16 @@
 //! The files through which an agent and a supervisor hand an attempt to each other.
 //!
 //! ```text
-//! spool/JOB.NUMBER/launch    the order, written by the agent
-//! spool/JOB.NUMBER/SCRIPT    the script, the only file that the job's owner can open
-//! spool/JOB.NUMBER/control   a FIFO that the supervisor reads for as long as it lives
-//! spool/JOB.NUMBER/result    written by the supervisor; its modification time is the job's end
-//! spool/JOB.NUMBER.started   the claim: made once, and on disk before the script runs
+//! spool/JOB.NUMBER/launch      the order, written by the agent
+//! spool/JOB.NUMBER/control     a FIFO that the supervisor reads for as long as it lives
+//! spool/JOB.NUMBER/result      written by the supervisor; its modification time is the job's end
+//! spool/JOB.NUMBER/SCRIPT      the script, on the job's first node only
+//! spool/JOB.NUMBER/steps.sock  where the supervisor takes steps
+//! spool/JOB.NUMBER/stop        why the job is being stopped, once it is
+//! spool/JOB.NUMBER.started     the claim: made once, and on disk before the script runs
 //! ```
 //!
+//! The job's owner can open the script, the socket and the stop file, and nothing else.
 //! The claim lies beside the directory so that one `fsync` of the spool covers both.
 
 use std::collections::BTreeSet;
@@ -17,8 +20,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use duly_core::{Exit, JobId, Span};
+use duly_core::{Exit, JobId, Span, Uid};
 use duly_slurm::SCRIPT_FILE_NAME;
+use duly_wire::step::server::{attempt_dir, spool_dir};
 use duly_wire::{Attempt, Cause, Finished, Launch};
 
 const CLAIM_SUFFIX: &str = ".started";
@@ -27,13 +31,13 @@ pub struct Spool(PathBuf);
 
 impl Spool {
     pub fn open(node_dir: &Path) -> io::Result<Self> {
-        let dir = node_dir.join("spool");
+        let dir = spool_dir(node_dir);
         create_passable(&dir)?;
         Ok(Self(dir))
     }
 
     pub fn attempt(&self, attempt: Attempt) -> AttemptDir {
-        AttemptDir(self.0.join(format!("{}.{}", attempt.job, attempt.number)))
+        AttemptDir(attempt_dir(&self.0, attempt))
     }
 
     /// Every attempt that has left anything here.
@@ -69,6 +73,15 @@ fn create_one_passable(dir: &Path) -> io::Result<()> {
 
 fn create_new(path: &Path, mode: u32) -> io::Result<File> {
     OpenOptions::new().append(true).create_new(true).mode(mode).open(path)
+}
+
+fn write_for(owner: Uid, path: &Path, mode: u32, bytes: &[u8]) -> io::Result<()> {
+    let mut file = create_new(path, mode)?;
+    file.write_all(bytes)?;
+    if owner.0 != rustix::process::geteuid().as_raw() {
+        fchown(&file, Some(owner.0), None)?;
+    }
+    Ok(())
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
@@ -118,13 +131,22 @@ impl AttemptDir {
     pub fn prepare(&self, launch: &Launch) -> io::Result<()> {
         create_one_passable(&self.0)?;
         create_new(&self.0.join("launch"), 0o600)?.write_all(&launch.encode())?;
-        let mut script = create_new(&self.script(), 0o500)?;
-        script.write_all(&launch.script)?;
-        let owner = launch.job.spec.owner.uid.0;
-        if owner != rustix::process::geteuid().as_raw() {
-            fchown(&script, Some(owner), None)?;
+        match launch.share {
+            0 => write_for(launch.job.spec.owner.uid, &self.script(), 0o500, &launch.script),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    pub fn stop_file(&self) -> PathBuf {
+        self.0.join("stop")
+    }
+
+    /// A reader finds either the old text or the new.
+    pub fn write_stop_file(&self, text: &str, owner: Uid) -> io::Result<()> {
+        let draft = self.0.join("stop.new");
+        unless_missing(fs::remove_file(&draft))?;
+        write_for(owner, &draft, 0o400, text.as_bytes())?;
+        fs::rename(draft, self.stop_file())
     }
 
     pub fn read_launch(&self) -> io::Result<Launch> {

@@ -15,8 +15,8 @@ pub mod syntax;
 mod variables;
 
 pub use failure::Failure;
-pub use files::{JobFiles, SCRIPT_FILE_NAME, job_files, stop_notice};
-pub use variables::{is_stale_variable, job_variables};
+pub use files::{DueTo, JobFiles, SCRIPT_FILE_NAME, job_files, stop_notice};
+pub use variables::{is_stale_variable, job_variables, node_variables};
 
 /// The release of Slurm whose behaviour the commands follow.
 pub const SLURM_VERSION: &str = "22.05.8";

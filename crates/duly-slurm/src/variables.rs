@@ -11,9 +11,15 @@ const DEVICE_LISTS: [&str; 4] =
 
 /// What a node adds to the submitted environment.
 pub fn job_variables(job: &JobView, cluster: &str) -> Vec<(String, String)> {
+    node_variables(job, cluster, 0)
+}
+
+/// The same, as seen from the node at this position among the job's.
+pub fn node_variables(job: &JobView, cluster: &str, share: usize) -> Vec<(String, String)> {
     let mut variables = Variables::of_job(job, cluster);
     variables.set(&["ENVIRONMENT"], "BATCH");
-    if let Some(here) = job.run.as_ref().and_then(|run| run.shares.first()) {
+    if let Some(here) = job.run.as_ref().and_then(|run| run.shares.get(share)) {
+        variables.set(&["SLURM_NODEID"], share);
         variables.script_node(here);
     }
     variables.0
@@ -79,7 +85,7 @@ impl Variables {
         self.set(&["SLURM_JOB_NUM_NODES", "SLURM_NNODES"], shares.len());
         self.set(&["SLURM_JOB_CPUS_PER_NODE"], fold_counts(shares.iter().map(|it| it.cpus)));
         self.set(&["SLURM_TASKS_PER_NODE"], fold_counts(shares.iter().map(|it| it.tasks)));
-        self.set_some("SLURM_RESTART_COUNT", (run.attempt > 1).then(|| run.attempt - 1));
+        self.set_some("SLURM_RESTART_COUNT", Some(job.restarts).filter(|count| *count > 0));
         // Launchers take SLURM_NTASKS as a sign that the job asked for tasks.
         if request.tasks.is_some() || request.tasks_per_node.is_some() {
             let tasks: u64 = shares.iter().map(|share| u64::from(share.tasks)).sum();
@@ -97,7 +103,7 @@ impl Variables {
 
     fn script_node(&mut self, here: &ShareView) {
         self.set(&["SLURMD_NODENAME", "HOSTNAME"], &here.node);
-        self.set(&["SLURM_NODEID", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
+        self.set(&["SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
         self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
         self.devices(here.gpus);
         if !here.gpus.is_empty() {

@@ -1,13 +1,18 @@
 //! Which agents are in touch, and what they have said that is not yet on disk.
 //!
-//! News stays here until a commit holds it, so a full disk delays it and loses none.
+//! News stays here until a commit holds it, so a full disk delays it and loses none. Nodes go by
+//! name, because a new configuration numbers them anew.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duly_core::{ApplyError, Ending, Fact, Job, NodeId, Outcome, Run, Span, State, Time, Uid};
-use duly_wire::{Attempt, Cause, Finished, Hello, Report};
+use duly_core::{ApplyError, Fact, JobId, Name, Span, State, Time};
+use duly_wire::{Attempt, Finished, Hello, OrderKind, Report, StopOrder, StopReason};
 
 use super::draft::Draft;
+use super::parts::{Parts, attempt_of, is_current_on};
+
+/// A live agent is back sooner than this after its link, or the controller, has gone.
+const RETURN_WITHIN: Span = Span::seconds(3);
 
 /// One connection of one agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,39 +20,48 @@ pub struct LinkId(pub u64);
 
 #[derive(Default)]
 pub(super) struct Links {
-    by_node: BTreeMap<NodeId, LinkId>,
-    by_link: BTreeMap<LinkId, NodeId>,
+    by_node: BTreeMap<Name, LinkId>,
+    by_link: BTreeMap<LinkId, Name>,
+    /// The nodes that have only just gone, and until when each is expected back.
+    expected: BTreeMap<Name, Time>,
+    pub parts: Parts,
     pub news: News,
 }
 
 #[derive(Default)]
 pub(super) struct News {
     /// The nodes whose link has come or gone.
-    changed: BTreeSet<NodeId>,
-    /// What runs on each node that has just attached.
-    pub greetings: BTreeMap<NodeId, BTreeSet<Attempt>>,
-    /// Each with the time at which it ended.
-    pub ends: Vec<(NodeId, Finished, Time)>,
+    changed: BTreeSet<Name>,
+    /// The jobs of which something was learnt.
+    pub jobs: BTreeSet<JobId>,
+    /// About attempts that the state does not have on those nodes.
+    pub strays: Vec<(Name, OrderKind)>,
 }
 
 impl Links {
     /// No agent is in touch yet, whatever the stored state says.
-    pub fn after_restart(state: &State) -> Self {
-        let changed = (0..).take(state.cluster().nodes.len()).map(NodeId).collect();
-        Self { news: News { changed, ..News::default() }, ..Self::default() }
+    pub fn after_restart(state: &State, clock: Time) -> Self {
+        let changed: BTreeSet<Name> = node_names(state).collect();
+        let expected = changed.iter().map(|node| (node.clone(), clock + RETURN_WITHIN)).collect();
+        Self { expected, news: News { changed, ..News::default() }, ..Self::default() }
     }
 
     pub fn count(&self) -> usize {
         self.by_node.len()
     }
 
-    pub fn of(&self, node: NodeId) -> Option<LinkId> {
-        self.by_node.get(&node).copied()
+    pub fn of(&self, node: &str) -> Option<LinkId> {
+        self.by_node.get(node).copied()
     }
 
-    /// Whether there is something to record even with no input.
-    pub fn has_news(&self) -> bool {
-        !self.news.ends.is_empty() || !self.news.changed.is_empty()
+    pub fn is_out_of_touch(&self, node: &str) -> bool {
+        !self.by_node.contains_key(node) && !self.expected.contains_key(node)
+    }
+
+    /// When there is something to look at even with no input.
+    pub fn next_news(&self) -> Option<Time> {
+        let has_news = !self.news.jobs.is_empty() || !self.news.changed.is_empty();
+        has_news.then_some(Time::MIN).or_else(|| self.expected.values().min().copied())
     }
 
     /// Returns a link to close.
@@ -58,65 +72,94 @@ impl Links {
         hello: Hello,
         now: Time,
     ) -> Option<LinkId> {
-        let Some(node) = state.node_id(&hello.node) else { return Some(link) };
-        let replaced = self.by_node.insert(node, link).filter(|old| *old != link);
+        let Hello { node, running, ended } = hello;
+        let Some(id) = state.node_id(&node) else { return Some(link) };
+        let replaced = self.by_node.insert(node.clone(), link).filter(|old| *old != link);
         replaced.map(|old| self.by_link.remove(&old));
-        self.by_link.insert(link, node);
-        self.news.changed.insert(node);
-        self.news.greetings.insert(node, hello.running.into_iter().collect());
-        hello.ended.into_iter().for_each(|finished| self.note_end(node, finished, now));
+        self.by_link.insert(link, node.clone());
+        self.expected.remove(&node);
+        self.news.changed.insert(node.clone());
+
+        let running = BTreeSet::from_iter(running);
+        for attempt in state.jobs_on(id).filter_map(attempt_of) {
+            self.parts.greet(attempt, &node, running.contains(&attempt));
+            self.news.jobs.insert(attempt.job);
+        }
+        let stop = |attempt| OrderKind::Stop(attempt, StopOrder::at_once(StopReason::Over));
+        let strays = running.into_iter().filter(|attempt| !is_current_on(state, &node, *attempt));
+        self.news.strays.extend(strays.map(|attempt| (node.clone(), stop(attempt))));
+        ended.into_iter().for_each(|finished| self.note_end(state, &node, finished, now));
         replaced
     }
 
-    pub fn report(&mut self, link: LinkId, report: Report, now: Time) {
-        let Report::Finished(finished) = report;
-        if let Some(&node) = self.by_link.get(&link) {
-            self.note_end(node, finished, now);
+    pub fn report(&mut self, state: &State, link: LinkId, report: Report, now: Time) {
+        let Some(node) = self.by_link.get(&link).cloned() else { return };
+        match report {
+            Report::Up(attempt) => self.note_up(attempt, &node),
+            Report::Finished(finished) => self.note_end(state, &node, finished, now),
         }
     }
 
-    pub fn note_end(&mut self, node: NodeId, finished: Finished, now: Time) {
-        let at = now - finished.ago.max(Span::ZERO);
-        self.news.ends.push((node, finished, at));
+    fn note_up(&mut self, attempt: Attempt, node: &str) {
+        if let Some(part) = self.parts.get_mut(attempt, node) {
+            part.is_up = true;
+            self.news.jobs.insert(attempt.job);
+        }
     }
 
-    pub fn detach(&mut self, link: LinkId) {
+    pub fn note_end(&mut self, state: &State, node: &Name, finished: Finished, now: Time) {
+        let attempt = finished.attempt;
+        if is_current_on(state, node, attempt) {
+            let at = now - finished.ago.max(Span::ZERO);
+            self.parts.entry(attempt, node).result.get_or_insert((finished, at));
+            self.news.jobs.insert(attempt.job);
+        } else {
+            self.news.strays.push((node.clone(), OrderKind::Forget(attempt)));
+        }
+    }
+
+    pub fn detach(&mut self, link: LinkId, clock: Time) {
         if let Some(node) = self.by_link.remove(&link) {
             self.by_node.remove(&node);
+            self.expected.insert(node.clone(), clock + RETURN_WITHIN);
             self.news.changed.insert(node);
-            self.news.greetings.remove(&node);
         }
     }
 
-    /// Turns the news into facts. It stays until [`Self::take_news`].
-    pub fn record(&self, draft: &mut Draft) -> Result<(), ApplyError> {
-        for (node, finished, at) in &self.news.ends {
-            let job = finished.attempt.job;
-            if let Some(run) = run_of(&draft.state, *node, finished.attempt) {
-                let ending = ending(finished, run, *at);
-                draft.record(vec![Fact::Ended { job, ending }])?;
+    /// Stops expecting the nodes that have not come back in time.
+    pub fn expire(&mut self, state: &State, clock: Time) {
+        self.expected.retain(|node, until| {
+            if let Some(id) = state.node_id(node).filter(|_| *until <= clock) {
+                self.news.jobs.extend(state.jobs_on(id).map(|job| job.id));
             }
-        }
-        for (node, running) in &self.news.greetings {
-            let unlaunched = |job: &&Job| attempt_of(job).is_some_and(|it| !running.contains(&it));
-            let withdrawn = draft.state.scripts_on(*node).filter(unlaunched).filter_map(|job| {
-                let by: Uid = job.run.as_ref()?.cancelled_by?;
-                Some(Fact::Ended {
-                    job: job.id,
-                    ending: Ending::bare(draft.now, Outcome::Cancelled { by }),
-                })
-            });
-            draft.record(withdrawn.collect())?;
-        }
-
-        let changes = self.news.changed.iter().filter_map(|&node| {
-            match (self.by_node.contains_key(&node), draft.state.is_ready(node)) {
-                (true, false) => Some(Fact::NodeReady(node)),
-                (false, true) => Some(Fact::NodeLost(node)),
-                _ => None,
-            }
+            *until > clock
         });
-        draft.record(changes.collect())
+    }
+
+    /// Follows a new configuration. Returns the links of the nodes that it has removed.
+    pub fn reconfigure(&mut self, state: &State) -> Vec<LinkId> {
+        let is_removed = |node: &Name| state.node_id(node).is_none();
+        let removed = self.by_link.iter().filter(|(_, node)| is_removed(node));
+        let removed = removed.map(|(link, _)| *link).collect();
+        self.by_link.retain(|_, node| !is_removed(node));
+        self.by_node.retain(|node, _| !is_removed(node));
+        // A node that was removed and put back within one step begins as lost.
+        let is_lost = |node: &&Name| state.node_id(node).is_some_and(|id| !state.is_ready(id));
+        self.news.changed.extend(self.by_node.keys().filter(is_lost).cloned());
+        removed
+    }
+
+    /// Records which nodes are ready. The news stays until [`Self::take_news`].
+    pub fn record(&self, draft: &mut Draft) -> Result<(), ApplyError> {
+        let mut changed: Vec<_> = (self.news.changed.iter())
+            .filter_map(|name| Some((draft.state.node_id(name)?, self.by_node.contains_key(name))))
+            .collect();
+        changed.sort_unstable();
+        changed.retain(|(node, is_linked)| *is_linked != draft.state.is_ready(*node));
+        let fact = |(node, is_linked)| {
+            if is_linked { Fact::NodeReady(node) } else { Fact::NodeLost(node) }
+        };
+        draft.record(changed.into_iter().map(fact).collect())
     }
 
     /// To be called once the news is on disk.
@@ -125,25 +168,6 @@ impl Links {
     }
 }
 
-pub(super) fn attempt_of(job: &Job) -> Option<Attempt> {
-    Some(Attempt { job: job.id, number: job.run.as_ref()?.attempt })
-}
-
-/// The run, if it is this attempt and its script is on this node. An agent speaks for no other.
-pub(super) fn run_of(state: &State, node: NodeId, attempt: Attempt) -> Option<&Run> {
-    let run = state.job(attempt.job)?.run.as_deref()?;
-    (run.attempt == attempt.number && run.allocation.script_node() == Some(node)).then_some(run)
-}
-
-fn ending(finished: &Finished, run: &Run, at: Time) -> Ending {
-    let outcome = match (finished.cause, run.cancelled_by) {
-        (Cause::Exited, _) if finished.exit == Default::default() => Outcome::Completed,
-        (Cause::Exited, _) => Outcome::Failed,
-        (Cause::TimedOut, _) => Outcome::TimedOut,
-        (Cause::LaunchFailed, _) => Outcome::LaunchFailed,
-        (Cause::Stopped, Some(by)) => Outcome::Cancelled { by },
-        (Cause::Stopped, None) | (Cause::Lost, _) => Outcome::NodeFailed,
-    };
-    let Finished { exit, usage, note, .. } = finished.clone();
-    Ending { at: at.max(run.started), outcome, exit, usage, note }
+fn node_names(state: &State) -> impl Iterator<Item = Name> {
+    state.cluster().nodes.iter().map(|node| node.name.clone())
 }

@@ -12,8 +12,8 @@ mod parts;
 
 use duly_core::admit::step::StepRequest;
 use duly_core::{
-    ApplyError, Caller, Change, Cluster, Control, Fact, JobId, Name, Policy, Problem, Refusal, Span,
-    State, Time, admit,
+    ApplyError, Caller, Change, Cluster, Control, Fact, JobId, Name, Policy, Problem, Refusal,
+    Span, State, Time, admit,
 };
 use duly_store::{Snapshot, Store, StoreError};
 use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest};
@@ -164,8 +164,8 @@ impl<S: Store> Engine<S> {
                     );
                 }
                 Input::Reported(link, report) => {
- self.links.report(&self.state, link, report, draft.now);
-}
+                    self.links.report(&self.state, link, report, draft.now);
+                }
                 Input::Detached(link) => self.links.detach(link, now),
             }
         }

@@ -1,92 +1,181 @@
-//! What the agents are told once a step is on disk.
+//! What the agents are told once a step is on disk: the gap between the state and what they know.
 
-use duly_core::{Exit, Fact, Job, JobId, NodeId, Span, Time};
+use duly_core::{
+    Exit, Fact, Job, JobId, Name, Run, Signal, SignalScope, Span, State, StopCause, Time,
+};
 use duly_store::Store;
-use duly_wire::{Attempt, Cause, Finished, Launch, Order, OrderKind};
+use duly_wire::{Attempt, Cause, Finished, Launch, Order, OrderKind, StopOrder, StopReason};
 
 use super::draft::Draft;
-use super::links::{attempt_of, run_of};
+use super::ends::is_fault;
+use super::links::Links;
+use super::parts::{attempt_of, nodes_of};
 use super::{Engine, LinkId};
 
-/// What a node must hear about an attempt.
-enum Due {
-    Launch(Attempt),
-    Other(OrderKind),
-}
+type Due = Vec<(Name, OrderKind)>;
 
 impl<S: Store> Engine<S> {
+    /// An order for an agent that is away is left out: its next greeting brings it up again.
     pub(super) fn orders(&mut self, draft: &Draft) -> Vec<(LinkId, Order)> {
-        let news = self.links.take_news();
-        let state = &self.state;
-        let is_cancelled = |job: &Job| job.run.as_ref().is_some_and(|it| it.cancelled_by.is_some());
-        let mut due = Vec::new();
-
-        // An agent that has just attached gets all that it lacks, whenever that was decided.
-        for (&node, running) in &news.greetings {
-            for (job, attempt) in
-                state.scripts_on(node).filter_map(|it| Some((it, attempt_of(it)?)))
-            {
-                if is_cancelled(job) {
-                    due.push((node, Due::Other(OrderKind::Stop(attempt))));
-                } else if !running.contains(&attempt) {
-                    due.push((node, Due::Launch(attempt)));
+        let mut news = self.links.take_news();
+        news.jobs.extend(draft.facts().filter_map(job_concerned));
+        let (state, mut due) = (&draft.state, news.strays);
+        for id in news.jobs {
+            let job = state.job(id);
+            let over = self.links.parts.take_over(id, job.and_then(attempt_of));
+            due.extend(over.into_iter().map(|(attempt, node, part)| match part.result {
+                Some(_) => (node, OrderKind::Forget(attempt)),
+                None => (node, OrderKind::Stop(attempt, StopOrder::at_once(StopReason::Over))),
+            }));
+            if let Some((job, run)) = job.and_then(|job| Some((job, job.run.as_deref()?))) {
+                let attempt = Attempt { job: job.id, number: run.attempt };
+                let stop = self.links.stop_due(state, attempt, run, draft.now);
+                if stop.is_none() && run.suspension.is_none() {
+                    self.launch_parts(draft, attempt, run, &mut due);
                 }
+                self.links.steer_parts(draft, attempt, run, stop, &mut due);
             }
-            let stale = running.iter().filter(|attempt| run_of(state, node, **attempt).is_none());
-            due.extend(stale.map(|attempt| (node, Due::Other(OrderKind::Stop(*attempt)))));
         }
-        let running = |id: &JobId| {
-            let job = state.job(*id)?;
-            Some((job.run.as_ref()?.allocation.script_node()?, attempt_of(job)?))
-        };
-        let not_greeted = |id| running(id).filter(|(node, _)| !news.greetings.contains_key(node));
-        due.extend(draft.facts().filter_map(|fact| match fact {
-            Fact::Started(started) => {
-                not_greeted(&started.job).map(|(node, it)| (node, Due::Launch(it)))
+        for fact in draft.facts() {
+            if let Fact::Signalled { job, signal, .. } = fact {
+                due.extend(state.job(*job).into_iter().flat_map(|it| signals(state, it, *signal)));
             }
-            Fact::CancelRequested { job, .. } => {
-                not_greeted(job).map(|(node, it)| (node, Due::Other(OrderKind::Stop(it))))
-            }
-            Fact::Signalled { job, signal, .. } => {
-                running(job).map(|(node, it)| (node, Due::Other(OrderKind::Signal(it, *signal))))
-            }
-            _ => None,
-        }));
-        let forget = |(node, finished, _): &(_, Finished, _)| {
-            (*node, Due::Other(OrderKind::Forget(finished.attempt)))
-        };
-        due.extend(news.ends.iter().map(forget));
-
-        due.into_iter().filter_map(|(node, due)| self.address(node, due, draft.now)).collect()
+        }
+        // A node holds a launch back only for the suspensions that it has heard of.
+        due.sort_by_key(|(_, kind)| !matches!(kind, OrderKind::Suspend(..)));
+        let as_of = self.journal_length;
+        let address =
+            |(node, kind): (Name, _)| Some((self.links.of(&node)?, Order { as_of, kind }));
+        due.into_iter().filter_map(address).collect()
     }
 
-    /// An order for an agent that is away is dropped: its next greeting brings it up again.
-    fn address(&mut self, node: NodeId, due: Due, now: Time) -> Option<(LinkId, Order)> {
-        let link = self.links.of(node)?;
-        let kind = match due {
-            Due::Other(kind) => kind,
-            Due::Launch(attempt) => match self.launch(attempt) {
-                Ok(launch) => OrderKind::Launch(Box::new(launch)),
+    /// The script's node comes last, once all the others are up.
+    fn launch_parts(&mut self, draft: &Draft, attempt: Attempt, run: &Run, due: &mut Due) {
+        let state = &draft.state;
+        let is_up = |node: &Name| self.links.parts.get(attempt, node).is_some_and(|it| it.is_up);
+        let may_begin = nodes_of(state, run).skip(1).all(is_up);
+        for (share, node) in (0..).zip(nodes_of(state, run)).skip(usize::from(!may_begin)) {
+            if self.links.of(node).is_none() || self.links.parts.get(attempt, node).is_some() {
+                continue;
+            }
+            match self.launch(attempt, share) {
+                Ok(launch) => {
+                    self.links.parts.entry(attempt, node).told.is_suspended = Some(false);
+                    due.push((node.clone(), OrderKind::Launch(Box::new(launch))));
+                }
                 Err(note) => {
                     let (cause, exit) = (Cause::LaunchFailed, Exit { code: 1, signal: 0 });
                     let note = Some(note.into());
                     let finished =
                         Finished { attempt, ago: Span::ZERO, cause, exit, usage: None, note };
-                    self.links.note_end(node, finished, now);
-                    return None;
+                    return self.links.note_end(state, node, finished, draft.now);
                 }
-            },
-        };
-        Some((link, Order { as_of: self.journal_length, kind }))
+            }
+        }
     }
 
-    fn launch(&self, attempt: Attempt) -> Result<Launch, String> {
+    fn launch(&self, attempt: Attempt, share: u32) -> Result<Launch, String> {
         let job = self.state.view(attempt.job).ok_or("the job is gone")?;
         let program = job.spec.program.as_ref().ok_or("the job has no script")?;
-        let blob = |id| self.store.blob(id).map_err(|error| error.to_string());
+        let blob = |id| match share {
+            0 => self.store.blob(id).map_err(|error| error.to_string()),
+            _ => Ok(Vec::new()),
+        };
         let (script, environment) = (blob(program.script)?, blob(program.environment)?);
         let cluster = self.state.cluster();
         let grace = cluster.settings.margins.grace;
-        Ok(Launch { attempt, cluster: cluster.name.clone(), job, script, environment, grace })
+        Ok(Launch {
+            attempt,
+            share,
+            cluster: cluster.name.clone(),
+            job,
+            script,
+            environment,
+            grace,
+        })
     }
+}
+
+impl Links {
+    /// Why the attempt is to be stopped, if it is, and the grace time that is left.
+    fn stop_due(&self, state: &State, attempt: Attempt, run: &Run, now: Time) -> Option<StopOrder> {
+        let results = || nodes_of(state, run).filter_map(|node| self.parts.result(attempt, node));
+        let has_fault = results().any(|(finished, _)| is_fault(finished));
+        let has_timed_out = results().any(|(finished, _)| finished.cause == Cause::TimedOut);
+        let reason = match (run.cancelled_by, run.stop.map(|stop| stop.cause)) {
+            (Some(_), _) => StopReason::Cancelled,
+            (_, Some(StopCause::Preempted { by, mode })) => StopReason::Preempted { by, mode },
+            (_, Some(StopCause::Asked { .. })) => StopReason::Requeued,
+            (_, Some(StopCause::NodeDown)) => StopReason::NodeDown,
+            _ if has_timed_out => StopReason::TimeLimit,
+            _ if has_fault => StopReason::NodeDown,
+            _ => results().next().map(|_| StopReason::Over)?,
+        };
+        let can_use_grace = run.cancelled_by.is_none()
+            && run.suspension.is_none()
+            && !has_fault
+            && nodes_of(state, run).next().is_some_and(|it| !self.is_clear(state, attempt, it));
+        let left = run.stop.filter(|_| can_use_grace).map(|stop| stop.at + stop.grace - now);
+        Some(StopOrder { reason, grace: left.unwrap_or_default().max(Span::ZERO) })
+    }
+
+    /// Tells the nodes on which the attempt runs whatever they have not heard.
+    fn steer_parts(
+        &mut self,
+        draft: &Draft,
+        attempt: Attempt,
+        run: &Run,
+        stop: Option<StopOrder>,
+        due: &mut Due,
+    ) {
+        let state = &draft.state;
+        let mut script_node = nodes_of(state, run).take(1);
+        let has_begun = script_node.any(|node| self.parts.get(attempt, node).is_some());
+        let is_suspended = run.suspension.is_some();
+        for (share, node) in nodes_of(state, run).enumerate() {
+            let is_linked = self.of(node).is_some();
+            let part = self.parts.get_mut(attempt, node);
+            let Some(part) = part.filter(|it| is_linked && it.result.is_none()) else { continue };
+            let told = &mut part.told;
+            let mut order = |kind| due.push((node.clone(), kind));
+            if share > 0 && has_begun && !std::mem::replace(&mut told.has_begun, true) {
+                order(OrderKind::Begin(attempt));
+            }
+            if told.is_suspended.replace(is_suspended) != Some(is_suspended) {
+                if !is_suspended {
+                    order(OrderKind::Resume(attempt));
+                } else if stop.is_none() {
+                    let hooks = &state.cluster().settings.preemption.suspend_hooks;
+                    order(OrderKind::Suspend(attempt, hooks.clone()));
+                }
+            }
+            if let Some(stop) = stop {
+                let term_at = draft.now + stop.grace;
+                if told.term_at.is_none_or(|earlier| term_at < earlier) {
+                    told.term_at = Some(term_at);
+                    order(OrderKind::Stop(attempt, stop));
+                }
+            }
+        }
+    }
+}
+
+fn job_concerned(fact: &Fact) -> Option<JobId> {
+    match fact {
+        Fact::Started(started) => Some(started.job),
+        Fact::CancelRequested { job, .. }
+        | Fact::StopRequested { job, .. }
+        | Fact::Suspended { job, .. }
+        | Fact::Resumed { job, .. }
+        | Fact::Requeued { job, .. }
+        | Fact::Ended { job, .. } => Some(*job),
+        _ => None,
+    }
+}
+
+fn signals(state: &State, job: &Job, signal: Signal) -> Due {
+    let (Some(run), Some(attempt)) = (&job.run, attempt_of(job)) else { return Due::new() };
+    let reach = if signal.scope == SignalScope::Script { 1 } else { usize::MAX };
+    let nodes = nodes_of(state, run).take(reach);
+    nodes.map(|node| (node.clone(), OrderKind::Signal(attempt, signal))).collect()
 }

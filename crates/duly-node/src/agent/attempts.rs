@@ -3,11 +3,13 @@
 //! An end that the agent itself declares is kept in memory only. The next agent either finds the
 //! claim and declares it again, or finds none and knows that the script has never run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
+use std::time::Duration;
 
 use duly_core::Span;
-use duly_wire::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind};
+use duly_wire::step::server::probe;
+use duly_wire::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report};
 use tokio::task::JoinSet;
 
 use super::AgentConfig;
@@ -15,15 +17,31 @@ use super::supervisors::Supervisor;
 use crate::control::Instruction;
 use crate::spool::{Ended, Spool};
 
+/// How long other jobs wait for a suspension. It is longer than a hook may take.
+const SUSPENSION_PATIENCE: Duration = Duration::from_secs(72);
+
 pub struct Attempts {
     config: AgentConfig,
     spool: Spool,
     running: BTreeMap<Attempt, Supervisor>,
+    /// Those of the running ones that have no script here, and are ready for steps.
+    up: BTreeSet<Attempt>,
     ended: BTreeMap<Attempt, Ended>,
-    /// One for each running attempt.
-    outcomes: JoinSet<Ended>,
+    awaited: JoinSet<News>,
+    /// How many suspensions are under way.
+    suspensions: usize,
+    /// The orders that wait for those, and any later ones about the same attempts.
+    held: Vec<OrderKind>,
+    reports: VecDeque<Report>,
     /// The `as_of` of the newest `Forget`. An older order may be about an attempt that is forgotten.
     forgotten_as_of: u64,
+}
+
+/// What a supervisor has done.
+enum News {
+    CameUp(Attempt, io::Result<()>),
+    Suspended,
+    Ended(Ended),
 }
 
 impl Attempts {
@@ -33,8 +51,12 @@ impl Attempts {
             config,
             spool,
             running: BTreeMap::new(),
+            up: BTreeSet::new(),
             ended: BTreeMap::new(),
-            outcomes: JoinSet::new(),
+            awaited: JoinSet::new(),
+            suspensions: 0,
+            held: Vec::new(),
+            reports: VecDeque::new(),
             forgotten_as_of: 0,
         };
         for attempt in found {
@@ -55,10 +77,13 @@ impl Attempts {
         Ok(attempts)
     }
 
+    /// Drops the held orders: the controller repeats those that still stand.
     pub fn hello(&mut self) -> Hello {
-        while let Some(Ok(ended)) = self.outcomes.try_join_next() {
-            self.record(ended);
+        self.held.clear();
+        while let Some(Ok(news)) = self.awaited.try_join_next() {
+            self.take_in(news);
         }
+        self.reports = self.up.iter().copied().map(Report::Up).collect();
         Hello {
             node: self.config.node.clone(),
             running: self.running.keys().copied().collect(),
@@ -67,71 +92,124 @@ impl Attempts {
     }
 
     /// It is safe to cancel.
-    pub async fn next_end(&mut self) -> Finished {
+    pub async fn next_report(&mut self) -> Report {
         loop {
-            match self.outcomes.join_next().await {
-                Some(Ok(ended)) => return self.record(ended),
+            if let Some(report) = self.reports.pop_front() {
+                return report;
+            }
+            match self.awaited.join_next().await {
+                Some(Ok(news)) => self.take_in(news),
                 Some(Err(error)) => tracing::error!("a supervisor is no longer watched: {error}"),
                 None => std::future::pending().await,
             }
         }
     }
 
-    /// Returns a result that the controller evidently lacks.
-    pub fn obey(&mut self, order: Order) -> Option<Finished> {
-        let is_late = order.as_of < self.forgotten_as_of;
-        match order.kind {
-            OrderKind::Launch(_) if is_late => None,
-            OrderKind::Launch(launch) => self.launch(&launch),
-            OrderKind::Stop(attempt) if self.running.contains_key(&attempt) => {
-                self.tell(attempt, Instruction::Stop);
-                None
+    fn take_in(&mut self, news: News) {
+        match news {
+            News::CameUp(attempt, Ok(())) if self.running.contains_key(&attempt) => {
+                self.up.insert(attempt);
+                self.reports.push_back(Report::Up(attempt));
             }
-            OrderKind::Stop(_) if is_late => None,
-            // If its launch is still on the way, that finds it ended.
-            OrderKind::Stop(attempt) => (self.ended.get(&attempt).map(report))
-                .or_else(|| Some(self.record(Ended::bare(attempt, Cause::Stopped, None)))),
-            OrderKind::Signal(attempt, signal) => {
-                self.tell(attempt, Instruction::Signal(signal));
-                None
+            // Its end is reported instead.
+            News::CameUp(..) => {}
+            News::Suspended => {
+                self.suspensions -= 1;
+                std::mem::take(&mut self.held).into_iter().for_each(|it| self.carry_out(it));
             }
-            OrderKind::Forget(attempt) => {
-                self.forgotten_as_of = self.forgotten_as_of.max(order.as_of);
-                if self.ended.remove(&attempt).is_some() {
-                    self.erase(attempt);
-                }
-                None
-            }
+            News::Ended(ended) => self.record(ended),
         }
     }
 
-    fn launch(&mut self, launch: &Launch) -> Option<Finished> {
+    pub fn obey(&mut self, order: Order) {
+        let is_late = order.as_of < self.forgotten_as_of;
+        match order.kind {
+            OrderKind::Launch(_) if is_late => {}
+            OrderKind::Stop(attempt, _) if is_late && !self.running.contains_key(&attempt) => {}
+            OrderKind::Forget(_) => {
+                self.forgotten_as_of = self.forgotten_as_of.max(order.as_of);
+                self.carry_out(order.kind);
+            }
+            kind => self.carry_out(kind),
+        }
+    }
+
+    fn carry_out(&mut self, order: OrderKind) {
+        let attempt = subject(&order);
+        let is_behind = self.held.iter().any(|held| subject(held) == attempt);
+        match order {
+            OrderKind::Stop(_, order) => {
+                self.held.retain(|held| subject(held) != attempt);
+                if self.running.contains_key(&attempt) {
+                    self.tell(attempt, Instruction::Stop(order));
+                } else if !self.report_again(attempt) {
+                    // If its launch is still on the way, that finds it ended.
+                    self.record(Ended::bare(attempt, Cause::Stopped, None));
+                }
+            }
+            OrderKind::Forget(_) => {
+                self.held.retain(|held| subject(held) != attempt);
+                if self.ended.remove(&attempt).is_some() {
+                    self.erase(attempt);
+                }
+            }
+            _ if is_behind => self.held.push(order),
+            OrderKind::Launch(_) | OrderKind::Resume(_) if self.suspensions > 0 => {
+                self.held.push(order);
+            }
+            OrderKind::Launch(launch) => self.launch(&launch),
+            OrderKind::Begin(_) => self.tell(attempt, Instruction::Begin),
+            OrderKind::Suspend(_, hooks) => {
+                self.tell(attempt, Instruction::Suspend(hooks));
+                self.suspensions += 1;
+                let dir = self.spool.attempt(attempt);
+                self.awaited.spawn_blocking(move || {
+                    // A supervisor that is gone, or silent, is no reason to wait any longer.
+                    let _ = probe(dir.path(), Some(SUSPENSION_PATIENCE));
+                    News::Suspended
+                });
+            }
+            OrderKind::Resume(_) => self.tell(attempt, Instruction::Resume),
+            OrderKind::Signal(_, signal) => self.tell(attempt, Instruction::Signal(signal)),
+        }
+    }
+
+    fn launch(&mut self, launch: &Launch) {
         let attempt = launch.attempt;
-        if self.running.contains_key(&attempt) || self.ended.contains_key(&attempt) {
-            return self.ended.get(&attempt).map(report);
+        if self.running.contains_key(&attempt) || self.report_again(attempt) {
+            return;
         }
         match Supervisor::start(&self.config, &self.spool.attempt(attempt), launch) {
-            Ok(supervisor) => {
-                self.watch(attempt, supervisor);
-                None
-            }
-            Err(note) => Some(self.record(Ended::bare(attempt, Cause::LaunchFailed, Some(note)))),
+            Ok(supervisor) => self.watch(attempt, supervisor),
+            Err(note) => self.record(Ended::bare(attempt, Cause::LaunchFailed, Some(note))),
         }
     }
 
     fn watch(&mut self, attempt: Attempt, supervisor: Supervisor) {
         tracing::debug!("job {} is supervised", attempt.job);
-        self.outcomes.spawn(supervisor.clone().outcome(attempt, self.spool.attempt(attempt)));
+        let dir = self.spool.attempt(attempt);
+        let outcome = supervisor.clone().outcome(attempt, dir.clone());
+        self.awaited.spawn(async { News::Ended(outcome.await) });
         self.running.insert(attempt, supervisor);
+        if !dir.script().exists() {
+            self.awaited.spawn_blocking(move || News::CameUp(attempt, probe(dir.path(), None)));
+        }
     }
 
     fn tell(&self, attempt: Attempt, instruction: Instruction) {
-        if let Some(Err(error)) = self.running.get(&attempt).map(|to| to.tell(instruction)) {
+        if let Some(Err(error)) = self.running.get(&attempt).map(|to| to.tell(&instruction)) {
             tracing::warn!("cannot reach the supervisor of job {}: {error}", attempt.job);
         }
     }
 
-    fn record(&mut self, ended: Ended) -> Finished {
+    /// The controller evidently lacks the result. Returns whether there is one.
+    fn report_again(&mut self, attempt: Attempt) -> bool {
+        let ended = self.ended.get(&attempt);
+        self.reports.extend(ended.map(report).map(Report::Finished));
+        ended.is_some()
+    }
+
+    fn record(&mut self, ended: Ended) {
         let finished = report(&ended);
         let (job, cause) = (finished.attempt.job, finished.cause);
         match &finished.note {
@@ -139,8 +217,9 @@ impl Attempts {
             None => tracing::debug!("job {job} has ended ({cause:?})"),
         }
         self.running.remove(&finished.attempt);
+        self.up.remove(&finished.attempt);
         self.ended.insert(finished.attempt, ended);
-        finished
+        self.reports.push_back(Report::Finished(finished));
     }
 
     fn erase(&self, attempt: Attempt) {
@@ -148,6 +227,18 @@ impl Attempts {
         if let Err(error) = dir.remove() {
             tracing::warn!("cannot remove {}: {error}", dir.path().display());
         }
+    }
+}
+
+fn subject(order: &OrderKind) -> Attempt {
+    match order {
+        OrderKind::Launch(launch) => launch.attempt,
+        OrderKind::Begin(attempt)
+        | OrderKind::Stop(attempt, _)
+        | OrderKind::Suspend(attempt, _)
+        | OrderKind::Resume(attempt)
+        | OrderKind::Signal(attempt, _)
+        | OrderKind::Forget(attempt) => *attempt,
     }
 }
 

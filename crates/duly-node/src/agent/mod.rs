@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use duly_core::Name;
-use duly_wire::{ClientError, Fault, Layout, Link, Report};
+use duly_wire::{ClientError, Fault, Layout, Link};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -126,15 +126,12 @@ fn is_final(error: &ClientError) -> bool {
 /// A report that is lost with the connection is in the next `Hello`.
 async fn converse(mut link: Link, attempts: &mut Attempts) -> ClientError {
     loop {
-        let finished = tokio::select! {
+        tokio::select! {
             order = link.next() => match order {
                 Ok(order) => attempts.obey(order),
                 Err(error) => return error,
             },
-            finished = attempts.next_end() => Some(finished),
-        };
-        if let Some(finished) = finished {
-            link.send(Report::Finished(finished));
+            report = attempts.next_report() => link.send(report),
         }
         // Lets SIGTERM be seen, and reports leave, in the middle of a burst of orders.
         tokio::task::yield_now().await;

@@ -1,9 +1,10 @@
 //! Starting supervisors, and learning what became of them.
 
 use std::io::{self, ErrorKind};
-use std::process::Stdio;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use duly_wire::step::server::listen;
 use duly_wire::{Attempt, Cause, Launch};
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
@@ -30,15 +31,17 @@ impl Supervisor {
             config.supervisor.split_first().ok_or("the agent has no supervisor program")?;
         let prepare = || {
             dir.prepare(launch)?;
-            Ok((control::create(&dir.control())?, Self::adopt(dir)?))
+            // Callers can queue at once, and are turned away as soon as the supervisor is dead.
+            let socket = OwnedFd::from(listen(dir.path(), launch.job.spec.owner.uid)?);
+            Ok((control::create(&dir.control())?, socket, Self::adopt(dir)?))
         };
-        let (control, supervisor) = prepare().map_err(|error: io::Error| {
+        let (control, socket, supervisor) = prepare().map_err(|error: io::Error| {
             format!("cannot write to the spool {:?}: {error}", dir.path())
         })?;
         let mut command = Command::new(program);
         command.args(arguments).arg(dir.path()).env(DIR_VARIABLE, config.layout.dir());
         // The runtime reaps a child that is dropped.
-        match command.stdin(control).stdout(Stdio::null()).spawn() {
+        match command.stdin(control).stdout(socket).spawn() {
             Ok(_) => Ok(supervisor),
             Err(error) => Err(format!("cannot start the supervisor {program:?}: {error}")),
         }
@@ -55,7 +58,7 @@ impl Supervisor {
     }
 
     /// A dead supervisor needs no instruction: its job has ended, or is being killed.
-    pub fn tell(&self, instruction: Instruction) -> io::Result<()> {
+    pub fn tell(&self, instruction: &Instruction) -> io::Result<()> {
         match self.0.as_ref().map(|fifo| instruction.send(fifo)) {
             Some(Err(error)) if error.kind() != ErrorKind::BrokenPipe => Err(error),
             _ => Ok(()),

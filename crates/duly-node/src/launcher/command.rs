@@ -41,9 +41,6 @@ fn interpreter(script: &[u8]) -> (&[u8], Option<&[u8]>) {
 /// The environment for the calling process, which is about to become the script.
 pub fn environment(launch: &Launch, dir: &AttemptDir) -> Result<Vec<CString>, NulError> {
     let own = job_variables(&launch.job, &launch.cluster);
-    let pid = std::process::id().to_string();
-    let cluster_dir = env::var_os(DIR_VARIABLE);
-
     let mut variables = BTreeMap::<&[u8], &[u8]>::from([(&b"TMPDIR"[..], &b"/tmp"[..])]);
     variables.extend(launch.environment.split(|&byte| byte == 0).filter_map(|entry| {
         let mut parts = entry.splitn(2, |&byte| byte == b'=');
@@ -51,7 +48,19 @@ pub fn environment(launch: &Launch, dir: &AttemptDir) -> Result<Vec<CString>, Nu
         name.zip(parts.next())
     }));
     variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())));
+    with_node_variables(variables, dir)
+}
+
+/// Adds what only the node knows, for a calling process that is about to become a script or a task.
+pub fn with_node_variables(
+    given: BTreeMap<&[u8], &[u8]>,
+    dir: &AttemptDir,
+) -> Result<Vec<CString>, NulError> {
+    let pid = std::process::id().to_string();
+    let (cluster_dir, stop_file) = (env::var_os(DIR_VARIABLE), dir.stop_file());
+    let mut variables = given;
     variables.insert(b"SLURM_TASK_PID", pid.as_bytes());
+    variables.insert(b"DULY_STOP_FILE", stop_file.as_os_str().as_bytes());
     variables.insert(SPOOL_VARIABLE.as_bytes(), dir.path().as_os_str().as_bytes());
     variables.extend(cluster_dir.iter().map(|dir| (DIR_VARIABLE.as_bytes(), dir.as_bytes())));
     variables.into_iter().map(|(name, value)| CString::new([name, b"=", value].concat())).collect()

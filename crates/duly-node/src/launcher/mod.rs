@@ -1,29 +1,34 @@
 //! How a job's processes come to be. When they are stopped is the supervisor's business.
 
 mod command;
+mod hook;
 mod identity;
 mod plain;
 mod preparation;
 mod script;
+mod task;
 
 use std::os::fd::BorrowedFd;
 
-use duly_core::{Exit, SignalScope, Usage};
+use duly_core::{Exit, Usage};
 use duly_wire::Launch;
+use duly_wire::step::Task;
 
-use crate::process::Trail;
+use crate::process::{Reaped, Trail};
 use crate::spool::AttemptDir;
 
+pub use hook::start_hook;
 pub use plain::PlainProcesses;
+pub use task::TaskProcess;
 
-/// Why a script cannot run, in words for its owner.
+/// Why a script or a task cannot run, in words for its owner.
 pub type Failure = String;
 
 pub trait Launcher {
     type Job: Job;
 
-    /// Waits for nothing that the job's owner can hold up. A failure that shows only later comes
-    /// from [`Job::progress`].
+    /// Starts the script, if one runs on this node. It waits for nothing that the job's owner can
+    /// hold up. A failure that shows only later comes from [`Job::finish`].
     fn start(&self, launch: &Launch, dir: &AttemptDir, trail: Trail) -> Result<Self::Job, Failure>;
 }
 
@@ -33,10 +38,20 @@ pub trait Job {
 
     fn events(&self) -> Option<BorrowedFd<'_>>;
 
+    /// It waits for as little as [`Launcher::start`] does.
+    fn start_task(&self, task: &Task) -> Result<TaskProcess, Failure>;
+
     /// Adds text to the job's standard error, if that takes no more than a moment.
     fn announce(&self, text: &str);
 
-    fn signal(&self, signal: i32, scope: SignalScope);
+    fn signal(&self, signal: i32, reach: Reach);
+
+    fn pids(&self) -> Vec<i32>;
+
+    /// Returns once no process of the job can run.
+    fn freeze(&self);
+
+    fn thaw(&self);
 
     /// Called again after each SIGCHLD, until nothing is left.
     fn kill(&self);
@@ -45,12 +60,24 @@ pub trait Job {
     fn finish(self) -> Result<(Exit, Option<Usage>), Failure>;
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
-    ScriptRuns,
-    /// The script has ended, and other processes have not.
-    Stragglers,
-    NothingLeft,
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    /// The script's own process.
+    Script,
+    /// The tasks that were started with these pids, and what they have started.
+    Tasks(&'a [i32]),
+    All,
+}
+
+pub struct Progress {
+    /// The children, other than the script, that have ended since the last call.
+    pub reaped: Vec<Reaped>,
+    pub has_script_ended: bool,
+    pub has_processes: bool,
+}
+
+pub fn runs_script(launch: &Launch) -> bool {
+    launch.share == 0 && !launch.job.spec.is_interactive
 }
 
 /// Puts what was being done in front of the system's error.

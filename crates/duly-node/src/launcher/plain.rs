@@ -1,21 +1,23 @@
 //! Jobs as plain processes beneath the supervisor, which is their subreaper.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 
-use duly_core::{Exit, SignalScope, Span, Usage, User};
+use duly_core::{Exit, Usage, User};
 use duly_wire::Launch;
+use duly_wire::step::Task;
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{self, Signal, WaitOptions};
+use rustix::process::{self, Signal};
 
 use super::preparation::Preparation;
 use super::script::{become_script, detach};
-use super::{Failure, Job, Launcher, Progress, cannot, identity};
+use super::task::{Streams, TaskProcess, become_task};
+use super::{Failure, Job, Launcher, Progress, Reach, cannot, identity, runs_script};
 use crate::complain;
-use crate::process::{Cgroup, Trail, descendants, sys};
+use crate::process::{self as processes, Cgroup, Trail, descendants, sys};
 use crate::spool::AttemptDir;
 
 const ANNOUNCE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
@@ -24,11 +26,17 @@ pub struct PlainProcesses;
 
 pub struct ProcessTree {
     owner: User,
+    dir: AttemptDir,
+    trail: Trail,
+    cgroup: Option<Cgroup>,
+    script: Option<Script>,
+}
+
+struct Script {
     /// Also the number of its process group. It cannot be recycled until `exit` is set.
-    script: i32,
+    pid: i32,
     exit: Option<Exit>,
     preparation: Preparation,
-    cgroup: Option<Cgroup>,
 }
 
 impl Launcher for PlainProcesses {
@@ -36,69 +44,91 @@ impl Launcher for PlainProcesses {
 
     fn start(&self, launch: &Launch, dir: &AttemptDir, trail: Trail) -> Result<Self::Job, Failure> {
         process::set_child_subreaper(Some(process::getpid())).map_err(cannot("adopt orphans"))?;
-        let (preparation, reporter) = Preparation::new().map_err(cannot("make a socket"))?;
         // Several clusters may share one parent cgroup, and each has a job 1.
         let claim = trail.0.metadata().map_err(cannot("read the claim"))?;
         let name = format!("{}-{}-{}", launch.attempt.job, std::process::id(), claim.ino());
         let cgroup = Cgroup::create(&name, |path| trail.record_cgroup(path));
-        let target = cgroup.as_ref().and_then(|cgroup| cgroup.open().ok());
-
-        let forked = sys::fork(target.as_ref().map(AsFd::as_fd), |is_placed| {
-            if let Some(cgroup) = cgroup.as_ref().filter(|_| !is_placed) {
-                // If it may not, the subreaper still holds the job.
-                let _ = cgroup.join();
+        let owner = launch.job.spec.owner.clone();
+        let mut tree = ProcessTree { owner, dir: dir.clone(), trail, cgroup, script: None };
+        match runs_script(launch).then(|| tree.start_script(launch)).transpose() {
+            Ok(script) => tree.script = script,
+            Err(failure) => {
+                release(tree.cgroup);
+                return Err(failure);
             }
-            let Err(failure) = become_script(launch, dir, &trail, &reporter);
+        }
+        Ok(tree)
+    }
+}
+
+impl ProcessTree {
+    fn start_script(&self, launch: &Launch) -> Result<Script, Failure> {
+        let (preparation, reporter) = Preparation::new().map_err(cannot("make a socket"))?;
+        let pid = self.fork(|| {
+            let Err(failure) = become_script(launch, &self.dir, &self.trail, &reporter);
             reporter.fail(&failure);
             // By now this may be the job's own error file, where its owner looks first.
             complain(failure);
+        })?;
+        Ok(Script { pid, exit: None, preparation })
+    }
+
+    fn fork(&self, body: impl FnOnce()) -> Result<i32, Failure> {
+        let target = self.cgroup.as_ref().and_then(|cgroup| cgroup.open().ok());
+        let forked = sys::fork(target.as_ref().map(AsFd::as_fd), |is_placed| {
+            if let Some(cgroup) = self.cgroup.as_ref().filter(|_| !is_placed) {
+                // If it may not, the subreaper still holds the job.
+                let _ = cgroup.join();
+            }
+            body();
         });
-        match forked {
-            Ok(script) => {
-                let owner = launch.job.spec.owner.clone();
-                Ok(ProcessTree { owner, script, exit: None, preparation, cgroup })
-            }
-            Err(error) => {
-                release(cgroup);
-                Err(cannot("start a process")(error))
-            }
-        }
+        forked.map_err(cannot("start a process"))
+    }
+
+    fn running_script(&self) -> Option<i32> {
+        self.script.as_ref().filter(|script| script.exit.is_none()).map(|script| script.pid)
     }
 }
 
 impl Job for ProcessTree {
     /// Every orphan comes to a subreaper, so with no child there is no descendant.
     fn progress(&mut self) -> Progress {
-        let has_children = loop {
-            match process::wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid.as_raw_pid() == self.script => {
-                    self.exit.get_or_insert(Exit {
-                        code: status.exit_status().unwrap_or(0) as u8,
-                        signal: status.terminating_signal().unwrap_or(0) as u8,
-                    });
+        let mut reaped = Vec::new();
+        let has_processes = loop {
+            match (sys::reap(), &mut self.script) {
+                (Ok(Some(child)), Some(script))
+                    if (child.pid, None) == (script.pid, script.exit) =>
+                {
+                    script.exit = Some(child.exit);
                 }
-                Ok(Some(_)) => {}
-                Ok(None) => break true,
-                Err(_) => break false,
+                (Ok(Some(child)), _) => reaped.push(child),
+                (Ok(None), _) => break true,
+                (Err(_), _) => break false,
             }
         };
-        self.preparation.receive();
-        match (has_children, self.exit) {
-            (false, _) => Progress::NothingLeft,
-            (true, Some(_)) => Progress::Stragglers,
-            (true, None) => Progress::ScriptRuns,
-        }
+        let has_script_ended = self.script.as_mut().is_some_and(|script| {
+            script.preparation.receive();
+            script.exit.is_some()
+        });
+        Progress { reaped, has_script_ended, has_processes }
     }
 
     fn events(&self) -> Option<BorrowedFd<'_>> {
-        self.preparation.events()
+        self.script.as_ref()?.preparation.events()
+    }
+
+    fn start_task(&self, task: &Task) -> Result<TaskProcess, Failure> {
+        let (preparation, reporter) = Preparation::new().map_err(cannot("make a socket"))?;
+        let (own, other) = Streams::open(task, &self.owner).map_err(cannot("make its streams"))?;
+        let pid = self
+            .fork(|| become_task(task, &self.owner, &self.dir, &self.trail, &other, &reporter))?;
+        Ok(TaskProcess::new(pid, own, preparation))
     }
 
     /// A child writes it, as the owner: the write may hang, and root's would pass quotas and checks.
     fn announce(&self, text: &str) {
-        let (Some(stderr), Ok((done, busy))) = (&self.preparation.stderr, io::pipe()) else {
-            return;
-        };
+        let stderr = self.script.as_ref().and_then(|script| script.preparation.stderr.as_ref());
+        let (Some(stderr), Ok((done, busy))) = (stderr, io::pipe()) else { return };
         let writer = sys::fork(None, |_| {
             let _ = detach(&[stderr.as_fd(), busy.as_fd()])
                 .and_then(|()| identity::assume(&self.owner, &[]))
@@ -112,24 +142,32 @@ impl Job for ProcessTree {
         }
     }
 
-    fn signal(&self, signal: i32, scope: SignalScope) {
-        let script_runs = self.exit.is_none();
-        match scope {
-            SignalScope::Script if script_runs => drop(sys::kill(self.script, signal)),
-            SignalScope::Script | SignalScope::Steps => {}
-            SignalScope::All => {
-                // The list comes first, so that what a handler starts is spared. The script's group
-                // gets the signal in one step, which no fork slips past.
-                let listed: Vec<_> = descendants().collect();
-                let reached_group = script_runs && sys::kill(-self.script, signal);
-                for process in listed {
-                    let is_in_group = process.group == self.script || process.pid == self.script;
-                    if !(reached_group && is_in_group) {
-                        process.signal(signal);
-                    }
-                }
+    fn signal(&self, signal: i32, reach: Reach) {
+        match reach {
+            Reach::Script => drop(self.running_script().map(|script| sys::kill(script, signal))),
+            Reach::Tasks(tasks) => {
+                let mut members: HashSet<i32> = tasks.iter().copied().collect();
+                processes::signal_descendants(signal, |process| {
+                    let ties = [process.pid, process.parent, process.session];
+                    let is_member = ties.iter().any(|pid| members.contains(pid));
+                    members.extend(is_member.then_some(process.pid));
+                    is_member
+                });
             }
+            Reach::All => processes::signal_descendants(signal, |_| true),
         }
+    }
+
+    fn pids(&self) -> Vec<i32> {
+        descendants().filter(|process| !process.has_ended).map(|process| process.pid).collect()
+    }
+
+    fn freeze(&self) {
+        processes::stop_descendants();
+    }
+
+    fn thaw(&self) {
+        processes::continue_descendants();
     }
 
     fn kill(&self) {
@@ -150,12 +188,9 @@ impl Job for ProcessTree {
 
     fn finish(self) -> Result<(Exit, Option<Usage>), Failure> {
         release(self.cgroup);
-        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok().map(|usage| Usage {
-            user_cpu: Span(usage.user_time().num_milliseconds()),
-            system_cpu: Span(usage.system_time().num_milliseconds()),
-            max_rss_kib: usage.max_rss().try_into().unwrap_or(0),
-        });
-        self.preparation.failure.map_or(Ok((self.exit.unwrap_or_default(), usage)), Err)
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok().map(|it| sys::usage(it.as_ref()));
+        let Some(script) = self.script else { return Ok((Exit::default(), usage)) };
+        script.preparation.failure.map_or(Ok((script.exit.unwrap_or_default(), usage)), Err)
     }
 }
 

@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use duly_core::User;
 use duly_slurm::job_files;
 use duly_wire::Launch;
 use rustix::fs::{Access, Mode};
@@ -28,33 +29,21 @@ pub fn become_script(
     let job = &launch.job;
     let (program, files) =
         job.spec.program.as_deref().zip(job_files(job)).ok_or("the job has no script")?;
-    // Until `detach` this process holds the control FIFO, so no agent sweeps before it can be found.
-    trail.record_script().map_err(cannot(format_args!("write {:?}", dir.claim_file())))?;
-    rustix::process::setsid().map_err(cannot("start a session"))?;
-    detach(&[reporter.0.as_fd()]).map_err(cannot("close the supervisor's files"))?;
-
-    let owner = &job.spec.owner;
-    identity::groups_of(owner)
-        .and_then(|groups| identity::assume(owner, &groups))
-        .map_err(cannot(format_args!("become uid {} with gid {}", owner.uid.0, owner.gid)))?;
-
-    rustix::process::umask(Mode::from_bits_truncate(program.umask & 0o777));
-    std::env::set_current_dir(&program.work_dir)
-        .map_err(cannot(format_args!("enter the directory {:?}", program.work_dir)))?;
-    open_output(&files.stdout, program.append_output)
+    enter(&job.spec.owner, dir, trail, &[reporter.0.as_fd()], program.umask, &program.work_dir)?;
+    // Every attempt keeps its output.
+    let append = program.append_output || launch.attempt.number > 1;
+    open_output(&files.stdout, append)
         .and_then(|file| Ok(dup2_stdout(file)?))
         .map_err(cannot(format_args!("open the output file {:?}", files.stdout)))?;
     if files.stderr == files.stdout {
         dup2_stderr(stdout()).map_err(io::Error::from)
     } else {
-        open_output(&files.stderr, program.append_output).and_then(|file| Ok(dup2_stderr(file)?))
+        open_output(&files.stderr, append).and_then(|file| Ok(dup2_stderr(file)?))
     }
     .map_err(cannot(format_args!("open the error file {:?}", files.stderr)))?;
     // Without it the job only misses the notice of its stop.
     let _ = reporter.pass_stderr(stderr());
-    (OpenOptions::new().read(true).custom_flags(libc::O_NOCTTY).open(&files.stdin))
-        .and_then(|file| Ok(dup2_stdin(file)?))
-        .map_err(cannot(format_args!("open the input file {:?}", files.stdin)))?;
+    open_input(&files.stdin)?;
 
     rustix::fs::access(dir.script(), Access::READ_OK)
         .map_err(cannot(format_args!("read the script {:?}", dir.script())))?;
@@ -63,6 +52,29 @@ pub fn become_script(
     let environment = command::environment(launch, dir).map_err(cannot("pass the environment"))?;
     nix::unistd::execve(&interpreter, &arguments, &environment)
         .map_err(cannot(format_args!("run the interpreter {interpreter:?}")))
+}
+
+/// What a script and a task both begin with: a session, the job's user and its directory.
+pub fn enter(
+    owner: &User,
+    dir: &AttemptDir,
+    trail: &Trail,
+    keep: &[BorrowedFd],
+    umask: u32,
+    work_dir: &Path,
+) -> Result<(), Failure> {
+    // Until `detach` this process holds the control FIFO, so no agent sweeps before it can be found.
+    trail.record_leader().map_err(cannot(format_args!("write {:?}", dir.claim_file())))?;
+    rustix::process::setsid().map_err(cannot("start a session"))?;
+    detach(keep).map_err(cannot("close the supervisor's files"))?;
+
+    identity::groups_of(owner)
+        .and_then(|groups| identity::assume(owner, &groups))
+        .map_err(cannot(format_args!("become uid {} with gid {}", owner.uid.0, owner.gid)))?;
+
+    rustix::process::umask(Mode::from_bits_truncate(umask & 0o777));
+    std::env::set_current_dir(work_dir)
+        .map_err(cannot(format_args!("enter the directory {work_dir:?}")))
 }
 
 /// Lets go of the supervisor's files, apart from `keep`, and of its signal mask.
@@ -75,8 +87,14 @@ pub fn detach(keep: &[BorrowedFd]) -> io::Result<()> {
     sys::unblock_signals()
 }
 
+pub fn open_input(path: &Path) -> Result<(), Failure> {
+    (OpenOptions::new().read(true).custom_flags(libc::O_NOCTTY).open(path))
+        .and_then(|file| Ok(dup2_stdin(file)?))
+        .map_err(cannot(format_args!("open the input file {path:?}")))
+}
+
 /// Writes always go to the end, so that jobs that share a file do not overwrite each other.
-fn open_output(path: &Path, append: bool) -> io::Result<File> {
+pub fn open_output(path: &Path, append: bool) -> io::Result<File> {
     let flags = libc::O_NOCTTY | if append { 0 } else { libc::O_TRUNC };
     let open = || OpenOptions::new().append(true).create(true).custom_flags(flags).open(path);
     match (open(), path.parent()) {

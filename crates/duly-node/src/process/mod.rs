@@ -2,11 +2,14 @@
 
 mod cgroup;
 mod hierarchy;
+mod signals;
 pub mod sys;
 mod table;
 mod trail;
 
 pub use cgroup::Cgroup;
 pub use hierarchy::cgroups_are_usable;
+pub use signals::{continue_descendants, signal_descendants, stop_descendants};
+pub use sys::Reaped;
 pub use table::descendants;
 pub use trail::{SPOOL_VARIABLE, Trail, sweep};

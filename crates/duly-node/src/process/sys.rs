@@ -1,11 +1,15 @@
 //! The system calls that have no safe wrapper. All of the crate's `unsafe` is here.
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{fs, io, ptr};
+use std::{fs, io, mem, ptr};
 
+use duly_core::{Exit, Span, Usage};
+use duly_wire::step::WindowSize;
 use nix::sys::signal::SigSet;
+use nix::sys::time::{TimeVal, TimeValLike};
+use rustix::io::{FdFlags, fcntl_setfd};
 
 const CLONE_INTO_CGROUP: u64 = 1 << 33;
 const LAST_SIGNAL: libc::c_long = 64;
@@ -50,12 +54,76 @@ pub fn fork(cgroup: Option<BorrowedFd>, body: impl FnOnce(bool)) -> io::Result<i
     match placed.unwrap_or_else(|| unsafe { libc::fork() }) {
         0 => {
             let _ = catch_unwind(AssertUnwindSafe(|| body(placed.is_some())));
-            // SAFETY: it only ends the process, running none of the parent's destructors.
-            unsafe { libc::_exit(1) }
+            exit(1)
         }
         -1 => Err(io::Error::last_os_error()),
         pid => Ok(pid),
     }
+}
+
+/// For a body of [`fork`].
+pub fn exit(status: i32) -> ! {
+    // SAFETY: it only ends the process, running none of the parent's destructors.
+    unsafe { libc::_exit(status) }
+}
+
+/// A child that has ended.
+#[derive(Clone, Copy)]
+pub struct Reaped {
+    pub pid: i32,
+    pub exit: Exit,
+    pub usage: Usage,
+}
+
+/// Never blocks. It fails if there is no child at all.
+pub fn reap() -> io::Result<Option<Reaped>> {
+    // SAFETY: a `rusage` holds only integers.
+    let (mut status, mut used) = (0, unsafe { mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values of the types that the kernel writes.
+    match unsafe { libc::wait4(-1, &mut status, libc::WNOHANG, &mut used) } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => Ok(None),
+        pid => {
+            let exit = match libc::WIFSIGNALED(status) {
+                true => Exit { code: 0, signal: libc::WTERMSIG(status) as u8 },
+                false => Exit { code: libc::WEXITSTATUS(status) as u8, signal: 0 },
+            };
+            Ok(Some(Reaped { pid, exit, usage: usage(&used) }))
+        }
+    }
+}
+
+pub fn usage(used: &libc::rusage) -> Usage {
+    let span = |time| Span(TimeVal::from(time).num_milliseconds());
+    Usage {
+        user_cpu: span(used.ru_utime),
+        system_cpu: span(used.ru_stime),
+        max_rss_kib: used.ru_maxrss.try_into().unwrap_or(0),
+    }
+}
+
+/// The master, and the terminal itself.
+pub fn open_pty(size: WindowSize) -> io::Result<(OwnedFd, OwnedFd)> {
+    let (mut master, mut terminal) = (0, 0);
+    let (name, settings) = (ptr::null_mut(), ptr::null());
+    // SAFETY: the name and the settings may be null, and the rest point to live values.
+    if unsafe { libc::openpty(&mut master, &mut terminal, name, settings, &winsize(size)) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: both have just been opened, and have no other owner.
+    let ends = unsafe { (OwnedFd::from_raw_fd(master), OwnedFd::from_raw_fd(terminal)) };
+    fcntl_setfd(&ends.0, FdFlags::CLOEXEC)?;
+    fcntl_setfd(&ends.1, FdFlags::CLOEXEC)?;
+    Ok(ends)
+}
+
+pub fn resize(master: BorrowedFd, size: WindowSize) {
+    // SAFETY: this request only reads a `winsize`.
+    unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSWINSZ, &winsize(size)) };
+}
+
+fn winsize(size: WindowSize) -> libc::winsize {
+    libc::winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 }
 }
 
 /// Closes all but the standard streams and `keep`. For a body of [`fork`] only, which must not use

@@ -24,6 +24,8 @@ pub struct Process {
     pub session: i32,
     /// It waits only to be reaped.
     pub has_ended: bool,
+    /// It is stopped, or has ended, or is held in the kernel.
+    pub is_still: bool,
 }
 
 impl Process {
@@ -43,6 +45,7 @@ impl Process {
             group: number(2)?,
             session: number(3)?,
             has_ended: matches!(*fields.first()?, "Z" | "X") && number(17)? <= 1,
+            is_still: matches!(*fields.first()?, "T" | "t" | "Z" | "X" | "D"),
         })
     }
 
@@ -143,6 +146,7 @@ mod tests {
             group: 6,
             session: 4,
             has_ended: false,
+            is_still: false,
         };
         assert_eq!(Process::parse(7, stat), Some(expected));
         assert_eq!(Process::parse(7, b"7 (a) S 5"), None);

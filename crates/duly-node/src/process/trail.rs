@@ -21,8 +21,8 @@ impl Trail {
         (&self.0).write_all(format!("cgroup {}\n", path.display()).as_bytes())
     }
 
-    /// Records the calling process as the script's.
-    pub fn record_script(&self) -> io::Result<()> {
+    /// Records the calling process as the script's, or as a task's.
+    pub fn record_leader(&self) -> io::Result<()> {
         let own = Process::of(std::process::id() as i32).ok_or(io::ErrorKind::NotFound)?;
         let line = format!("script {} {} {}\n", own.pid, own.started_ticks, boot_id());
         (&self.0).write_all(line.as_bytes())
@@ -46,10 +46,11 @@ pub fn sweep(dir: &AttemptDir) {
             tracing::warn!("cannot remove the cgroup of {}: {error}", dir.path().display());
         }
     }
-    let Some(script) = entries("script ").find_map(parse_script) else { return };
+    let boot = boot_id();
+    let leaders: HashSet<_> = entries("script ").filter_map(|it| parse_leader(it, &boot)).collect();
     let mark = [SPOOL_VARIABLE.as_bytes(), b"=", dir.path().as_os_str().as_bytes()].concat();
     loop {
-        let mut found = leftovers(script, &mark);
+        let mut found = leftovers(&leaders, &mark);
         found.retain(|process| process.signal(libc::SIGKILL));
         if found.is_empty() {
             return;
@@ -58,28 +59,32 @@ pub fn sweep(dir: &AttemptDir) {
     }
 }
 
-/// The script's pid and start, unless the machine has been restarted since.
-fn parse_script(entry: &str) -> Option<(i32, u64)> {
+/// A leader's pid and start, unless the machine has been restarted since.
+fn parse_leader(entry: &str, boot: &str) -> Option<(i32, u64)> {
     let mut fields = entry.split(' ');
-    let script = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
-    (fields.next()? == boot_id()).then_some(script)
+    let leader = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+    (fields.next()? == boot).then_some(leader)
 }
 
-/// The script, whatever carries the mark, the rest of the script's session, and their descendants.
-fn leftovers((script, started_ticks): (i32, u64), mark: &[u8]) -> Vec<Process> {
+/// The leaders, whatever carries the mark, the rest of the leaders' sessions, and their descendants.
+fn leftovers(leaders: &HashSet<(i32, u64)>, mark: &[u8]) -> Vec<Process> {
+    let Some(started_ticks) = leaders.iter().map(|(_, ticks)| *ticks).min() else {
+        return Vec::new();
+    };
     let mut table = Process::all();
     let own = std::process::id() as i32;
     table.retain(|process| process.started_ticks >= started_ticks && process.pid != own);
     let is_known = |process: &&Process| {
-        (process.pid, process.started_ticks) == (script, started_ticks)
+        leaders.contains(&(process.pid, process.started_ticks))
             || fs::read(format!("/proc/{}/environ", process.pid))
                 .is_ok_and(|entries| entries.split(|&byte| byte == 0).any(|entry| entry == mark))
     };
     let mut known: Vec<&Process> = table.iter().filter(is_known).collect();
-    // The session's number is the job's only while a process of the job holds on to it.
-    if known.iter().any(|process| process.session == script) {
-        known.extend(table.iter().filter(|process| process.session == script));
-    }
+    // A session's number is the job's only while a process of the job holds on to it.
+    let held: HashSet<i32> = known.iter().map(|process| process.session).collect();
+    let sessions: HashSet<i32> =
+        leaders.iter().map(|(pid, _)| *pid).filter(|pid| held.contains(pid)).collect();
+    known.extend(table.iter().filter(|process| sessions.contains(&process.session)));
     let children = children_by_parent(&table);
     let mut pending: Vec<i32> = known.iter().map(|process| process.pid).collect();
     let mut found = HashSet::new();

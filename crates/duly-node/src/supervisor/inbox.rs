@@ -1,12 +1,13 @@
 //! Everything that can wake a supervisor.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::time::Instant;
 
-use duly_core::Signal;
+use duly_wire::{StopOrder, StopReason};
 use nix::sys::signal::{SIGCHLD, SIGTERM, SigSet};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -15,13 +16,28 @@ use crate::control::Instruction;
 use crate::process::sys;
 use crate::spool::AttemptDir;
 
+/// What to wait for, besides instructions and signals.
+pub type Interests<'a> = Vec<(BorrowedFd<'a>, PollFlags)>;
+
+/// The descriptors that were ready after a wait. It is a hint: a number may have been reused since.
+#[derive(Default)]
+pub struct Ready(HashSet<RawFd>);
+
+impl Ready {
+    pub fn has(&self, file: &impl AsFd) -> bool {
+        self.0.contains(&file.as_fd().as_raw_fd())
+    }
+}
+
 pub struct Inbox {
     control: File,
+    /// Of an instruction that has not yet come whole.
+    details: Vec<u8>,
     own_signals: SignalFd,
     is_terminated: bool,
     pub is_stopped: bool,
-    /// For the job, and not yet sent.
-    pub signals: Vec<Signal>,
+    /// Those that have not been obeyed.
+    pub instructions: Vec<Instruction>,
 }
 
 impl Inbox {
@@ -37,30 +53,40 @@ impl Inbox {
         let wanted = SigSet::from_iter([SIGCHLD, SIGTERM]);
         let own_signals =
             SignalFd::with_flags(&wanted, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Self { control, own_signals, is_terminated: false, is_stopped: false, signals: vec![] })
+        Ok(Self {
+            control,
+            details: Vec::new(),
+            own_signals,
+            is_terminated: false,
+            is_stopped: false,
+            instructions: Vec::new(),
+        })
     }
 
-    /// Sleeps until something arrives, `other` is readable or the deadline passes.
-    pub fn wait(&mut self, other: Option<BorrowedFd>, deadline: Option<Instant>) {
-        let sources = [self.control.as_fd(), self.own_signals.as_fd()].into_iter().chain(other);
+    /// Sleeps until something arrives, one of `others` is ready or the deadline passes.
+    pub fn wait(&mut self, others: Interests, deadline: Option<Instant>) -> Ready {
+        let own = [self.control.as_fd(), self.own_signals.as_fd()].map(|it| (it, PollFlags::IN));
+        let sources = own.into_iter().chain(others);
         let mut sources: Vec<_> =
-            sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+            sources.map(|(source, flags)| PollFd::from_borrowed_fd(source, flags)).collect();
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         // Waking for nothing does no harm.
         let _ = poll(&mut sources, left.and_then(|left| left.try_into().ok()).as_ref());
+        let ready = sources.iter().filter(|source| !source.revents().is_empty());
+        let ready = Ready(ready.map(|source| source.as_fd().as_raw_fd()).collect());
         self.collect();
+        ready
     }
 
     pub fn collect(&mut self) {
-        for instruction in Instruction::receive(&self.control) {
-            match instruction {
-                Instruction::Stop => self.is_stopped = true,
-                Instruction::Signal(signal) => self.signals.push(signal),
-            }
-        }
+        self.instructions.extend(Instruction::receive(&self.control, &mut self.details));
+        self.is_stopped |= self.instructions.iter().any(|it| matches!(it, Instruction::Stop(_)));
         while let Ok(Some(signal)) = self.own_signals.read_signal() {
-            if signal.ssi_signo == SIGTERM as u32 && !self.is_stopped {
-                (self.is_stopped, self.is_terminated) = (true, true);
+            if signal.ssi_signo == SIGTERM as u32 {
+                self.is_terminated |= !self.is_stopped;
+                self.is_stopped = true;
+                let order = StopOrder::at_once(StopReason::NodeDown);
+                self.instructions.push(Instruction::Stop(order));
             }
         }
     }

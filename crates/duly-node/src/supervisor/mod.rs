@@ -1,6 +1,12 @@
-//! The process that sees one attempt through, whether or not the agent and the controller live.
+//! The process that sees one attempt through on one node, whether or not the agent and the controller live.
 
+mod callers;
+mod clock;
+mod connection;
 mod inbox;
+mod notices;
+mod step;
+mod suspension;
 mod watch;
 
 use std::io::{self, ErrorKind};
@@ -15,7 +21,9 @@ use crate::complain;
 use crate::launcher::{Launcher, PlainProcesses};
 use crate::process::Trail;
 use crate::spool::{AttemptDir, Ended};
+use callers::Callers;
 use inbox::Inbox;
+use watch::Watch;
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
@@ -66,8 +74,12 @@ fn launch(
     if inbox.is_stopped {
         return Ended::bare(attempt, Cause::Stopped, inbox.note());
     }
-    let watched =
-        launcher.start(&launch, dir, trail).and_then(|job| watch::watch(job, &launch, inbox));
+    let callers = match Callers::open(&launch) {
+        Ok(callers) => callers,
+        Err(error) => return failed(attempt, format!("cannot take over its socket: {error}")),
+    };
+    let started = launcher.start(&launch, dir, trail);
+    let watched = started.and_then(|job| Watch::new(job, callers, &launch, dir).run(inbox));
     watched.unwrap_or_else(|failure| failed(attempt, failure))
 }
 

@@ -7,7 +7,7 @@ use duly_core::{
     Span, Steps,
 };
 use duly_slurm::sbatch::wait_status;
-use duly_slurm::{is_stale_variable, job_files, job_variables, stop_notice};
+use duly_slurm::{DueTo, is_stale_variable, job_files, job_variables, stop_notice};
 
 use crate::support::{NOW, check, sbatch};
 
@@ -128,12 +128,13 @@ fn file_names() {
 
 #[test]
 fn the_notice_of_a_stop() {
-    let notice = |timed_out| stop_notice(&running("sbatch"), NOW, timed_out);
+    let notice = |due_to| stop_notice(&running("sbatch"), NOW, due_to);
     assert!(
-        notice(false).starts_with("slurmstepd: error: *** JOB 42 ON n1 CANCELLED AT 2030-06-1")
+        notice(None).starts_with("slurmstepd: error: *** JOB 42 ON n1 CANCELLED AT 2030-06-1")
     );
-    assert!(notice(false).ends_with(":00 ***\n"));
-    assert!(notice(true).ends_with(":00 DUE TO TIME LIMIT ***\n"));
+    assert!(notice(None).ends_with(":00 ***\n"));
+    assert!(notice(Some(DueTo::TimeLimit)).ends_with(":00 DUE TO TIME LIMIT ***\n"));
+    assert!(notice(Some(DueTo::Requeue)).ends_with(":00 DUE TO JOB REQUEUE ***\n"));
 }
 
 #[test]

@@ -1,0 +1,139 @@
+//! When an attempt has ended on all its nodes, and how.
+
+use std::collections::BTreeSet;
+
+use duly_core::{
+    ApplyError, ClosureKind, Ending, Exit, Fact, Job, JobId, Limit, Name, Outcome, Run, Span,
+    State, Time, Usage, admit,
+};
+use duly_wire::{Attempt, Cause, Finished};
+
+use super::draft::Draft;
+use super::links::Links;
+use super::parts::{attempt_of, nodes_of};
+
+/// A node's failure can break the script this long before the node has cleared up and reports it.
+const FAULT_DELAY: Span = Span::seconds(2);
+
+impl Links {
+    /// Records the end of each attempt that is over. Returns whether there was one.
+    pub fn record_ends(&self, draft: &mut Draft) -> Result<bool, ApplyError> {
+        let mut jobs: BTreeSet<JobId> = self.news.jobs.clone();
+        for fact in draft.facts() {
+            match fact {
+                Fact::CancelRequested { job, .. } | Fact::StopRequested { job, .. } => {
+                    jobs.insert(*job);
+                }
+                Fact::NodeClosed { node, .. } => {
+                    jobs.extend(draft.state.jobs_on(*node).map(|job| job.id));
+                }
+                _ => {}
+            }
+        }
+        let mut has_ended_one = false;
+        for id in jobs {
+            let job = draft.state.job(id);
+            if let Some(ending) = job.and_then(|job| self.ending(&draft.state, job, draft.now)) {
+                draft.record(vec![admit::attempt_ended(&draft.state, id, ending)])?;
+                has_ended_one = true;
+            }
+        }
+        Ok(has_ended_one)
+    }
+
+    /// For an attempt that is to end: whether the node has nothing of it left, or is past asking.
+    pub fn is_clear(&self, state: &State, attempt: Attempt, node: &str) -> bool {
+        match self.parts.get(attempt, node) {
+            Some(part) if part.result.is_some() => true,
+            None if self.of(node).is_some() => true,
+            _ => self.is_out_of_touch(node) && is_down(state, node),
+        }
+    }
+
+    fn ending(&self, state: &State, job: &Job, now: Time) -> Option<Ending> {
+        let (run, attempt) = (job.run.as_deref()?, attempt_of(job)?);
+        let results = || nodes_of(state, run).map(|node| (node, self.parts.result(attempt, node)));
+        let is_to_end = run.cancelled_by.is_some()
+            || run.stop.is_some()
+            || results().any(|(_, result)| result.is_some());
+        if !is_to_end || !nodes_of(state, run).all(|node| self.is_clear(state, attempt, node)) {
+            return None;
+        }
+        let script = results().next()?.1;
+        let others: Vec<_> = results().skip(1).filter_map(|(node, it)| Some((node, it?))).collect();
+        let (outcome, note) = verdict(job, run, script, &others);
+        let at = results().map(|(_, result)| result.map_or(now, |(_, at)| *at)).max()?;
+        let usage = results().filter_map(|(_, result)| result?.0.usage).reduce(add);
+        let exit = script.map(|(finished, _)| finished.exit).unwrap_or_default();
+        Some(Ending { at: at.max(run.started), outcome, exit, usage, note })
+    }
+}
+
+fn is_down(state: &State, node: &str) -> bool {
+    let id = state.node_id(node);
+    (state.header().closures.iter())
+        .any(|(closed, closure)| Some(*closed) == id && closure.kind == ClosureKind::Down)
+}
+
+/// The node has failed the job. A stop that no order explains comes with a note.
+pub(super) fn is_fault(finished: &Finished) -> bool {
+    match finished.cause {
+        Cause::Lost | Cause::LaunchFailed => true,
+        Cause::Stopped => finished.note.is_some(),
+        Cause::Exited | Cause::TimedOut => false,
+    }
+}
+
+/// `NodeFailed` also stands for a stop on an order, which the core tells apart.
+///
+/// What befalls the tasks on another node can end the script before its own node hears of it. Such
+/// an exit is not the script's own doing.
+fn verdict(
+    job: &Job,
+    run: &Run,
+    script: Option<&(Finished, Time)>,
+    others: &[(&Name, &(Finished, Time))],
+) -> (Outcome, Option<Name>) {
+    let note = script.and_then(|(finished, _)| finished.note.clone());
+    let exited = match script.map(|(finished, at)| (finished.cause, finished.exit, *at)) {
+        Some((Cause::TimedOut, ..)) => return (Outcome::TimedOut, note),
+        Some((Cause::LaunchFailed, ..)) => return (Outcome::LaunchFailed, note),
+        Some((Cause::Lost, ..)) => return (Outcome::NodeFailed, note),
+        Some((Cause::Stopped, ..)) if note.is_some() => return (Outcome::NodeFailed, note),
+        Some((Cause::Exited, exit, at)) => Some((exit == Exit::default(), at)),
+        Some((Cause::Stopped, ..)) | None => None,
+    };
+    let ran_until = |time: Time| exited.is_none_or(|(_, at)| at >= time);
+    let has_succeeded = exited.is_some_and(|(has_succeeded, _)| has_succeeded);
+
+    let faults = others.iter().filter(|(_, (finished, _))| is_fault(finished));
+    if let Some((node, (fault, at))) = faults.min_by_key(|(_, (_, at))| *at)
+        && ran_until(if has_succeeded { *at } else { *at - FAULT_DELAY })
+    {
+        let never_ran = fault.cause == Cause::LaunchFailed;
+        let outcome = if never_ran { Outcome::LaunchFailed } else { Outcome::NodeFailed };
+        return (outcome, fault.note.as_ref().map(|note| format!("on {node}, {note}").into()));
+    }
+    if let Limit::Finite(limit) = job.request.time_limit()
+        && others.iter().any(|(_, (finished, _))| finished.cause == Cause::TimedOut)
+        && ran_until(run.started + limit + run.suspended_for)
+    {
+        return (Outcome::TimedOut, note);
+    }
+    let was_told = run.stop.is_some_and(|stop| ran_until(stop.at))
+        || (run.cancelled_by.is_some() && !has_succeeded);
+    match exited {
+        None => (Outcome::NodeFailed, note),
+        Some(_) if was_told && run.allocation.shares.len() > 1 => (Outcome::NodeFailed, note),
+        Some((true, _)) => (Outcome::Completed, note),
+        Some((false, _)) => (Outcome::Failed, note),
+    }
+}
+
+fn add(one: Usage, other: Usage) -> Usage {
+    Usage {
+        user_cpu: one.user_cpu + other.user_cpu,
+        system_cpu: one.system_cpu + other.system_cpu,
+        max_rss_kib: one.max_rss_kib.max(other.max_rss_kib),
+    }
+}

@@ -1,0 +1,172 @@
+//! The steps by which a copy of the supervisor becomes a task, and the streams between the two.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::ffi::{CString, OsStr};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::fchown;
+
+use duly_core::User;
+use duly_wire::step::{Input, Output, Task};
+use nix::errno::Errno;
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
+
+use super::preparation::{Preparation, Reporter};
+use super::script::{enter, open_input, open_output};
+use super::{Failure, cannot, command};
+use crate::process::{Trail, sys};
+use crate::spool::AttemptDir;
+
+const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
+
+/// One side of a task's pipes or of its terminal. The supervisor's side does not block.
+#[derive(Default)]
+pub struct Streams {
+    pub stdin: Option<OwnedFd>,
+    pub stdout: Option<OwnedFd>,
+    pub stderr: Option<OwnedFd>,
+    pub terminal: Option<OwnedFd>,
+}
+
+pub struct TaskProcess {
+    /// Also the number of its session.
+    pub pid: i32,
+    pub streams: Streams,
+    preparation: Preparation,
+}
+
+impl TaskProcess {
+    pub(super) fn new(pid: i32, streams: Streams, preparation: Preparation) -> Self {
+        Self { pid, streams, preparation }
+    }
+
+    /// Why its program never ran. It is known once the process has ended.
+    pub fn failure(&mut self) -> Option<Failure> {
+        self.preparation.receive();
+        self.preparation.failure.take()
+    }
+}
+
+impl Streams {
+    /// The supervisor's side, and the task's.
+    pub(super) fn open(task: &Task, owner: &User) -> io::Result<(Self, Self)> {
+        let pair = |own: OwnedFd, other: OwnedFd| -> io::Result<_> {
+            rustix::io::ioctl_fionbio(&own, true)?;
+            // Or else the task could not open `/dev/stdout`.
+            if rustix::process::geteuid().is_root() {
+                fchown(&other, Some(owner.uid.0), None)?;
+            }
+            Ok((Some(own), Some(other)))
+        };
+        let (mut own, mut other) = (Self::default(), Self::default());
+        if let Some(pty) = &task.pty {
+            let (master, terminal) = sys::open_pty(pty.size)?;
+            (own.stdin, own.stdout) = (Some(master.try_clone()?), Some(master.try_clone()?));
+            (own.terminal, other.terminal) = pair(master, terminal)?;
+            return Ok((own, other));
+        }
+        let output = || io::pipe().and_then(|(reader, writer)| pair(reader.into(), writer.into()));
+        if task.stdin == Input::Pipe {
+            let (reader, writer) = io::pipe()?;
+            (own.stdin, other.stdin) = pair(writer.into(), reader.into())?;
+        }
+        if task.stdout == Output::Pipe {
+            (own.stdout, other.stdout) = output()?;
+        }
+        if task.stderr == Output::Pipe {
+            (own.stderr, other.stderr) = output()?;
+        }
+        Ok((own, other))
+    }
+}
+
+pub fn become_task(
+    task: &Task,
+    owner: &User,
+    dir: &AttemptDir,
+    trail: &Trail,
+    streams: &Streams,
+    reporter: &Reporter,
+) {
+    let ends = [&streams.stdin, &streams.stdout, &streams.stderr, &streams.terminal];
+    let keep: Vec<_> = ends.into_iter().flatten().chain([&reporter.0]).map(AsFd::as_fd).collect();
+    let prepared = enter(owner, dir, trail, &keep, task.umask, &task.work_dir)
+        .and_then(|()| connect(task, streams))
+        .and_then(|()| execute(task, dir));
+    match prepared {
+        Ok(error) => {
+            reporter.fail(&format!("execve(): {}: {}", task.program.display(), error.desc()));
+            sys::exit(error as i32)
+        }
+        Err(failure) => reporter.fail(&failure),
+    }
+}
+
+fn connect(task: &Task, streams: &Streams) -> Result<(), Failure> {
+    if let Some(terminal) = &streams.terminal {
+        return (rustix::process::ioctl_tiocsctty(terminal))
+            .and_then(|()| dup2_stdin(terminal))
+            .and_then(|()| dup2_stdout(stdin()))
+            .and_then(|()| dup2_stderr(stdin()))
+            .map_err(cannot("take its terminal"));
+    }
+    (streams.stdin.iter().try_for_each(dup2_stdin))
+        .and_then(|()| streams.stdout.iter().try_for_each(dup2_stdout))
+        .and_then(|()| streams.stderr.iter().try_for_each(dup2_stderr))
+        .map_err(cannot("take its pipes"))?;
+    if let Output::File { path, append } = &task.stdout {
+        (open_output(path, *append).and_then(|file| Ok(dup2_stdout(file)?)))
+            .map_err(cannot(format_args!("open the output file {path:?}")))?;
+    }
+    if let Output::File { path, append } = &task.stderr {
+        if task.stderr == task.stdout {
+            dup2_stderr(stdout()).map_err(io::Error::from)
+        } else {
+            open_output(path, *append).and_then(|file| Ok(dup2_stderr(file)?))
+        }
+        .map_err(cannot(format_args!("open the error file {path:?}")))?;
+    }
+    match &task.stdin {
+        Input::File(path) => open_input(path),
+        Input::None | Input::Pipe => Ok(()),
+    }
+}
+
+/// Returns why the program cannot be executed. The search is a shell's, on the task's own `PATH`.
+fn execute(task: &Task, dir: &AttemptDir) -> Result<Errno, Failure> {
+    let mut variables: BTreeMap<&[u8], &[u8]> =
+        task.environment.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())).collect();
+    if let Some(pty) = task.pty.as_ref().filter(|pty| !pty.term.is_empty()) {
+        variables.insert(b"TERM", pty.term.as_bytes());
+    }
+    let search = variables.get(&b"PATH"[..]).copied().unwrap_or(DEFAULT_PATH);
+    let environment =
+        command::with_node_variables(variables, dir).map_err(cannot("pass the environment"))?;
+    let words = [&task.program].into_iter().chain(&task.arguments);
+    let arguments: Result<Vec<_>, _> = words.map(|word| CString::new(word.as_bytes())).collect();
+    let arguments = arguments.map_err(cannot("pass the arguments"))?;
+
+    let mut failure = Errno::ENOENT;
+    for path in candidates(&task.program, search) {
+        let path = CString::new(path).map_err(cannot("pass the environment"))?;
+        let Err::<Infallible, _>(error) = nix::unistd::execve(&path, &arguments, &environment);
+        match error {
+            Errno::ENOENT | Errno::ENOTDIR => {}
+            Errno::EACCES => failure = error,
+            _ => return Ok(error),
+        }
+    }
+    Ok(failure)
+}
+
+/// As under Slurm, the working directory is tried after the `PATH`.
+fn candidates(program: &OsStr, search: &[u8]) -> Vec<Vec<u8>> {
+    let program = program.as_bytes();
+    if program.is_empty() || program.contains(&b'/') {
+        return vec![program.to_vec()];
+    }
+    let dirs = search.split(|&byte| byte == b':').chain([&b"."[..]]);
+    dirs.map(|dir| [if dir.is_empty() { b"." } else { dir }, b"/", program].concat()).collect()
+}

@@ -1,0 +1,215 @@
+//! Whoever is connected to the attempt's socket: steps, an interactive job's lifeline, and the agent.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::{Duration, Instant};
+
+use duly_core::{Exit, Uid};
+use duly_wire::step::server::Call;
+use duly_wire::step::{Event, MAX_TASKS, Request};
+use duly_wire::{Launch, StopOrder};
+use rustix::event::PollFlags;
+use rustix::net::sockopt::socket_peercred;
+
+use super::connection::Connection;
+use super::inbox::{Interests, Ready};
+use super::step::Step;
+use crate::launcher::{Job, Reach};
+use crate::process::Reaped;
+
+const MAX_CONNECTIONS: usize = 2048;
+/// Without it, running out of file descriptors would make the supervisor spin.
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+pub struct Callers {
+    listener: UnixListener,
+    paused_until: Option<Instant>,
+    owner: Uid,
+    /// They have not yet said what they want.
+    newcomers: Vec<Connection>,
+    probes: Vec<Connection>,
+    steps: Vec<Step>,
+    pub lifeline: Lifeline,
+    /// The latest, for those who come after it.
+    stop: Option<StopOrder>,
+}
+
+pub enum Lifeline {
+    Unwanted,
+    Awaited,
+    Held(Connection),
+    Released(Exit),
+    Dropped,
+}
+
+/// What becomes of a step that has asked to run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    Open,
+    Paused,
+    Closed,
+}
+
+impl Callers {
+    /// The agent passes the listening socket as the supervisor's standard output.
+    pub fn open(launch: &Launch) -> io::Result<Self> {
+        let socket = File::from(rustix::stdio::stdout().try_clone_to_owned()?);
+        if !socket.metadata()?.file_type().is_socket() {
+            return Err(io::Error::other("the agent has passed none"));
+        }
+        let spec = &launch.job.spec;
+        let is_held = spec.is_interactive && launch.share == 0;
+        Ok(Self {
+            listener: OwnedFd::from(socket).into(),
+            paused_until: None,
+            owner: spec.owner.uid,
+            newcomers: Vec::new(),
+            probes: Vec::new(),
+            steps: Vec::new(),
+            lifeline: if is_held { Lifeline::Awaited } else { Lifeline::Unwanted },
+            stop: None,
+        })
+    }
+
+    pub fn interests(&self) -> Interests<'_> {
+        let mut interests = Interests::new();
+        if self.paused_until.is_none() {
+            interests.push((self.listener.as_fd(), PollFlags::IN));
+        }
+        self.newcomers.iter().for_each(|newcomer| newcomer.interests(&mut interests));
+        self.steps.iter().for_each(|step| step.interests(&mut interests));
+        if let Lifeline::Held(link) = &self.lifeline {
+            link.interests(&mut interests);
+        }
+        interests
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.paused_until
+    }
+
+    pub fn serve(&mut self, job: &impl Job, ready: &Ready, admission: Admission) {
+        self.steps.iter_mut().for_each(|step| step.link.read(ready));
+        if let Lifeline::Held(link) = &mut self.lifeline {
+            link.read(ready);
+        }
+        for mut newcomer in std::mem::take(&mut self.newcomers) {
+            newcomer.read(ready);
+            match newcomer.next_call() {
+                Some(call) => self.admit(newcomer, call),
+                None if newcomer.is_closed() => {}
+                None => self.newcomers.push(newcomer),
+            }
+        }
+        for step in &mut self.steps {
+            match admission {
+                _ if !step.is_waiting() || step.link.is_closed() => {}
+                Admission::Open => step.start(job),
+                Admission::Paused => {}
+                Admission::Closed => step.link.refuse("the job is ending"),
+            }
+            step.serve(job, ready);
+        }
+        if let Lifeline::Held(link) = &mut self.lifeline {
+            match link.next_call() {
+                Some(Call::Release(exit)) => self.lifeline = Lifeline::Released(exit),
+                None if !link.is_closed() => {}
+                Some(_) | None => self.lifeline = Lifeline::Dropped,
+            }
+        }
+        self.paused_until.take_if(|until| *until <= Instant::now());
+        if ready.has(&self.listener) {
+            self.accept();
+        }
+    }
+
+    fn accept(&mut self) {
+        match self.listener.accept() {
+            Ok((stream, _)) => {
+                let is_allowed = self.is_allowed(&stream);
+                let mut newcomer = Connection::new(stream);
+                if !is_allowed {
+                    newcomer.refuse("only the job's owner may use it");
+                } else if self.newcomers.len() + self.steps.len() >= MAX_CONNECTIONS {
+                    newcomer.refuse(format!("a job may run {MAX_CONNECTIONS} steps on one node"));
+                } else {
+                    self.newcomers.push(newcomer);
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(_) => self.paused_until = Some(Instant::now() + PAUSE_AFTER_FAILED_ACCEPT),
+        }
+    }
+
+    fn is_allowed(&self, stream: &UnixStream) -> bool {
+        socket_peercred(stream).is_ok_and(|it| it.uid.is_root() || it.uid.as_raw() == self.owner.0)
+    }
+
+    fn admit(&mut self, mut link: Connection, call: Call) {
+        if let Some(order) = self.stop.filter(|_| call != Call::Probe) {
+            link.send(&Event::Stopping(order));
+        }
+        match call {
+            Call::Step(Request::Run(run)) if run.tasks.len() > MAX_TASKS => {
+                link.refuse(format!("a step may have {MAX_TASKS} tasks on one node"));
+            }
+            Call::Step(Request::Run(run)) => self.steps.push(Step::new(run, link)),
+            Call::Hold if matches!(self.lifeline, Lifeline::Awaited) => {
+                self.lifeline = Lifeline::Held(link);
+            }
+            Call::Hold => link.refuse("the job is not waiting here for a command to hold it"),
+            Call::Probe => self.probes.push(link),
+            Call::Step(_) | Call::Release(_) => link.refuse("nothing runs on this link"),
+        }
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    pub fn has_probes(&self) -> bool {
+        !self.probes.is_empty()
+    }
+
+    pub fn answer_probes(&mut self) {
+        self.probes.drain(..).for_each(Connection::answer_probe);
+    }
+
+    pub fn note_exit(&mut self, job: &impl Job, child: &Reaped) {
+        self.steps.iter_mut().any(|step| step.note_exit(job, child));
+    }
+
+    /// To every step, or to the one with this number.
+    pub fn signal(&self, job: &impl Job, signal: i32, number: Option<u32>) {
+        let steps = self.steps.iter().filter(|step| number.is_none_or(|it| it == step.number));
+        job.signal(signal, Reach::Tasks(&steps.flat_map(Step::pids).collect::<Vec<_>>()));
+    }
+
+    /// It leaves at once, so that `srun` hears before it is signalled itself.
+    pub fn tell_of_stop(&mut self, order: StopOrder) {
+        self.stop = Some(order);
+        for link in self.links() {
+            link.send(&Event::Stopping(order));
+            link.flush();
+        }
+    }
+
+    /// Sends what can be sent, kills the steps whose links have closed, and drops those that are over.
+    pub fn flush(&mut self, job: &impl Job) {
+        self.links().for_each(Connection::flush);
+        for step in self.steps.extract_if(.., |step| step.is_over()) {
+            step.signal(job, libc::SIGKILL);
+        }
+    }
+
+    fn links(&mut self) -> impl Iterator<Item = &mut Connection> {
+        let lifeline = match &mut self.lifeline {
+            Lifeline::Held(link) => Some(link),
+            _ => None,
+        };
+        self.steps.iter_mut().map(|step| &mut step.link).chain(lifeline)
+    }
+}
