@@ -4,7 +4,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use duly_core::*;
@@ -23,29 +22,18 @@ const MOST_BYTES: f64 = 1024.0;
 /// 64 cores each, and a quarter with 8 GPUs.
 fn cluster() -> Cluster {
     let node = |number| Node {
-        name: format!("n{number}").into(),
-        cpus: 64,
-        memory_mib: 256_000,
         pools: (number % 4 == 0)
             .then(|| Pool { name: GPU.into(), kind: None, count: 8 })
             .into_iter()
             .collect(),
-        features: Vec::new(),
+        ..Node::new(format!("n{number}").into(), 64, 256_000)
     };
     let partition = Partition {
-        name: "main".into(),
-        nodes: (0..NODES).map(NodeId).collect(),
         is_default: true,
-        max_time: Limit::Unlimited,
-        default_time: None,
+        ..Partition::new("main".into(), (0..NODES).map(NodeId).collect())
     };
     let nodes = (0..NODES).map(node).collect();
-    Cluster {
-        name: "bench".into(),
-        nodes,
-        partitions: vec![partition],
-        settings: Settings::default(),
-    }
+    Cluster::new("bench".into(), nodes, vec![partition])
 }
 
 /// 5% are wide and 20% use GPUs.
@@ -98,15 +86,11 @@ fn spec(user: u32) -> JobSpec {
         umask: 0o022,
     };
     let labels = [("submit-host", "login1"), ("submit-line", "sbatch train.sh")];
+    let owner = User { uid: Uid(user), gid: user, name: format!("user{user}").into() };
     JobSpec {
-        owner: User { uid: Uid(user), gid: user, name: format!("user{user}").into() },
-        name: "train.sh".into(),
-        account: None,
-        qos: None,
-        nice: 0,
-        begin: None,
         program: Some(Box::new(program)),
         labels: Labels::from_iter(labels),
+        ..JobSpec::new(owner, "train.sh".into())
     }
 }
 
@@ -162,8 +146,7 @@ impl Bench {
 
     fn draw(&mut self) -> Submission {
         let request = self.shapes[self.random.random_range(0..SHAPES)].clone();
-        let spec = Arc::new(spec(self.random.random_range(0..1000)));
-        Submission { key: None, spec, request, held: false, array: None, dependency: None }
+        Submission::new(spec(self.random.random_range(0..1000)), request)
     }
 
     fn admit(&self, submission: Submission) -> Fact {

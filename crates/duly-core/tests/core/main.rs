@@ -4,6 +4,7 @@ mod admission;
 mod arrays;
 mod control;
 mod dependencies;
+mod fair_share;
 mod oracle;
 mod placement;
 mod policies;

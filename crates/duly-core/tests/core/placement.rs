@@ -78,7 +78,7 @@ fn a_waiting_job_shows_its_least_size() {
     let mut world = World::new(mixed(), "easy");
     let id =
         world.submit(job(3, 1).held().asking(|it| (it.min_nodes, it.max_nodes) = (2, Some(3))));
-    let size = Size { nodes: 2, tasks: 3, cpus: 3, memory_mib: 0, gpus: 0 };
+    let size = Size { nodes: 2, tasks: 3, cpus: 3, memory_mib: 0, gpus: 0, billing: 3 };
     assert_eq!(world.state.view(id).unwrap().size, size);
 }
 

@@ -18,7 +18,7 @@ pub fn names(names: &[&str]) -> Vec<Name> {
 }
 
 pub fn node(name: &str, cpus: u32) -> Node {
-    Node { name: name.into(), cpus, memory_mib: 8000, pools: Vec::new(), features: Vec::new() }
+    Node::new(name.into(), cpus, 8000)
 }
 
 pub fn pool(name: &str, kind: Option<&str>, count: u64) -> Pool {
@@ -27,11 +27,8 @@ pub fn pool(name: &str, kind: Option<&str>, count: u64) -> Pool {
 
 pub fn partition(name: &str, nodes: std::ops::Range<u32>) -> Partition {
     Partition {
-        name: name.into(),
-        nodes: nodes.map(NodeId).collect(),
         is_default: name == "main",
-        max_time: Limit::Unlimited,
-        default_time: None,
+        ..Partition::new(name.into(), nodes.map(NodeId).collect())
     }
 }
 
@@ -39,7 +36,7 @@ pub fn partition(name: &str, nodes: std::ops::Range<u32>) -> Partition {
 pub fn cluster(nodes: Vec<Node>) -> Cluster {
     let partitions = vec![partition("main", 0..nodes.len() as u32)];
     let settings = Settings { margins: Margins::NONE, ..Settings::default() };
-    Cluster { name: "test".into(), nodes, partitions, settings }
+    Cluster { settings, ..Cluster::new("test".into(), nodes, partitions) }
 }
 
 /// Nodes `n1`, `n2` and so on.
@@ -54,27 +51,9 @@ pub fn gres(name: &str, kind: Option<&str>, count: u64, per: Per) -> GresRequest
 /// One of Alice's jobs.
 pub fn job(tasks: u32, minutes: i64) -> Submission {
     let owner = User { uid: ALICE.uid, gid: 100, name: "alice".into() };
-    let (account, qos, labels) = (None, None, Labels::default());
-    let spec = JobSpec {
-        owner,
-        name: "job".into(),
-        account,
-        qos,
-        nice: 0,
-        begin: None,
-        program: None,
-        labels,
-    };
     let limit = Some(Limit::Finite(Span::minutes(minutes)));
     let request = Request { tasks: Some(tasks), limit, ..Request::default() };
-    Submission {
-        key: None,
-        spec: Arc::new(spec),
-        request,
-        held: false,
-        array: None,
-        dependency: None,
-    }
+    Submission::new(JobSpec::new(owner, "job".into()), request)
 }
 
 pub trait Adjust: Sized {
@@ -127,6 +106,7 @@ pub struct World {
     pub now: Time,
     pub next_pass: Option<Time>,
     pub history: Vec<JobView>,
+    pub checks_images: bool,
     pub reasons: BTreeMap<JobId, StartReason>,
 }
 
@@ -140,7 +120,8 @@ impl World {
         let mut facts = admit::configure(&state, cluster, policy).unwrap();
         facts.extend((0..nodes).map(|node| Fact::NodeReady(NodeId(node))));
         let (history, reasons) = Default::default();
-        let mut world = Self { state, now: Time(0), next_pass: None, history, reasons };
+        let mut world =
+            Self { state, now: Time(0), next_pass: None, history, checks_images: true, reasons };
         world.happen(facts);
         world
     }
@@ -156,7 +137,9 @@ impl World {
                     self.reasons.insert(started.job, started.reason);
                 }
             }
-            assert_eq!(self.restored(), self.state);
+            if self.checks_images {
+                assert_eq!(self.restored(), self.state);
+            }
             if self.next_pass != Some(self.now) {
                 return;
             }
