@@ -101,7 +101,7 @@ impl<'s> Reasons<'s> {
         if !self.fits_idle(shape, takes_work) {
             let nodes =
                 shape.scopes.iter().flat_map(|scope| &site.partition(scope.partition).nodes);
-            let only_required = shape.required.len() >= shape.spread.max_nodes as usize;
+            let only_required = !shape.required.iter().all(|node| takes_work(*node));
             let is_of_use = |node: NodeId| {
                 shape.fit(site.class_of(node)).is_some()
                     && !shape.excludes(node)
