@@ -8,7 +8,8 @@ use duly_core::Caller;
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{
-    Backend, Context, Names, Report, Sacct, Scontrol, Sinfo, Squeue, Trouble,
+    Backend, Context, Names, Report, Sacct, Sacctmgr, Scontrol, Sinfo, Sprio, Squeue, Sshare,
+    Trouble,
 };
 use duly_slurm::sbatch::{CommandLine, Surroundings};
 use duly_slurm::scancel::Order;
@@ -37,9 +38,12 @@ impl Command<'_, '_> {
             ("sbatch", _) => self.sbatch(),
             ("scancel", _) => self.scancel(),
             ("scontrol", _) => self.report::<Scontrol>(),
+            ("sacctmgr", _) => self.report::<Sacctmgr>(),
             ("squeue", _) => self.report::<Squeue>(),
             ("sinfo", _) => self.report::<Sinfo>(),
             ("sacct", _) => self.report::<Sacct>(),
+            ("sshare", _) => self.report::<Sshare>(),
+            ("sprio", _) => self.report::<Sprio>(),
             ("duly", [verb, rest @ ..]) if verb == "card" => self.card(rest).map_err(Stop::from),
             (command, arguments) => {
                 let verb =

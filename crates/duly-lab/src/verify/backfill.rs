@@ -23,7 +23,8 @@ impl Books {
             let Some(run) = job.run.as_ref().filter(|run| run.suspension.is_none()) else {
                 continue;
             };
-            let (rank, release_by) = (self.site.rank(job), run.release_by);
+            let (rank, release_by) =
+                (self.site.rank(job, run.allocation.partition), run.release_by);
             for &(position, amount) in &run.claims {
                 let first_slot = self.stock.counters[position].slots.first_key_value();
                 if first_slot.is_some_and(|((start, _), _)| *start < release_by) {
@@ -84,29 +85,25 @@ impl Books {
         amount: u64,
         time: Time,
     ) -> Option<JobId> {
-        let holder = self.jobs.get(&holder).filter(|job| job.run.is_none())?;
-        let rank = self.site.rank(holder);
-        let stays = |id: JobId| {
-            self.running(id).is_ok_and(|(job, run)| {
-                !self.site.may_preempt(holder, job, run)
-                    || run.ran_by(time) < self.site.guaranteed_runtime(job)
-            })
+        let rank = self.rank_of_holder(holder)?;
+        let is_passer = |it: &&Newcomer| {
+            rank < it.rank
+                && it.release_by > time
+                && !self.may_go(it.rank.job, time, [holder].iter())
         };
-        let passers = || {
-            newcomers
-                .iter()
-                .filter(|it| rank < it.rank && it.release_by > time && stays(it.rank.job))
-        };
+        let passers = || newcomers.iter().filter(is_passer);
         let best_passer = passers().map(|it| it.rank).min()?;
+        // One job's victim may leave room for another's slot too.
+        let stays = |id| {
+            passers().any(|it| it.rank.job == id) || !self.may_go(id, time, self.queue.slots.keys())
+        };
         let running = counter.releases.iter().filter(|((at, id), _)| *at > time && stays(*id));
         // Under preemption, one slot may count on taking the place of another.
         let shares_with_slots = self.site.cluster.settings.preemption.by.is_none();
         let other_slots =
             counter.slots.range(..=(time, JobId::MAX)).filter(|((_, id), (end, _))| {
-                let outranks = |job| self.site.rank(job) < best_passer;
-                let other =
-                    self.jobs.get(id).filter(|job| job.id != holder.id && job.run.is_none());
-                shares_with_slots && *end > time && other.is_some_and(outranks)
+                let outranks = self.rank_of_holder(*id).is_some_and(|other| other < best_passer);
+                shares_with_slots && *end > time && *id != holder && outranks
             });
         let amounts =
             running.map(|(_, amount)| *amount).chain(other_slots.map(|(_, (_, amount))| *amount));
@@ -114,5 +111,18 @@ impl Books {
         let passed: u128 = passers().map(|it| u128::from(it.amount)).sum();
         (needed > counter.capacity && needed.saturating_sub(passed) <= counter.capacity)
             .then_some(best_passer.job)
+    }
+
+    fn rank_of_holder(&self, id: JobId) -> Option<Rank> {
+        Some(self.site.rank(self.waiting(id).ok()?, self.queue.slots.get(&id)?.partition))
+    }
+
+    /// Whether one of the holders may have preempted the running job by `time`.
+    fn may_go<'a>(&self, id: JobId, time: Time, holders: impl Iterator<Item = &'a JobId>) -> bool {
+        let Ok((job, run)) = self.running(id) else { return true };
+        let mut holders = holders.filter_map(|id| self.jobs.get(id));
+        self.site.cluster.settings.preemption.by.is_some()
+            && run.ran_by(time) >= self.site.guaranteed_runtime(job)
+            && holders.any(|holder| self.site.may_preempt(holder, job, run))
     }
 }

@@ -70,8 +70,10 @@ impl Books {
             }
             Fact::NodeReady(node) => self.node(*node)?.is_ready = true,
             Fact::NodeLost(node) => self.node(*node)?.is_ready = false,
-            Fact::NodeClosed { node, .. } => self.node(*node)?.is_closed = true,
-            Fact::NodeOpened { node, .. } => self.node(*node)?.is_closed = false,
+            Fact::NodeClosed { node, closure } => {
+                self.node(*node)?.closed_for = Some(closure.reason.clone())
+            }
+            Fact::NodeOpened { node, .. } => self.node(*node)?.closed_for = None,
             Fact::Submitted(submitted) => self.submit(submitted)?,
             Fact::TasksSplit { from, tasks, job } => self.split(*from, tasks, *job)?,
             Fact::Held { job, .. } => {
@@ -117,7 +119,7 @@ impl Books {
                 self.pass.started.push(*job);
                 self.alter_run(*job, |run| {
                     (run.suspension, run.release_by) = (None, *release_by);
-                    run.suspended_for = run.suspended_for + pause;
+                    (run.was_suspended, run.suspended_for) = (true, run.suspended_for + pause);
                 })?;
             }
             Fact::Requeued { job, .. } => {

@@ -48,15 +48,16 @@ impl Books {
         if self.check_eligible(job).is_err() {
             return Claim::Passed;
         }
-        let mut is_limited = false;
+        let (mut is_limited, preempts) = (false, site.cluster.settings.preemption.by.is_some());
         for bound in limits::bounds(site, &job.spec, partition) {
-            // Jobs that hold slots count against a limit too.
+            // Jobs that hold slots count against a limit too, as do tasks whose victims are leaving.
             let used = self.tally.used(&bound);
             match bound.measure {
                 Measure::SubmittedJobs => {}
                 Measure::RunningJobs if used >= bound.most.into() => return Claim::Passed,
                 Measure::RunningJobs
-                    if used + (self.queue.slots.len() as u128) < bound.most.into() => {}
+                    if !preempts && used + (self.queue.slots.len() as u128) < bound.most.into() => {
+                }
                 _ => is_limited = true,
             }
         }
@@ -69,6 +70,7 @@ impl Books {
         let is_unclear = is_limited
             || follows_a_start
             || self.suspended > 0
+            || partition.tier < site.tier_of(request)
             || !site.reservations.is_empty()
             || request.reservation.is_some()
             || request.switches.is_some()

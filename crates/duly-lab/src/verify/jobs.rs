@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use duly_core::{
-    Allocation, Dependency, JobId, JobSpec, Request, Slot, Span, Suspension, TaskSet, Time,
+    Allocation, Dependency, JobId, JobSpec, PartitionId, Request, Slot, Span, Suspension, TaskSet,
+    Time,
 };
 
 use super::site::{Rank, Site};
@@ -31,6 +32,7 @@ pub struct Run {
     pub allocation: Allocation,
     pub claims: Claims,
     pub suspension: Option<Suspension>,
+    pub was_suspended: bool,
     /// In suspensions that are over.
     pub suspended_for: Span,
 }
@@ -98,23 +100,27 @@ impl Stock {
 pub struct Queue {
     /// Held jobs are left out.
     pub lines: Vec<BTreeSet<Rank>>,
-    pub slots: HashMap<JobId, (Time, Claims)>,
+    pub slots: HashMap<JobId, HeldSlot>,
+}
+
+pub struct HeldSlot {
+    pub partition: PartitionId,
+    start: Time,
+    claims: Claims,
 }
 
 impl Queue {
     pub fn join(&mut self, site: &Site, job: &Job) {
         if job.run.is_none() && !job.is_held {
-            let rank = site.rank(job);
             for partition in site.partitions_of(&job.request) {
-                self.lines[partition.index()].insert(rank);
+                self.lines[partition.index()].insert(site.rank(job, partition));
             }
         }
     }
 
     pub fn leave(&mut self, site: &Site, job: &Job) {
-        let rank = site.rank(job);
         for partition in site.partitions_of(&job.request) {
-            self.lines[partition.index()].remove(&rank);
+            self.lines[partition.index()].remove(&site.rank(job, partition));
         }
     }
 
@@ -130,18 +136,21 @@ impl Queue {
         for &(position, amount) in &claims {
             stock.counters[position].slots.insert((slot.start, job), (slot.start + window, amount));
         }
-        self.slots.insert(job, (slot.start, claims));
+        self.slots.insert(
+            job,
+            HeldSlot { partition: slot.allocation.partition, start: slot.start, claims },
+        );
     }
 
     pub fn drop_slot(&mut self, stock: &mut Stock, job: JobId) {
-        let Some((start, claims)) = self.slots.remove(&job) else { return };
+        let Some(HeldSlot { start, claims, .. }) = self.slots.remove(&job) else { return };
         for (position, _) in claims {
             stock.counters[position].slots.remove(&(start, job));
         }
     }
 
     pub fn drop_slots(&mut self, stock: &mut Stock) {
-        for (position, _) in self.slots.drain().flat_map(|(_, (_, claims))| claims) {
+        for (position, _) in self.slots.drain().flat_map(|(_, held)| held.claims) {
             stock.counters[position].slots.clear();
         }
     }

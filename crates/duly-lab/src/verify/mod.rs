@@ -16,7 +16,7 @@ mod start;
 mod stock;
 
 use books::Books;
-use duly_core::{Entry, Fact};
+use duly_core::Entry;
 
 /// Any further ones are left out.
 pub const MAX_VIOLATIONS: usize = 1000;
@@ -91,20 +91,8 @@ impl Verifier {
             }
         }
         books.check_preemptors_gain();
-        // These change the ranks or the queue that the rest of the pass had to go by.
-        let moves_queue = |fact: &Fact| {
-            matches!(
-                fact,
-                Fact::Reranked { .. }
-                    | Fact::SwitchWaitEnded { .. }
-                    | Fact::Unreserved { .. }
-                    | Fact::Ended { .. }
-            )
-        };
-        if !entry.facts.iter().any(moves_queue) {
-            books.check_backfill();
-            books.check_first_blocked();
-        }
+        books.check_backfill();
+        books.check_first_blocked();
         books.pass.started.clear();
         books.pass.partitions.clear();
 

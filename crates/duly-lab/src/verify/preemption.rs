@@ -1,5 +1,7 @@
 //! The rules for taking resources from a running job.
 
+use std::collections::BTreeSet;
+
 use duly_core::{JobId, PreemptBy, PreemptMode, Span};
 
 use super::jobs::{Job, Run};
@@ -53,8 +55,14 @@ impl Books {
     }
 
     pub(super) fn check_preemptors_gain(&mut self) {
+        if self.pass.preemptions.is_empty() {
+            return;
+        }
+        // An array's task starts under an id of its own.
+        let origin = |id: &JobId| self.jobs.get(id).map(|job| job.origin);
+        let started: BTreeSet<_> = self.pass.started.iter().filter_map(origin).collect();
         for (victim, by) in self.pass.preemptions.drain(..) {
-            let runs = self.jobs.get(&by).is_some_and(|job| job.run.is_some());
+            let runs = origin(&by).is_some_and(|origin| started.contains(&origin));
             if !runs && !self.queue.slots.contains_key(&by) {
                 let message = format!(
                     "job {victim} is preempted for job {by}, which neither starts nor has a slot"

@@ -138,9 +138,10 @@ pub fn could_fit(site: &Site, request: &Request, partition: &Partition) -> Optio
     // Each node that will do: whether it was named, and the most tasks that it takes.
     let mut rooms = Vec::new();
     for id in &partition.nodes {
-        let (node, state) = (site.cluster.nodes.get(id.index())?, site.nodes[id.index()]);
-        let is_usable =
-            state.is_ready && !state.is_closed && !request.excluded_nodes.contains(&node.name);
+        let (node, state) = (site.cluster.nodes.get(id.index())?, &site.nodes[id.index()]);
+        let is_usable = state.is_ready
+            && state.closed_for.is_none()
+            && !request.excluded_nodes.contains(&node.name);
         if is_usable && request.features.allow(&node.features) && takes(request, node, least) {
             let (mut low, mut high) = (least, most);
             while low < high {

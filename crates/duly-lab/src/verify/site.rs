@@ -23,10 +23,11 @@ pub struct Rank {
     pub job: JobId,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct NodeState {
     pub is_ready: bool,
-    pub is_closed: bool,
+    /// The reason, while it is drained or down.
+    pub closed_for: Option<Name>,
     /// The switch that it is plugged into.
     pub switch: Option<usize>,
 }
@@ -69,11 +70,15 @@ impl Site {
     pub fn configure(&mut self, cluster: &Arc<Cluster>) -> Arc<Cluster> {
         let carry = |node: &Node| {
             let was = self.node_id(&node.name).map(NodeId::index);
-            let state = was.map(|was| self.nodes[was]).unwrap_or_default();
-            let was_declared =
-                was.is_some_and(|was| self.cluster.nodes[was].declared_closed.is_some());
-            let closes = node.declared_closed.is_some() && !was_declared;
-            NodeState { is_closed: state.is_closed || closes, switch: None, ..state }
+            let state = was.map(|was| self.nodes[was].clone()).unwrap_or_default();
+            let was_declared = was.and_then(|was| self.cluster.nodes[was].declared_closed.as_ref());
+            // What an operator did stands, unless the configuration newly says otherwise.
+            let closed_for = match (was_declared, &node.declared_closed) {
+                (old, Some(new)) if old != Some(new) => Some(new.1.clone()),
+                (Some((_, old)), None) => state.closed_for.filter(|reason| reason != old),
+                _ => state.closed_for,
+            };
+            NodeState { is_ready: state.is_ready, closed_for, switch: None }
         };
         self.nodes = cluster.nodes.iter().map(carry).collect();
         for (position, switch) in cluster.switches.iter().enumerate() {
@@ -140,10 +145,14 @@ impl Site {
         self.partitions_of(request).map(|id| self.partition(id).tier).max().unwrap_or(0)
     }
 
-    pub fn rank(&self, job: &Job) -> Rank {
+    /// A job has a rank in each of its partitions.
+    pub fn rank(&self, job: &Job, partition: PartitionId) -> Rank {
         let by_qos = self.cluster.settings.preemption.by == Some(PreemptBy::Qos);
         let depth = job.spec.qos.as_ref().filter(|_| by_qos).and_then(|it| self.depths.get(it));
-        let merit = (self.tier_of(&job.request), depth.copied().unwrap_or(0), job.priority);
+        // A job that has been suspended goes on ahead of all that wait with its tier and depth.
+        let was_suspended = job.run.as_ref().is_some_and(|run| run.was_suspended);
+        let priority = if was_suspended { u32::MAX } else { job.priority };
+        let merit = (self.partition(partition).tier, depth.copied().unwrap_or(0), priority);
         Rank { merit: Reverse(merit), origin: job.origin, job: job.id }
     }
 

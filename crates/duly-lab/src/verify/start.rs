@@ -35,6 +35,7 @@ impl Books {
             allocation: allocation.clone(),
             claims,
             suspension: None,
+            was_suspended: false,
             suspended_for: Default::default(),
         };
         self.alter(*id, |job| {
@@ -79,8 +80,8 @@ impl Books {
             return Err(format!("partition {} is down", partition.name));
         }
         allocation.shares.iter().map(|share| share.node.index()).try_for_each(|node| {
-            let (name, state) = (&self.site.cluster.nodes[node].name, self.site.nodes[node]);
-            match (state.is_ready, state.is_closed) {
+            let (name, state) = (&self.site.cluster.nodes[node].name, &self.site.nodes[node]);
+            match (state.is_ready, state.closed_for.is_some()) {
                 (_, true) => Err(format!("node {name} is closed")),
                 (false, _) => Err(format!("node {name} is lost")),
                 _ => Ok(()),
@@ -109,7 +110,8 @@ impl Books {
         for (name, other) in &self.site.reservations {
             let reservation = &other.reservation;
             let is_excused = job.request.reservation.as_ref().is_some_and(|own| {
-                own == name || overlaps || reservation.may_overlap || reservation.is_maintenance
+                own == name
+                    || (!reservation.is_maintenance && (overlaps || reservation.may_overlap))
             });
             let is_met =
                 reservation.occurrence_after(self.now).is_some_and(|(start, _)| start < end);
