@@ -12,9 +12,12 @@ mod options;
 mod reference;
 mod reservations;
 mod sacct;
+mod sacctmgr;
 mod scontrol;
 mod sinfo;
+mod sprio;
 mod squeue;
+mod sshare;
 mod tres;
 
 use std::ffi::OsString;
@@ -31,9 +34,12 @@ pub use context::{Context, Names};
 pub use engine::{acts, harmless};
 pub use reference::reference;
 pub use sacct::{Sacct, SavedRun};
+pub use sacctmgr::Sacctmgr;
 pub use scontrol::Scontrol;
 pub use sinfo::Sinfo;
+pub use sprio::Sprio;
 pub use squeue::Squeue;
+pub use sshare::Sshare;
 
 use crate::Failure;
 use crate::options::Stop;

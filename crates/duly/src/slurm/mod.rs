@@ -10,18 +10,21 @@ pub mod session;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use duly_slurm::report::{Scontrol, Sinfo, Squeue};
+use duly_slurm::report::{Sacctmgr, Scontrol, Sinfo, Sprio, Squeue, Sshare};
 
 /// Takes the arguments after the command's name.
 pub type Command = fn(Vec<OsString>) -> ExitCode;
 
 pub const COMMANDS: &[(&str, Command)] = &[
     ("sacct", sacct::run),
+    ("sacctmgr", report::run::<Sacctmgr>),
     ("salloc", interactive::salloc::run),
     ("sbatch", sbatch::run),
     ("scancel", scancel::run),
     ("scontrol", report::run::<Scontrol>),
     ("sinfo", report::run::<Sinfo>),
+    ("sprio", report::run::<Sprio>),
     ("squeue", report::run::<Squeue>),
     ("srun", interactive::srun::run),
+    ("sshare", report::run::<Sshare>),
 ];

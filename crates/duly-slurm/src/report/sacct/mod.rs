@@ -209,7 +209,7 @@ fn read_format(asked: &Asked) -> Result<Format<JobRow>, Failure> {
     Err(failure.because("sacct --helpformat lists the fields"))
 }
 
-fn read_frame(asked: &Asked) -> Frame {
+pub(super) fn read_frame(asked: &Asked) -> Frame {
     let parsable = asked.typed().filter(|(key, _)| matches!(key, Key::Parsable | Key::Parsable2));
     parsable.last().map_or(Frame::Ruled, |(key, _)| Frame::Delimited {
         delimiter: asked.last(Key::Delimiter).unwrap_or_else(|| "|".to_owned()),

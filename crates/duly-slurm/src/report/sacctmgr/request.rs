@@ -1,0 +1,275 @@
+//! Reads the words of a command: its verb, its entity, its conditions and its settings.
+
+use std::collections::BTreeSet;
+
+use duly_core::{Name, Registry};
+
+use super::error;
+use super::settings::Setting;
+use crate::Failure;
+
+const MAX_NAME_BYTES: usize = 64;
+const MAX_NAMES: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Add,
+    Modify,
+    Delete,
+    Show,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entity {
+    Account,
+    Association,
+    Cluster,
+    Qos,
+    Resource,
+    User,
+}
+
+/// An empty list chooses everything.
+#[derive(Default)]
+pub struct Choice {
+    pub accounts: Vec<Name>,
+    pub users: Vec<Name>,
+    pub qos: Vec<Name>,
+    pub clusters: Vec<Name>,
+    pub parents: Vec<Name>,
+    pub default_accounts: Vec<Name>,
+    pub organizations: Vec<Name>,
+    pub with_associations: bool,
+    pub with_sub_accounts: bool,
+    pub without_inherited: bool,
+    pub as_tree: bool,
+    pub format: Vec<String>,
+}
+
+pub struct Request {
+    pub verb: Verb,
+    pub entity: Entity,
+    pub choice: Choice,
+    pub settings: Vec<Setting>,
+}
+
+pub fn abbreviates(word: &str, full: &str, fewest_letters: usize) -> bool {
+    word.len() >= fewest_letters.min(full.len())
+        && full.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
+
+pub fn allows(chosen: &[Name], name: &Name) -> bool {
+    chosen.is_empty() || chosen.contains(name)
+}
+
+pub fn unquoted(text: &str) -> &str {
+    let within = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    within('"').or_else(|| within('\'')).unwrap_or(text)
+}
+
+/// A list with commas, without repeats.
+pub fn read_names(text: &str) -> Result<Vec<Name>, Failure> {
+    let mut seen = BTreeSet::new();
+    let names = text.split(',').map(|it| unquoted(it.trim())).filter(|it| !it.is_empty());
+    let names: Vec<_> = names.filter(|it| seen.insert(*it)).take(MAX_NAMES + 1).collect();
+    if names.len() > MAX_NAMES {
+        return Err(error(format!("A list has at most {MAX_NAMES} names")));
+    }
+    let is_plain = |c: char| c.is_alphanumeric() || "_-.@$+".contains(c);
+    let is_bad = |name: &&&str| name.len() > MAX_NAME_BYTES || !name.chars().all(is_plain);
+    match names.iter().find(is_bad) {
+        Some(name) => Err(error(format!("Invalid name '{}'", shown(name))).because(format!(
+            "a name has up to {MAX_NAME_BYTES} letters, digits and any of _-.@$+"
+        ))),
+        None => Ok(names.into_iter().map(Name::from).collect()),
+    }
+}
+
+/// Typed text, as an error may repeat it.
+pub fn shown(text: &str) -> String {
+    let start: String = text.chars().take(2 * MAX_NAME_BYTES).collect();
+    crate::report::engine::harmless(&start).into_owned()
+}
+
+/// Says that a name is not among the known, and which is nearest.
+pub fn no_such<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a Name>) -> String {
+    let nearest = known.min_by_key(|known| strsim::osa_distance(name, known));
+    let nearest = nearest.map(|it| format!("; the nearest is {it:?}")).unwrap_or_default();
+    format!("there is no {what} {name:?}{nearest}")
+}
+
+impl Request {
+    pub fn read(words: &[&str]) -> Result<Self, Failure> {
+        let verb = read_verb(words.first().copied())?;
+        let entity = read_entity(verb, words.get(1).copied().unwrap_or_default())?;
+        let mut request = Self { verb, entity, choice: Choice::default(), settings: Vec::new() };
+        let mut is_setting = false;
+        for word in words.iter().skip(2) {
+            let is = |keyword| word.eq_ignore_ascii_case(keyword);
+            match word.split_once('=').map(|(key, value)| (key, unquoted(value))) {
+                None if is("where") => is_setting = false,
+                None if is("set") && verb != Verb::Show => is_setting = verb == Verb::Modify,
+                None if is_setting => return Err(Setting::unknown(word)),
+                None if verb == Verb::Show && request.choice.read_switch(word) => {}
+                None => _ = request.choose("name", word)?,
+                Some((key, value)) if !is_setting && request.choose(key, value)? => {}
+                Some((key, value)) if is_setting || verb == Verb::Add => {
+                    request.settings.push(Setting::read(entity, key, value)?);
+                }
+                Some(_) => {
+                    let failure = Failure::new(1, format!(" Unknown condition: {}", shown(word)));
+                    return Err(failure.then(" Use keyword 'set' to modify value"));
+                }
+            }
+        }
+        request.check().map(|()| request)
+    }
+
+    /// Says whether the key is a condition.
+    fn choose(&mut self, key: &str, value: &str) -> Result<bool, Failure> {
+        use Entity::*;
+        let (choice, entity, is_new) = (&mut self.choice, self.entity, self.verb == Verb::Add);
+        let is = |full, fewest| abbreviates(key, full, fewest);
+        let is_own = |own| entity == own && is("names", 1);
+        let has_members = matches!(entity, Account | Association | User);
+        if self.verb == Verb::Show && is("format", 1) {
+            choice.format.push(value.to_owned());
+            return Ok(true);
+        }
+        let names_account = is_own(Account) || is_own(Association) || is("accounts", 1);
+        let list = if has_members && (names_account || is("acct", 4)) {
+            &mut choice.accounts
+        } else if is_own(User) || (has_members && is("users", 1) && (entity == User || !is_new)) {
+            choice.users.extend(read_names(value)?);
+            return Ok(true);
+        } else if is_own(Cluster) || (entity != Qos && is("clusters", 1)) {
+            &mut choice.clusters
+        } else if is_own(Qos) || (is("qoslevel", 1) && (entity == Qos || !is_new)) {
+            &mut choice.qos
+        } else if is_new || !has_members {
+            return Ok(false);
+        } else if is("parent", 4) {
+            &mut choice.parents
+        } else if entity == User && is("defaultaccount", 8) {
+            &mut choice.default_accounts
+        } else if entity == Account && is("organizations", 1) {
+            choice.organizations.extend(value.to_lowercase().split(',').map(Name::from));
+            return Ok(true);
+        } else {
+            return Ok(false);
+        };
+        list.extend(read_names(&value.to_lowercase())?);
+        Ok(true)
+    }
+
+    fn check(&self) -> Result<(), Failure> {
+        let Choice { accounts, users, qos, clusters, parents, .. } = &self.choice;
+        let Choice { default_accounts, organizations, .. } = &self.choice;
+        let conditions = [accounts, users, qos, clusters, parents, default_accounts, organizations];
+        let chooses_all = conditions.iter().all(|list| list.is_empty());
+        let names = self.own_names();
+        let text = match self.verb {
+            Verb::Add if names.is_empty() => " Need name of what to add.",
+            Verb::Delete if names.is_empty() && accounts.is_empty() => {
+                " No conditions given to remove, not executing."
+            }
+            Verb::Modify if self.settings.is_empty() => " You didn't give me anything to set",
+            Verb::Modify if chooses_all && self.entity != Entity::Cluster => {
+                " You didn't set any conditions with 'WHERE'."
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::new(1, text))
+    }
+
+    fn own_names(&self) -> &[Name] {
+        match self.entity {
+            Entity::User => &self.choice.users,
+            Entity::Qos => &self.choice.qos,
+            Entity::Cluster => &self.choice.clusters,
+            _ => &self.choice.accounts,
+        }
+    }
+
+    /// Why a change found nothing, if it is because of a name.
+    pub fn unknown_name(&self, registry: &Registry) -> Option<String> {
+        fn among<V>(
+            what: &str,
+            names: &[Name],
+            known: &std::collections::BTreeMap<Name, V>,
+        ) -> Option<String> {
+            let unknown = names.iter().find(|name| !known.contains_key(*name))?;
+            Some(no_such(what, unknown, known.keys()))
+        }
+        among("account", &self.choice.accounts, &registry.accounts)
+            .or_else(|| among("user", &self.choice.users, &registry.users))
+            .or_else(|| among("QOS", &self.choice.qos, &registry.qos))
+    }
+}
+
+impl Choice {
+    /// Says whether the word is a switch.
+    fn read_switch(&mut self, word: &str) -> bool {
+        let is = |full, fewest| abbreviates(word, full, fewest);
+        let switch = if is("withassociations", 5) {
+            &mut self.with_associations
+        } else if is("withsubaccounts", 5) {
+            &mut self.with_sub_accounts
+        } else if is("woplimits", 4) || is("withrawqoslevel", 5) {
+            &mut self.without_inherited
+        } else if is("tree", 4) {
+            &mut self.as_tree
+        } else {
+            // There are no coordinators, and nothing that was deleted is kept.
+            return is("withcoordinators", 5) || is("withdeleted", 5);
+        };
+        *switch = true;
+        true
+    }
+
+    pub fn has_cluster(&self, own: &str) -> bool {
+        self.clusters.is_empty() || self.clusters.iter().any(|it| it.eq_ignore_ascii_case(own))
+    }
+}
+
+fn read_verb(word: Option<&str>) -> Result<Verb, Failure> {
+    const ADVICE: &str = "sacctmgr takes one command: add, modify, delete or show";
+    let word = word.ok_or_else(|| error("No command given").because(ADVICE))?;
+    let verbs = [
+        ("add", 3, Verb::Add),
+        ("create", 3, Verb::Add),
+        ("modify", 1, Verb::Modify),
+        ("update", 1, Verb::Modify),
+        ("delete", 3, Verb::Delete),
+        ("remove", 3, Verb::Delete),
+        ("show", 3, Verb::Show),
+        ("list", 3, Verb::Show),
+    ];
+    let found = verbs.into_iter().find(|(full, fewest, _)| abbreviates(word, full, *fewest));
+    let unknown = || Failure::new(1, format!("invalid keyword: {}", shown(word))).because(ADVICE);
+    found.map(|(.., verb)| verb).ok_or_else(unknown)
+}
+
+fn read_entity(verb: Verb, word: &str) -> Result<Entity, Failure> {
+    let entities = [
+        ("accounts", 2, Entity::Account),
+        ("acct", 4, Entity::Account),
+        ("users", 1, Entity::User),
+        ("qos", 1, Entity::Qos),
+        ("clusters", 2, Entity::Cluster),
+        ("associations", 2, Entity::Association),
+        ("tres", 3, Entity::Resource),
+    ];
+    let (command, count, choices) = match verb {
+        Verb::Add => ("add", 5, "account, user or qos"),
+        Verb::Modify => ("modify", 5, "account, user, qos or cluster"),
+        Verb::Delete => ("delete", 4, "account, user or qos"),
+        Verb::Show => ("list", 7, "account, user, association, qos, cluster or tres"),
+    };
+    let mut fitting = entities.into_iter().take(count);
+    let found = fitting.find(|(full, fewest, _)| abbreviates(word, full, *fewest));
+    found.map(|(.., entity)| entity).ok_or_else(|| {
+        Failure::new(1, format!("No valid entity in {command} command"))
+            .because(format!("Duly can {command} {choices}, and not \"{}\"", shown(word)))
+    })
+}
