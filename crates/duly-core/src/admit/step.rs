@@ -74,14 +74,14 @@ pub enum StepRefusal {
     Finished,
     #[error("the job is somebody else's")]
     NotPermitted,
-    #[error("the job is waiting or suspended")]
+    #[error("the job has not started")]
     NotRunning,
     /// The job could not hold it even with no other step.
     #[error("the step needs {asked} {what}, and its job can give it {held}")]
     TooLarge { what: StepAmount, asked: u64, held: u64 },
     #[error("{0} is not one of the job's nodes, or is excluded")]
     ForeignNode(Name),
-    #[error("other steps are using what it needs")]
+    #[error("other steps are using what it needs, or the job is suspended")]
     Busy,
     #[error("a job runs at most {MAX_STEPS} steps")]
     TooManySteps,
@@ -147,6 +147,7 @@ pub fn lay_out(job: &JobView, now: Time, request: &StepRequest) -> Result<Step, 
     let run = match (&job.phase, &job.run) {
         (Phase::Running, Some(run)) => run,
         (Phase::Stopping { .. } | Phase::Ended(_), _) => return Err(StepRefusal::Finished),
+        (Phase::Suspended(_), _) => return Err(StepRefusal::Busy),
         _ => return Err(StepRefusal::NotRunning),
     };
     let number = u32::try_from(run.steps.len()).unwrap_or(MAX_STEPS);

@@ -1,5 +1,7 @@
 //! Numbering a step's tasks, and what each is told of its place.
 
+use std::collections::BTreeMap;
+
 use duly_core::{GpuSet, JobView, Name, Step, StepShare};
 
 use super::{Route, Srun};
@@ -122,6 +124,8 @@ pub(super) fn plan(srun: &Srun, job: &JobView, step: &Step, cluster: &str) -> Ve
     let arrangement = &srun.arrangement;
     let mut common = arrangement.environment.clone();
     common.extend(step_variables(arrangement, job, step, cluster));
+    let job_shares = job.run.iter().flat_map(|run| &run.shares);
+    let job_gpus: BTreeMap<_, _> = job_shares.map(|share| (&share.node, share.gpus)).collect();
     let nodes = (0..).zip(&step.shares).zip(arrangement.ranks(&step.shares));
     let plan = |((node_id, share), ranks): ((u32, &StepShare), Vec<u32>)| {
         let mut here = Variables::default();
@@ -134,6 +138,8 @@ pub(super) fn plan(srun: &Srun, job: &JobView, step: &Step, cluster: &str) -> Ve
             here.set(&["SLURM_STEP_GPUS"], list(share.gpus.iter()));
             here.set(&["SLURM_GPUS_ON_NODE"], share.gpus.len());
         }
+        let of_job = job_gpus.get(&share.node).filter(|gpus| !gpus.is_empty());
+        here.set_some("SLURM_JOB_GPUS", of_job.map(|gpus| list(gpus.iter())));
         let task = |(local_id, rank)| {
             let mut own = Variables::default();
             own.set(&["SLURM_PROCID"], rank);

@@ -138,6 +138,7 @@ fn what_each_task_is_told() {
             ("CUDA_VISIBLE_DEVICES of -N1 -n3 --gpu-bind=map_gpu:1,0", "2|0|2"),
             ("CUDA_VISIBLE_DEVICES of -n1 --gres=none", "-"),
             ("CUDA_VISIBLE_DEVICES of -n1 --exact -G1; -n1 --exact -G1", "2"),
+            ("SLURM_JOB_GPUS of -n1 -G1", "0,2"),
             ("A of -n1 --export=A=b", "b"),
         ],
     );

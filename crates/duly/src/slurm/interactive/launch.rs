@@ -140,6 +140,7 @@ impl<'a> Wiring<'a> {
             Route::Nothing => return Ok(Input::None),
             Route::Own(path) => return Ok(Input::File(path.clone())),
             _ if self.source.is_some() => return Ok(Input::Pipe),
+            Route::Shared(path) if path.is_dir() => Err(rustix::io::Errno::ISDIR.into()),
             Route::Shared(path) => File::open(path),
             Route::Srun => duplicate(io::stdin()),
         };

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -123,7 +123,15 @@ pub fn relay_input(source: File, mut readers: Vec<Reader>) {
     let mut piece = vec![0; MAX_INPUT_BYTES];
     while !readers.is_empty() {
         let read = patiently(&source, PollFlags::IN, || (&source).read(&mut piece));
-        let Some(count) = read.ok().filter(|count| *count > 0) else { break };
+        let count = match read {
+            Ok(0) => break,
+            Ok(count) => count,
+            Err(_) if source.is_terminal() => break,
+            Err(error) => {
+                session::say(format!("srun: error: Unable to read the tasks' input: {error}"));
+                break;
+            }
+        };
         readers.retain(|reader| reader.link.send(Request::Input(piece[..count].to_vec())).is_ok());
         readers.retain(|reader| reader.taken.recv().is_ok());
     }

@@ -51,6 +51,7 @@ fn find(desk: &mut Desk, id: JobId) -> Result<JobView, Failure> {
     // It has ended, it never was, or the controller is away. This call tells which.
     let lookup = desk.ask(move |client| client.wait(id, Until::Started))?;
     match desk.inbox.finish(&lookup, None).map_err(|_| withdrawn(id))? {
+        Ok(records) if records.is_empty() => Err(refused(StepRefusal::UnknownJob)),
         Ok(records) => {
             let job = records.into_iter().find(|job| job.id == id && job.ending().is_none());
             job.ok_or_else(|| refused(StepRefusal::Finished))
@@ -106,10 +107,14 @@ fn create(
         }
     };
     let mut verdict = ask(request.clone(), None)?;
-    if verdict == Err(StepRefusal::Busy) && patience.is_none_or(|it| it > NO_PATIENCE) {
-        desk.inform(format!(
-            "Job {id} step creation temporarily disabled, retrying (Requested nodes are busy)"
-        ));
+    let hindrance = match verdict {
+        Err(StepRefusal::Busy) => Some("Requested nodes are busy"),
+        // A script goes on for a moment after its suspension is recorded, and must not fail for it.
+        Err(StepRefusal::NotRunning) => Some("Requested operation is presently disabled"),
+        _ => None,
+    };
+    if let Some(cause) = hindrance.filter(|_| patience.is_none_or(|it| it > NO_PATIENCE)) {
+        desk.inform(format!("Job {id} step creation temporarily disabled, retrying ({cause})"));
         let deadline = patience.map(|patience| Instant::now() + patience);
         verdict = ask(StepRequest { wait: true, ..request }, deadline)?;
         if verdict.is_ok() {
