@@ -3,34 +3,103 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::*;
+use duly_lab::Verifier;
 use duly_store::Store;
+use duly_wire::Attempt;
 
 use crate::disk::Disk;
-use crate::node::Node;
+use crate::events;
+use crate::node::{Node, Process};
 use crate::work::Script;
 
-/// The processes that really run never hold more than a node has, or pass an array's throttle.
+/// The processes that really run never hold more than a node or the cluster has, or pass an array's
+/// throttle. No job has two attempts at once.
 pub fn nothing_is_over_allocated(cluster: &Cluster, nodes: &[Node], now: Time) {
-    let processes = nodes.iter().flat_map(|node| node.attempts.values()).filter(|it| it.ends > now);
-    let jobs: Vec<&JobView> = processes.filter_map(|process| process.job.as_ref()).collect();
-    for node in &cluster.nodes {
-        let shares = jobs.iter().flat_map(|job| &job.run.as_ref().unwrap().shares);
-        let shares: Vec<_> = shares.filter(|share| share.node == node.name).collect();
-        assert!(shares.iter().map(|share| share.cpus).sum::<u32>() <= node.cpus);
-        assert!(shares.iter().map(|share| share.memory_mib).sum::<u64>() <= node.memory_mib);
-        let pools = || shares.iter().flat_map(|share| &share.pools);
-        for pool in &node.pools {
-            let held = pools().filter(|held| (&held.name, &held.kind) == (&pool.name, &pool.kind));
-            assert!(held.map(|held| held.count).sum::<u64>() <= pool.count);
+    let mut jobs = BTreeMap::<JobId, (Attempt, &JobView)>::new();
+    for node in nodes {
+        let declared = cluster.nodes.iter().find(|it| it.name == node.name).unwrap();
+        node_is_not_over_allocated(
+            declared,
+            &node.counted(now).map(|(_, it)| it).collect::<Vec<_>>(),
+        );
+        for (attempt, process) in node.counted(now) {
+            let other = jobs.insert(attempt.job, (attempt, process.job.as_ref().unwrap()));
+            assert!(other.is_none_or(|(other, _)| other == attempt), "{attempt:?} has a twin");
         }
-        let devices: BTreeSet<_> = shares.iter().flat_map(|share| share.gpus.iter()).collect();
-        let gpus: u64 = pools().filter(|held| *held.name == *GPU).map(|held| held.count).sum();
-        assert_eq!(devices.len() as u64, gpus, "a GPU is shared");
     }
-    for array in jobs.iter().filter_map(|job| job.array.as_ref()) {
-        let running = jobs.iter().filter(|job| job.origin() == array.id).count();
+    let jobs = || jobs.values().map(|(_, job)| job);
+    let licences = jobs().flat_map(|job| &job.request.licences).map(|(_, count)| count);
+    assert!(licences.sum::<u64>() <= cluster.licences[0].count, "too many licences are in use");
+    for array in jobs().filter_map(|job| job.array.as_ref()) {
+        let running = jobs().filter(|job| job.origin() == array.id).count();
         assert!(array.throttle.is_none_or(|most| running <= most as usize));
     }
+}
+
+/// A suspended process keeps all but its CPUs, and the GPUs that a hook has freed.
+fn node_is_not_over_allocated(node: &duly_core::Node, processes: &[&Process]) {
+    let shares = |holds: fn(&Process) -> bool| {
+        processes.iter().filter(move |it| holds(it)).map(|it| it.share().unwrap())
+    };
+    let jobs = || processes.iter().flat_map(|it| &it.job).map(|job| job.id).collect::<Vec<_>>();
+    let cpus: u32 = shares(|it| !it.is_suspended).map(|share| share.cpus).sum();
+    assert!(cpus <= node.cpus, "{} runs {cpus} CPUs, for {:?}", node.name, jobs());
+    assert!(shares(|_| true).map(|share| share.memory_mib).sum::<u64>() <= node.memory_mib);
+    let mut gpus = 0;
+    for pool in &node.pools {
+        let is_gpu = *pool.name == *GPU;
+        let holders = if is_gpu { shares(|it| !it.has_lent_gpus) } else { shares(|_| true) };
+        let held = holders.flat_map(|share| &share.pools);
+        let held = held.filter(|held| (&held.name, &held.kind) == (&pool.name, &pool.kind));
+        let count: u64 = held.map(|held| held.count).sum();
+        assert!(count <= pool.count, "{} holds {count} of {pool:?}", node.name);
+        gpus += if is_gpu { count } else { 0 };
+    }
+    let devices: BTreeSet<_> =
+        shares(|it| !it.has_lent_gpus).flat_map(|it| it.gpus.iter()).collect();
+    assert_eq!(devices.len() as u64, gpus, "a GPU is shared");
+}
+
+/// An operator who sets down a node that is out of touch gives up on what runs there.
+pub fn excuse_abandoned(before: &State, after: &State, nodes: &mut [Node]) {
+    let closures = [before, after].into_iter().flat_map(|state| {
+        let down =
+            state.header().closures.into_iter().filter(|(_, it)| it.kind == ClosureKind::Down);
+        down.map(|(id, _)| &state.cluster().nodes[id.index()].name)
+    });
+    for name in closures.filter(|name| !after.is_ready(after.node_id(name).unwrap())) {
+        let attempts = |state: &State| -> BTreeSet<_> {
+            let jobs = state.jobs_on(state.node_id(name).unwrap());
+            jobs.map(|job| Attempt { job: job.id, number: job.run.as_ref().unwrap().attempt })
+                .collect()
+        };
+        let node = nodes.iter_mut().find(|node| node.name == *name).unwrap();
+        node.excused.extend(attempts(before).difference(&attempts(after)));
+    }
+}
+
+/// A job that is to end before a node has heard of its suspension is only told to stop.
+pub fn excuse_unsuspended(state: &State, attempt: Attempt, node: &mut Node) {
+    let run = state.job(attempt.job).and_then(|job| job.run.as_ref());
+    if run.is_some_and(|run| run.suspension.is_some())
+        && node.attempts.get(&attempt).is_some_and(|it| !it.is_suspended)
+    {
+        node.excused.insert(attempt);
+    }
+}
+
+/// The whole journal keeps every rule of `duly verify`. Returns the events in it.
+pub fn the_journal_is_sound(disk: &Disk) -> Vec<&'static str> {
+    let (mut verifier, mut state, mut seen) = (Verifier::default(), State::default(), Vec::new());
+    for entry in disk.entries(1, usize::MAX).unwrap() {
+        verifier.check(&entry);
+        for fact in &entry.facts {
+            seen.extend(events::of_fact(&state, fact));
+            state.apply(entry.at, fact).unwrap();
+        }
+    }
+    assert_eq!(verifier.finish(), []);
+    seen
 }
 
 /// A state that was read back from the store at some step, and has followed the journal since.
@@ -57,14 +126,16 @@ impl Shadow {
 }
 
 /// Every task of every acknowledged job is in history once, with the result that its node saw.
-/// Nothing else is there, so a retry made no second job and a refusal made none.
+/// Nothing else is there but their earlier attempts, so a retry made no second job and a refusal
+/// made none.
 pub fn everything_is_accounted_for(
     disk: &Disk,
     accepted: &BTreeMap<JobId, Submission>,
     nodes: &[Node],
 ) -> Vec<JobView> {
-    let history =
-        disk.finished(&JobQuery { ended_since: Some(Time::MIN), ..JobQuery::default() }).unwrap();
+    let query = JobQuery { ended_since: Some(Time::MIN), ..JobQuery::default() };
+    let history = disk.finished(&query).unwrap();
+    let attempts = disk.finished(&JobQuery { earlier_attempts: true, ..query }).unwrap();
     let indexes =
         |set: Option<&TaskSet>| set.map_or(vec![None], |set| set.iter().map(Some).collect());
     let tasks = |id, set| indexes(set).into_iter().map(move |index| (id, index));
@@ -77,36 +148,74 @@ pub fn everything_is_accounted_for(
         accepted.iter().flat_map(|(id, job)| tasks(*id, job.array.as_ref().map(|it| &it.indexes)));
     assert_eq!(found, expected.collect::<Vec<_>>());
 
-    let mut started = BTreeMap::<JobId, Script>::new();
-    for (attempt, script) in nodes.iter().flat_map(|node| &node.starts) {
-        assert!(started.insert(attempt.job, *script).is_none(), "{attempt:?} started twice");
+    let mut started = BTreeMap::<Attempt, Vec<(&Name, Option<Script>)>>::new();
+    for node in nodes {
+        for (attempt, script) in &node.starts {
+            let starts = started.entry(*attempt).or_default();
+            assert!(starts.iter().all(|(on, _)| **on != node.name), "{attempt:?} started twice");
+            starts.push((&node.name, *script));
+        }
     }
     for job in &history {
-        let (ending, script) = (job.ending().unwrap(), started.remove(&job.id));
-        match ending.outcome {
-            Outcome::Completed | Outcome::Failed => {
-                let script = script.expect("it ran");
-                assert_eq!(ending.exit, Exit { code: script.exit_code, signal: 0 });
-                assert_eq!(ending.outcome == Outcome::Completed, script.exit_code == 0);
-                assert!(ending.at - job.run.as_ref().unwrap().started >= script.runs);
-            }
-            Outcome::TimedOut => {
-                assert!(Limit::Finite(script.unwrap().runs) > job.request.time_limit())
-            }
-            Outcome::Cancelled { .. } => {}
-            Outcome::DependencyFailed => assert_eq!(script, None),
-            Outcome::LaunchFailed | Outcome::NodeFailed => panic!("job {} was lost", job.id),
-        }
-        if let Some(run) = &job.run {
-            assert!(job.spec.begin.is_none_or(|begin| begin <= run.started));
-            dependency_held(job, run.started, &accepted[&job.origin()], &history);
-        }
+        let restarts = attempts.iter().filter(|it| it.id == job.id).map(|it| it.restarts);
+        assert!(restarts.eq(0..=job.restarts), "job {} lacks an attempt", job.id);
+    }
+    for job in &attempts {
+        let Some(run) = &job.run else {
+            assert_eq!(job.status(), Status::Cancelled);
+            continue;
+        };
+        let attempt = Attempt { job: job.id, number: run.attempt };
+        let starts = started.remove(&attempt).unwrap_or_default();
+        let mut scripts = starts.iter().filter_map(|(_, script)| *script);
+        let script = scripts.next();
+        assert_eq!(scripts.next(), None, "the script of {attempt:?} started twice");
+        assert!(
+            script.is_none() || starts.len() == run.shares.len(),
+            "{attempt:?} started in part"
+        );
+        result_is_true(job, script, nodes.iter().any(|node| node.timeouts.contains(&attempt)));
+        assert!(job.spec.begin.is_none_or(|begin| begin <= run.started));
+        dependency_held(job, run.started, &accepted[&job.origin()], &history, &attempts);
     }
     assert_eq!(started, BTreeMap::new(), "these ran, and are not in history");
     history
 }
 
-fn dependency_held(job: &JobView, start: Time, submission: &Submission, history: &[JobView]) {
+/// `job` is an attempt that the controller started.
+fn result_is_true(job: &JobView, script: Option<Script>, has_timed_out: bool) {
+    let (ending, run) = (job.ending().unwrap(), job.run.as_ref().unwrap());
+    let cause = run.stop.map(|stop| stop.cause);
+    match ending.outcome {
+        Outcome::Completed | Outcome::Failed => {
+            let script = script.expect("it ran");
+            assert_eq!(ending.exit, Exit { code: script.exit_code, signal: 0 });
+            assert_eq!(ending.outcome == Outcome::Completed, script.exit_code == 0);
+            assert!(ending.at - run.started >= script.runs);
+        }
+        Outcome::TimedOut => assert!(has_timed_out, "no node saw job {} time out", job.id),
+        Outcome::Cancelled { .. } => {}
+        Outcome::Preempted { by } => {
+            assert!(matches!(cause, Some(StopCause::Preempted { by: it, .. }) if it == by))
+        }
+        Outcome::Requeued(told) => {
+            assert_eq!(cause, Some(told), "job {} was lost", job.id);
+            assert_eq!(job.spec.requeue, Some(true));
+        }
+        Outcome::NodeFailed if cause == Some(StopCause::NodeDown) => {}
+        Outcome::DependencyFailed | Outcome::LaunchFailed | Outcome::NodeFailed => {
+            panic!("job {} was lost: {ending:?}", job.id)
+        }
+    }
+}
+
+fn dependency_held(
+    job: &JobView,
+    start: Time,
+    submission: &Submission,
+    history: &[JobView],
+    attempts: &[JobView],
+) {
     let Some(dependency) =
         submission.dependency.as_ref().filter(|it| it.singleton || !it.terms.is_empty())
     else {
@@ -131,7 +240,8 @@ fn dependency_held(job: &JobView, start: Time, submission: &Submission, history:
         match term.condition {
             Condition::Begun(delay) => {
                 let begun = |it: &JobView| {
-                    it.run.as_ref().map_or(it.ending().unwrap().at, |run| run.started)
+                    let first = attempts.iter().find(|attempt| attempt.id == it.id).unwrap();
+                    first.run.as_ref().map_or(it.ending().unwrap().at, |run| run.started)
                 };
                 targets.iter().all(|it| begun(it) + delay <= start)
             }

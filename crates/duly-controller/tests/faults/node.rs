@@ -1,101 +1,204 @@
 //! A model of an agent and its supervisors. Its attempts are on disk, and outlive the agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use duly_core::{Exit, JobView, Limit, Name, Span, Time};
-use duly_wire::{Attempt, Cause, Finished, Hello, Order, OrderKind};
+use duly_core::{Exit, JobView, Limit, Name, PreemptMode, ShareView, Span, Time};
+use duly_wire::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report};
+use duly_wire::{StopOrder, StopReason};
 
 use crate::work::Script;
 
+/// From TERM, or from a checkpoint's signal, until the processes are gone.
+const DYING: Span = Span::seconds(2);
+
+/// One node's part of an attempt.
 pub struct Process {
     /// An attempt that was stopped before its launch came has none.
     pub job: Option<JobView>,
-    pub ends: Time,
-    pub cause: Cause,
-    pub exit: Exit,
+    position: usize,
+    /// How it ends if it is left alone, and after how much more time on its clock.
+    fate: Option<(Span, Cause, Exit)>,
+    /// Absent until it begins, and while it is suspended.
+    clock_started: Option<Time>,
+    has_begun: bool,
+    stopped: Time,
+    pub is_suspended: bool,
+    pub has_lent_gpus: bool,
+    has_said_up: bool,
     is_reported: bool,
+}
+
+impl Process {
+    fn unlaunched(stopped: Time) -> Self {
+        Self {
+            job: None,
+            position: 0,
+            fate: None,
+            clock_started: None,
+            has_begun: false,
+            stopped,
+            is_suspended: false,
+            has_lent_gpus: false,
+            has_said_up: false,
+            is_reported: false,
+        }
+    }
+
+    fn new(launch: Launch, script: Option<Script>) -> Self {
+        let timeout = match launch.job.request.time_limit() {
+            Limit::Finite(limit) if script.is_none_or(|script| limit < script.runs) => {
+                Some((limit + launch.grace, Cause::TimedOut, Exit { code: 0, signal: 9 }))
+            }
+            _ => None,
+        };
+        let exit =
+            script.map(|it| (it.runs, Cause::Exited, Exit { code: it.exit_code, signal: 0 }));
+        let (job, position) = (Some(launch.job), launch.share as usize);
+        Self { job, position, fate: timeout.or(exit), ..Self::unlaunched(Time::MAX) }
+    }
+
+    pub fn share(&self) -> Option<&ShareView> {
+        Some(&self.job.as_ref()?.run.as_ref().unwrap().shares[self.position])
+    }
+
+    fn is_alive(&self, now: Time) -> bool {
+        self.end().0 > now
+    }
+
+    fn end(&self) -> (Time, Cause, Exit) {
+        let own = self.clock_started.zip(self.fate);
+        own.map(|(since, (left, cause, exit))| (since + left, cause, exit))
+            .filter(|(at, ..)| *at <= self.stopped)
+            .unwrap_or((self.stopped, Cause::Stopped, Exit { code: 0, signal: 15 }))
+    }
+
+    /// Brings its clock in line with whether it runs.
+    fn set_clock(&mut self, now: Time) {
+        if let (Some(since), Some((left, ..))) = (self.clock_started, &mut self.fate) {
+            *left = (since + *left) - now;
+        }
+        self.clock_started = (self.has_begun && !self.is_suspended).then_some(now);
+    }
+
+    fn stop(&mut self, order: StopOrder, now: Time) {
+        let checkpoints = !self.is_suspended
+            && matches!(order.reason, StopReason::Preempted { mode: PreemptMode::Checkpoint, .. });
+        let grace = if checkpoints { Span::ZERO } else { order.grace };
+        self.stopped = self.stopped.min(now + grace + DYING);
+    }
 }
 
 pub struct Node {
     pub name: Name,
     pub attempts: BTreeMap<Attempt, Process>,
-    /// Every launch that started a process, with its script.
-    pub starts: Vec<(Attempt, Script)>,
+    /// Every launch that started a supervisor, with the script if it was to run here.
+    pub starts: Vec<(Attempt, Option<Script>)>,
+    /// The attempts that reached their time limit here.
+    pub timeouts: Vec<Attempt>,
+    /// The attempts whose resources the controller knowingly gives away while they may be in use.
+    pub excused: BTreeSet<Attempt>,
     forgotten_as_of: u64,
 }
 
 impl Node {
     pub fn new(name: Name) -> Self {
-        Self { name, attempts: BTreeMap::new(), starts: Vec::new(), forgotten_as_of: 0 }
+        let (starts, timeouts) = (Vec::new(), Vec::new());
+        Self {
+            name,
+            attempts: BTreeMap::new(),
+            starts,
+            timeouts,
+            excused: BTreeSet::new(),
+            forgotten_as_of: 0,
+        }
     }
 
     pub fn crash_agent(&mut self) {
         self.forgotten_as_of = 0;
     }
 
-    pub fn hello(&mut self, now: Time) -> Hello {
-        self.attempts.values_mut().for_each(|process| process.is_reported = false);
-        let running =
-            self.attempts.iter().filter(|(_, it)| it.ends > now).map(|(attempt, _)| *attempt);
-        Hello { node: self.name.clone(), running: running.collect(), ended: self.news(now) }
+    /// What the controller answers for.
+    pub fn counted(&self, now: Time) -> impl Iterator<Item = (Attempt, &Process)> {
+        self.alive(now).filter(|(attempt, _)| !self.excused.contains(attempt))
     }
 
-    pub fn news(&mut self, now: Time) -> Vec<Finished> {
-        let ended = self.attempts.iter_mut().filter(|(_, it)| it.ends <= now && !it.is_reported);
-        let report = |(attempt, process): (&Attempt, &mut Process)| {
+    fn alive(&self, now: Time) -> impl Iterator<Item = (Attempt, &Process)> {
+        self.attempts.iter().filter(move |(_, it)| it.is_alive(now)).map(|(id, it)| (*id, it))
+    }
+
+    pub fn hello(&mut self, now: Time) -> Hello {
+        for process in self.attempts.values_mut() {
+            (process.has_said_up, process.is_reported) = (false, false);
+        }
+        let running = self.alive(now).map(|(attempt, _)| attempt).collect();
+        Hello { node: self.name.clone(), running, ended: self.ends(now) }
+    }
+
+    pub fn news(&mut self, now: Time) -> Vec<Report> {
+        let mut reports: Vec<_> = self.ends(now).into_iter().map(Report::Finished).collect();
+        for (attempt, process) in &mut self.attempts {
+            if process.position > 0 && process.is_alive(now) && !process.has_said_up {
+                process.has_said_up = true;
+                reports.push(Report::Up(*attempt));
+            }
+        }
+        reports
+    }
+
+    fn ends(&mut self, now: Time) -> Vec<Finished> {
+        let ended = self.attempts.iter_mut().filter(|(_, it)| !it.is_alive(now) && !it.is_reported);
+        let report = |(&attempt, process): (&Attempt, &mut Process)| {
             process.is_reported = true;
-            let Process { ends, cause, exit, .. } = *process;
-            Finished { attempt: *attempt, ago: now - ends, cause, exit, usage: None, note: None }
+            let (at, cause, exit) = process.end();
+            self.timeouts.extend((cause == Cause::TimedOut).then_some(attempt));
+            Finished { attempt, ago: now - at, cause, exit, usage: None, note: None }
         };
         ended.map(report).collect()
     }
 
     pub fn obey(&mut self, order: Order, now: Time) {
-        let stopped = |job, ends| Process {
-            job,
-            ends,
-            cause: Cause::Stopped,
-            exit: Exit { code: 0, signal: 15 },
-            is_reported: false,
-        };
         match order.kind {
-            OrderKind::Launch(launch) => {
-                if order.as_of < self.forgotten_as_of || self.attempts.contains_key(&launch.attempt)
-                {
-                    return;
-                }
-                let script = Script::decode(&launch.script);
-                let (ends, cause, exit) = match launch.job.request.time_limit() {
-                    Limit::Finite(limit) if limit < script.runs => {
-                        (now + limit + launch.grace, Cause::TimedOut, Exit { code: 0, signal: 9 })
-                    }
-                    _ => (
-                        now + script.runs,
-                        Cause::Exited,
-                        Exit { code: script.exit_code, signal: 0 },
-                    ),
-                };
-                self.starts.push((launch.attempt, script));
-                let process =
-                    Process { job: Some(launch.job), ends, cause, exit, is_reported: false };
-                self.attempts.insert(launch.attempt, process);
+            OrderKind::Launch(launch) if order.as_of >= self.forgotten_as_of => {
+                self.launch(*launch, now)
             }
-            OrderKind::Stop(attempt) => {
-                let process = self.attempts.entry(attempt).or_insert_with(|| stopped(None, now));
-                let gone = now + Span::seconds(2);
-                if process.ends > gone {
-                    *process = stopped(process.job.take(), gone);
-                }
+            OrderKind::Launch(_) | OrderKind::Signal(..) => {}
+            OrderKind::Begin(attempt) => self.change(attempt, now, |it| it.has_begun = true),
+            OrderKind::Stop(attempt, order) => {
+                self.attempts.entry(attempt).or_insert_with(|| Process::unlaunched(now));
+                self.change(attempt, now, |it| it.stop(order, now));
             }
-            OrderKind::Signal(..) => {}
+            OrderKind::Suspend(attempt, hooks) => self.change(attempt, now, |it| {
+                it.has_lent_gpus |= !it.is_suspended && hooks.is_some();
+                it.is_suspended = true;
+            }),
+            OrderKind::Resume(attempt) => self.change(attempt, now, |it| {
+                (it.is_suspended, it.has_lent_gpus) = (false, false);
+            }),
             OrderKind::Forget(attempt) => {
-                let forgotten = self.attempts.remove(&attempt);
-                assert!(
-                    forgotten.is_none_or(|it| it.ends <= now),
-                    "{attempt:?} is forgotten as it runs"
-                );
+                let runs = self.attempts.remove(&attempt).is_some_and(|it| it.is_alive(now));
+                assert!(!runs, "{attempt:?} is forgotten as it runs");
                 self.forgotten_as_of = self.forgotten_as_of.max(order.as_of);
             }
+        }
+    }
+
+    fn launch(&mut self, launch: Launch, now: Time) {
+        let attempt = launch.attempt;
+        if self.attempts.contains_key(&attempt) {
+            return;
+        }
+        let script = (launch.share == 0).then(|| Script::decode(&launch.script));
+        let process = Process::new(launch, script);
+        assert_eq!(process.share().unwrap().node, self.name);
+        self.starts.push((attempt, script));
+        self.attempts.insert(attempt, process);
+        self.change(attempt, now, |it| it.has_begun = script.is_some());
+    }
+
+    fn change(&mut self, attempt: Attempt, now: Time, change: impl FnOnce(&mut Process)) {
+        if let Some(process) = self.attempts.get_mut(&attempt).filter(|it| it.is_alive(now)) {
+            change(process);
+            process.set_clock(now);
         }
     }
 }

@@ -1,14 +1,18 @@
-//! Random clusters, jobs and commands.
+//! Random jobs, steps and commands.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use duly_controller::Call;
+use duly_core::admit::step::StepRequest;
 use duly_core::*;
 use duly_store::blob_id;
-use duly_wire::SubmitRequest;
+use duly_wire::{StepEnd, SubmitRequest};
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
+
+use crate::site::{ACCOUNTS, LICENCE, QOS, RESERVATIONS, USERS, pick};
 
 /// All that a model job does.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,47 +31,6 @@ impl Script {
     }
 }
 
-pub fn cluster(random: &mut ChaCha8Rng) -> Cluster {
-    let count = random.random_range(1..=5);
-    let node = |number| Node {
-        name: format!("n{number}").into(),
-        cpus: random.random_range(2..=8),
-        memory_mib: 1000 * random.random_range(2..=8),
-        pools: [(GPU, "a100"), ("disk", "ssd"), (GPU, "v100")]
-            .map(|(name, kind)| Pool {
-                name: name.into(),
-                kind: Some(kind.into()),
-                count: random.random_range(0..=2),
-            })
-            .into(),
-        features: Vec::new(),
-    };
-    let nodes = (0..count).map(node).collect();
-    let partition = |name: &str, first| Partition {
-        name: name.into(),
-        nodes: (first..count).map(NodeId).collect(),
-        is_default: first == 0 && name == "all",
-        max_time: Limit::Unlimited,
-        default_time: None,
-    };
-    let partitions = vec![partition("all", 0), partition("upper", count / 2)];
-    Cluster { name: "model".into(), nodes, partitions, settings: Settings::default() }
-}
-
-/// A shipped policy, or another mix of their parts.
-pub fn policy(random: &mut ChaCha8Rng) -> Policy {
-    let shipped: Vec<_> = Policy::shipped_names().collect();
-    if random.random_ratio(2, 3) {
-        return Policy::shipped(shipped.choose(random).unwrap()).unwrap();
-    }
-    let order = ["submission", "shortest-limit"].choose(random).unwrap();
-    let (slots, persist) = (["1", "3", "'all'"].choose(random).unwrap(), random.random::<bool>());
-    let text = format!(
-        "name = 'mix'\nqueue.order = '{order}'\nplan = {{ slots = {slots}, persist = {persist} }}"
-    );
-    Policy::parse(&text).unwrap()
-}
-
 fn request(random: &mut ChaCha8Rng) -> Request {
     let mut request = Request {
         tasks: random.random_ratio(3, 4).then(|| random.random_range(1..=6)),
@@ -76,16 +39,31 @@ fn request(random: &mut ChaCha8Rng) -> Request {
             .then(|| Limit::Finite(Span::minutes(random.random_range(1..=6)))),
         cpus_per_task: random.random_range(1..=2),
         exclusive: random.random_ratio(1, 10),
-        memory: *[Memory::Unspecified, Memory::PerCpu(700), Memory::PerNode(1500), Memory::All]
-            .choose(random)
-            .unwrap(),
+        memory: *[
+            Memory::Unspecified,
+            Memory::PerCpu(300),
+            Memory::PerCpu(700),
+            Memory::PerNode(1500),
+            Memory::All,
+        ]
+        .choose(random)
+        .unwrap(),
+        licences: random
+            .random_ratio(1, 8)
+            .then(|| (LICENCE.into(), random.random_range(1..=2)))
+            .into_iter()
+            .collect(),
+        reservation: random.random_ratio(1, 10).then(|| RESERVATIONS[0].into()),
         ..Request::default()
     };
-    let partitions: [&[&str]; 4] = [&[], &[], &["upper"], &["upper", "all"]];
+    let partitions: [&[&str]; 6] =
+        [&[], &[], &["upper"], &["upper", "all"], &["urgent"], &["all", "urgent"]];
     request.partitions =
         partitions.choose(random).unwrap().iter().map(|name| Name::from(*name)).collect();
     if random.random_ratio(1, 5) {
         (request.min_nodes, request.max_nodes) = (2, Some(random.random_range(2..=3)));
+        let max_wait = random.random::<bool>().then_some(Span::seconds(20));
+        request.switches = random.random::<bool>().then_some(Switches { count: 1, max_wait });
     }
     if random.random_ratio(1, 3) {
         let kind = [None, None, Some("a100"), Some("v100")].choose(random).unwrap().map(Name::from);
@@ -140,17 +118,20 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
         append_output: false,
         umask: 0o022,
     };
+    let user = random.random_range(0..USERS.len());
+    let owner = User { uid: Uid(user as u32 + 1), gid: 1, name: USERS[user].into() };
+    let warning = Warning { signal: Signal { number: 10, scope: SignalScope::Script }, lead_s: 15 };
     let spec = JobSpec {
-        owner: User { uid: Uid(random.random_range(1..=2)), gid: 1, name: "user".into() },
-        name: (*["a", "b", "c"].choose(random).unwrap()).into(),
-        account: None,
-        qos: None,
+        account: random.random_ratio(3, 4).then(|| pick(random, &ACCOUNTS).0.into()),
+        qos: random.random_ratio(3, 4).then(|| pick(random, &QOS).into()),
+        requeue: random.random_ratio(1, 8).then_some(false),
+        warning: random.random::<bool>().then_some(warning),
         nice: i32::from(random.random_ratio(1, 10)),
         begin: random
             .random_ratio(1, 10)
             .then(|| now + Span::seconds(random.random_range(-60..300))),
         program: Some(Box::new(program)),
-        labels: Labels::default(),
+        ..JobSpec::new(owner, pick(random, &["a", "b", "c"]).into())
     };
     let array = random.random_ratio(1, 4).then(|| ArraySpec {
         indexes: (0..random.random_range(1..=6)).collect(),
@@ -163,6 +144,7 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
         held: random.random_ratio(1, 15),
         array: array.map(Box::new),
         dependency: random.random_ratio(1, 4).then(|| Box::new(dependency(random, known))),
+        groups: Vec::new(),
     };
     SubmitRequest { submission, script, environment: Vec::new() }
 }
@@ -177,4 +159,65 @@ pub fn control(random: &mut ChaCha8Rng, known: &[JobId]) -> Option<Control> {
         action,
         filter: JobFilter { jobs: vec![JobRef { id, tasks }], ..JobFilter::default() },
     })
+}
+
+fn about(job: JobView, action: Action) -> Control {
+    let named = JobRef { id: job.origin(), tasks: job.array.map(|array| array.indexes) };
+    Control { action, filter: JobFilter { jobs: vec![named], ..JobFilter::default() } }
+}
+
+/// Suspends, resumes or requeues a job that has started.
+pub fn interruption(random: &mut ChaCha8Rng, state: &State) -> Option<Control> {
+    let job = state.view(started_job(random, state)?.id)?;
+    let action = match job.phase {
+        Phase::Suspended(_) => pick(random, &[Action::Resume, Action::Resume, Action::Requeue]),
+        _ => pick(random, &[Action::Suspend, Action::Resume, Action::Requeue]),
+    };
+    Some(about(job, action))
+}
+
+/// Lets go what is held, and cancels only what can never start. So a job that the scheduler has
+/// overlooked fails the test, as does one that is told in vain that waiting will help.
+pub fn unblocking(job: JobView) -> Option<Control> {
+    let action = match &job.phase {
+        Phase::Suspended(suspension) if suspension.is_held => Action::Resume,
+        Phase::Waiting { reason, detail, .. } => match (reason, detail.as_deref()) {
+            (Reason::Held(_), _) => Action::Release,
+            (Reason::DependencyFailed | Reason::ReservationGone, _) => Action::Cancel,
+            (_, Some(Detail::Breach(breach))) if !breach.waiting_helps => Action::Cancel,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(about(job, action))
+}
+
+fn started_job<'a>(random: &mut ChaCha8Rng, state: &'a State) -> Option<&'a Job> {
+    let jobs = state.jobs_from(JobId::MIN).map(|(job, _)| job);
+    jobs.filter(|job| job.run.is_some()).collect::<Vec<_>>().choose(random).copied()
+}
+
+/// Starts a step, or ends one.
+pub fn step(random: &mut ChaCha8Rng, now: Time, state: &State) -> Option<Call> {
+    let job = started_job(random, state)?;
+    let run = job.run.as_ref()?;
+    if let Some(step) = run.steps.iter().find(|step| step.ending.is_none())
+        && random.random()
+    {
+        let ending = Ending::bare(now, pick(random, &[Outcome::Completed, Outcome::Failed]));
+        return Some(Call::EndStep(StepEnd {
+            job: job.id,
+            attempt: run.attempt,
+            number: step.number,
+            ending,
+        }));
+    }
+    Some(Call::StartStep(Box::new(StepRequest {
+        tasks: random.random::<bool>().then(|| random.random_range(1..=3)),
+        min_nodes: random.random_range(1..=2),
+        gpus: random.random_ratio(1, 4).then_some((1, Per::Node)),
+        exact: random.random(),
+        overlap: random.random_ratio(1, 4),
+        ..StepRequest::new(job.id, "step".into())
+    })))
 }

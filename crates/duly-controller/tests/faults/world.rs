@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use duly_controller::{Answer, Call, Engine, Input, LinkId, Output};
 use duly_core::*;
-use duly_store::Store;
-use duly_wire::{Fault, Hello, Order, Report, SubmitRequest};
+use duly_store::{History, Store};
+use duly_wire::{Fault, Hello, Order, OrderKind, Report, SubmitRequest};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
@@ -13,24 +13,7 @@ use tempfile::TempDir;
 use crate::checks::{self, Shadow};
 use crate::disk::{Disk, Trouble};
 use crate::node::Node;
-use crate::work;
-
-pub const EVENTS: [&str; 14] = [
-    "controller crash",
-    "crash before the answers",
-    "agent crash",
-    "lost message",
-    "late message",
-    "repeated message",
-    "failed commit",
-    "retry of an accepted job",
-    "restore",
-    "restore from a snapshot",
-    "completed",
-    "timed out",
-    "cancelled while running",
-    "dependency failed",
-];
+use crate::{events, site, work};
 
 const TICKS_WITH_FAULTS: u32 = 900;
 const MOST_TICKS: u32 = 20_000;
@@ -55,11 +38,14 @@ struct Controller {
 }
 
 pub struct World {
+    seed: u64,
     random: ChaCha8Rng,
     now: Time,
     has_faults: bool,
     dir: TempDir,
-    cluster: Cluster,
+    hardware: Vec<duly_core::Node>,
+    /// As last seen in the controller.
+    state: State,
     controller: Option<Controller>,
     shadow: Option<Shadow>,
     nodes: Vec<Node>,
@@ -67,6 +53,8 @@ pub struct World {
     links: Vec<Option<LinkId>>,
     links_made: u64,
     network: Vec<(Time, LinkId, Message)>,
+    /// When the last order on each link arrives. After a loss, none does.
+    last_orders: BTreeMap<LinkId, Option<Time>>,
     /// Submissions that have had no final answer, and so are sent again.
     unanswered: Vec<SubmitRequest>,
     accepted: BTreeMap<JobId, Submission>,
@@ -76,66 +64,48 @@ pub struct World {
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let cluster = work::cluster(&mut random);
+        let hardware = site::hardware(&mut random);
         Self {
+            seed,
             random,
             now: Time(1_900_000_000_000),
             has_faults: true,
             dir: TempDir::new().unwrap(),
             controller: None,
             shadow: None,
-            nodes: cluster.nodes.iter().map(|node| Node::new(node.name.clone())).collect(),
-            links: vec![None; cluster.nodes.len()],
+            nodes: hardware.iter().map(|node| Node::new(node.name.clone())).collect(),
+            links: vec![None; hardware.len()],
             links_made: 0,
             network: Vec::new(),
             unanswered: Vec::new(),
             accepted: BTreeMap::new(),
             seen: BTreeMap::new(),
-            cluster,
+            hardware,
+            state: State::default(),
+            last_orders: BTreeMap::new(),
         }
     }
 
     /// Returns how often each event came about.
     pub fn play(mut self) -> BTreeMap<&'static str, u64> {
-        (0..TICKS_WITH_FAULTS).for_each(|_| self.tick(None));
+        (0..TICKS_WITH_FAULTS).for_each(|_| self.tick());
         self.has_faults = false;
-        assert!((0..MOST_TICKS).any(|_| self.drain()), "the queue never drains");
+        let has_drained = (0..MOST_TICKS).any(|_| {
+            self.tick();
+            self.is_over()
+        });
+        let left = || self.state.views(&JobQuery::default()).collect::<Vec<_>>();
+        assert!(has_drained, "the queue never drains: {:?}", left());
 
         let Controller { engine, disk } = self.controller.take().unwrap();
         Shadow { state: State::default(), length: 0 }.follow(&disk, engine.state());
-        for job in checks::everything_is_accounted_for(&disk, &self.accepted, &self.nodes) {
-            match job.ending().unwrap().outcome {
-                Outcome::Completed => self.note("completed"),
-                Outcome::TimedOut => self.note("timed out"),
-                Outcome::Cancelled { .. } if job.run.is_some() => {
-                    self.note("cancelled while running")
-                }
-                Outcome::DependencyFailed => self.note("dependency failed"),
-                _ => {}
-            }
-        }
-        self.seen
+        let history = checks::everything_is_accounted_for(&disk, &self.accepted, &self.nodes);
+        history.iter().filter_map(events::of_result).for_each(|event| self.note(event));
+        checks::the_journal_is_sound(&disk).into_iter().for_each(|event| self.note(event));
+        std::mem::take(&mut self.seen)
     }
 
-    /// One tick with no faults. Only what can never start is cancelled, so a job that the
-    /// scheduler has overlooked fails the test. Returns whether all is over.
-    fn drain(&mut self) -> bool {
-        let state =
-            self.controller.as_ref().map(|it| it.engine.state().clone()).unwrap_or_default();
-        let unblock = |job: JobView| {
-            let action = match job.phase {
-                Phase::Waiting { reason: Reason::Held(_), .. } => Action::Release,
-                Phase::Waiting { reason: Reason::DependencyFailed, .. } => Action::Cancel,
-                _ => return None,
-            };
-            let named = JobRef { id: job.origin(), tasks: job.array.map(|array| array.indexes) };
-            Some(Control {
-                action,
-                filter: JobFilter { jobs: vec![named], ..JobFilter::default() },
-            })
-        };
-        let control = state.views(&JobQuery::default()).find_map(unblock);
-        self.tick(control);
+    fn is_over(&self) -> bool {
         self.controller.as_ref().is_some_and(|it| it.engine.state().job_count() == 0)
             && self.unanswered.is_empty()
             && self.nodes.iter().all(|node| node.attempts.is_empty())
@@ -153,7 +123,7 @@ impl World {
         happens
     }
 
-    fn tick(&mut self, control: Option<Control>) {
+    fn tick(&mut self) {
         let longest = if self.has_faults { 4000 } else { 30_000 };
         self.now = self.now + Span(self.random.random_range(0..longest));
         if self.fault("controller crash", 120) {
@@ -164,9 +134,11 @@ impl World {
         }
         (0..self.nodes.len()).for_each(|node| self.run_agent(node));
         let mut inputs = self.deliver();
-        inputs.extend(self.calls(control));
+        inputs.extend(self.calls());
         self.step(inputs);
-        checks::nothing_is_over_allocated(&self.cluster, &self.nodes, self.now);
+        if self.state.policy_version() > 0 {
+            checks::nothing_is_over_allocated(self.state.cluster(), &self.nodes, self.now);
+        }
     }
 
     fn crash_controller(&mut self) {
@@ -182,10 +154,13 @@ impl World {
         let disk = Disk::open(self.dir.path());
         let mut engine = Engine::recover(disk.clone(), self.now, SNAPSHOT_INTERVAL).unwrap();
         if engine.state().policy_version() == 0 || self.random.random_ratio(1, 5) {
-            engine
-                .configure(self.now, self.cluster.clone(), work::policy(&mut self.random))
-                .unwrap();
+            let cluster = match engine.state().policy_version() {
+                0 => site::cluster(&mut self.random, &self.hardware),
+                _ => Cluster::clone(engine.state().cluster()),
+            };
+            engine.configure(self.now, cluster, site::policy(&mut self.random)).unwrap();
         }
+        self.state = engine.state().clone();
         self.controller = Some(Controller { engine, disk });
     }
 
@@ -197,8 +172,8 @@ impl World {
                 self.hang_up(node, link);
             }
             Some(link) => {
-                for finished in self.nodes[node].news(self.now) {
-                    self.send(link, Message::Report(Report::Finished(finished)));
+                for report in self.nodes[node].news(self.now) {
+                    self.send_report(link, report);
                 }
             }
             None if self.controller.is_some() && self.random.random_ratio(1, 4) => {
@@ -216,14 +191,19 @@ impl World {
         self.send_surely(link, Message::HungUp);
     }
 
-    fn send_surely(&mut self, link: LinkId, message: Message) {
+    fn delay(&mut self) -> Span {
         let is_late = self.fault("late message", 6);
-        let delay = if is_late { Span(self.random.random_range(0..60_000)) } else { Span::ZERO };
-        self.network.push((self.now + USUAL_DELAY + delay, link, message));
+        USUAL_DELAY + if is_late { Span(self.random.random_range(0..60_000)) } else { Span::ZERO }
+    }
+
+    fn send_surely(&mut self, link: LinkId, message: Message) {
+        let arrival = self.now + self.delay();
+        self.network.push((arrival, link, message));
     }
 
     /// A stream that loses a message is broken, and its ends find that out in time.
-    fn send(&mut self, link: LinkId, message: Message) {
+    fn send_report(&mut self, link: LinkId, report: Report) {
+        let message = Message::Report(report);
         if self.fault("lost message", 25) {
             return self.send_surely(link, Message::Broken);
         }
@@ -234,6 +214,28 @@ impl World {
         self.send_surely(link, message);
         if self.network.last().is_some_and(|(at, ..)| *at > self.now + USUAL_DELAY) {
             self.network.push((self.now + Span::minutes(2), link, Message::Broken));
+        }
+    }
+
+    /// Orders keep their order, on which a launch after a suspension relies. Only copies stray.
+    fn send_order(&mut self, link: LinkId, order: Order) {
+        if let OrderKind::Stop(attempt, _) = order.kind
+            && let Some(node) = self.links.iter().position(|it| *it == Some(link))
+        {
+            checks::excuse_unsuspended(&self.state, attempt, &mut self.nodes[node]);
+        }
+        let Some(last) = *self.last_orders.entry(link).or_insert(Some(self.now)) else { return };
+        if self.fault("lost message", 25) {
+            self.last_orders.insert(link, None);
+            return self.send_surely(link, Message::Broken);
+        }
+        let arrival = last.max(self.now + self.delay());
+        self.last_orders.insert(link, Some(arrival));
+        self.network.push((arrival, link, Message::Order(order.clone())));
+        if self.fault("repeated message", 8) {
+            let may_stray = !matches!(order.kind, OrderKind::Suspend(..) | OrderKind::Resume(_));
+            let delay = if may_stray { self.delay() } else { Span::ZERO };
+            self.network.push((arrival + delay, link, Message::Order(order)));
         }
     }
 
@@ -255,14 +257,12 @@ impl World {
         inputs
     }
 
-    fn calls(&mut self, mut control: Option<Control>) -> Vec<Input<Option<SubmitRequest>>> {
+    fn calls(&mut self) -> Vec<Input<Option<SubmitRequest>>> {
         let known: Vec<_> = self.accepted.keys().copied().collect();
         while self.has_faults && self.random.random_ratio(1, 12) {
             self.unanswered.push(work::submission(&mut self.random, self.now, &known));
         }
-        if self.has_faults && self.random.random_ratio(1, 20) {
-            control = work::control(&mut self.random, &known);
-        }
+        let commands = if self.has_faults { self.commands(&known) } else { self.remedies() };
         let mut requests = self.unanswered.clone();
         if self.fault("repeated message", 8) {
             requests.extend(self.unanswered.first().cloned());
@@ -275,12 +275,42 @@ impl World {
                 call: Call::Submit(Box::new(request)),
             }
         };
-        let control = control.map(|it| Input::Call {
-            ticket: None,
-            caller: OPERATOR,
-            call: Call::Control(it),
-        });
-        requests.into_iter().map(submit).chain(control).collect()
+        let command = |call| Input::Call { ticket: None, caller: OPERATOR, call };
+        requests.into_iter().map(submit).chain(commands.into_iter().map(command)).collect()
+    }
+
+    /// What operators and running jobs ask for.
+    fn commands(&mut self, known: &[JobId]) -> Vec<Call> {
+        let Self { random, now, state, hardware, .. } = self;
+        if state.policy_version() == 0 {
+            return Vec::new();
+        }
+        let call = match random.random_range(0..120) {
+            _ if state.registry().version == 0 => Some(Call::Change(site::first_accounts(random))),
+            0..6 => work::control(random, known).map(Call::Control),
+            6..9 => work::interruption(random, state).map(Call::Control),
+            9..15 => Some(Call::Change(site::change(random, *now, state, hardware))),
+            15..23 => work::step(random, *now, state),
+            23..26 => {
+                self.note_waits();
+                None
+            }
+            _ => None,
+        };
+        call.into_iter().collect()
+    }
+
+    fn note_waits(&mut self) {
+        let jobs: Vec<_> = self.state.views(&JobQuery::default()).collect();
+        jobs.iter().filter_map(events::of_wait).for_each(|event| self.note(event));
+    }
+
+    /// What lets the queue drain, once the faults are over.
+    fn remedies(&mut self) -> Vec<Call> {
+        let relief = site::relief(&mut self.random, &self.state, &self.hardware);
+        let everything = JobQuery::default();
+        let unblocking = self.state.views(&everything).filter_map(work::unblocking);
+        relief.map(Call::Change).into_iter().chain(unblocking.map(Call::Control)).collect()
     }
 
     fn step(&mut self, inputs: Vec<Input<Option<SubmitRequest>>>) {
@@ -303,19 +333,20 @@ impl World {
             } else {
                 0
             });
-        let issued_before = engine.state().clone();
         let outputs =
             engine.step(if inputs_carry_ages(&inputs) { self.now } else { clock }, inputs).unwrap();
         engine.advance_snapshot();
+        let before = std::mem::replace(&mut self.state, engine.state().clone());
+        checks::excuse_abandoned(&before, &self.state, &mut self.nodes);
         self.check_restore();
         if self.fault("crash before the answers", 150) {
             return self.crash_controller();
         }
         for output in outputs {
             match output {
-                Output::Order(link, order) => self.send(link, Message::Order(order)),
+                Output::Order(link, order) => self.send_order(link, order),
                 Output::Close(link) => self.send_surely(link, Message::Broken),
-                Output::Answer(Some(request), answer) => self.hear(request, answer, &issued_before),
+                Output::Answer(Some(request), answer) => self.hear(request, answer, &before),
                 Output::Answer(None, _) => {}
             }
         }
@@ -325,7 +356,7 @@ impl World {
         let Some(Controller { engine, disk }) = &mut self.controller else { return };
         self.shadow.iter_mut().for_each(|shadow| shadow.follow(disk, engine.state()));
         let failures = std::mem::take(&mut disk.0.borrow_mut().failures);
-        let restored = self.random.random_ratio(1, 30).then(|| disk.recover().unwrap());
+        let restored = self.random.random_ratio(1, 60).then(|| disk.recover().unwrap());
         (0..failures).for_each(|_| self.note("failed commit"));
         if let Some(restored) = restored {
             self.note(if restored.facts_since_snapshot < restored.length {
@@ -349,10 +380,30 @@ impl World {
                 let first = self.accepted.entry(job).or_insert_with(|| submission.clone());
                 assert_eq!(first.key, submission.key, "id {job} was issued twice");
             }
+            Ok(Answer::Submitted(Err(Refusal { kind: RefusalKind::OverLimit, .. }))) => {
+                self.note("refused over a limit")
+            }
             Ok(Answer::Submitted(Err(_))) => {}
             other => panic!("{other:?}"),
         }
         self.unanswered.retain(|other| other.submission.key != submission.key);
+    }
+}
+
+impl Drop for World {
+    /// Names a seed that fails, and shows its journal.
+    fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Ok(history) = History::open(self.dir.path())
+        {
+            println!("seed {} fails, with this journal:", self.seed);
+            for (entry, number) in history.entries(1, usize::MAX).iter().flatten().zip(1..) {
+                entry
+                    .facts
+                    .iter()
+                    .for_each(|fact| println!("{number} at {}: {fact:?}", entry.at.0));
+            }
+        }
     }
 }
 

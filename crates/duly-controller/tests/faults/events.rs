@@ -1,0 +1,154 @@
+//! What the test must meet, or else it could pass by avoiding it.
+
+use duly_core::*;
+
+pub const EVENTS: [&str; 49] = [
+    "controller crash",
+    "crash before the answers",
+    "agent crash",
+    "lost message",
+    "late message",
+    "repeated message",
+    "failed commit",
+    "retry of an accepted job",
+    "restore",
+    "restore from a snapshot",
+    "completed",
+    "timed out",
+    "cancelled while running",
+    "dependency failed",
+    "accounts edited under running jobs",
+    "reconfigured under running jobs",
+    "refused over a limit",
+    "waited for a limit",
+    "waited for a licence",
+    "waited for a reservation to pass",
+    "waited for maintenance",
+    "start under multifactor",
+    "start within a pool",
+    "start on several nodes",
+    "start with a licence",
+    "start within a reservation",
+    "start of a later attempt",
+    "priorities refreshed",
+    "gave up on its switches",
+    "preempted by tier",
+    "preempted by QOS",
+    "preempted after a guaranteed runtime",
+    "preempted by cancelling",
+    "preempted by requeueing",
+    "preempted by checkpoint",
+    "preempted by suspending",
+    "suspended with its GPUs lent",
+    "suspended by an operator",
+    "resumed",
+    "requeued on request",
+    "stopped by a node set down",
+    "node drained",
+    "node opened",
+    "recurring reservation",
+    "reservation deleted",
+    "reservation over",
+    "step started",
+    "step on several nodes",
+    "step ended",
+];
+
+pub fn of_result(job: &JobView) -> Option<&'static str> {
+    match job.ending()?.outcome {
+        Outcome::Completed => Some("completed"),
+        Outcome::TimedOut => Some("timed out"),
+        Outcome::Cancelled { .. } if job.run.is_some() => Some("cancelled while running"),
+        Outcome::DependencyFailed => Some("dependency failed"),
+        _ => None,
+    }
+}
+
+pub fn of_wait(job: &JobView) -> Option<&'static str> {
+    let Phase::Waiting { reason, .. } = job.phase else { return None };
+    match reason {
+        Reason::OverLimit => Some("waited for a limit"),
+        Reason::Licences => Some("waited for a licence"),
+        Reason::Reserved => Some("waited for a reservation to pass"),
+        Reason::Maintenance => Some("waited for maintenance"),
+        _ => None,
+    }
+}
+
+/// `state` is the one before the fact.
+pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
+    let has_running_jobs = || state.jobs_from(JobId::MIN).any(|(job, _)| job.run.is_some());
+    let only = |event| vec![event];
+    match fact {
+        Fact::RegistryEdited { .. } if has_running_jobs() => {
+            only("accounts edited under running jobs")
+        }
+        Fact::Configured(_) if has_running_jobs() => only("reconfigured under running jobs"),
+        Fact::Started(started) => of_start(state, started),
+        Fact::Reranked { priorities, .. } if !priorities.is_empty() => only("priorities refreshed"),
+        Fact::SwitchWaitEnded { .. } => only("gave up on its switches"),
+        Fact::StopRequested { job, stop, .. } => match stop.cause {
+            StopCause::Preempted { mode, .. } => of_preemption(state, *job, mode),
+            StopCause::Asked { .. } => only("requeued on request"),
+            StopCause::NodeDown => only("stopped by a node set down"),
+        },
+        Fact::Suspended { job, suspension } => {
+            let mut events = match suspension.by {
+                Some(_) => of_preemption(state, *job, PreemptMode::Suspend),
+                None => only("suspended by an operator"),
+            };
+            let has_gpus = state.view(*job).unwrap().size.gpus > 0;
+            events.extend(
+                (suspension.frees_gpus && has_gpus).then_some("suspended with its GPUs lent"),
+            );
+            events
+        }
+        Fact::Resumed { .. } => only("resumed"),
+        Fact::NodeClosed { closure, .. } if closure.kind == ClosureKind::Drained => {
+            only("node drained")
+        }
+        Fact::NodeOpened { .. } => only("node opened"),
+        Fact::Reserved { reservation, .. } if reservation.repeat.is_some() => {
+            only("recurring reservation")
+        }
+        Fact::Unreserved { by: Some(_), .. } => only("reservation deleted"),
+        Fact::Unreserved { by: None, .. } => only("reservation over"),
+        Fact::StepStarted { step, .. } if step.shares.len() > 1 => only("step on several nodes"),
+        Fact::StepStarted { .. } => only("step started"),
+        Fact::StepEnded { .. } => only("step ended"),
+        _ => Vec::new(),
+    }
+}
+
+fn those_that_hold<const N: usize>(events: [(bool, &'static str); N]) -> Vec<&'static str> {
+    events.into_iter().filter_map(|(holds, event)| holds.then_some(event)).collect()
+}
+
+fn of_start(state: &State, started: &Started) -> Vec<&'static str> {
+    let job = state.job(started.job).unwrap();
+    those_that_hold([
+        (state.policy().order == Order::Multifactor, "start under multifactor"),
+        (state.policy().has_pools, "start within a pool"),
+        (started.allocation.shares.len() > 1, "start on several nodes"),
+        (!started.allocation.licences.is_empty(), "start with a licence"),
+        (job.request.reservation.is_some(), "start within a reservation"),
+        (job.restarts > 0, "start of a later attempt"),
+    ])
+}
+
+fn of_preemption(state: &State, victim: JobId, mode: PreemptMode) -> Vec<&'static str> {
+    let by = state.cluster().settings.preemption.by;
+    let terms = state.view(victim).unwrap().preemptible;
+    those_that_hold([
+        (by == Some(PreemptBy::Tier), "preempted by tier"),
+        (by == Some(PreemptBy::Qos), "preempted by QOS"),
+        (
+            terms.is_some_and(|it| it.guaranteed_runtime > Span::ZERO),
+            "preempted after a guaranteed runtime",
+        ),
+        (mode == PreemptMode::Cancel, "preempted by cancelling"),
+        (mode == PreemptMode::Requeue, "preempted by requeueing"),
+        (mode == PreemptMode::Checkpoint, "preempted by checkpoint"),
+        (mode == PreemptMode::Suspend, "preempted by suspending"),
+    ])
+}
