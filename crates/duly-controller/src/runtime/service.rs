@@ -7,7 +7,7 @@ use std::time::Duration;
 use duly_core::admit::step::StepRequest;
 use duly_core::{
     AccountsView, Caller, Change, ClusterView, Control, JobFilter, JobId, JobQuery, Name,
-    PrioritiesView, Problem, Refusal, State, Time, Uid,
+    PrioritiesView, Problem, Refusal, State, Uid,
 };
 use duly_store::blob_id;
 use duly_wire::{
@@ -84,17 +84,16 @@ impl Front {
     }
 
     fn state(&self) -> State {
-        self.published.borrow().state.clone()
+        self.published.borrow().state.as_of(now())
     }
 
-    /// Reads the published state on a thread that may block, at the cluster's present time.
+    /// Reads the published state on a thread that may block.
     async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&State, &Histories, Time) -> T + Send + 'static,
+        read: impl FnOnce(&State, &Histories) -> T + Send + 'static,
     ) -> Result<T, Fault> {
         let (state, history) = (self.state(), Arc::clone(&self.history));
-        let reading = move || read(&state, &history, now().max(state.now()));
-        tokio::task::spawn_blocking(reading).await.map_err(|_| stopping())
+        tokio::task::spawn_blocking(move || read(&state, &history)).await.map_err(|_| stopping())
     }
 
     async fn published_once(&self, holds: impl FnMut(&Published) -> bool) -> Result<State, Fault> {
@@ -198,12 +197,12 @@ impl Service for Front {
 
     async fn accounts(&self, peer: Peer) -> Result<AccountsView, Fault> {
         self.caller(peer)?;
-        self.read(|state, _, now| state.accounts_view(now)).await
+        self.read(|state, _| state.accounts_view(state.now())).await
     }
 
     async fn priorities(&self, peer: Peer, filter: JobFilter) -> Result<PrioritiesView, Fault> {
         self.caller(peer)?;
-        self.read(move |state, _, now| state.priorities_view(now, &filter)).await
+        self.read(move |state, _| state.priorities_view(state.now(), &filter)).await
     }
 
     async fn verify(&self, peer: Peer) -> Result<Verification, Fault> {
@@ -212,12 +211,12 @@ impl Service for Front {
         }
         // The receiver goes with this call, if its caller leaves.
         let (interest, _wanted) = oneshot::channel::<()>();
-        self.read(move |_, history, _| reads::verify(history, || !interest.is_closed())).await?
+        self.read(move |_, history| reads::verify(history, || !interest.is_closed())).await?
     }
 
     async fn script(&self, peer: Peer, job: JobId) -> Result<Vec<u8>, Fault> {
         let caller = self.caller(peer)?;
-        self.read(move |state, history, _| reads::script(state, history, caller, job)).await?
+        self.read(move |state, history| reads::script(state, history, caller, job)).await?
     }
 
     async fn wait(&self, peer: Peer, job: JobId, until: Until) -> Result<Listing, Fault> {

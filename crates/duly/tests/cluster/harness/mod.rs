@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, STRANGERS};
+pub use gate::Gate;
 pub use run::{Outcome, Running};
 
 /// Only a failing test waits this long. It outlasts a job's shortest time limit.
