@@ -255,8 +255,31 @@ pub fn entries() -> Vec<Entry> {
     ]
 }
 
+/// Jobs 100 and 103 ran for three seconds between them, at twice the cost.
 fn meters() -> Vec<(Holder, Meter)> {
-    Vec::new()
+    let gres = |name: &str, kind: Option<&str>| Resource::Gres(name.into(), kind.map(Into::into));
+    let held = [
+        (Resource::Cpu, 6),
+        (Resource::Memory, 2_048),
+        (Resource::Node, 1),
+        (Resource::Billing, 6),
+        (gres("gpu", None), 2),
+        (gres("gpu", Some("a100")), 2),
+        (gres("scratch", None), 10),
+        (Resource::Licence("matlab".into()), 3),
+    ];
+    let spent = held.map(|(resource, amount)| (resource, amount * 6_000)).into();
+    let meter = Meter { as_of: time(4), spent };
+    let member = |account: &str| Holder::Member { account: account.into(), user: "ada".into() };
+    vec![
+        (Holder::Account("physics".into()), meter.clone()),
+        (Holder::Account("root".into()), meter.clone()),
+        (member("physics"), meter.clone()),
+        (member("root"), Meter { spent: Amounts::new(), ..meter }),
+        (Holder::Qos("high".into()), meter.clone()),
+        (Holder::QosUser { qos: "high".into(), user: "ada".into() }, meter.clone()),
+        (Holder::QosAccount { qos: "high".into(), account: "physics".into() }, meter),
+    ]
 }
 
 type Image = (Header, Vec<Array>, Vec<(Job, Option<Slot>)>);
