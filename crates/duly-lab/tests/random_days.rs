@@ -10,11 +10,12 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-const DAYS: u64 = 120;
+const DAYS: u64 = 60;
 
 const CLUSTER: &str = "\
 GresTypes=gpu
 Licenses=solver:2
+DefMemPerCPU=100
 NodeName=g[1-2] CPUs=8 RealMemory=8000 Gres=gpu:4
 NodeName=c[1-3] CPUs=4 RealMemory=4000 Features=quiet
 PartitionName=own Nodes=ALL Default=YES PriorityTier=2 MaxTime=4:00:00

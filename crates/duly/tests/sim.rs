@@ -188,6 +188,7 @@ const LAB: &str = "\
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 PreemptExemptTime=00:30:00
+DefMemPerCPU=100
 NodeName=n1 CPUs=2 RealMemory=1000
 PartitionName=own Nodes=n1 PriorityTier=2 PreemptMode=OFF Default=YES
 PartitionName=guest Nodes=n1 PriorityTier=1

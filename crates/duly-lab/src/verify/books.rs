@@ -42,6 +42,8 @@ pub struct Pass {
     pub started: Vec<JobId>,
     /// Where it started or planned a job.
     pub partitions: BTreeSet<PartitionId>,
+    /// Where one of its starts did away with a slot, which only the next pass can give to another.
+    pub vacated: BTreeSet<PartitionId>,
     /// Each victim, and the job that it made way for.
     pub preemptions: Vec<(JobId, JobId)>,
 }
@@ -96,7 +98,7 @@ impl Books {
                 self.queue.hold_slot(&mut self.stock, *job, slot, window, claims);
                 self.pass.partitions.insert(slot.allocation.partition);
             }
-            Fact::SlotDropped { job } => self.queue.drop_slot(&mut self.stock, *job),
+            Fact::SlotDropped { job } => _ = self.queue.drop_slot(&mut self.stock, *job),
             Fact::Started(started) => self.start(started)?,
             Fact::StopRequested { job, stop, release_by } => {
                 if let StopCause::Preempted { by, .. } = stop.cause {
@@ -289,7 +291,7 @@ impl Books {
         self.insert(job);
         self.alter(from, |job| job.tasks.iter_mut().for_each(|left| *left -= tasks))?;
         if !self.kin.is_free(&self.jobs[&from], self.now) {
-            self.queue.drop_slot(&mut self.stock, from);
+            self.pass.vacated.extend(self.queue.drop_slot(&mut self.stock, from));
         }
         Ok(())
     }

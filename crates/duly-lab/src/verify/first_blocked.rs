@@ -24,7 +24,7 @@ impl Books {
         if slots_are_spent || policy.has_pools {
             return;
         }
-        for &partition in &self.pass.partitions {
+        for &partition in self.pass.partitions.difference(&self.pass.vacated) {
             let line = self.queue.lines[partition.index()].iter().take(DEPTH);
             for rank in line.take_while(|rank| !self.queue.slots.contains_key(&rank.job)) {
                 match self.claim(&self.jobs[&rank.job], partition) {

@@ -142,11 +142,13 @@ impl Queue {
         );
     }
 
-    pub fn drop_slot(&mut self, stock: &mut Stock, job: JobId) {
-        let Some(HeldSlot { start, claims, .. }) = self.slots.remove(&job) else { return };
+    /// Returns the partition that the slot was in.
+    pub fn drop_slot(&mut self, stock: &mut Stock, job: JobId) -> Option<PartitionId> {
+        let HeldSlot { partition, start, claims } = self.slots.remove(&job)?;
         for (position, _) in claims {
             stock.counters[position].slots.remove(&(start, job));
         }
+        Some(partition)
     }
 
     pub fn drop_slots(&mut self, stock: &mut Stock) {

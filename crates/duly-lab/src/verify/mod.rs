@@ -95,6 +95,7 @@ impl Verifier {
         books.check_first_blocked();
         books.pass.started.clear();
         books.pass.partitions.clear();
+        books.pass.vacated.clear();
 
         let room = MAX_VIOLATIONS - self.violations.len();
         let violation =

@@ -26,7 +26,8 @@ impl Books {
         .collect();
         self.broken.extend(broken);
 
-        self.queue.drop_slot(&mut self.stock, *id);
+        let planned_in = self.queue.drop_slot(&mut self.stock, *id);
+        self.pass.vacated.extend(planned_in.filter(|it| *it != allocation.partition));
         self.pass.started.push(*id);
         self.pass.partitions.insert(allocation.partition);
         let run = Run {
@@ -44,7 +45,7 @@ impl Books {
         let job = &self.jobs[id];
         self.kin.start(job, self.now);
         for sibling in self.kin.throttled(job).into_iter().flatten() {
-            self.queue.drop_slot(&mut self.stock, *sibling);
+            self.pass.vacated.extend(self.queue.drop_slot(&mut self.stock, *sibling));
         }
         Ok(())
     }
