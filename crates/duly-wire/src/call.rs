@@ -14,8 +14,8 @@ pub struct Peer {
 
 /// A submission with the content that it runs. It needs a key and a program.
 ///
-/// The owner, the groups and the blob ids do not travel. A server sees the [`Peer`] as the owner, with an
-/// empty name, and blob ids of zero.
+/// The owner, the groups and the blob ids do not travel. A server sees the [`Peer`] as the
+/// owner, with an empty name, and blob ids of zero.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SubmitRequest {
     pub submission: Submission,

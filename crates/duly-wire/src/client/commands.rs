@@ -27,7 +27,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// Runs on the caller's thread and starts no other, so it must not be used in async code.
 ///
-/// Every call but those that wait for a job or a step gives up on a controller that is silent for 8 seconds.
+/// Every call but those that wait for a job or a step gives up on a controller that is silent
+/// for 8 seconds.
 pub struct Client {
     socket: PathBuf,
     connection: Option<Connection>,

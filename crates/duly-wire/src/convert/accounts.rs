@@ -10,7 +10,8 @@ use crate::pb;
 
 record!(Account, Account { parent, description, organization } required { terms: "list of terms" });
 record!(Qos, Qos {
-    description, priority, usage_factor, preempts, preempt_mode, denies_on_limit, other_flags, limits
+    description, priority, usage_factor, preempts, preempt_mode, denies_on_limit, other_flags,
+    limits
 } renamed { grace: grace_ms, guaranteed_runtime: guaranteed_runtime_ms });
 record!(AccountsView, Accounts { cluster, shares } required { registry: "list of accounts" });
 record!(ShareRow, ShareRow {

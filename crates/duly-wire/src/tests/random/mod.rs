@@ -223,7 +223,8 @@ random! { d:
         let spec = Arc::new(JobSpec { program: Some(d.any()), ..d.any() });
         let key = Some(SubmissionKey(d.0.random()));
         let (request, held, array, dependency) = (d.any(), d.any(), d.any(), d.any());
-        let submission = Submission { key, spec, request, held, array, dependency, groups: d.any() };
+        let submission =
+            Submission { key, spec, request, held, array, dependency, groups: d.any() };
         Self { submission, script: d.any(), environment: d.any() }
     };
     Cluster => {
