@@ -130,6 +130,9 @@ fn running() -> Vec<Job> {
             Arc::make_mut(&mut job.spec).is_interactive = true;
             job.run.as_mut().unwrap().steps.push_back(step(0, "bash", &["n4"], None));
         }),
+        Job::started(29, "finished", 60, &["n1"]).ended(10, Outcome::Completed, 0, 0).with(|job| {
+            job.run.as_mut().unwrap().steps.push_back(step(0, "work", &["n1"], exit(0, 0)));
+        }),
         guest(32, "suspended", 1000, PreemptMode::Suspend, None).with(|job| {
             job.run.as_mut().unwrap().suspended_for = Span::seconds(100);
             let (since, by) = (ago(60), Some(JobId(30)));

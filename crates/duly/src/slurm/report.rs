@@ -137,7 +137,7 @@ impl Backend for Controller<'_> {
         // A controller that is away is reported in Slurm's words.
         self.cluster()?;
         let failure = Failure::new(1, format!("{}: Invalid argument", self.lead));
-        crate::up::reconfigure(self.dir).map_err(|error| failure.because(error))
+        crate::up::reconfigure(self.dir).map_err(|error| failure.because(error.cause))
     }
 
     fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {

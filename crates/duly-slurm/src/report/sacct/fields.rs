@@ -177,15 +177,29 @@ pub fn reason(row: &JobRow) -> Cow<'static, str> {
     }
 }
 
-/// A job's is that of its script and its steps together.
+/// A job's ending counts all of its processes, so the script's time is what its steps leave.
 pub fn usage(row: &JobRow) -> Usage {
-    let steps = row.job.run.iter().filter(|_| !row.is_step()).flat_map(|run| &run.steps);
-    let endings = row.ending().into_iter().chain(steps.filter_map(|step| step.ending.as_ref()));
-    endings.filter_map(|ending| ending.usage).fold(Usage::default(), |sum, it| Usage {
+    let own = row.ending().and_then(|ending| ending.usage);
+    if row.step().is_some() {
+        return own.unwrap_or_default();
+    }
+    let steps = row.job.run.iter().flat_map(|run| &run.steps);
+    let measured = steps.filter_map(|step| step.ending.as_ref()?.usage);
+    let of_steps = measured.fold(Usage::default(), |sum, it| Usage {
         user_cpu: sum.user_cpu + it.user_cpu,
         system_cpu: sum.system_cpu + it.system_cpu,
         max_rss_kib: sum.max_rss_kib.max(it.max_rss_kib),
-    })
+    });
+    if !row.is_step() {
+        return own.unwrap_or(of_steps);
+    }
+    let all = own.unwrap_or_default();
+    let less = |all: Span, part: Span| Span(all.0.saturating_sub(part.0).max(0));
+    Usage {
+        user_cpu: less(all.user_cpu, of_steps.user_cpu),
+        system_cpu: less(all.system_cpu, of_steps.system_cpu),
+        ..all
+    }
 }
 
 pub fn total_cpu(row: &JobRow) -> Span {
