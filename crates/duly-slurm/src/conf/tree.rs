@@ -7,6 +7,7 @@ use duly_core::{Name, NodeId, Switch};
 use super::names::undeclared;
 
 const MAX_SWITCHES: usize = 65_536;
+const MAX_LEVELS: usize = 32;
 
 /// A switch as it is declared.
 pub struct Branch {
@@ -31,6 +32,7 @@ pub struct Fault {
 pub fn arrange(branches: &[Branch]) -> Result<Tree, Fault> {
     let children = children(branches)?;
     let order = children_first(branches, &children)?;
+    check_levels(&order, &children)?;
     let mut positions = vec![0; branches.len()];
     order.iter().zip(0..).for_each(|(branch, position)| positions[*branch] = position);
 
@@ -49,6 +51,20 @@ pub fn arrange(branches: &[Branch]) -> Result<Tree, Fault> {
         first_to_share = first_to_share.or(shares.then_some(at));
     }
     Ok(Tree { switches, first_to_share })
+}
+
+fn check_levels(order: &[usize], children: &[Vec<usize>]) -> Result<(), Fault> {
+    let mut levels = vec![0; order.len()];
+    for &branch in order {
+        levels[branch] = 1 + children[branch].iter().map(|it| levels[*it]).max().unwrap_or(0);
+        if levels[branch] > MAX_LEVELS {
+            return Err(Fault {
+                branch,
+                cause: format!("switches may be {MAX_LEVELS} deep at most"),
+            });
+        }
+    }
+    Ok(())
 }
 
 fn children(branches: &[Branch]) -> Result<Vec<Vec<usize>>, Fault> {
@@ -80,7 +96,7 @@ fn children_first(branches: &[Branch], children: &[Vec<usize>]) -> Result<Vec<us
     }
     let (mut marks, mut order) = (vec![Mark::New; branches.len()], Vec::new());
     for root in 0..branches.len() {
-        let mut path = Vec::from_iter((marks[root] == Mark::New).then(|| (root, 0)));
+        let mut path = Vec::from_iter((marks[root] == Mark::New).then_some((root, 0)));
         while let Some((branch, next)) = path.pop() {
             let Some(&child) = children[branch].get(next) else {
                 marks[branch] = Mark::Done;

@@ -69,6 +69,11 @@ fn small_files_cannot_ask_for_endless_work() {
     let error = try_read(&format!("Include f0\n{files}--- f30\n")).unwrap_err();
     assert!(error.cause.contains("at most 1024 files"), "{error}");
 
+    let chain: String =
+        (0..5000).map(|n| format!("SwitchName=s{n} Switches=s{}\n", n + 1)).collect();
+    let error = try_read(&format!("SMALL\n{TREE}{chain}SwitchName=s5000")).unwrap_err();
+    assert!(error.cause.contains("32 deep"), "{error}");
+
     let wide: String = (0..999).map(|n| format!("PartitionName=p{n} Nodes=ALL\n")).collect();
     let error = try_read(&format!("NodeName=n[1-20000]\n{wide}")).unwrap_err();
     assert!(error.cause.contains("10000000 names in all"), "{error}");

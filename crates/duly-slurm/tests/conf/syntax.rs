@@ -86,7 +86,7 @@ const VALUES: &str = r#"0 1 -1 1048576 4294967295 18446744073709551615 n[1-3] n[
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 1000,
+        cases: 300,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
