@@ -25,13 +25,19 @@ pub(super) fn rows(site: &Site, books: &Books, now: Time) -> Vec<ShareRow> {
     let mut children = vec![Vec::new(); rows.len()];
     let is_transparent =
         |row: &ShareRow| row.user.is_none() && row.shares == Shares::Parent && row.depth > 0;
-    for position in (1..rows.len()).filter(|it| !is_transparent(&rows[*it])) {
+    let mut borrowers = Vec::new();
+    for (position, row) in rows.iter().enumerate() {
         let mut above = std::iter::successors(parents[position], |it| parents[*it]);
-        above
-            .find(|it| !is_transparent(&rows[*it]))
-            .inspect(|parent| children[*parent].push(position));
+        let Some(parent) = above.find(|it| !is_transparent(&rows[*it])) else { continue };
+        children[parent].extend((!is_transparent(row)).then_some(position));
+        borrowers.extend((row.shares == Shares::Parent).then_some((position, parent)));
     }
     children.iter().for_each(|siblings| compare(&mut rows, siblings));
+    // What has no shares of its own shows those that it stands under.
+    for (position, parent) in borrowers {
+        rows[position].normal_shares = rows[parent].normal_shares;
+        rows[position].effective_usage = part(rows[position].usage, rows[parent].usage);
+    }
     let users = rows.iter().filter(|row| row.user.is_some()).count();
     if let Some(top) = children.first() {
         Ranker { rows: &mut rows, children: &children, users, left: users, rank: users }
@@ -112,12 +118,15 @@ fn row(
     }
 }
 
+fn part(own: f64, all: f64) -> f64 {
+    if all > 0.0 { own / all } else { 0.0 }
+}
+
 fn compare(rows: &mut [ShareRow], siblings: &[usize]) {
     let count =
         |row: &ShareRow| if let Shares::Count(count) = row.shares { f64::from(count) } else { 0.0 };
     let all_shares: f64 = siblings.iter().map(|it| count(&rows[*it])).sum();
     let all_usage: f64 = siblings.iter().map(|it| rows[*it].usage).sum();
-    let part = |own: f64, all: f64| if all > 0.0 { own / all } else { 0.0 };
     for &position in siblings {
         let row = &mut rows[position];
         row.normal_shares = part(count(row), all_shares);

@@ -11,7 +11,7 @@ use crate::shape::{MAX_LIMIT, Shape};
 use crate::site::Site;
 use crate::{
     AccountsView, JobFilter, JobId, JobSpec, Limit, Name, Order, PrioritiesView, PriorityRow,
-    Request, Resource, Span, State, Time, WHOLE_WEIGHT,
+    PriorityWeights, Request, Resource, Span, State, Time, WHOLE_WEIGHT,
 };
 
 /// Each membership's factor in billionths, by account and then user.
@@ -100,19 +100,22 @@ fn factors(
         ),
         resources: weights.resources.keys().map(of_partition).collect(),
     };
-    let for_resources = weights
-        .resources
-        .values()
-        .zip(row.resources.values())
-        .map(|(a, b)| *a as f64 * *b as f64 / whole);
-    let sum = f64::from(weights.age) * row.age
-        + f64::from(weights.fair_share) * row.fair_share
-        + f64::from(weights.size) * row.size
-        + f64::from(weights.partition) * row.partition_factor
-        + f64::from(weights.qos) * row.qos_factor
-        + for_resources.sum::<f64>();
-    row.priority = less_nice(sum as i64, spec);
+    row.priority = less_nice(row.weighted_sum(weights) as i64, spec);
     row
+}
+
+impl PriorityRow {
+    /// The priority before it is rounded down, and before the nice value.
+    pub fn weighted_sum(&self, weights: &PriorityWeights) -> f64 {
+        let resources = weights.resources.values().zip(self.resources.values());
+        let for_resources = resources.map(|(a, b)| *a as f64 * *b as f64 / WHOLE_WEIGHT as f64);
+        f64::from(weights.age) * self.age
+            + f64::from(weights.fair_share) * self.fair_share
+            + f64::from(weights.size) * self.size
+            + f64::from(weights.partition) * self.partition_factor
+            + f64::from(weights.qos) * self.qos_factor
+            + for_resources.sum::<f64>()
+    }
 }
 
 fn size_factor(site: &Site, shape: &Shape) -> f64 {
@@ -120,8 +123,13 @@ fn size_factor(site: &Site, shape: &Shape) -> f64 {
     let of_cluster =
         |own: u64, resource| own as f64 / site.totals.get(&resource).map_or(1.0, |all| *all as f64);
     let cpus = of_cluster(shape.size.cpus, Resource::Cpu);
+    // As in Slurm, only the nodes that it asks for count, and not those that its tasks come to.
+    let nodes = match shape.request.tasks_per_node {
+        Some(_) => shape.size.nodes,
+        None => shape.request.min_nodes.max(1),
+    };
     let large = match (weights.size_by_time, shape.request.time_limit()) {
-        (false, _) => (cpus + of_cluster(shape.size.nodes.into(), Resource::Node)) / 2.0,
+        (false, _) => (cpus + of_cluster(nodes.into(), Resource::Node)) / 2.0,
         (true, Limit::Finite(limit)) => {
             cpus / (limit.0 as f64 / Span::minutes(1).0 as f64).max(1.0)
         }
@@ -150,6 +158,7 @@ impl State {
         };
         let waiting = self
             .candidates(filter)
+            .filter(|it| it.job.eligible.is_some_and(|since| since <= now))
             .filter(|it| it.job.hold.is_none() && is_wanted(&it.job.request.partitions));
         let rows = waiting.filter_map(|record| self.factors_of(record.job.id, &fair_shares, now));
         PrioritiesView { weights: Some(self.site.policy.weights.clone()), rows: rows.collect() }

@@ -38,7 +38,7 @@ pub struct ShareRow {
 pub struct PrioritiesView {
     /// Without them, the policy is not multifactor and there are no rows.
     pub weights: Option<PriorityWeights>,
-    /// The jobs that wait and are not held, by id.
+    /// The jobs that wait and are eligible, by id.
     pub rows: Vec<PriorityRow>,
 }
 
