@@ -112,6 +112,10 @@ impl Request {
                 None if is_setting => return Err(Setting::unknown(word)),
                 None if verb == Verb::Show && request.choice.read_switch(word) => {}
                 None => _ = request.choose("name", word)?,
+                // An unset variable in a script must not widen a change to everybody.
+                Some((key, "")) if !is_setting && matches!(verb, Verb::Modify | Verb::Delete) => {
+                    return Err(error(format!("The condition {}= has no value", shown(key))));
+                }
                 Some((key, value)) if !is_setting && request.choose(key, value)? => {}
                 Some((key, value)) if is_setting || verb == Verb::Add => {
                     request.settings.push(Setting::read(entity, key, value)?);

@@ -21,7 +21,7 @@ pub static FIELDS: &[Field<Row>] = &[
     Field::new('n', "QOSName", "QOSNAME", |row, _| row.of_job(|job| Value::typed(job.qos.as_deref()))),
     Field::new('c', "Cluster", "CLUSTER", |_, context| Value::typed(context.cluster.as_deref())),
     Field::new('Y', "Priority", "PRIORITY", |row, _| row.of_job(|job| Value::number(job.priority))),
-    Field::new('y', "NormPriority", "PRIORITY", |row, _| row.of_job(part_of_highest)),
+    Field::new('y', "NormPriority", "PRIORITY", |row, _| row.part_of_highest()),
     Field::new('N', "Nice", "NICE", |row, _| row.of_job(|job| Value::number(job.nice))),
     Field::new('S', "Site", "SITE", |row, _| row.weighted(1, |_| 0.0)),
     Field::new('A', "Age", "AGE", |row, _| row.weighted(row.weights.age, |job| job.age)),
@@ -40,11 +40,6 @@ pub static FIELDS: &[Field<Row>] = &[
     Field::new('t', "NormTRES", "TRES", |row, _| row.resources(|part, _| format!("{part:.2}"))),
 ];
 
-fn part_of_highest(job: &PriorityRow) -> Value<'_> {
-    let part = f64::from(job.priority) / f64::from(u32::MAX);
-    Value::Ranked(job.priority.into(), format!("{part:.14}").into())
-}
-
 fn ranked(factor: f64, text: String) -> Value<'static> {
     Value::Ranked((factor * WHOLE_WEIGHT as f64) as i128, text.into())
 }
@@ -56,6 +51,14 @@ fn part(billionths: u64) -> f64 {
 impl Row {
     fn of_job<'a>(&'a self, get: impl FnOnce(&'a PriorityRow) -> Value<'a>) -> Value<'a> {
         self.job.as_ref().map_or(Value::Null, get)
+    }
+
+    /// Slurm divides the sum before it is rounded down.
+    fn part_of_highest(&self) -> Value<'_> {
+        self.of_job(|job| {
+            let sum = f64::from(job.priority) + job.weighted_sum(&self.weights).fract();
+            ranked(job.priority.into(), format!("{:.14}", sum / f64::from(u32::MAX)))
+        })
     }
 
     fn weighted(&self, weight: u32, get: fn(&PriorityRow) -> f64) -> Value<'_> {
