@@ -70,9 +70,8 @@ impl Links {
 }
 
 fn is_down(state: &State, node: &str) -> bool {
-    let id = state.node_id(node);
-    (state.header().closures.iter())
-        .any(|(closed, closure)| Some(*closed) == id && closure.kind == ClosureKind::Down)
+    let closure = state.node_id(node).and_then(|id| state.closure(id));
+    closure.is_some_and(|closure| closure.kind == ClosureKind::Down)
 }
 
 /// The node has failed the job. A stop that no order explains comes with a note.

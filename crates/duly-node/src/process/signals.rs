@@ -9,6 +9,8 @@ use super::table::{Process, descendants};
 
 /// Bounds the wait for a process that cannot be stopped, such as one that has become another user.
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
+/// A process is blocked in `vfork`, and cannot stop, until its child has started a program.
+const VFORK_PATIENCE: Duration = Duration::from_secs(1);
 const FIRST_LOOK: Duration = Duration::from_micros(200);
 const LONGEST_LOOK: Duration = Duration::from_millis(50);
 
@@ -38,9 +40,14 @@ pub fn stop_descendants() {
     let mut quiet_looks = 0;
     // One look can miss a process that is changing parents.
     while quiet_looks < 2 && began.elapsed() < STOP_PATIENCE {
+        let (mut blocked, is_early) = (HashSet::new(), began.elapsed() < VFORK_PATIENCE);
         let is_moving = |process: &Process| {
+            blocked.extend(process.is_blocked.then_some(process.pid));
+            if is_early && blocked.contains(&process.parent) {
+                return process.signal(libc::SIGCONT);
+            }
             let is_new = known.insert((process.pid, process.started_ticks));
-            process.signal(libc::SIGSTOP) && (is_new || !process.is_still)
+            process.signal(libc::SIGSTOP) && (is_new || !(process.is_still || process.is_blocked))
         };
         if descendants().filter(is_moving).count() == 0 {
             quiet_looks += 1;

@@ -24,8 +24,10 @@ pub struct Process {
     pub session: i32,
     /// It waits only to be reaped.
     pub has_ended: bool,
-    /// It is stopped, or has ended, or is held in the kernel.
+    /// It is stopped, or has ended.
     pub is_still: bool,
+    /// It is held in the kernel, and acts on a signal only once it is let go.
+    pub is_blocked: bool,
 }
 
 impl Process {
@@ -45,7 +47,8 @@ impl Process {
             group: number(2)?,
             session: number(3)?,
             has_ended: matches!(*fields.first()?, "Z" | "X") && number(17)? <= 1,
-            is_still: matches!(*fields.first()?, "T" | "t" | "Z" | "X" | "D"),
+            is_still: matches!(*fields.first()?, "T" | "t" | "Z" | "X"),
+            is_blocked: *fields.first()? == "D",
         })
     }
 
@@ -147,6 +150,7 @@ mod tests {
             session: 4,
             has_ended: false,
             is_still: false,
+            is_blocked: false,
         };
         assert_eq!(Process::parse(7, stat), Some(expected));
         assert_eq!(Process::parse(7, b"7 (a) S 5"), None);

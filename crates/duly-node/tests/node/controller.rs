@@ -3,7 +3,11 @@
 use std::cell::Cell;
 use std::sync::{Arc, OnceLock, mpsc as blocking};
 
-use duly_core::{ClusterView, Control, JobId, JobQuery, Problem, Refusal};
+use duly_core::admit::step::StepRequest;
+use duly_core::{
+    AccountsView, Change, ClusterView, Control, JobFilter, JobId, JobQuery, Name, PrioritiesView,
+    Problem, Refusal,
+};
 use duly_wire::*;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
@@ -60,11 +64,17 @@ impl Controller {
         self.current.as_ref().unwrap().orders.send(Order { as_of, kind }).unwrap();
     }
 
-    pub fn finished(&mut self) -> Finished {
+    pub fn report(&mut self) -> Report {
         let report = self.current.as_mut().unwrap().reports.recv();
         let report = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, report).await });
-        let Report::Finished(finished) = report.unwrap().unwrap();
-        finished
+        report.unwrap().unwrap()
+    }
+
+    pub fn finished(&mut self) -> Finished {
+        match self.report() {
+            Report::Finished(finished) => finished,
+            other => panic!("the agent reports {other:?}"),
+        }
     }
 }
 
@@ -92,6 +102,30 @@ impl Service for Mock {
     }
 
     async fn control(&self, _: Peer, _: Control) -> Result<Vec<Problem>, Fault> {
+        agents_only()
+    }
+
+    async fn start_step(&self, _: Peer, _: StepRequest) -> Result<StepVerdict, Fault> {
+        agents_only()
+    }
+
+    async fn end_step(&self, _: Peer, _: StepEnd) -> Result<(), Fault> {
+        agents_only()
+    }
+
+    async fn change(&self, _: Peer, _: Change) -> Result<Result<Option<Name>, Refusal>, Fault> {
+        agents_only()
+    }
+
+    async fn accounts(&self, _: Peer) -> Result<AccountsView, Fault> {
+        agents_only()
+    }
+
+    async fn priorities(&self, _: Peer, _: JobFilter) -> Result<PrioritiesView, Fault> {
+        agents_only()
+    }
+
+    async fn verify(&self, _: Peer) -> Result<Verification, Fault> {
         agents_only()
     }
 

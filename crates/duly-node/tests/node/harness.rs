@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use duly_core::*;
-use duly_wire::{Attempt, Finished, Hello, Launch, Layout, OrderKind};
+use duly_wire::{
+    Attempt, Finished, Hello, Launch, Layout, OrderKind, Report, StopOrder, StopReason,
+};
 use rustix::process::{self, Pid};
 use tempfile::TempDir;
 
@@ -99,40 +101,56 @@ impl Rig {
             umask: 0o022,
         };
         let uid = Uid(process::geteuid().as_raw());
-        let spec = JobSpec {
-            owner: User { uid, gid: process::getegid().as_raw(), name: "someone".into() },
-            name: "test".into(),
-            account: None,
-            qos: None,
-            nice: 0,
-            begin: None,
-            program: Some(Box::new(program)),
-            labels: Default::default(),
-        };
+        let owner = User { uid, gid: process::getegid().as_raw(), name: "someone".into() };
+        let spec =
+            JobSpec { program: Some(Box::new(program)), ..JobSpec::new(owner, "test".into()) };
         let (pools, gpus) = (Vec::new(), GpuSet::default());
         let share = ShareView { node: NODE.into(), tasks: 1, cpus: 1, memory_mib: 0, pools, gpus };
-        let run =
-            RunView { attempt: 1, started: Time(0), partition: "main".into(), shares: vec![share] };
+        let run = RunView {
+            attempt: 1,
+            started: Time(0),
+            partition: "main".into(),
+            shares: vec![share],
+            stop: None,
+            suspended_for: Span::ZERO,
+            steps: Steps::new(),
+        };
         let job = JobView {
             id: JobId(id),
             spec: Arc::new(spec),
             request: Arc::default(),
-            size: Size { nodes: 1, tasks: 1, cpus: 1, memory_mib: 0, gpus: 0 },
+            size: Size { nodes: 1, tasks: 1, cpus: 1, memory_mib: 0, gpus: 0, billing: 1 },
             submitted: Time(0),
             eligible: Some(Time(0)),
             array: None,
             dependency: None,
+            restarts: 0,
+            preemptible: None,
             run: Some(run),
             phase: Phase::Running,
         };
         Launch {
             attempt: attempt(id),
+            share: 0,
             cluster: "test".into(),
             job,
             script: script.into(),
             environment: b"PATH=/usr/bin:/bin\0".to_vec(),
             grace: LONG,
         }
+    }
+
+    /// A job whose script runs on another node.
+    pub fn second_share(&self, id: u64) -> Launch {
+        let mut launch = Launch { share: 1, environment: Vec::new(), ..self.job(id, "") };
+        let shares = &mut launch.job.run.as_mut().unwrap().shares;
+        shares.insert(0, ShareView { node: "n0".into(), ..shares[0].clone() });
+        launch
+    }
+
+    pub fn bring_up(&mut self, launch: &Launch) {
+        self.launch(launch);
+        assert_eq!(self.controller.report(), Report::Up(launch.attempt));
     }
 
     pub fn launch(&self, launch: &Launch) {
@@ -149,7 +167,7 @@ impl Rig {
     /// Returns once the agent has obeyed every earlier order, none of which may have been answered.
     pub fn settle(&mut self) {
         let unknown = attempt(1 << 40);
-        self.controller.order(OrderKind::Stop(unknown));
+        self.controller.order(cancel(unknown));
         assert_eq!(self.controller.finished().attempt, unknown);
         self.controller.order(OrderKind::Forget(unknown));
     }
@@ -173,6 +191,10 @@ fn agent_command(layout: &Layout, supervisor: &[OsString], cgroups: &str) -> Com
 
 pub fn attempt(id: u64) -> Attempt {
     Attempt { job: JobId(id), number: 1 }
+}
+
+pub fn cancel(attempt: Attempt) -> OrderKind {
+    OrderKind::Stop(attempt, StopOrder::at_once(StopReason::Cancelled))
 }
 
 pub fn spec(launch: &mut Launch) -> &mut JobSpec {

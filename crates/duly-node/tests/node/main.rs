@@ -3,8 +3,12 @@
 mod controller;
 mod harness;
 mod roles;
+mod tasks;
 
+mod interactive;
 mod owners;
+mod preemption;
 mod recovery;
 mod starting;
+mod steps;
 mod stopping;

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use duly_core::Uid;
-use duly_wire::{Cause, Finished, Launch, OrderKind};
+use duly_wire::{Cause, Finished, Launch};
 use rustix::process::geteuid;
 
 use crate::harness::*;
@@ -53,7 +53,7 @@ fn a_job_runs_as_its_owner_and_cannot_reach_its_control_files() {
     assert!(can_read_script(STRANGER) && !can_read_script(STRANGER + 2), "{lines:?}");
     assert_eq!(fs::metadata(rig.path("out")).unwrap().uid(), STRANGER);
 
-    rig.controller.order(OrderKind::Stop(attempt(1)));
+    rig.controller.order(cancel(attempt(1)));
     assert_eq!(rig.controller.finished().cause, Cause::Stopped);
     assert!(rig.read("out").contains("CANCELLED"));
 }

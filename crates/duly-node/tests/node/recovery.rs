@@ -49,7 +49,7 @@ fn a_new_agent_adopts_running_jobs_and_finds_ended_ones() {
     let [ended] = &hello.ended[..] else { panic!("{hello:?}") };
     assert_eq!((ended.attempt, ended.cause, ended.exit.code), (attempt(1), Cause::Exited, 5));
     assert!(ended.ago >= Span::minutes(60));
-    rig.controller.order(OrderKind::Stop(attempt(2)));
+    rig.controller.order(cancel(attempt(2)));
     assert_eq!(rig.controller.finished().cause, Cause::Stopped);
 }
 
@@ -68,7 +68,7 @@ fn the_limit_holds_with_no_agent_and_sigterm_leaves_jobs_running() {
     let mut hello = rig.start_agent();
     let ended = hello.ended.pop().unwrap_or_else(|| rig.controller.finished());
     assert_eq!((ended.attempt, ended.cause), (attempt(1), Cause::TimedOut));
-    rig.controller.order(OrderKind::Stop(attempt(2)));
+    rig.controller.order(cancel(attempt(2)));
     assert_eq!(rig.controller.finished().exit.signal, libc::SIGTERM as u8);
 }
 

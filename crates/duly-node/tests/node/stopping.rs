@@ -47,7 +47,7 @@ fn a_stop_reaches_daemons_and_stopped_processes_after_the_notice() {
     wait_until("the daemon to stop", || pids.iter().any(|pid| state(pid) == Some('T')));
     let sleeps = |pid| fs::read(format!("/proc/{pid}/comm")).unwrap() == b"sleep\n";
     wait_until("the child to drop the trap", || pids.iter().any(sleeps));
-    rig.controller.order(OrderKind::Stop(attempt(1)));
+    rig.controller.order(cancel(attempt(1)));
     let finished = rig.controller.finished();
     assert_eq!((finished.cause, finished.exit.code), (Cause::Stopped, 9));
     let output = rig.read("moved");
@@ -72,7 +72,7 @@ fn what_ignores_term_is_killed_after_the_grace() {
             let holds_job = pids.iter().all(|pid| members.lines().any(|member| member == pid));
             assert!(holds_job || fs::create_dir(cgroup).is_err_and(|_| !cgroup.exists()));
         }
-        rig.controller.order(OrderKind::Stop(attempt(1)));
+        rig.controller.order(cancel(attempt(1)));
         let finished = rig.controller.finished();
         assert_eq!((finished.cause, finished.exit), (Cause::Stopped, KILLED));
         assert!(!pids.iter().any(|pid| is_alive(pid)), "{cgroups}");
@@ -123,7 +123,7 @@ fn a_job_that_hangs_on_its_files_can_be_stopped_and_holds_up_no_other() {
     rig.launch(&hanging[0]);
     wait_until("its output file", || rig.path("out").exists());
     assert_eq!(rig.run(&rig.job(3, "true")).cause, Cause::Exited);
-    rig.controller.order(OrderKind::Stop(attempt(1)));
+    rig.controller.order(cancel(attempt(1)));
     assert_eq!(rig.controller.finished().cause, Cause::Stopped);
 
     program(&mut hanging[1]).stdout = path("fifo");
@@ -146,10 +146,10 @@ fn a_stop_is_not_lost_on_either_side_of_its_launch() {
     let mut rig = Rig::new();
     for id in 1..=20 {
         rig.launch(&rig.job(id, "sleep 200"));
-        rig.controller.order(OrderKind::Stop(attempt(id)));
+        rig.controller.order(cancel(attempt(id)));
         assert_eq!(rig.controller.finished().cause, Cause::Stopped);
     }
-    rig.controller.order(OrderKind::Stop(attempt(21)));
+    rig.controller.order(cancel(attempt(21)));
     assert_eq!(rig.controller.finished().cause, Cause::Stopped);
     assert_eq!(rig.run(&rig.job(21, "touch ran")).cause, Cause::Stopped);
     assert!(!rig.path("ran").exists());
