@@ -79,13 +79,13 @@ pub fn excuse_abandoned(before: &State, after: &State, nodes: &mut [Node]) {
 }
 
 /// A job that is to end before a node has heard of its suspension is only told to stop.
-pub fn excuse_unsuspended(state: &State, attempt: Attempt, node: &mut Node) {
-    let run = state.job(attempt.job).and_then(|job| job.run.as_ref());
-    if run.is_some_and(|run| run.suspension.is_some())
-        && node.attempts.get(&attempt).is_some_and(|it| !it.is_suspended)
-    {
-        node.excused.insert(attempt);
-    }
+pub fn excuse_unsuspended(state: &State, node: &mut Node) {
+    let is_suspended = |attempt: &Attempt| {
+        let run = state.job(attempt.job).and_then(|job| job.run.as_ref());
+        run.is_some_and(|run| run.attempt == attempt.number && run.suspension.is_some())
+    };
+    let unsuspended = node.attempts.iter().filter(|(_, it)| !it.is_suspended).map(|(id, _)| *id);
+    node.excused.extend(unsuspended.filter(|it| node.doomed.contains(it) && is_suspended(it)));
 }
 
 /// The whole journal keeps every rule of `duly verify`. Returns the events in it.

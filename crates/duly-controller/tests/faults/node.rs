@@ -97,6 +97,8 @@ pub struct Node {
     pub timeouts: Vec<Attempt>,
     /// The attempts whose resources the controller knowingly gives away while they may be in use.
     pub excused: BTreeSet<Attempt>,
+    /// The attempts for which an order to stop is on its way here, or has come.
+    pub doomed: BTreeSet<Attempt>,
     forgotten_as_of: u64,
 }
 
@@ -109,6 +111,7 @@ impl Node {
             starts,
             timeouts,
             excused: BTreeSet::new(),
+            doomed: BTreeSet::new(),
             forgotten_as_of: 0,
         }
     }

@@ -136,6 +136,7 @@ impl World {
         let mut inputs = self.deliver();
         inputs.extend(self.calls());
         self.step(inputs);
+        self.nodes.iter_mut().for_each(|node| checks::excuse_unsuspended(&self.state, node));
         if self.state.policy_version() > 0 {
             checks::nothing_is_over_allocated(self.state.cluster(), &self.nodes, self.now);
         }
@@ -222,7 +223,7 @@ impl World {
         if let OrderKind::Stop(attempt, _) = order.kind
             && let Some(node) = self.links.iter().position(|it| *it == Some(link))
         {
-            checks::excuse_unsuspended(&self.state, attempt, &mut self.nodes[node]);
+            self.nodes[node].doomed.insert(attempt);
         }
         let Some(last) = *self.last_orders.entry(link).or_insert(Some(self.now)) else { return };
         if self.fault("lost message", 25) {
