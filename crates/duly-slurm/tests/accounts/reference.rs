@@ -37,8 +37,11 @@ fn submit_waiting_jobs(site: &mut Site) {
     let gpu = GresRequest { name: "gpu".into(), kind: None, count: 1, per: Per::Node };
     let in_an_hour = site.now + Span::minutes(60);
     let array = ArraySpec { indexes: (1..=3).collect(), throttle: None };
-    let term =
-        Term { condition: Condition::Succeeded, target: Target::Job(first), verdict: Verdict::Open };
+    let term = Term {
+        condition: Condition::Succeeded,
+        target: Target::Job(first),
+        verdict: Verdict::Open,
+    };
     let dependency = Dependency {
         join: Join::All,
         terms: vec![term],
