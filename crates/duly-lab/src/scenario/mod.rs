@@ -17,6 +17,9 @@ use users::Users;
 
 use crate::{JobTimes, Recorder, SimError, Simulation};
 
+/// Is told what each line printed, and why it was refused if it was.
+type Listener<'a> = &'a mut dyn FnMut(&Line, &[u8], Option<Failure>);
+
 pub struct Play<'a> {
     pub scenario: &'a Scenario,
     pub cluster: Cluster,
@@ -24,8 +27,7 @@ pub struct Play<'a> {
     /// For `scontrol reconfigure`.
     pub configure: Configure<'a>,
     pub recorder: Option<&'a mut dyn Recorder>,
-    /// Is told what each line printed, and why it was refused if it was.
-    pub report: &'a mut dyn FnMut(&Line, &[u8], Option<Failure>),
+    pub report: Listener<'a>,
 }
 
 /// What a scenario came to.
