@@ -14,10 +14,14 @@ use crate::work::Script;
 
 /// The processes that really run never hold more than a node or the cluster has, or pass an array's
 /// throttle. No job has two attempts at once.
-pub fn nothing_is_over_allocated(cluster: &Cluster, nodes: &[Node], now: Time) {
+pub fn nothing_is_over_allocated(
+    hardware: &[duly_core::Node],
+    licence_count: u64,
+    nodes: &[Node],
+    now: Time,
+) {
     let mut jobs = BTreeMap::<JobId, (Attempt, &JobView)>::new();
-    for node in nodes {
-        let declared = cluster.nodes.iter().find(|it| it.name == node.name).unwrap();
+    for (declared, node) in hardware.iter().zip(nodes) {
         node_is_not_over_allocated(
             declared,
             &node.counted(now).map(|(_, it)| it).collect::<Vec<_>>(),
@@ -29,7 +33,7 @@ pub fn nothing_is_over_allocated(cluster: &Cluster, nodes: &[Node], now: Time) {
     }
     let jobs = || jobs.values().map(|(_, job)| job);
     let licences = jobs().flat_map(|job| &job.request.licences).map(|(_, count)| count);
-    assert!(licences.sum::<u64>() <= cluster.licences[0].count, "too many licences are in use");
+    assert!(licences.sum::<u64>() <= licence_count, "too many licences are in use");
     for array in jobs().filter_map(|job| job.array.as_ref()) {
         let running = jobs().filter(|job| job.origin() == array.id).count();
         assert!(array.throttle.is_none_or(|most| running <= most as usize));

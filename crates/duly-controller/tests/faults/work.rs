@@ -216,6 +216,7 @@ pub fn step(random: &mut ChaCha8Rng, now: Time, state: &State) -> Option<Call> {
         tasks: random.random::<bool>().then(|| random.random_range(1..=3)),
         min_nodes: random.random_range(1..=2),
         gpus: random.random_ratio(1, 4).then_some((1, Per::Node)),
+        key: random.random(),
         exact: random.random(),
         overlap: random.random_ratio(1, 4),
         ..StepRequest::new(job.id, "step".into())

@@ -137,9 +137,8 @@ impl World {
         inputs.extend(self.calls());
         self.step(inputs);
         self.nodes.iter_mut().for_each(|node| checks::excuse_unsuspended(&self.state, node));
-        if self.state.policy_version() > 0 {
-            checks::nothing_is_over_allocated(self.state.cluster(), &self.nodes, self.now);
-        }
+        let licences = self.state.cluster().licences.iter().map(|pool| pool.count).sum();
+        checks::nothing_is_over_allocated(&self.hardware, licences, &self.nodes, self.now);
     }
 
     fn crash_controller(&mut self) {
