@@ -81,9 +81,12 @@ fn work_on_a_free_partition_moves_no_priority() {
         world.at(60);
         paid.into_iter().for_each(|job| world.end(job));
         world.at(600);
+        let cpus = world.state.cluster().nodes.iter().map(|node| node.cpus).sum();
         free.into_iter().for_each(|job| world.end(job));
+        // It fills the cluster, so that the others wait, and has cost nothing yet.
+        world.submit(of("physics", job(cpus, 1)));
         SHARES.map(|(account, _)| {
-            let id = world.submit(of(account, job(1, 1)).with(|it| it.begin = Some(minute(9999))));
+            let id = world.submit(of(account, job(1, 1)));
             let row =
                 world.state.priorities_view(world.now, &JobFilter::for_job(id)).rows.remove(0);
             (row.priority, usage(&world, account))
