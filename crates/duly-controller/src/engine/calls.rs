@@ -130,7 +130,10 @@ fn start_step(
         Ok(step) => step,
         Err(refusal) => return Ok(Err(refusal)),
     };
-    draft.record(vec![Fact::StepStarted { job: request.job, step: Box::new(step.clone()) }])?;
+    let run = draft.state.job(request.job).and_then(|job| job.run.as_ref());
+    if run.is_some_and(|run| run.steps.len() == step.number as usize) {
+        draft.record(vec![Fact::StepStarted { job: request.job, step: Box::new(step.clone()) }])?;
+    }
     Ok(draft.state.view(request.job).map(|job| (job, step)).ok_or(StepRefusal::Finished))
 }
 

@@ -163,7 +163,7 @@ impl Service for Front {
                 Answer::StepStarted(verdict) => *verdict,
                 other => return Err(mismatch(other)),
             };
-            if !verdict.as_ref().is_err_and(|it| waits::holds_up(&self.state(), &request, it)) {
+            if !verdict.as_ref().is_err_and(|it| waits::holds_up(&request, it)) {
                 return Ok(verdict);
             }
             waits::turn(self.published.clone(), caller, &request).await;

@@ -15,13 +15,8 @@ pub(super) fn has_started(state: &State, job: JobId) -> bool {
 
 /// Whether the request should wait instead of being refused. A suspension must not fail a step
 /// that would have run without it.
-pub(super) fn holds_up(state: &State, request: &StepRequest, refusal: &StepRefusal) -> bool {
-    let has_resources = || state.job(request.job).is_none_or(|job| job.run.is_some());
-    match refusal {
-        StepRefusal::Busy => request.wait,
-        StepRefusal::NotRunning => request.wait && has_resources(),
-        _ => false,
-    }
+pub(super) fn holds_up(request: &StepRequest, refusal: &StepRefusal) -> bool {
+    request.wait && *refusal == StepRefusal::Busy
 }
 
 /// Ready once nothing holds the step up, or once the engine has stopped.
@@ -39,7 +34,7 @@ pub(super) async fn turn(
             .is_some_and(|(before, now)| std::ptr::eq(before, now));
         let is_held_up = is_same
             || step::start_step(&state, state.now(), caller, request)
-                .is_err_and(|refusal| holds_up(&state, request, &refusal));
+                .is_err_and(|refusal| holds_up(request, &refusal));
         tried = Some(state);
         if !is_held_up || published.changed().await.is_err() {
             return;

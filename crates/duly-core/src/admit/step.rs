@@ -18,6 +18,8 @@ const MAX_NAME_CHARS: usize = 256;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StepRequest {
     pub job: JobId,
+    /// Unless it is 0, a repeat of the request gets the same step.
+    pub key: u64,
     pub name: Name,
     /// Without it: `tasks_per_node`, or one, on each node.
     pub tasks: Option<u32>,
@@ -48,6 +50,7 @@ impl StepRequest {
     pub fn new(job: JobId, name: Name) -> Self {
         Self {
             job,
+            key: 0,
             name,
             tasks: None,
             min_nodes: 1,
@@ -108,7 +111,7 @@ impl std::fmt::Display for StepAmount {
     }
 }
 
-/// The step to record as `Fact::StepStarted`.
+/// The step to record as `Fact::StepStarted`, unless the request is a repeat and the job has it.
 pub fn start_step(
     state: &State,
     now: Time,
@@ -119,7 +122,11 @@ pub fn start_step(
         Some(job) if !caller.is_operator && job.spec.owner.uid != caller.uid => {
             Err(StepRefusal::NotPermitted)
         }
-        Some(job) => lay_out(&job, now, request),
+        Some(job) => {
+            let mut steps = job.run.iter().flat_map(|run| run.steps.iter().rev());
+            let known = steps.find(|step| request.key != 0 && step.key == request.key);
+            known.cloned().map_or_else(|| lay_out(&job, now, request), Ok)
+        }
         None if state.has_issued(request.job) => Err(StepRefusal::Finished),
         None => Err(StepRefusal::UnknownJob),
     }
@@ -160,7 +167,15 @@ pub fn lay_out(job: &JobView, now: Time, request: &StepRequest) -> Result<Step, 
         shares = request.place(&rooms).ok_or(StepRefusal::Busy)?;
     }
     let name = request.name.chars().take(MAX_NAME_CHARS).collect::<String>().as_str().into();
-    Ok(Step { number, name, started: now, shares, overlaps: request.overlap, ending: None })
+    Ok(Step {
+        number,
+        key: request.key,
+        name,
+        started: now,
+        shares,
+        overlaps: request.overlap,
+        ending: None,
+    })
 }
 
 /// What a step could have of one of the job's nodes.

@@ -5,6 +5,8 @@ use super::{Ending, GpuSet, Name, Time};
 pub struct Step {
     /// Counts from 0 in each attempt.
     pub number: u32,
+    /// That of the request which made it.
+    pub key: u64,
     pub name: Name,
     pub started: Time,
     /// In the order of the job's nodes.

@@ -91,3 +91,15 @@ fn a_fact_that_cannot_have_happened_is_an_error() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_repeated_request_gets_the_same_step() {
+    use admit::step::{StepRefusal, StepRequest, start_step};
+    let mut world = World::new(alike(1, 1), "easy");
+    let job = world.submit(job(1, 10));
+    let request = |key| StepRequest { key, ..StepRequest::new(job, "step".into()) };
+    let step = start_step(&world.state, world.now, ALICE, &request(5)).unwrap();
+    world.happen(vec![Fact::StepStarted { job, step: Box::new(step.clone()) }]);
+    assert_eq!(start_step(&world.state, world.now, ALICE, &request(5)), Ok(step));
+    assert_eq!(start_step(&world.state, world.now, ALICE, &request(6)), Err(StepRefusal::Busy));
+}

@@ -129,9 +129,7 @@ fn file_names() {
 #[test]
 fn the_notice_of_a_stop() {
     let notice = |due_to| stop_notice(&running("sbatch"), NOW, due_to);
-    assert!(
-        notice(None).starts_with("slurmstepd: error: *** JOB 42 ON n1 CANCELLED AT 2030-06-1")
-    );
+    assert!(notice(None).starts_with("slurmstepd: error: *** JOB 42 ON n1 CANCELLED AT 2030-06-1"));
     assert!(notice(None).ends_with(":00 ***\n"));
     assert!(notice(Some(DueTo::TimeLimit)).ends_with(":00 DUE TO TIME LIMIT ***\n"));
     assert!(notice(Some(DueTo::Requeue)).ends_with(":00 DUE TO JOB REQUEUE ***\n"));

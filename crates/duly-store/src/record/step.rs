@@ -12,6 +12,7 @@ message!(StepRecord {
     4 => shares: Vec<StepShareRecord> [message, repeated],
     5 => overlaps: bool [bool],
     6 => ending: Option<EndingRecord> [message, optional],
+    7 => key: u64 [fixed64],
 });
 
 message!(StepShareRecord {
@@ -26,6 +27,7 @@ impl From<&Step> for StepRecord {
     fn from(step: &Step) -> Self {
         Self {
             number: step.number,
+            key: step.key,
             name: text(&step.name),
             started_ms: step.started.0,
             shares: records(&step.shares),
@@ -39,6 +41,7 @@ impl StepRecord {
     pub fn load(self, sharing: &mut Sharing) -> Fallible<Step> {
         Ok(Step {
             number: self.number,
+            key: self.key,
             name: sharing.name(&self.name),
             started: Time(self.started_ms),
             shares: self.shares.into_iter().map(|share| share.load(sharing)).collect(),

@@ -134,6 +134,7 @@ pub fn step(number: u32, ending: Option<Ending>) -> Step {
         name: "solve".into(),
         started: time(3),
         shares: vec![share],
+        key: 77,
         overlaps: number > 0,
         ending,
     }

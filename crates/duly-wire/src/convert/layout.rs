@@ -14,6 +14,7 @@ impl Wire for StepRequest {
     fn to_wire(&self) -> pb::LayoutRequest {
         pb::LayoutRequest {
             job: self.job.to_wire(),
+            key: self.key,
             name: self.name.to_wire(),
             tasks: self.tasks.to_wire(),
             min_nodes: self.min_nodes.to_wire(),
@@ -35,6 +36,7 @@ impl Wire for StepRequest {
         let gpus = message.gpus.map(|gpus| Wire::from_wire(gpus.per).map(|per| (gpus.count, per)));
         Ok(Self {
             job: Wire::from_wire(message.job)?,
+            key: message.key,
             name: Wire::from_wire(message.name)?,
             tasks: Wire::from_wire(message.tasks)?,
             min_nodes: Wire::from_wire(message.min_nodes)?,

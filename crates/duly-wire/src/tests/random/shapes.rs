@@ -109,11 +109,11 @@ records! {
         qos_factor resources
     }
     Violation { entry rule message }
-    Step { number name started shares overlaps ending }
+    Step { number key name started shares overlaps ending }
     StepShare { node tasks cpus memory_mib gpus }
     StepEnd { job attempt number ending }
     StepRequest {
-        job name tasks min_nodes max_nodes tasks_per_node cpus_per_task gpus memory required_nodes
+        job key name tasks min_nodes max_nodes tasks_per_node cpus_per_task gpus memory required_nodes
         excluded_nodes exact overlap overcommit wait
     }
 }

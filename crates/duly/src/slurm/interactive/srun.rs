@@ -10,7 +10,7 @@ use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::sbatch::Submitter;
 use duly_slurm::srun::{Srun, words};
-use duly_wire::{Attempt, ClientError, Fault, StepVerdict, Until};
+use duly_wire::{Attempt, ClientError, Fault, StepVerdict, Until, fresh_key};
 
 use super::allocation::Desk;
 use super::companion::Shepherd;
@@ -106,6 +106,7 @@ fn create(
             Err(Cut::Interrupted) => Err(withdrawn(id)),
         }
     };
+    let request = StepRequest { key: u128::from_be_bytes(fresh_key().0) as u64, ..request };
     let mut verdict = ask(request.clone(), None)?;
     let hindrance = match verdict {
         Err(StepRefusal::Busy) => Some("Requested nodes are busy"),
