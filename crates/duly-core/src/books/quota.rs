@@ -79,9 +79,10 @@ impl Asking<'_> {
                 amount(resource).saturating_mul(minutes)
             }
             Measure::Minutes(resource) => {
-                // A job with no limit may start while any of the budget is left.
-                let minutes = if self.limit == Limit::Unlimited { 1 } else { minutes };
                 let factor = self.site.usage_factor(self.grant.qos.as_ref());
+                if self.limit == Limit::Unlimited && amount(resource) > 0 && factor > 0 {
+                    return u64::MAX;
+                }
                 let charge =
                     u128::from(amount(resource).saturating_mul(minutes)) * u128::from(factor);
                 u64::try_from(charge.div_ceil(WHOLE_WEIGHT.into())).unwrap_or(u64::MAX)

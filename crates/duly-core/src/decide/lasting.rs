@@ -82,7 +82,7 @@ impl<'s> Pass<'s> {
         for &scope in &shape.scopes {
             let nodes = &self.plan.site.partition(scope.partition).nodes;
             if let Some(slot) =
-                self.search.earliest(&self.plan, Wish { shape, scope, reach, before }, nodes)
+                self.search.earliest(&self.plan, Wish::new(shape, scope, reach, before), nodes)
             {
                 before = slot.start;
                 best = Some(slot);
@@ -100,16 +100,16 @@ impl<'s> Pass<'s> {
         let is_due = slot.start <= self.plan.now;
         // Only a start in this pass can have used up an array's throttle.
         if !is_due && !self.has_started_tasks() {
-            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)), true);
+            return self.hold(rank, shape, &slot, matches!(slot, Cow::Owned(_)), true);
         }
         let Some(job) = self.state.job(rank.job) else { return };
         let may_start = self.may_start(job);
         if may_start && !is_due {
-            return self.hold(rank, &slot, matches!(slot, Cow::Owned(_)), true);
+            return self.hold(rank, shape, &slot, matches!(slot, Cow::Owned(_)), true);
         }
         self.plan.unreserve(&slot, shape.window);
         let Slot { start, allocation } = slot.into_owned();
-        if may_start && self.start(job, rank, rank, allocation, start + shape.window) {
+        if may_start && self.start(job, rank, rank, shape, allocation, start + shape.window) {
             self.lapse(rank);
             self.extras.push(Reverse(Extra { turn: rank, leads_twins: false }));
         }

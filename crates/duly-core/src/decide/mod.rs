@@ -38,6 +38,7 @@ pub fn decide(state: &State, now: Time) -> Decision {
     if state.site.slots_persist() {
         pass.keep_lasting_slots();
     }
+    pass.earmark_won_slots();
     pass.walk_queue();
     pass.finish()
 }
@@ -64,6 +65,10 @@ fn housekeeping(state: &State, now: Time) -> Decision {
     }
     for reservation in &state.site.calendar.reservations {
         match reservation.occurrence_after(now) {
+            // A job with no slot has no start to be woken for.
+            Some((start, end)) if !state.queue.is_empty() => {
+                wake_at(Some(if start > now { start } else { end }))
+            }
             Some((_, end)) => wake_at(reservation.repeat.is_none().then_some(end)),
             None => facts.push(Fact::Unreserved { name: reservation.name.clone(), by: None }),
         }

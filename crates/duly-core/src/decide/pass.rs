@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Decision;
 use crate::books::Pledges;
 use crate::plan::{Openings, Plan, Search};
+use crate::shape::Shape;
 use crate::state::Rank;
 use crate::{
     Allocation, Fact, Job, JobId, PartitionId, Slot, StartReason, Started, State, TaskSet, Time,
@@ -18,11 +19,14 @@ pub(super) struct Pass<'s> {
     pub plan: Plan<'s>,
     pub search: Search,
     pub openings: Openings,
-    pub partitions: SmallVec<[Line; 4]>,
+    /// One for each partition, and then one for each reservation.
+    pub lines: SmallVec<[Line; 4]>,
     pub extras: BinaryHeap<Reverse<Extra>>,
     pub pledges: Pledges,
-    /// The running jobs that a slot counts on preempting.
-    pub claimed: BTreeSet<JobId>,
+    /// The running jobs that a slot counts on preempting, each with when it will have left.
+    pub claimed: BTreeMap<JobId, Time>,
+    /// Slots that are laid in ahead of their jobs' turns.
+    pub earmarked: BTreeSet<Rank>,
     pub vain_hunts: u32,
     /// Slots of the state that are dropped unless this pass renews them, by ascending rank.
     lapsing: SmallVec<[(Rank, bool); 4]>,
@@ -42,7 +46,7 @@ pub(super) struct Extra {
     pub leads_twins: bool,
 }
 
-/// Who waits in one partition.
+/// Who waits in one partition, or for one reservation.
 #[derive(Clone, Default)]
 pub(super) struct Line {
     pub slots: u32,
@@ -74,10 +78,11 @@ impl<'s> Pass<'s> {
             plan: Plan::new(&state.site, state.loads.iter(), now),
             search: Search::default(),
             openings: Openings::default(),
-            partitions: smallvec![Line::default(); state.cluster().partitions.len()],
+            lines: smallvec![Line::default(); state.cluster().partitions.len() + state.site.calendar.reservations.len()],
             extras,
             pledges: Pledges::default(),
-            claimed: BTreeSet::new(),
+            claimed: BTreeMap::new(),
+            earmarked: BTreeSet::new(),
             vain_hunts: 0,
             lapsing: renewable.into_iter().flatten().map(|rank| (*rank, true)).collect(),
             facts: Vec::new(),
@@ -89,9 +94,18 @@ impl<'s> Pass<'s> {
     }
 
     pub fn finish(mut self) -> Decision {
+        if !self.earmarked.is_empty() {
+            self.wake_at(self.plan.now);
+        }
         let lapsed = self.lapsing.iter().filter(|(_, lapses)| *lapses);
         self.facts.extend(lapsed.map(|(rank, _)| Fact::SlotDropped { job: rank.job }));
         Decision { facts: self.facts, next: self.next }
+    }
+
+    /// A reservation's jobs compete only with each other, so they take no partition's slots or turn.
+    pub fn line(&mut self, shape: &Shape, partition: PartitionId) -> &mut Line {
+        let partitions = self.state.cluster().partitions.len();
+        &mut self.lines[shape.reservation.map_or(partition.index(), |own| partitions + own)]
     }
 
     pub fn wake_at(&mut self, time: Time) {
@@ -156,16 +170,17 @@ impl<'s> Pass<'s> {
         job: &Job,
         turn: Rank,
         rank: Rank,
+        shape: &Shape,
         mut allocation: Allocation,
         release_by: Time,
     ) -> bool {
         let id = self.take_task(job);
-        let first_waiting = self.partitions[allocation.partition.index()].first_waiting;
+        let first_waiting = self.line(shape, allocation.partition).first_waiting;
         let reason = match first_waiting.is_some_and(|first| first < turn) {
             true => StartReason::Backfill,
             false => StartReason::InTurn,
         };
-        self.plan.pick_gpus(&mut allocation);
+        self.plan.pick_gpus(&mut allocation, release_by);
         self.plan.occupy(&allocation, release_by);
         let started =
             Started { job: id, attempt: job.restarts + 1, allocation, release_by, reason };
@@ -199,9 +214,16 @@ impl<'s> Pass<'s> {
     }
 
     /// Notes a slot that is laid in the plan, and writes a fact if it is news.
-    pub fn hold(&mut self, rank: Rank, slot: &Slot, is_news: bool, is_counted: bool) {
-        self.partitions[slot.allocation.partition.index()].slots += u32::from(is_counted);
-        self.leave_waiting(rank, slot.allocation.partition);
+    pub fn hold(
+        &mut self,
+        rank: Rank,
+        shape: &Shape,
+        slot: &Slot,
+        is_news: bool,
+        is_counted: bool,
+    ) {
+        self.line(shape, slot.allocation.partition).slots += u32::from(is_counted);
+        self.leave_waiting(rank, shape, slot.allocation.partition);
         self.wake_at(slot.start);
         self.spare_from_lapsing(rank);
         // Where every job may hold a slot, none is left to backfill.
@@ -213,8 +235,8 @@ impl<'s> Pass<'s> {
         }
     }
 
-    pub fn leave_waiting(&mut self, rank: Rank, partition: PartitionId) {
-        let first = &mut self.partitions[partition.index()].first_waiting;
+    pub fn leave_waiting(&mut self, rank: Rank, shape: &Shape, partition: PartitionId) {
+        let first = &mut self.line(shape, partition).first_waiting;
         *first = Some(first.map_or(rank, |first| first.min(rank)));
     }
 }

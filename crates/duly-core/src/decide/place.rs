@@ -34,8 +34,17 @@ impl<'s> Pass<'s> {
             {
                 continue;
             }
-            let found = self.place_in(Wish { shape, scope, reach: shape.reach(None), before });
-            match found.filter(|(slot, _)| self.allows(shape, slot)) {
+            let wish = Wish::new(shape, scope, shape.reach(None), before);
+            let mut found = self.place_in(wish);
+            if found.take_if(|(slot, _)| !self.allows(shape, slot)).is_some()
+                && shape.spread.wanted_nodes > shape.spread.min_nodes
+            {
+                // The low end of its range of nodes may be within its limits.
+                found = self
+                    .place_in(Wish { takes_fewest: true, ..wish })
+                    .filter(|(slot, _)| self.allows(shape, slot));
+            }
+            match found {
                 Some((slot, victims)) => {
                     before = slot.start;
                     let is_counted = !scope.may_preempt || slot.start > now + site.imminence();
@@ -51,7 +60,7 @@ impl<'s> Pass<'s> {
     fn place_in(&mut self, mut wish: Wish) -> Option<(Slot, Vec<Victim<'s>>)> {
         let (site, now, Scope { partition, may_preempt, .. }) =
             (self.plan.site, self.plan.now, wish.scope);
-        let has_slot_left = self.partitions[partition.index()].slots < site.policy.slots;
+        let has_slot_left = self.line(wish.shape, partition).slots < site.policy.slots;
         if !has_slot_left {
             if !site.policy.backfill {
                 return None;
@@ -66,7 +75,12 @@ impl<'s> Pass<'s> {
         let won =
             (may_preempt && wish.before > now).then(|| self.slot_by_preempting(wish)).flatten();
         let found = won.or(plain.map(|slot| (slot, Vec::new())));
-        self.vain_hunts += u32::from(!has_slot_left && found.is_none());
+        if !has_slot_left && found.is_none() {
+            if self.vain_hunts == 0 {
+                self.wake_at_next_unprotected();
+            }
+            self.vain_hunts += 1;
+        }
         found
     }
 

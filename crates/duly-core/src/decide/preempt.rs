@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use super::pass::Pass;
 use crate::plan::{Wish, divide, kept_until};
 use crate::shape::{Bulk, Portion, Shape};
+use crate::state::{HeldSlot, Rank};
 use crate::{
-    Allocation, Fact, Job, JobId, NodeId, PreemptMode, Preemptible, Run, Slot, Span, Stop,
-    StopCause, Suspension, Time,
+    Allocation, Fact, Job, JobId, NodeId, PreemptBy, PreemptMode, Preemptible, Run, Slot, Span,
+    Stop, StopCause, Suspension, Time,
 };
 
 /// A running job that could make way.
@@ -72,28 +73,29 @@ impl<'s> Pass<'s> {
     fn as_victim(&self, job: &'s Job, wish: Wish) -> Option<Victim<'s>> {
         let (site, now, run) = (self.plan.site, self.plan.now, job.run.as_deref()?);
         let own = (wish.scope.partition, wish.shape.qos());
-        if self.claimed.contains(&job.id)
-            || !site.may_preempt(own, (run.allocation.partition, job.spec.qos.as_ref()))
-        {
+        if !site.may_preempt(own, (run.allocation.partition, job.spec.qos.as_ref())) {
             return None;
         }
         let terms = site.preemptible(&job.spec, run.allocation.partition)?;
         let is_suspended = terms.mode == PreemptMode::Suspend;
         let notice = if is_suspended { Span::ZERO } else { site.stopping_time(terms.grace) };
         let leaves = now.max(run.started + run.suspended_for + terms.guaranteed_runtime) + notice;
+        // One that a later slot counts on can still be had sooner.
+        let claimed = self.claimed.get(&job.id).copied();
+        let release_by = claimed.unwrap_or(run.release_by);
         let nodes = &site.partition(own.0).nodes;
         let is_in_reach =
             run.allocation.shares.iter().any(|share| nodes.binary_search(&share.node).is_ok());
-        if leaves >= run.release_by.min(wish.before) || !is_in_reach {
+        if leaves >= release_by.min(wish.before) || !is_in_reach {
             return None;
         }
         let (freed, kept) = match is_suspended {
             true => {
                 let (freed, kept) = divide(site, &run.allocation, self.suspension_frees_gpus());
                 // What it keeps must not be what a better job's slot counts on.
-                self.plan
-                    .has_room(&kept, run.release_by, kept_until(now))
-                    .then_some((freed, Some(kept)))?
+                let may_keep =
+                    claimed.is_some() || self.plan.has_room(&kept, release_by, kept_until(now));
+                may_keep.then_some((freed, claimed.is_none().then_some(kept)))?
             }
             false => (Allocation { licences: Vec::new(), ..run.allocation.clone() }, None),
         };
@@ -104,9 +106,50 @@ impl<'s> Pass<'s> {
             kept,
             notice,
             leaves,
-            release_by: run.release_by,
+            release_by,
             loss: loss(run, terms, now),
         })
+    }
+
+    /// A job with no slot has no start to be woken for, and yet may find a victim then.
+    pub fn wake_at_next_unprotected(&mut self) {
+        let (state, now) = (self.state, self.plan.now);
+        let unprotected = |id: &JobId| {
+            let job = state.job(*id)?;
+            let run = job.run.as_ref()?;
+            let terms = state.site.preemptible(&job.spec, run.allocation.partition)?;
+            Some(run.started + run.suspended_for + terms.guaranteed_runtime)
+                .filter(|time| *time > now)
+        };
+        state.guests.iter().filter_map(unprotected).min().inspect(|time| self.wake_at(*time));
+    }
+
+    /// Under preemption by QOS, a job can outrank another and have no right to its victims. So a
+    /// slot that victims are leaving for is laid in first, or they might have gone in vain.
+    pub fn earmark_won_slots(&mut self) {
+        let (state, site) = (self.state, self.plan.site);
+        if site.cluster.settings.preemption.by != Some(PreemptBy::Qos) {
+            return;
+        }
+        for (rank, HeldSlot { shape, slot }) in &state.slots {
+            let is_imminent =
+                (self.plan.now..=self.plan.now + site.imminence()).contains(&slot.start);
+            if is_imminent
+                && site.has_prey(slot.allocation.partition, shape.qos())
+                && self.plan.can_keep(slot, shape.window)
+            {
+                self.plan.reserve(slot, shape.window);
+                self.earmarked.insert(*rank);
+            }
+        }
+    }
+
+    pub fn lift_earmark(&mut self, rank: Rank) {
+        if let Some(held) = self.earmarked.take(&rank).and_then(|rank| self.state.slots.get(&rank))
+        {
+            self.plan.unreserve(&held.slot, held.shape.window);
+            self.openings.forget();
+        }
     }
 
     fn suspension_frees_gpus(&self) -> bool {
@@ -208,7 +251,7 @@ impl<'s> Pass<'s> {
         for mut victim in victims {
             victim.leaves = victim.leaves.max(start);
             self.count_on(&victim, 1);
-            self.claimed.insert(victim.job.id);
+            self.claimed.insert(victim.job.id, victim.leaves);
             let (job, Preemptible { mode, grace, .. }) = (victim.job.id, victim.terms);
             if victim.leaves - victim.notice > now {
                 self.wake_at(victim.leaves - victim.notice);

@@ -2,7 +2,7 @@
 
 use super::pass::Pass;
 use crate::plan::{Reach, divide};
-use crate::{Allocation, Fact, Job, Share, Slot, Span, Time};
+use crate::{Allocation, Fact, GpuSet, Job, Share, Slot, Span, Time};
 
 /// How many reservations a return is planned past.
 const MAX_DETOURS: usize = 100;
@@ -30,6 +30,10 @@ impl Pass<'_> {
             // What it kept has an end again, which slots can use.
             self.wake_at(now);
         } else {
+            self.plan.change(&freed, |load, share| {
+                let (others, from) = load.awaited_gpus.unwrap_or((GpuSet::default(), start));
+                load.awaited_gpus = Some((GpuSet(others.0 | share.gpus.0), from.min(start)));
+            });
             self.plan.reserve(&Slot { start, allocation: freed }, left);
             self.openings.note_slot(start);
             if start > now {

@@ -74,10 +74,13 @@ impl Pass<'_> {
     /// A job behind `turn` that needs more CPUs than this would change nothing by being visited.
     fn room_after(&mut self, turn: Rank) -> u64 {
         let (site, mut room) = (self.plan.site, 0);
-        if site.cluster.settings.preemption.by.is_some() || !self.state.resumable.is_empty() {
+        if site.cluster.settings.preemption.by.is_some()
+            || !self.state.resumable.is_empty()
+            || !site.calendar.reservations.is_empty()
+        {
             return u64::MAX;
         }
-        for (partition, line) in (0..).map(PartitionId).zip(&self.partitions) {
+        for (partition, line) in (0..).map(PartitionId).zip(&self.lines) {
             if line.slots < site.policy.slots || line.first_waiting.is_none_or(|first| first > turn)
             {
                 return u64::MAX;
@@ -92,6 +95,7 @@ impl Pass<'_> {
     fn visit(&mut self, turn: Rank, rank: Rank, shape: &Shape) -> Visited {
         let state = self.state;
         let mut job = None;
+        self.lift_earmark(rank);
         loop {
             let place = self.place(turn, shape);
             if matches!(place, Place::OverLimit) {
@@ -99,7 +103,7 @@ impl Pass<'_> {
             }
             let Place::At { slot, victims, is_counted } = place else {
                 for scope in shape.scopes.iter().filter(|scope| scope.class == turn.class()) {
-                    self.leave_waiting(turn, scope.partition);
+                    self.leave_waiting(turn, shape, scope.partition);
                 }
                 return Visited::PassedOver;
             };
@@ -114,22 +118,22 @@ impl Pass<'_> {
                 return Visited::PassedOver;
             }
             self.pledge(shape, &slot);
+            let has_victims = !victims.is_empty();
             self.claim(victims, slot.start, job.id);
             if !is_now {
                 self.plan.reserve(&slot, shape.window);
                 let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
-                self.hold(rank, &slot, is_news, is_counted);
-                if is_counted {
-                    return Visited::HoldsSlot;
+                self.hold(rank, shape, &slot, is_news, is_counted);
+                if has_victims || !is_counted {
+                    self.make_way_for_other_tasks(job, turn, shape);
                 }
-                self.make_way_for_other_tasks(job, turn, shape);
-                return Visited::Done;
+                return if is_counted { Visited::HoldsSlot } else { Visited::Done };
             }
             if turn != rank {
                 // It may have been given a slot in a higher tier, which the next pass can reuse.
                 self.wake_at(self.plan.now);
             }
-            if !self.start(job, turn, rank, slot.allocation, self.plan.now + shape.window) {
+            if !self.start(job, turn, rank, shape, slot.allocation, self.plan.now + shape.window) {
                 return Visited::Done;
             }
         }
@@ -138,12 +142,13 @@ impl Pass<'_> {
     /// An array holds one slot, but its tasks should not wait out their victims one after another.
     fn make_way_for_other_tasks(&mut self, job: &Job, turn: Rank, shape: &Shape) {
         for _ in 1..self.startable(job) {
-            let Place::At { slot, victims, is_counted: false } = self.place(turn, shape) else {
+            let Place::At { slot, victims, is_counted } = self.place(turn, shape) else {
                 return;
             };
-            if slot.start == self.plan.now {
+            if slot.start == self.plan.now || (is_counted && victims.is_empty()) {
                 return;
             }
+            self.line(shape, slot.allocation.partition).slots += u32::from(is_counted);
             self.pledge(shape, &slot);
             self.claim(victims, slot.start, job.id);
             self.plan.reserve(&slot, shape.window);

@@ -27,6 +27,8 @@ pub(crate) struct Load {
     pub back_by: Option<Time>,
     pub is_closed: bool,
     pub used_gpus: GpuSet,
+    /// In a pass: the devices that suspended jobs need back, and when the first will.
+    pub awaited_gpus: Option<(GpuSet, Time)>,
     /// With none, what is free can only grow.
     slots: u32,
     tracks: SmallVec<[Track; 2]>,
@@ -44,6 +46,7 @@ impl Load {
         Self {
             is_ready,
             back_by: None,
+            awaited_gpus: None,
             is_closed: false,
             used_gpus: GpuSet::default(),
             slots: 0,
@@ -161,12 +164,18 @@ impl Load {
         self.tracks.iter_mut().for_each(|track| track.postpone(now, &later));
     }
 
-    /// The lowest free devices of each GPU pool that the share draws on.
-    pub fn pick_gpus(&self, node: &Node, share: &Share) -> GpuSet {
+    /// The lowest free devices of each GPU pool that the share draws on. Those that are awaited
+    /// go to jobs that end in time, and to others only if there is no choice.
+    pub fn pick_gpus(&self, node: &Node, share: &Share, end: Time) -> GpuSet {
+        let (awaited, from) = self.awaited_gpus.unwrap_or_default();
+        let preferred = if end <= from { awaited.0 } else { !awaited.0 };
         let (mut picked, mut first) = (0, 0);
         for (index, pool) in (0..).zip(&node.pools).filter(|(_, pool)| *pool.name == *GPU) {
             let wanted = share.pools.iter().find(|it| it.pool == index).map_or(0, |it| it.count);
             let free = (first..first + pool.count).filter(|gpu| self.used_gpus.0 >> gpu & 1 == 0);
+            let is_preferred = |gpu: &u64| preferred >> gpu & 1 == 1;
+            let free =
+                free.clone().filter(is_preferred).chain(free.filter(|gpu| !is_preferred(gpu)));
             picked = free.take(wanted as usize).fold(picked, |set, gpu| set | 1 << gpu);
             first += pool.count;
         }

@@ -79,9 +79,9 @@ impl<'s> Plan<'s> {
         });
     }
 
-    pub fn pick_gpus(&self, allocation: &mut Allocation) {
+    pub fn pick_gpus(&self, allocation: &mut Allocation, end: Time) {
         for share in allocation.shares.iter_mut().filter(|share| !share.pools.is_empty()) {
-            share.gpus = self.load(share.node).pick_gpus(self.site.node(share.node), share);
+            share.gpus = self.load(share.node).pick_gpus(self.site.node(share.node), share, end);
         }
     }
 

@@ -33,6 +33,11 @@ impl Openings {
         }
     }
 
+    /// To be called if the plan has gained room.
+    pub fn forget(&mut self) {
+        self.known.clear();
+    }
+
     /// Makes the next answers exact again, if jobs have started since they were worked out.
     pub fn refresh(&mut self, plan: &Plan) {
         if std::mem::replace(&mut self.starts_seen, plan.starts) != plan.starts {

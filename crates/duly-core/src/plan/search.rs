@@ -63,6 +63,14 @@ pub(crate) struct Wish<'a> {
     pub scope: Scope,
     pub reach: Reach,
     pub before: Time,
+    /// Of a range of nodes, it takes no more than it must.
+    pub takes_fewest: bool,
+}
+
+impl<'a> Wish<'a> {
+    pub fn new(shape: &'a Shape, scope: Scope, reach: Reach, before: Time) -> Self {
+        Self { shape, scope, reach, before, takes_fewest: false }
+    }
 }
 
 struct Quest<'a, 's> {
@@ -71,6 +79,7 @@ struct Quest<'a, 's> {
     scope: Scope,
     reach: Reach,
     before: Time,
+    takes_fewest: bool,
 }
 
 impl Quest<'_, '_> {
@@ -154,8 +163,8 @@ impl Search {
     }
 
     fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
-        let Wish { shape, scope, reach, before } = wish;
-        let mut quest = Quest { plan, shape, scope, reach, before };
+        let Wish { shape, scope, reach, before, takes_fewest } = wish;
+        let mut quest = Quest { plan, shape, scope, reach, before, takes_fewest };
         self.enlist(&mut quest, nodes, from);
         while let Some(&Reverse((start, _))) = self.agenda.peek() {
             self.fresh.clear();
@@ -235,14 +244,15 @@ impl Search {
             let offer = |portion| Offer { node, portion, is_required: shape.requires(node), cost };
             self.offers.extend(self.candidates[index].portion.map(offer));
         }
+        let spread = if quest.takes_fewest { shape.spread.on_fewest_nodes() } else { shape.spread };
         // Closeness is not worth more victims, unless the job asked for it.
         let seeks_closeness = self.lost_work.is_empty() || shape.request.switches.is_some();
         let is_chosen = match !plan.site.switch_of.is_empty()
             && shape.spread.max_nodes > 1
             && seeks_closeness
         {
-            true => shape.choose_close(plan.site, &mut self.offers),
-            false => shape.spread.choose(&mut self.offers, shape.request.required_nodes.len()),
+            true => shape.choose_close(plan.site, &spread, &mut self.offers),
+            false => spread.choose(&mut self.offers, shape.request.required_nodes.len()),
         };
         let widest = plan.site.partition(scope.partition).max_nodes.unwrap_or(u32::MAX);
         if !is_chosen || self.offers.len() > widest as usize {

@@ -162,7 +162,7 @@ impl Shape {
         partition: PartitionId,
         usable: impl Fn(NodeId) -> bool,
     ) -> Option<Allocation> {
-        let spread = Spread { wanted_nodes: self.spread.min_nodes, ..self.spread };
+        let spread = self.spread.on_fewest_nodes();
         let mut offers = Vec::new();
         for group in site.groups(partition) {
             let Some(fit) = self.fit(group.class) else { continue };

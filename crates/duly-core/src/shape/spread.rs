@@ -61,6 +61,10 @@ impl Spread {
         }
     }
 
+    pub fn on_fewest_nodes(self) -> Self {
+        Self { wanted_nodes: self.min_nodes, ..self }
+    }
+
     /// Cuts `offers` down to the nodes to use, in order, each with its portion of the job.
     /// Returns false, and leaves them in any order, if they cannot hold it.
     pub fn choose(&self, offers: &mut Vec<Offer>, required: usize) -> bool {

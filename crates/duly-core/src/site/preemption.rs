@@ -150,7 +150,8 @@ impl Site {
     /// From a job being told to end until its resources are back.
     pub fn stopping_time(&self, grace: Span) -> Span {
         let margins = self.cluster.settings.margins;
-        grace + margins.grace + margins.cleanup
+        // Never nothing: the resources are not free until the end is a fact.
+        (grace + margins.grace + margins.cleanup).max(Span(1))
     }
 
     /// A slot that is no further off than this is as good as started.

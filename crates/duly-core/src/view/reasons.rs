@@ -174,7 +174,7 @@ impl<'s> Reasons<'s> {
         let (margins, mut search) = (site.cluster.settings.margins.total(), Search::default());
         let mut starts_now = |reach| {
             shape.scopes.iter().any(|&scope| {
-                let wish = Wish { shape, scope, reach, before: now + Span(1) };
+                let wish = Wish::new(shape, scope, reach, now + Span(1));
                 search.earliest(&plan, wish, &site.partition(scope.partition).nodes).is_some()
             })
         };

@@ -306,10 +306,11 @@ fn signals_and_states() {
         |text| or_error(parse_states(text), states),
         &[
             ("r,Pending,R", "PENDING/PD RUNNING/R "),
-            ("SUSPENDED,OOM", ""),
+            ("BOOT_FAIL,OOM", ""),
             (
                 "all",
-                "PENDING/PD RUNNING/R COMPLETING/CG COMPLETED/CD FAILED/F TIMEOUT/TO CANCELLED/CA NODE_FAIL/NF ",
+                "PENDING/PD RUNNING/R COMPLETING/CG COMPLETED/CD FAILED/F TIMEOUT/TO CANCELLED/CA NODE_FAIL/NF \
+                 SUSPENDED/S PREEMPTED/PR REQUEUED/RQ ",
             ),
             ("asleep", BAD),
         ],
