@@ -1,4 +1,4 @@
-//! The site's prolog, epilog and health check. They run as the agent's user, with no shell and
+//! The site's prolog, epilog and other programs. They run as the agent's user, with no shell and
 //! with nothing from the environment of either the agent or the job.
 
 use std::ffi::{CString, OsString};
@@ -12,6 +12,7 @@ use duly_core::{Ailment, Exit, Span};
 use duly_slurm::hook_variables;
 use duly_wire::{Diagnosis, Launch, Layout};
 
+use crate::launcher::CONTEXT_VARIABLE;
 use crate::process::{run_timed, sys};
 use crate::{DIR_VARIABLE, complain};
 
@@ -19,6 +20,8 @@ pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 /// A job's text that is longer is left out. It could otherwise keep the prolog from starting, and
 /// so drain the node.
 const MAX_VALUE_BYTES: usize = 8 << 10;
+/// The job's supervisor does nothing else meanwhile.
+const UNKILLABLE_PATIENCE: Span = Span::minutes(1);
 
 /// `layout` is the cluster's directory, whose commands the program may use.
 pub fn command(program: &Path, layout: Option<&Layout>) -> Command {
@@ -46,6 +49,25 @@ pub fn run_epilog(launch: &Launch, exit: Exit, layout: Option<&Layout>) -> Optio
     Some(diagnosis(Ailment::Epilog, launch, &failure))
 }
 
+/// Tells the site of processes that have outlived KILL. Whatever comes of it is only logged.
+pub fn run_for_unkillable(launch: &Launch, pids: &[i32], layout: Option<&Layout>) {
+    let rules = &launch.rules.health;
+    let Some(program) = &rules.unkillable_program else { return };
+    let mut command = command(program, layout);
+    command.envs(variables(launch, None)).env_remove(CONTEXT_VARIABLE);
+    command.env("DULY_JOB_PIDS", Vec::from_iter(pids.iter().map(i32::to_string)).join(" "));
+    let limit = rules.hook_timeout.min(UNKILLABLE_PATIENCE);
+    if let Err(mishap) = run_timed(&mut command, limit, |_| true) {
+        complain(format_args!("for job {}, {} {mishap}", launch.job.id, program.display()));
+    }
+}
+
+fn variables(launch: &Launch, exit: Option<Exit>) -> Vec<(&'static str, OsString)> {
+    let mut variables = hook_variables(&launch.job, &launch.cluster, launch.share as usize, exit);
+    variables.retain(|(_, value)| value.len() <= MAX_VALUE_BYTES && !value.as_bytes().contains(&0));
+    variables
+}
+
 /// It begins with Slurm's words, which sites' scripts look for.
 pub fn diagnosis(ailment: Ailment, launch: &Launch, failure: &str) -> Diagnosis {
     let hook = if ailment == Ailment::Prolog { "Prolog" } else { "Epilog" };
@@ -60,8 +82,7 @@ fn run(
     exit: Option<Exit>,
     layout: Option<&Layout>,
 ) -> Result<(), String> {
-    let mut variables = hook_variables(&launch.job, &launch.cluster, launch.share as usize, exit);
-    variables.retain(|(_, value)| value.len() <= MAX_VALUE_BYTES && !value.as_bytes().contains(&0));
+    let variables = variables(launch, exit);
     let (began, limit) = (Instant::now(), launch.rules.health.hook_timeout);
     let run_one = |(position, program): (usize, PathBuf)| {
         let spent = if position == 0 { 0 } else { began.elapsed().as_millis() as i64 };

@@ -43,7 +43,7 @@ fn main() -> ExitCode {
     }
     match &arguments[..] {
         [command, attempt] if command == "supervise" => duly_node::supervise(Path::new(attempt)),
-        [command, rest @ ..] if command == slurm::interactive::COMPANION => {
+        [command, rest @ ..] if command == duly_wire::step::COMPANION => {
             slurm::interactive::accompany(rest)
         }
         _ => cli::run(),

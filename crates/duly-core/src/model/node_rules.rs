@@ -71,6 +71,8 @@ pub struct Health {
     pub returns_to_service: bool,
     /// How long a process may outlive KILL before its node is drained.
     pub unkillable_after: Span,
+    /// It is told of such a process.
+    pub unkillable_program: Option<Box<Path>>,
     /// How many users' jobs must fail in a row on a node to set it aside.
     pub set_aside_after: Option<u32>,
 }
@@ -80,13 +82,14 @@ impl Health {
     pub const MAX_SPAN: Span = Span::days(1);
 
     /// Each with its name in a `slurm.conf`.
-    pub fn programs_mut(&mut self) -> [(&'static str, &mut Option<Box<Path>>); 5] {
+    pub fn programs_mut(&mut self) -> [(&'static str, &mut Option<Box<Path>>); 6] {
         [
             ("Prolog", &mut self.prolog),
             ("Epilog", &mut self.epilog),
             ("TaskProlog", &mut self.task_prolog),
             ("TaskEpilog", &mut self.task_epilog),
             ("HealthCheckProgram", &mut self.check),
+            ("UnkillableStepProgram", &mut self.unkillable_program),
         ]
     }
 
@@ -112,6 +115,7 @@ impl Default for Health {
             silence: Some(Span::minutes(5)),
             returns_to_service: true,
             unkillable_after: Span::minutes(1),
+            unkillable_program: None,
             set_aside_after: Some(5),
         }
     }

@@ -88,7 +88,7 @@ impl Supervisor {
         };
         let launch = dir.read_launch().ok();
         let rules = launch.as_ref().map(|it| it.rules.health.clone()).unwrap_or_default();
-        sweep(&dir, &ended, rules.unkillable_after).await;
+        sweep(&dir, &ended, rules.unkillable_after, &layout).await;
         (ended.at, ended.finished.diagnosis) = (SystemTime::now(), None);
         if let Some(launch) = launch.filter(|_| rules.epilog.is_some() && dir.is_claimed()) {
             let exit = ended.finished.exit;
@@ -100,7 +100,7 @@ impl Supervisor {
 }
 
 /// Does for a dead supervisor what that would have done, also about a process that will not die.
-async fn sweep(dir: &AttemptDir, ended: &Ended, patience: Span) {
+async fn sweep(dir: &AttemptDir, ended: &Ended, patience: Span, layout: &Layout) {
     let own = dir.clone();
     let mut sweep = spawn_blocking(move || {
         process::sweep(&own);
@@ -111,16 +111,25 @@ async fn sweep(dir: &AttemptDir, ended: &Ended, patience: Span) {
         Ok(swept) => swept,
         Err(_) => {
             let ended = Ended { at: SystemTime::now(), ..ended.clone() };
-            let pids = process::survivors(dir);
-            if !pids.is_empty()
-                && let Err(error) = stuck::give_up(dir, ended, &pids)
-            {
-                tracing::warn!("cannot write in {}: {error}", dir.path().display());
-            }
+            let (dir, layout) = (dir.clone(), layout.clone());
+            let _ = spawn_blocking(move || give_up(&dir, ended, &layout)).await;
             sweep.await
         }
     };
     if let Err(error) = swept {
         tracing::error!("cannot look for the processes of {}: {error}", dir.path().display());
+    }
+}
+
+fn give_up(dir: &AttemptDir, ended: Ended, layout: &Layout) {
+    let pids = process::survivors(dir);
+    if pids.is_empty() {
+        return;
+    }
+    if let Err(error) = stuck::give_up(dir, ended, &pids) {
+        tracing::warn!("cannot write in {}: {error}", dir.path().display());
+    }
+    if let Ok(launch) = dir.read_launch() {
+        site::run_for_unkillable(&launch, &pids, Some(layout));
     }
 }

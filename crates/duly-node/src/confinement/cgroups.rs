@@ -19,6 +19,12 @@ struct Made {
     has_limit: bool,
 }
 
+impl Made {
+    fn or_its<'a>(&'a self, child: Option<&'a Cgroup>) -> &'a Cgroup {
+        child.filter(|it| it.path().parent() == Some(self.cgroup.path())).unwrap_or(&self.cgroup)
+    }
+}
+
 impl Cgroups {
     pub fn new(name: String, trail: &Trail) -> Self {
         let hierarchies = Hierarchies::find().unwrap_or_default();
@@ -51,16 +57,18 @@ impl Cgroups {
         Ok(cgroup)
     }
 
-    pub fn open_unified(&self) -> Option<File> {
-        self.made.iter().find(|made| made.home.is_unified)?.cgroup.open().ok()
+    pub fn open_unified(&self, inner: Option<&Cgroup>) -> Option<File> {
+        self.made.iter().find(|made| made.home.is_unified)?.or_its(inner).open().ok()
     }
 
-    /// Moves the caller in. `is_placed` says that it was born in the one of v2.
-    pub fn join(&self, is_placed: bool) -> Result<(), Failure> {
+    /// Moves the caller in, and into `inner` in place of that one's parent. `is_placed` says that it
+    /// was born in the one of v2.
+    pub fn join(&self, inner: Option<&Cgroup>, is_placed: bool) -> Result<(), Failure> {
         for made in self.made.iter().filter(|made| !(is_placed && made.home.is_unified)) {
-            let joined = made.cgroup.join();
+            let cgroup = made.or_its(inner);
+            let joined = cgroup.join();
             if made.has_limit {
-                joined.map_err(cannot(format_args!("join {}", made.cgroup.path().display())))?;
+                joined.map_err(cannot(format_args!("join {}", cgroup.path().display())))?;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The limit on a job's memory, and the kernel's count of the processes that it has killed for it.
+//! The memory limit of one cgroup, and the kernel's count of the processes that it has killed for it.
 
 use std::path::Path;
 use std::{fs, io};
@@ -13,8 +13,8 @@ const LEAST_KIB: u64 = 30 << 10;
 
 pub struct Memory {
     cgroup: Cgroup,
-    is_unified: bool,
-    limit_kib: Option<u64>,
+    pub(super) is_unified: bool,
+    pub(super) limit_kib: Option<u64>,
 }
 
 impl Memory {
@@ -25,13 +25,11 @@ impl Memory {
         held_mib: u64,
         rules: &Confinement,
     ) -> io::Result<Self> {
-        let part_kib =
-            |percent: u32| held_mib.saturating_mul(1024).saturating_mul(percent.into()) / 100;
-        let limit_kib = (held_mib > 0).then(|| part_kib(rules.memory_percent).max(LEAST_KIB));
+        let limit_kib = limit_kib(held_mib, rules);
         if let Some(limit) = limit_kib {
             let set = |file, kib: u64| cgroup.set(file, &kib.saturating_mul(1024).to_string());
             set(if is_unified { "memory.max" } else { "memory.limit_in_bytes" }, limit)?;
-            let swap = rules.swap_percent.map(part_kib);
+            let swap = rules.swap_percent.map(|percent| part_kib(held_mib, percent));
             let limited = swap.map(|swap| match is_unified {
                 true => set("memory.swap.max", swap),
                 false => set("memory.memsw.limit_in_bytes", limit.saturating_add(swap)),
@@ -49,27 +47,47 @@ impl Memory {
         Ok(Self { cgroup, is_unified, limit_kib })
     }
 
-    pub fn kills(&self) -> Option<MemoryKills> {
-        let dir = self.cgroup.path();
-        let (count, peak) = match self.is_unified {
-            true => (kills_in(&dir.join("memory.events")), "memory.peak"),
+    pub fn cgroup(&self) -> &Cgroup {
+        &self.cgroup
+    }
+
+    pub fn kill_count(&self) -> u64 {
+        match self.is_unified {
+            true => kills_in(&self.cgroup.path().join("memory.events")),
             // Under v1 a kill is counted only in the victim's own cgroup.
             false => {
-                let each = self
-                    .cgroup
-                    .tree()
-                    .into_iter()
-                    .map(|it| kills_in(&it.join("memory.oom_control")));
-                (each.sum(), "memory.max_usage_in_bytes")
+                self.cgroup.tree().iter().map(|it| kills_in(&it.join("memory.oom_control"))).sum()
             }
-        };
+        }
+    }
+
+    pub fn kills(&self) -> Option<MemoryKills> {
+        self.describe(self.kill_count())
+    }
+
+    /// So many kills, beside this cgroup's peak and limit.
+    pub fn describe(&self, count: u64) -> Option<MemoryKills> {
         (count > 0).then(|| {
-            let peak = fs::read_to_string(dir.join(peak)).ok();
+            let peak = if self.is_unified { "memory.peak" } else { "memory.max_usage_in_bytes" };
+            let peak = fs::read_to_string(self.cgroup.path().join(peak)).ok();
             let peak_kib =
                 peak.and_then(|text| text.trim().parse::<u64>().ok()).map(|it| it / 1024);
             MemoryKills { count, peak_kib, limit_kib: self.limit_kib }
         })
     }
+}
+
+pub fn limit_kib(held_mib: u64, rules: &Confinement) -> Option<u64> {
+    (held_mib > 0).then(|| part_kib(held_mib, rules.memory_percent).max(LEAST_KIB))
+}
+
+fn part_kib(held_mib: u64, percent: u32) -> u64 {
+    held_mib.saturating_mul(1024).saturating_mul(percent.into()) / 100
+}
+
+/// Whether their limit explains them. If not, something around it ran short.
+pub fn is_at_limit(kills: &MemoryKills) -> bool {
+    kills.limit_kib.is_some_and(|limit| kills.peak_kib.is_none_or(|peak| peak >= limit / 10 * 9))
 }
 
 fn kills_in(file: &Path) -> u64 {

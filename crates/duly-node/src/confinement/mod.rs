@@ -8,6 +8,7 @@ mod cores;
 mod devices;
 pub mod doctor;
 mod gpus;
+mod job_memory;
 mod kernel;
 mod memory;
 mod scratch;
@@ -17,6 +18,7 @@ use std::cell::RefCell;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::rc::Rc;
 
 use duly_core::{JobId, Name, ShareView};
 use duly_slurm::srun::words;
@@ -24,15 +26,16 @@ use duly_wire::step::Task;
 use duly_wire::{Cpu, Declared, Launch, MemoryKills};
 
 use crate::launcher::{Failure, cannot};
-use crate::process::{Trail, sys};
+use crate::process::{Cgroup, Trail, sys};
 use crate::spool::AttemptDir;
 use crate::{complain, hardware};
 use cgroups::Cgroups;
 use cores::OwnCores;
 use gpus::OwnGpus;
-use memory::Memory;
+use job_memory::JobMemory;
 use scratch::Scratch;
 
+pub use memory::Memory;
 pub use scratch::remove as remove_scratch;
 
 /// All that holds one attempt on one node.
@@ -40,7 +43,7 @@ pub struct Enclosure {
     job: JobId,
     node: Name,
     cgroups: Cgroups,
-    memory: Option<Memory>,
+    memory: Option<JobMemory>,
     cores: Option<RefCell<OwnCores>>,
     gpus: OwnGpus,
     scratch: Option<Scratch>,
@@ -83,15 +86,15 @@ impl Enclosure {
             && let Some((cgroup, is_unified)) = self.cgroups.with("memory", trail)?
         {
             let memory = Memory::limit(cgroup, is_unified, share.memory_mib, rules);
-            self.memory = Some(memory.map_err(cannot("limit its memory"))?);
+            self.memory = Some(JobMemory::new(memory.map_err(cannot("limit its memory"))?, rules));
         }
         if let Some(most) = rules.max_processes
             && let Some((cgroup, _)) = self.cgroups.with("pids", trail)?
         {
             cgroup.set("pids.max", &most.to_string()).map_err(cannot("limit its processes"))?;
         }
-        // A vendor's layer places the programs that it starts.
-        if let Some(declared) = launch.declared.filter(|_| !launch.launching.is_external) {
+        // Under an external launcher too: profiles, task prologs and epilogs never pass through it.
+        if let Some(declared) = launch.declared {
             self.take_hardware(launch, share, declared, dir.node_dir(), trail)?;
         }
         if rules.private_tmp && scratch::is_possible() {
@@ -131,17 +134,29 @@ impl Enclosure {
         Ok(())
     }
 
+    /// A step's own limit, unless the job has none or that one is as low.
+    pub fn limit_step(&self, held_mib: u64) -> Result<Option<Rc<Memory>>, Failure> {
+        let limited = self.memory.as_ref().map_or(Ok(None), |it| it.limit_step(held_mib));
+        limited.map_err(cannot("limit the step's memory"))
+    }
+
     /// Runs `body` in a copy of this process, and returns the copy's pid. `body` is told whether the
     /// copy is inside, and must run nothing of the job's if it is not.
-    pub fn fork(&self, body: impl FnOnce(Result<(), Failure>)) -> Result<i32, Failure> {
-        let cradle = self.cgroups.open_unified();
-        let forked =
-            sys::fork(cradle.as_ref().map(AsFd::as_fd), |is_placed| body(self.enter(is_placed)));
+    pub fn fork(
+        &self,
+        step: Option<&Memory>,
+        body: impl FnOnce(Result<(), Failure>),
+    ) -> Result<i32, Failure> {
+        let inner = step.map(Memory::cgroup).or_else(|| self.memory.as_ref()?.rest());
+        let cradle = self.cgroups.open_unified(inner);
+        let forked = sys::fork(cradle.as_ref().map(AsFd::as_fd), |is_placed| {
+            body(self.enter(inner, is_placed))
+        });
         forked.map_err(cannot("start a process"))
     }
 
-    fn enter(&self, is_placed: bool) -> Result<(), Failure> {
-        self.cgroups.join(is_placed)?;
+    fn enter(&self, inner: Option<&Cgroup>, is_placed: bool) -> Result<(), Failure> {
+        self.cgroups.join(inner, is_placed)?;
         if self.memory.is_some() {
             memory::become_killable();
         }
@@ -181,14 +196,17 @@ impl Enclosure {
         self.memory.as_ref()?.kills()
     }
 
+    /// Those in one step that has its own limit, or else those outside all such steps.
+    pub fn memory_kills_in(&self, step: Option<&Memory>) -> Option<MemoryKills> {
+        self.memory.as_ref()?.kills_in(step)
+    }
+
     /// For the standard error of a step, which is a number or `batch`.
     pub fn memory_notice(&self, step: &str, kills: MemoryKills) -> String {
         let (job, node) = (self.job, &self.node);
-        let advice = match kills.limit_kib {
-            Some(limit) if kills.peak_kib.is_none_or(|peak| peak >= limit / 10 * 9) => {
-                "ask for more with --mem"
-            }
-            _ => "the node itself ran short",
+        let advice = match memory::is_at_limit(&kills) {
+            true => "ask for more with --mem",
+            false => "the node itself ran short",
         };
         let slurms = words::memory_kills(job, step, kills.count);
         format!("{slurms}\nduly: job {job} ran out of memory on {node}: {kills}; {advice}\n")

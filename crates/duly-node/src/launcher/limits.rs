@@ -19,13 +19,21 @@ const RESOURCES: [(&str, Resource); 10] = [
     ("STACK", Resource::Stack),
 ];
 
-/// RDMA pins its buffers, and fails under the few megabytes that a login or a service gets. It
-/// takes `CAP_SYS_RESOURCE` to lift the hard limit, so this comes before privileges are given up.
-pub fn lift_locked_memory() {
-    if setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None }).is_err() {
+/// RDMA pins its buffers, and fails under the few megabytes that a login or a service gets. A site
+/// that carries the submitter's limit over wants a bound, and the agent's own then stands.
+///
+/// It takes `CAP_SYS_RESOURCE` to lift the hard limit, so this comes before privileges are given up.
+pub fn lift_locked_memory(withheld: &[Name]) {
+    if is_withheld("MEMLOCK", withheld)
+        && setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None }).is_err()
+    {
         let maximum = getrlimit(Resource::Memlock).maximum;
         let _ = setrlimit(Resource::Memlock, Rlimit { current: maximum, maximum });
     }
+}
+
+fn is_withheld(name: &str, withheld: &[Name]) -> bool {
+    withheld.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
 /// Soft limits. The largest number stands for none, as it does in the kernel.
@@ -35,8 +43,8 @@ impl Limits {
     /// Removes the variables. One that is no number leaves the node's limit, as under Slurm.
     pub fn take(variables: &mut Variables, withheld: &[Name]) -> Self {
         let read = |(name, resource): (&str, Resource)| {
-            let is_withheld = withheld.iter().any(|it| it.eq_ignore_ascii_case(name));
-            let text = variables.get(&[PREFIX, name.as_bytes()].concat()).filter(|_| !is_withheld);
+            let text = variables.get(&[PREFIX, name.as_bytes()].concat());
+            let text = text.filter(|_| !is_withheld(name, withheld));
             match str::from_utf8(text?).ok()?.trim() {
                 "unlimited" => Some((resource, u64::MAX)),
                 number => Some((resource, number.parse().ok()?)),

@@ -24,8 +24,9 @@ use duly_core::{Exit, Usage};
 use duly_wire::Launch;
 use duly_wire::step::{Task, TaskSample};
 
-use crate::confinement::Enclosure;
+use crate::confinement::{Enclosure, Memory};
 use crate::process::{Family, Reaped};
+use crate::site::SYSTEM_PATH;
 use minder::Program;
 
 pub use command::entries;
@@ -37,9 +38,6 @@ pub use task::{Sockets, TaskProcess};
 
 /// Why a script or a task cannot run, in words for its owner.
 pub type Failure = String;
-
-/// Where the node's own programs are looked for.
-const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// What turns a process, once it is the owner's and has its streams, into a script or a task.
 /// Limits, accounting and stopping are the same under all of them.
@@ -92,8 +90,13 @@ pub trait Job {
         None
     }
 
-    /// It waits for as little as [`ProcessTree::start`] does.
-    fn start_task(&self, task: &Task, sockets: &Sockets) -> Result<TaskProcess, Failure>;
+    /// It waits for as little as [`ProcessTree::start`] does. `memory` is its step's own limit.
+    fn start_task(
+        &self,
+        task: &Task,
+        sockets: &Sockets,
+        memory: Option<&Memory>,
+    ) -> Result<TaskProcess, Failure>;
 
     /// What the tasks with these pids, and all that they have started, have used and has not been
     /// counted yet. `is_last` says that whatever is left of them is about to be killed.

@@ -18,7 +18,7 @@ use super::script::{become_script, detach};
 use super::task::{Setting, Sockets, Streams, TaskProcess, become_task};
 use super::{Failure, Job, Progress, Reach, cannot, identity, runs_script};
 use crate::complain;
-use crate::confinement::Enclosure;
+use crate::confinement::{Enclosure, Memory};
 use crate::process::{self as processes, Family, Meter, Trail, descendants, sys};
 use crate::spool::AttemptDir;
 
@@ -79,7 +79,7 @@ impl ProcessTree {
     fn start_script(&self, launch: &Launch) -> Result<Script, Failure> {
         let route = self.dispatch.script_route()?;
         let (preparation, reporter) = Preparation::new().map_err(cannot("make a socket"))?;
-        let pid = self.enclosure.fork(|entered| {
+        let pid = self.enclosure.fork(None, |entered| {
             let gpus = self.enclosure.script_variables();
             let Err(failure) = entered.and_then(|()| {
                 become_script(launch, &self.dir, &self.trail, &route, &reporter, gpus)
@@ -147,13 +147,18 @@ impl Job for ProcessTree {
         self.script.as_ref()?.exit
     }
 
-    fn start_task(&self, task: &Task, sockets: &Sockets) -> Result<TaskProcess, Failure> {
+    fn start_task(
+        &self,
+        task: &Task,
+        sockets: &Sockets,
+        memory: Option<&Memory>,
+    ) -> Result<TaskProcess, Failure> {
         let route = self.dispatch.task_route(task)?;
         let (preparation, reporter) = Preparation::new().map_err(cannot("make a socket"))?;
         let (own, other) = Streams::open(task, &self.owner).map_err(cannot("make its streams"))?;
         let Self { owner, dir, trail, withheld_limits, .. } = self;
         let setting = Setting { owner, dir, trail, withheld_limits, is_spread: self.is_spread };
-        let pid = self.enclosure.fork(|entered| match entered {
+        let pid = self.enclosure.fork(memory, |entered| match entered {
             Ok(()) => become_task(
                 &self.enclosure.place(task),
                 &setting,

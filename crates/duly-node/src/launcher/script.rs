@@ -19,7 +19,7 @@ use rustix::fs::{Access, Mode};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdout};
 
 use super::dispatch::Route;
-use super::limits::Limits;
+use super::limits::{Limits, lift_locked_memory};
 use super::minder::Program;
 use super::preparation::Reporter;
 use super::{Failure, cannot, command, identity, prolog};
@@ -37,6 +37,7 @@ pub fn become_script(
     let job = &launch.job;
     let (program, files) =
         job.spec.program.as_deref().zip(job_files(job)).ok_or("the job has no script")?;
+    lift_locked_memory(&launch.withheld_limits);
     enter(
         &job.spec.owner,
         dir,
@@ -105,7 +106,6 @@ pub fn enter(
     let keep: Vec<_> = keep.iter().copied().chain(route.files()).collect();
     detach(&keep).map_err(cannot("close the supervisor's files"))?;
 
-    super::limits::lift_locked_memory();
     let becoming = || cannot(format!("become uid {} with gid {}", owner.uid.0, owner.gid));
     // The name service may need the network that the job is about to leave.
     let groups = identity::groups_of(owner).map_err(becoming())?;

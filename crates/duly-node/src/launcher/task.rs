@@ -14,7 +14,7 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
 
 use super::command::Variables;
 use super::dispatch::Route;
-use super::limits::Limits;
+use super::limits::{Limits, lift_locked_memory};
 use super::minder::Program;
 use super::preparation::{Preparation, Reporter};
 use super::script::{enter, open_input, open_output};
@@ -115,6 +115,7 @@ pub fn become_task(
     let keep: Vec<_> = keep.map(AsFd::as_fd).collect();
     let Setting { owner, dir, trail, withheld_limits, is_spread } = *setting;
     let run = || -> Result<Infallible, (Failure, i32)> {
+        lift_locked_memory(withheld_limits);
         enter(owner, dir, trail, route, &keep, task.umask, &task.work_dir)
             .and_then(|()| connect(task, streams))
             .map_err(|failure| (failure, 1))?;

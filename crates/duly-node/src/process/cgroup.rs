@@ -41,6 +41,13 @@ impl Cgroup {
         (is_ours && path.is_dir()).then(|| Self(path.to_owned()))
     }
 
+    /// Makes it, unless it is there. It is killed and removed with this one.
+    pub fn child(&self, name: &str) -> io::Result<Self> {
+        let path = self.0.join(name);
+        DirBuilder::new().recursive(true).mode(0o755).create(&path)?;
+        Ok(Self(path))
+    }
+
     pub fn open(&self) -> io::Result<File> {
         File::open(&self.0)
     }

@@ -11,7 +11,7 @@ mod timed;
 mod trail;
 
 pub use cgroup::Cgroup;
-pub use delegation::{can_delegate, delegate};
+pub use delegation::{can_delegate, delegate, hand_down};
 pub use hierarchy::{Hierarchies, Home};
 pub use meter::{Family, Meter, add as add_usage};
 pub use signals::{continue_descendants, signal_descendants, stop_descendants};

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 use duly_core::{Exit, TaskSample, Uid};
 use duly_slurm::report::harmless;
 use duly_wire::step::server::{Call, samples_frame};
-use duly_wire::step::{Event, MAX_TASKS, NO_STEP, Request, SiteHooks};
+use duly_wire::step::{Event, Request, SiteHooks};
 use duly_wire::{Launch, StopOrder, StopReason};
 use rustix::event::PollFlags;
 use rustix::net::sockopt::socket_peercred;
 
+use super::admission::{JOB_IS_ENDING, vet};
 use super::connection::Connection;
 use super::cores::Cores;
 use super::inbox::{Interests, Ready};
@@ -123,7 +124,7 @@ impl Callers {
                 _ if !step.is_waiting() || step.link.is_closed() => {}
                 Admission::Open => step.start(job, &mut self.cores),
                 Admission::Paused => {}
-                Admission::Closed => step.link.refuse("the job is ending"),
+                Admission::Closed => step.link.refuse(JOB_IS_ENDING),
             }
             step.serve(job, ready);
         }
@@ -170,16 +171,13 @@ impl Callers {
             link.send(&Event::Stopping(order));
         }
         match call {
-            Call::Step(Request::Run(run)) if run.tasks.len() > MAX_TASKS => {
-                link.refuse(format!("a step may have {MAX_TASKS} tasks on one node"));
-            }
-            Call::Step(Request::Run(mut run)) => {
-                if run.step != NO_STEP {
-                    run.tasks.iter_mut().for_each(|task| task.site_hooks = self.site_hooks.clone());
+            Call::Step(Request::Run(run)) => match vet(run, &self.site_hooks) {
+                Ok(run) => {
+                    self.has_new_step = true;
+                    self.steps.push(Step::new(run, link));
                 }
-                self.has_new_step = true;
-                self.steps.push(Step::new(run, link));
-            }
+                Err(failure) => link.refuse(failure),
+            },
             Call::Hold if matches!(self.lifeline, Lifeline::Awaited) => {
                 self.lifeline = Lifeline::Held(link);
             }

@@ -39,7 +39,7 @@ pub enum Role {
 /// What is still to run after a task, from last to first, each with the time that it has.
 pub type Epilogs = Vec<(Task, Span)>;
 
-/// The user's runs first. They share only the task's standard error.
+/// The user's runs first. Of the task's streams they share only its standard error.
 pub fn epilogs_of(task: Task) -> Epilogs {
     let Task { rank, work_dir, umask, mut environment, stderr, epilog, site_hooks, .. } = task;
     environment.push((CONTEXT_VARIABLE.into(), "epilog_task".into()));
@@ -56,6 +56,7 @@ pub fn epilogs_of(task: Task) -> Epilogs {
         stdin,
         stdout,
         stderr,
+        launching: task.launching,
         is_helper: true,
         ..Task::default()
     };

@@ -1,5 +1,6 @@
 //! The process that sees one attempt through on one node, whether or not the agent and the controller live.
 
+mod admission;
 mod callers;
 mod clock;
 mod connection;
@@ -11,7 +12,9 @@ mod notices;
 mod script_epilog;
 mod site_hooks;
 mod step;
+mod step_memory;
 mod suspension;
+mod time_limit;
 mod watch;
 
 use std::io::{self, ErrorKind};
@@ -66,7 +69,15 @@ fn run(dir: &AttemptDir) -> io::Result<()> {
         }
         Err(error) => failed(attempt, format!("cannot write {:?}: {error}", dir.claim_file())),
     };
-    leave_result(dir, &ended)
+    leave_result(dir, &ended)?;
+    // An `srun` that has been waiting would otherwise take its tasks for lost.
+    let reason = match ended.finished.cause {
+        Cause::LaunchFailed => ended.finished.note.as_deref(),
+        Cause::Stopped => Some(admission::JOB_IS_ENDING),
+        _ => None,
+    };
+    _ = reason.map(admission::turn_away);
+    Ok(())
 }
 
 fn launch(attempt: Attempt, dir: &AttemptDir, trail: Trail, inbox: &mut Inbox) -> Ended {

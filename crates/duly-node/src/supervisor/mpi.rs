@@ -11,6 +11,7 @@ use duly_core::{Exit, Span};
 use duly_wire::step::server::Call;
 use duly_wire::step::{Event, Mpi, MpiKind, Request, Run, Task};
 
+use super::admission::OWN_PROGRAM;
 use super::clock::{after, has_passed};
 use super::connection::Connection;
 use super::inbox::{Interests, Ready};
@@ -75,7 +76,7 @@ impl MpiServer {
         match std::mem::replace(&mut self.stage, Stage::Over) {
             Stage::Unstarted(files) => {
                 let sockets = Sockets { variable: SOCKETS_VARIABLE, files };
-                self.process = Some(job.start_task(&server_task(&tasks[0]), &sockets)?);
+                self.process = Some(job.start_task(&server_task(&tasks[0]), &sockets, None)?);
                 self.stage = Stage::Starting;
             }
             Stage::Ready(environments) => {
@@ -193,7 +194,7 @@ fn server_task(rank: &Task) -> Task {
     environment.retain(|(name, _)| {
         !is_for_a_rank(name) && name != "LD_PRELOAD" && !name.as_bytes().starts_with(b"SLURM_")
     });
-    let (program, work_dir) = ("/proc/self/exe".into(), "/".into());
+    let (program, work_dir) = (OWN_PROGRAM.into(), "/".into());
     // It shares the ranks' network, if the step has one of its own.
     let helper = Task { launching: rank.launching.clone(), is_helper: true, ..Task::default() };
     Task { program, arguments, environment, work_dir, umask: 0o077, ..helper }

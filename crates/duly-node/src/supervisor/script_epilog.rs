@@ -62,7 +62,9 @@ impl ScriptEpilog {
         let submitted = entries(&launch.environment).filter(|(name, _)| !is_stale_variable(name));
         let submitted =
             submitted.map(|(name, it)| (OsString::from_vec(name), OsString::from_vec(it)));
+        let gpus = job.enclosure().into_iter().flat_map(|it| it.script_variables());
         let own = job_variables(&launch.job, &launch.cluster).into_iter();
+        let own = own.chain(gpus.map(|(name, it)| (name.to_owned(), it)));
         let script = Task {
             environment: submitted.chain(own.map(|(name, it)| (name.into(), it.into()))).collect(),
             work_dir: program.work_dir.to_path_buf(),
@@ -73,7 +75,7 @@ impl ScriptEpilog {
         };
         let (epilog, time) = epilogs_of(script).pop()?;
         let blame = |it: &String| job.announce(&format!("duly: TaskEpilog has not run: {it}\n"));
-        let process = job.start_task(&epilog, &Sockets::default()).inspect_err(blame).ok()?;
+        let process = job.start_task(&epilog, &Sockets::default(), None).inspect_err(blame).ok()?;
         Some(Self::Running { pid: process.pid, deadline: after(time) })
     }
 }

@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use duly_core::{Exit, Usage};
 use duly_slurm::srun::words;
-use duly_wire::MemoryKills;
 use duly_wire::step::server::Call;
 use duly_wire::step::{Event, NO_STEP, Request, Run, Stream, Task, TaskExit, TaskSample};
 use rustix::event::PollFlags;
@@ -17,6 +16,7 @@ use super::cores::Cores;
 use super::inbox::{Interests, Ready};
 use super::member::{CHUNK_BYTES, Member, Role, epilogs_of};
 use super::mpi::MpiServer;
+use super::step_memory::StepMemory;
 use crate::launcher::{Failure, Job, Reach, Sockets};
 use crate::process::{Family, Reaped, add_usage, sys};
 
@@ -35,12 +35,12 @@ pub struct Step {
     input: Option<Vec<u8>>,
     has_input_ended: bool,
     holds_output: bool,
-    /// The job's count when the step started.
-    earlier_kills: u64,
+    memory: StepMemory,
 }
 
 impl Step {
-    pub fn new(Run { step: number, tasks: unstarted, mpi }: Run, mut link: Connection) -> Self {
+    pub fn new(run: Run, mut link: Connection) -> Self {
+        let Run { step: number, tasks: unstarted, mpi, memory_mib } = run;
         let mpi = mpi.and_then(|mpi| {
             MpiServer::new(mpi, unstarted.len()).map_err(|failure| link.refuse(failure)).ok()
         });
@@ -54,7 +54,7 @@ impl Step {
             input,
             has_input_ended,
             holds_output,
-            earlier_kills: 0,
+            memory: StepMemory::new(memory_mib),
         }
     }
 
@@ -88,16 +88,17 @@ impl Step {
     /// Under MPI it must be called until it has worked, as the tasks wait for their server.
     pub fn start(&mut self, job: &impl Job, cores: &mut Cores) {
         let prepared = self.mpi.as_mut().map(|mpi| mpi.prepare(job, &mut self.unstarted));
-        let Some(mut sockets) = prepared.unwrap_or(Ok(Some(Vec::new()))).transpose() else {
+        let Some(sockets) = prepared.unwrap_or(Ok(Some(Vec::new()))).transpose() else {
             return;
         };
-        self.earlier_kills = memory_kills(job).map_or(0, |kills| kills.count);
+        let mut sockets = self.memory.confine(job).and(sockets);
         cores.keep_to(job.enclosure().and_then(|it| it.cpus()));
         for (local, mut task) in std::mem::take(&mut self.unstarted).into_iter().enumerate() {
             let (rank, seats);
             (rank, (task.binding, seats)) = (task.rank, cores.grant(&task.binding));
             let started = sockets.as_mut().map_err(|failure| failure.clone()).and_then(|all| {
-                job.start_task(&task, &all.get_mut(local).map(std::mem::take).unwrap_or_default())
+                let sockets = all.get_mut(local).map(std::mem::take).unwrap_or_default();
+                job.start_task(&task, &sockets, self.memory.limit())
             });
             match started {
                 Ok(process) => {
@@ -264,8 +265,7 @@ impl Step {
                 self.mpi.iter_mut().for_each(|mpi| mpi.note_exit(*local, child.exit));
                 // The kernel does not say whom it killed. A shell passes the signal on as a status.
                 let was_killed = words::exit_status(child.exit) == 128 + libc::SIGKILL as u8;
-                let lacked_memory =
-                    was_killed && memory_kills(job).is_some_and(|it| it.count > self.earlier_kills);
+                let lacked_memory = was_killed && self.memory.kills(job).is_some();
                 let exit = if lacked_memory { Exit::OUT_OF_MEMORY } else { child.exit };
                 (TaskExit { rank, exit, usage, failure }, std::mem::take(epilogs))
             }
@@ -280,7 +280,7 @@ impl Step {
             }
         };
         while let Some((epilog, time)) = rest.pop() {
-            match job.start_task(&epilog, &Sockets::default()) {
+            match job.start_task(&epilog, &Sockets::default(), None) {
                 Ok(process) => {
                     let role = Role::Epilog { exit, deadline: after(time), rest };
                     self.tasks.push(Member::new(rank, process, role));
@@ -293,10 +293,8 @@ impl Step {
     }
 
     fn tell_of_memory_kills(&mut self, job: &impl Job, rank: u32) {
-        let kills =
-            memory_kills(job).filter(|it| it.count > self.earlier_kills && self.number != NO_STEP);
+        let kills = self.memory.kills(job).filter(|_| self.number != NO_STEP);
         if let Some((enclosure, kills)) = job.enclosure().zip(kills) {
-            let kills = MemoryKills { count: kills.count - self.earlier_kills, ..kills };
             let bytes = enclosure.memory_notice(&self.number.to_string(), kills).into();
             self.link.send(&Event::Output { rank, stream: Stream::Stderr, bytes });
         }
@@ -305,15 +303,7 @@ impl Step {
     /// The task's own exit status stands.
     fn blame_epilog(&mut self, rank: u32, status: i32, cause: Option<Failure>) {
         let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-        let bytes = format!(
-            "slurmstepd: error: TaskEpilog failed status={status}{cause}
-"
-        )
-        .into();
+        let bytes = format!("slurmstepd: error: TaskEpilog failed status={status}{cause}\n").into();
         self.link.send(&Event::Output { rank, stream: Stream::Stderr, bytes });
     }
-}
-
-fn memory_kills(job: &impl Job) -> Option<MemoryKills> {
-    job.enclosure()?.memory_kills()
 }

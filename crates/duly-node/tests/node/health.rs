@@ -1,6 +1,7 @@
 //! What an agent says of its node's health.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 
 use duly_core::{Ailment, Health, Span};
 use duly_wire::{Cause, Diagnosis, Examination, OrderKind, Report};
@@ -42,6 +43,11 @@ fn an_unkillable_process_is_named_and_holds_its_node_but_not_its_job() {
     mkfifo(&rig.path("gate"));
     let mut job = rig.job(1, "sleep 1000 & echo $! > pid; read _ < gate; exit 3");
     (job.grace, job.rules.health.unkillable_after) = (Span::ZERO, Span(50));
+    let (program, told) = (rig.path("stuck"), rig.path("told"));
+    fs::write(&program, format!("#!/bin/sh\necho $SLURM_JOB_ID $DULY_JOB_PIDS >> {told:?}"))
+        .unwrap();
+    fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
+    job.rules.health.unkillable_program = path(program);
     rig.launch(&job);
     let pid = rig.lines("pid", 1).remove(0);
     let name = || fs::read_to_string(format!("/proc/{pid}/comm")).unwrap();
@@ -54,6 +60,7 @@ fn an_unkillable_process_is_named_and_holds_its_node_but_not_its_job() {
         reason.starts_with(&format!("Kill task failed (job 1): pid {pid} (sleep)")),
         "{reason}"
     );
+    assert_eq!(rig.lines("told", 1), [format!("1 {pid}")]);
     let early = rig.controller.finished();
     assert_eq!((early.cause, early.exit.code, early.diagnosis), (Cause::Exited, 3, None));
     rig.controller.order(OrderKind::Forget(job.attempt));

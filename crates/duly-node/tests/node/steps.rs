@@ -220,3 +220,12 @@ fn a_link_that_makes_no_sense_is_refused() {
     assert_eq!(Heard::all(start(&rig, 0, crowd)).others, [refusal]);
     end(rig);
 }
+
+#[test]
+fn no_program_runs_outside_a_step() {
+    let rig = rig_with_a_share();
+    let heard = Heard::all(start(&rig, NO_STEP, vec![task(&rig, 0, "touch ran")]));
+    assert_eq!(heard.others, [Event::Refused("a program can run only in a step".into())]);
+    assert!(heard.exits.is_empty() && !rig.path("ran").exists());
+    end(rig);
+}

@@ -41,7 +41,7 @@ pub fn task(rig: &Rig, rank: u32, command: &str) -> Task {
 /// A step of job 1.
 pub fn start(rig: &Rig, step: u32, tasks: Vec<Task>) -> StepLink {
     let link = StepLink::open(&rig.layout, NODE, attempt(1)).unwrap();
-    link.send(Request::Run(Run { step, tasks, mpi: None })).unwrap();
+    link.send(Request::Run(Run { step, tasks, ..Run::default() })).unwrap();
     link
 }
 

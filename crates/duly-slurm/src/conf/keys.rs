@@ -48,7 +48,7 @@ const SITE: Keys = Keys {
         JobSuspendHook KillWait Licenses MailDomain MailProg MaxArraySize MpiDefault
         Epilog HealthCheckInterval HealthCheckNodeState HealthCheckProgram NodeSetAsideAfter Prolog
         PrologEpilogTimeout ReturnToService SlurmdTimeout TaskEpilog TaskProlog UnkillableStepTimeout
-        JobContainerType JobMaxProcesses TaskPlugin PreemptExemptTime PreemptMode
+        UnkillableStepProgram JobContainerType JobMaxProcesses TaskPlugin PreemptExemptTime PreemptMode
         PreemptParameters PreemptType PriorityCalcPeriod PriorityDecayHalfLife PriorityFavorSmall
         PriorityFlags PriorityMaxAge PriorityType PriorityWeightAge PriorityWeightFairshare
         PriorityWeightJobSize PriorityWeightPartition PriorityWeightQOS PriorityWeightTRES PrivateData
@@ -77,7 +77,7 @@ const SITE: Keys = Keys {
         RequeueExitHold Resume* ResvEpilog ResvOverRun ResvProlog
         SallocDefaultCommand SchedulerTimeSlice ScronParameters SlurmctldPlugstack SlurmctldPrimary*
         SrunEpilog SrunPortRange SrunProlog Suspend* SwitchParameters SwitchType
-        TaskPluginParam TopologyParam TrackWCKey UnkillableStepProgram UsePAM
+        TaskPluginParam TopologyParam TrackWCKey UsePAM
         VSizeFactor WaitTime X11Parameters",
 };
 

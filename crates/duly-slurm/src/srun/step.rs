@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use duly_core::admit::step::{StepAmount, StepRefusal, StepRequest};
-use duly_core::{Cluster, GPU, JobId, JobView, Name, Per, Request, ShareView, Submission};
+use duly_core::{Cluster, GPU, JobId, JobView, Memory, Name, Per, Request, ShareView, Submission};
 
 use super::distribution::Distribution;
 use super::inherited::Inheritance;
@@ -110,6 +110,11 @@ impl Wishes {
             overcommit: self.overcommit,
             ..StepRequest::new(job.id, self.name.clone())
         })
+    }
+
+    /// Any other step may use all of its job's.
+    pub fn names_memory(&self) -> bool {
+        !matches!(self.asked.memory, Memory::Unspecified | Memory::All)
     }
 
     /// `earlier` are the step's other components, whose nodes in the same job it keeps off.

@@ -28,6 +28,8 @@ pub struct NodePlan {
     pub environment: Environment,
     /// Whether each task says which CPUs it has.
     pub reports_cpus: bool,
+    /// What its tasks may use together, if the step has named its memory.
+    pub memory_mib: Option<u64>,
     pub tasks: Vec<TaskPlan>,
 }
 
@@ -106,7 +108,13 @@ pub(super) fn plan(
     cluster: &Cluster,
 ) -> Result<Vec<NodePlan>, Failure> {
     let places = (0..).zip(&cluster.nodes).map(|(id, node)| (&node.name, NodeId(id))).collect();
-    let mut planner = Planner { cluster, places, plans: Vec::new(), first_rank: 0 };
+    let mut planner = Planner {
+        cluster,
+        is_own_job: srun.job.is_none(),
+        places,
+        plans: Vec::new(),
+        first_rank: 0,
+    };
     for (position, (component, own)) in srun.components.iter().zip(placed).enumerate() {
         let arrangement = &component.arrangement;
         let mut common = arrangement.environment.clone();
@@ -122,6 +130,8 @@ pub(super) fn plan(
 
 struct Planner<'a> {
     cluster: &'a Cluster,
+    /// The options for memory are then the job's, and not the step's.
+    is_own_job: bool,
     places: BTreeMap<&'a Name, NodeId>,
     plans: Vec<NodePlan>,
     /// Of the next component.
@@ -139,6 +149,7 @@ impl Planner<'_> {
         let arrangement = &component.arrangement;
         let count = step.shares.iter().map(|share| share.tasks).sum();
         component.programs.iter().try_for_each(|programs| programs.check(count))?;
+        let names_memory = component.wishes.names_memory() && !self.is_own_job;
         let job_shares = job.run.iter().flat_map(|run| &run.shares);
         let job_gpus: BTreeMap<_, _> = job_shares.map(|share| (&share.node, share.gpus)).collect();
         for (share, mut ranks) in
@@ -193,6 +204,7 @@ impl Planner<'_> {
                 node: share.node.clone(),
                 environment,
                 reports_cpus: arrangement.cpus.as_ref().is_some_and(|it| it.is_verbose),
+                memory_mib: names_memory.then_some(share.memory_mib),
                 tasks,
             });
         }

@@ -21,6 +21,7 @@ fn the_defaults_are_slurms() {
 fn each_key_is_carried_over() {
     let keys = "Prolog=/p.d/* Epilog=e TaskProlog=/tp TaskEpilog=/te PrologEpilogTimeout=7\n\
         HealthCheckProgram=/nhc HealthCheckInterval=8 SlurmdTimeout=0 ReturnToService=2\n\
+        UnkillableStepProgram=/stuck\n\
         UnkillableStepTimeout=9 SchedulerParameters=nohold_on_prolog_fail\n#DULY NodeSetAsideAfter=0";
     let path = |text| Some(Path::new(text).into());
     let expected = Health {
@@ -36,6 +37,7 @@ fn each_key_is_carried_over() {
         silence: None,
         returns_to_service: true,
         unkillable_after: Span::seconds(9),
+        unkillable_program: path("/stuck"),
         set_aside_after: None,
     };
     assert_eq!(health(keys), expected);

@@ -280,6 +280,7 @@ fn health() -> Health {
         silence: Some(Span::seconds(13)),
         returns_to_service: false,
         unkillable_after: Span::seconds(14),
+        unkillable_program: None,
         set_aside_after: Some(15),
     }
 }

@@ -64,7 +64,7 @@ impl Wire for Ailment {
 
 record!(Health, Health {
     prolog, epilog, task_prolog, task_epilog, check, set_aside_after, holds_after_prolog,
-    check_drains, returns_to_service
+    check_drains, returns_to_service, unkillable_program
 }
 renamed {
     hook_timeout: hook_timeout_ms,

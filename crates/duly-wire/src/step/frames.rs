@@ -48,9 +48,9 @@ impl Wire for Call {
 
     fn to_wire(&self) -> pb::SupervisorCall {
         let kind = match self {
-            Self::Step(Request::Run(Run { step, tasks, mpi })) => {
-                let mpi = mpi.as_ref().map(Wire::to_wire);
-                call::Kind::Run(pb::RunTasks { step: *step, tasks: tasks.to_wire(), mpi })
+            Self::Step(Request::Run(Run { step, tasks, mpi, memory_mib })) => {
+                let (tasks, mpi) = (tasks.to_wire(), mpi.as_ref().map(Wire::to_wire));
+                call::Kind::Run(pb::RunTasks { step: *step, tasks, mpi, memory_mib: *memory_mib })
             }
             Self::Step(Request::Input(bytes)) => call::Kind::Input(bytes.clone()),
             Self::Step(Request::EndInput) => call::Kind::EndInput(EMPTY),
@@ -76,6 +76,7 @@ impl Wire for Call {
                 step: run.step,
                 tasks: Wire::from_wire(run.tasks)?,
                 mpi: run.mpi.map(Wire::from_wire).transpose()?,
+                memory_mib: run.memory_mib,
             }),
             call::Kind::Input(bytes) if bytes.len() > MAX_INPUT_BYTES => {
                 return Err(DecodeError(format!("input is over {MAX_INPUT_BYTES} bytes")));
@@ -120,7 +121,6 @@ impl Wire for Task {
             work_dir: bytes(&self.work_dir),
             umask: self.umask,
             launching: Some(self.launching.to_wire()),
-            is_helper: self.is_helper,
             stdin: match &self.stdin {
                 Input::None => None,
                 Input::Pipe => Some(pb::TaskStream::default()),
@@ -165,7 +165,7 @@ impl Wire for Task {
             work_dir: text(message.work_dir).into(),
             umask: message.umask,
             launching: Option::from_wire(message.launching)?.unwrap_or_default(),
-            is_helper: message.is_helper,
+            is_helper: false,
             stdin: match message.stdin.map(|stream| stream.file) {
                 None => Input::None,
                 Some(None) => Input::Pipe,

@@ -29,8 +29,11 @@ pub const MAX_FRAME_BYTES: usize = 64 << 20;
 pub const MAX_TASKS: usize = 2048;
 /// For one [`Request::Input`].
 pub const MAX_INPUT_BYTES: usize = 64 << 10;
-/// The step number for tasks that are no step of the job, such as those that copy a file.
+/// The step number for Duly's own errands, such as copying a file. Their tasks name no program: the
+/// node runs its own, with [`COMPANION`] before their arguments, and with pipes for streams.
 pub const NO_STEP: u32 = u32::MAX;
+/// The first argument that makes the program a companion of `srun`, `salloc` or `sbcast`.
+pub const COMPANION: &str = "accompany";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -60,6 +63,8 @@ pub struct Run {
     pub step: u32,
     pub tasks: Vec<Task>,
     pub mpi: Option<Mpi>,
+    /// A limit for these tasks together. It can only narrow the job's.
+    pub memory_mib: Option<u64>,
 }
 
 /// It runs as the job's owner, in a session of its own.
@@ -77,6 +82,7 @@ pub struct Task {
     /// What the step asks for, over what its job has.
     pub launching: Launching,
     /// It serves the job from the node itself: no container or external launcher applies.
+    /// Only the node sets it. It never travels.
     pub is_helper: bool,
     pub stdin: Input,
     pub stdout: Output,

@@ -1,13 +1,14 @@
 //! What a node needs to serve an attempt's socket.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use duly_core::{Exit, Uid};
+use rustix::io::retry_on_intr;
 use rustix::net::SocketFlags;
 
 use super::client::Socket;
@@ -82,8 +83,12 @@ pub fn listen(attempt_dir: &Path, owner: Uid) -> io::Result<UnixListener> {
 
 /// Blocks until the supervisor answers a [`Call::Probe`]. It fails if that one is gone.
 pub fn probe(attempt_dir: &Path, patience: Option<Duration>) -> io::Result<()> {
-    let mut socket = Socket::connect(&attempt_dir.join(SOCKET_NAME))?;
+    let socket = Socket::connect(&attempt_dir.join(SOCKET_NAME))?;
     socket.stream.set_read_timeout(patience)?;
     socket.send(&Call::Probe)?;
-    socket.stream.read_exact(&mut [0])
+    // Anything longer is a refusal.
+    match retry_on_intr(|| rustix::io::read(&socket.stream, &mut [0_u8; 2]))? {
+        1 => Ok(()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
 }

@@ -25,6 +25,7 @@ pub struct Form {
     silence: Option<Spanned<Value>>,
     return_to_service: Option<bool>,
     unkillable_after: Option<Spanned<Value>>,
+    unkillable_program: Option<String>,
     set_aside_after: Option<Spanned<Value>>,
 }
 
@@ -54,6 +55,7 @@ pub fn read(reader: &Reader, form: &Form) -> Result<Health> {
         silence: reader.span(&form.silence)?.or(usual.silence).filter(|it| *it > Span::ZERO),
         returns_to_service: form.return_to_service.unwrap_or(usual.returns_to_service),
         unkillable_after: span(&form.unkillable_after, usual.unkillable_after)?,
+        unkillable_program: program(&form.unkillable_program),
         set_aside_after: set_aside_after.unwrap_or(usual.set_aside_after),
     })
 }
@@ -72,11 +74,13 @@ pub fn table(health: &Health) -> Table {
         silence,
         returns_to_service,
         unkillable_after,
+        unkillable_program,
         set_aside_after,
     } = health;
     let (mut table, usual) = (Table::default(), Health::default());
-    let keys = ["prolog", "epilog", "task_prolog", "task_epilog", "check"];
-    for (key, path) in keys.into_iter().zip([prolog, epilog, task_prolog, task_epilog, check]) {
+    let keys = ["prolog", "epilog", "task_prolog", "task_epilog", "check", "unkillable_program"];
+    let paths = [prolog, epilog, task_prolog, task_epilog, check, unkillable_program];
+    for (key, path) in keys.into_iter().zip(paths) {
         table.some(key, path.as_ref().map(|path| path.to_string_lossy().into_owned()));
     }
     table.spelt("hook_timeout", hook_timeout, &usual.hook_timeout);

@@ -142,3 +142,17 @@ fn a_slurm_confs_check_runs_when_asked_and_drains_only_by_its_own_command() {
     cluster.write("sick", "");
     await_node(&cluster, "n1", "drained NHC");
 }
+
+#[test]
+fn srun_names_the_cause_of_a_failed_launch_once_and_loses_no_task() {
+    let cluster = Cluster::new();
+    program(&cluster, "prolog", "[ $SLURMD_NODENAME != n2 ]");
+    up(&cluster, "prolog = 'prolog'");
+    for nodes in ["n2", "n1,n2"] {
+        let ran = cluster.run(&format!("srun -w {nodes} sleep 1000"));
+        let causes = ran.err.matches("Prolog error").count();
+        assert!(causes == 1 && !ran.err.contains("lost") && ran.code != Some(0), "{ran:?}");
+        until("n2 is drained", || node(&cluster, "n2").starts_with("drained"));
+        cluster.ok("scontrol update nodename=n2 state=resume");
+    }
+}

@@ -189,4 +189,20 @@ fn locked_memory_is_all_that_the_node_can_give_unless_the_site_carries_it_over()
     };
     assert_eq!(locked(""), format!("{most}\n{most}\n"));
     assert_eq!(locked("withheld_limits = []"), "16\n16\n");
+    // Nor does a submitter get it lifted by keeping theirs back.
+    cluster.submit("-W -o out --propagate=NONE", "ulimit -Sl");
+    assert_eq!(cluster.read("out"), "32\n");
+}
+
+#[test]
+fn no_submitted_limit_takes_a_job_above_its_agents_hard_one() {
+    let cluster = Cluster::new();
+    cluster.write("cluster.toml", ONE_NODE);
+    let duly = env!("CARGO_BIN_EXE_duly");
+    cluster.ok(&format!("sh -c 'ulimit -t 7000; {duly} up --detach --config cluster.toml'"));
+    let options = "-W -o out --export=ALL,SLURM_RLIMIT_CPU=unlimited";
+    let line = format!("sbatch {options} --wrap 'ulimit -t 7001 2>&-; ulimit -St; ulimit -Ht'");
+    let ran = if is_root() { cluster.run_as(ALICE, &line) } else { cluster.run(&line) };
+    ran.exits(0);
+    assert_eq!(cluster.read("out"), "7000\n7000\n");
 }

@@ -81,6 +81,7 @@ records! {
     Health {
         prolog epilog task_prolog task_epilog hook_timeout check check_interval silence
         unkillable_after set_aside_after holds_after_prolog check_drains returns_to_service
+        unkillable_program
     }
     Launchers { oci_runtime image_runtime external }
     Margins { launch grace cleanup }

@@ -43,7 +43,7 @@ random! { d:
         work_dir: d.any(),
         umask: d.any(),
         launching: d.any(),
-        is_helper: d.any(),
+        is_helper: false,
         stdin: d.any(),
         stdout: d.any(),
         stderr: d.any(),
@@ -62,7 +62,7 @@ plain_enums! {
 }
 
 records! {
-    Run { step tasks mpi }
+    Run { step tasks mpi memory_mib }
     Pty { size term }
     WindowSize { rows columns }
     TaskExit { rank exit usage failure }

@@ -1,5 +1,6 @@
 //! Getting an interactive job, holding it, and giving it back.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,8 @@ pub struct Desk {
     pub layout: Layout,
     pub inbox: Inbox,
     pub quiet: bool,
+    /// Why a node did not start the step. The user has been told.
+    pub refusal: Option<String>,
     client: Client,
 }
 
@@ -48,7 +51,7 @@ impl Desk {
             session::check_cluster(&mut client, submitter.name(), lead, names)?;
         }
         let quiet = prepared.manner.quiet;
-        let desk = Self { submitter, layout, inbox: Inbox::open()?, quiet, client };
+        let desk = Self { submitter, layout, inbox: Inbox::open()?, quiet, refusal: None, client };
         desk.note(&prepared.notes);
         Ok(desk)
     }
@@ -214,26 +217,51 @@ impl Desk {
         let (layout, node) = (self.layout.clone(), share.node.clone());
         let attempt = Attempt { job: job.id, number };
         let opening = self.inbox.start(move || Lifeline::open(&layout, &node, attempt))?;
-        let lifeline = self.inbox.finish(&opening, None).map_err(|_| self.revoked(job.id))?;
-        let lifeline = lifeline.inspect_err(|_| self.see_off(job.id));
-        let lifeline = lifeline.map_err(|error| trouble("cannot hold the job", error))?;
+        let lifeline = self.await_link(&opening, job.id).map_err(|_| self.revoked(job.id))?;
+        let lifeline = lifeline.map_err(|error| match self.see_off(job.id) {
+            causes if causes.is_empty() => trouble("cannot hold the job", error),
+            causes => Failure { causes, ..self.revoked(job.id) },
+        })?;
         Ok(Held { family: self.family(job)?, lifeline })
+    }
+
+    /// A node that has failed to start the job, and has forgotten it, looks like one that has yet
+    /// to start it. So a long wait also listens for the job's end.
+    pub fn await_link<T>(
+        &self,
+        opening: &Errand<io::Result<T>>,
+        id: JobId,
+    ) -> Result<io::Result<T>, Cut> {
+        let mut end = None;
+        loop {
+            match self.inbox.finish(opening, Some(Instant::now() + MOMENT)) {
+                Err(Cut::TimedOut) => {}
+                opened => return opened,
+            }
+            let end = end.get_or_insert_with(|| self.ask(move |it| it.wait(id, Until::Ended)));
+            if let Ok(Some(Ok(_))) = end.as_ref().map(Errand::result) {
+                return Ok(Err(io::Error::other(format!("job {id} has ended"))));
+            }
+        }
     }
 
     pub fn release(&self, held: Held, exit: Exit) {
         // It fails only if the job is over already.
         _ = held.lifeline.release(exit);
-        self.see_off(held.family[0].id);
+        let is_new = |note: &&String| self.refusal.as_ref().is_none_or(|it| !note.contains(it));
+        for note in self.see_off(held.family[0].id).iter().filter(is_new) {
+            session::say(format!("duly: {note}"));
+        }
     }
 
-    /// Waits a little for the job's end, and says why if a node could not start it.
-    fn see_off(&self, id: JobId) {
-        let Ok(end) = self.ask(move |client| client.wait(id, Until::Ended)) else { return };
-        let Ok(Ok(jobs)) = self.inbox.finish(&end, Some(Instant::now() + FAREWELL)) else { return };
-        let failed = jobs.iter().filter_map(JobView::ending);
-        for ending in failed.filter(|ending| ending.outcome == Outcome::LaunchFailed) {
-            ending.note.iter().for_each(|note| session::say(format!("duly: {note}")));
-        }
+    /// Waits a little for the job's end. Gives the cause if a node could not start it.
+    fn see_off(&self, id: JobId) -> Vec<String> {
+        let end = self.ask(move |client| client.wait(id, Until::Ended)).ok();
+        let deadline = Some(Instant::now() + FAREWELL);
+        let jobs = end.and_then(|end| self.inbox.finish(&end, deadline).ok()?.ok());
+        let endings = jobs.iter().flatten().filter_map(JobView::ending);
+        let failed = endings.filter(|ending| ending.outcome == Outcome::LaunchFailed);
+        failed.filter_map(|ending| ending.note.as_deref().map(String::from)).collect()
     }
 }
 

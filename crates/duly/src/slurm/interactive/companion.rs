@@ -11,7 +11,7 @@ use std::process::{Child, Command, ExitCode, Stdio};
 
 use duly_core::{Ending, Exit, JobId, Outcome, Uid};
 use duly_slurm::Failure;
-use duly_wire::step::Lifeline;
+use duly_wire::step::{COMPANION, Lifeline};
 use duly_wire::{Attempt, Client, Layout};
 use nix::sys::signal::Signal;
 use rustix::process::{geteuid, setsid};
@@ -19,9 +19,6 @@ use rustix::process::{geteuid, setsid};
 use super::inbox::trouble;
 use super::{copy, deputy, x11};
 use crate::slurm::session;
-
-/// The first argument that makes the program a companion.
-pub const COMPANION: &str = "accompany";
 
 /// Ends a step if this process dies first. Dropping it dismisses it.
 pub struct Shepherd(Child);

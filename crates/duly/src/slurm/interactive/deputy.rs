@@ -8,12 +8,9 @@ use std::thread;
 
 use duly_core::{Exit, JobView};
 use duly_wire::step::{
-    Event, Input, MAX_INPUT_BYTES, NO_STEP, Output, Request, Run, StepLink, StepSender, Stream,
-    Task,
+    Event, MAX_INPUT_BYTES, NO_STEP, Request, Run, StepLink, StepSender, Stream, Task,
 };
 use duly_wire::{Attempt, Layout};
-
-use super::COMPANION;
 
 /// The deputy's standard input, which is closed when this is dropped.
 pub struct Orders {
@@ -43,17 +40,7 @@ pub fn start(
     umask: u32,
 ) -> io::Result<(Orders, Answers)> {
     let mut link = StepLink::open(layout, node, attempt)?;
-    let task = Task {
-        // Until the task is executed, this is the supervisor's program.
-        program: "/proc/self/exe".into(),
-        arguments: [vec![COMPANION.into()], arguments].concat(),
-        work_dir: "/".into(),
-        umask,
-        is_helper: true,
-        stdin: Input::Pipe,
-        stdout: Output::Pipe,
-        ..Task::default()
-    };
+    let task = Task { arguments, umask, ..Task::default() };
     link.send(Request::Run(Run { step: NO_STEP, tasks: vec![task], ..Run::default() }))?;
     let ((took, taken), (output, pieces)) = (mpsc::channel(), mpsc::sync_channel(16));
     let orders = Orders { link: link.sender(), taken, is_pending: false };

@@ -32,7 +32,7 @@ pub enum News {
     /// Nothing more comes from the node.
     Closed {
         node: usize,
-        cause: Option<String>,
+        cause: Closing,
     },
     OutputFailed(io::Error),
     /// A rank has given up on the whole step.
@@ -53,6 +53,14 @@ pub struct Errand<T>(Receiver<T>);
 pub enum Cut {
     Interrupted,
     TimedOut,
+}
+
+/// How a step's link to a node came to its end.
+pub enum Closing {
+    Ended,
+    /// The node has started no task, for this reason.
+    Refused(String),
+    Broken(io::Error),
 }
 
 impl Inbox {

@@ -61,7 +61,7 @@ pub fn launch(
     let (layout, places) = (desk.layout.clone(), Vec::from_iter(places));
     let open = move || places.iter().map(|(node, it)| StepLink::open(&layout, node, *it)).collect();
     let links: io::Result<Vec<_>> =
-        desk.inbox.finish(&desk.inbox.start(open)?, None).map_err(|_| withdrawn(job.id))?;
+        desk.await_link(&desk.inbox.start(open)?, job.id).map_err(|_| withdrawn(job.id))?;
     let not_launched = |error| {
         let line = format!("Task launch for StepId={}.{} failed", job.id, step.number);
         Failure::error(1, "srun", line).because(error)
@@ -90,8 +90,12 @@ pub fn launch(
             running,
         });
         let mpi = world.clone().map(|world| Mpi { node: node as u32, ..world });
-        let run = Run { step: placed[component].step.number, tasks, mpi };
-        link.send(Request::Run(run)).map_err(not_launched)?;
+        let (step, memory_mib) = (placed[component].step.number, plan.memory_mib);
+        match link.send(Request::Run(Run { step, tasks, mpi, memory_mib })) {
+            // The node's reason is still to be read.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            sent => sent.map_err(not_launched)?,
+        }
         let remarks =
             plan.tasks.iter().flat_map(|it| it.remarks.iter().map(|line| (it.rank, line.clone())));
         let receiving = Receiving { node, link, taken: sender, peers: peers.clone() };

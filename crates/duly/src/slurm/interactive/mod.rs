@@ -18,4 +18,4 @@ mod watch;
 mod wiring;
 mod x11;
 
-pub use companion::{COMPANION, accompany};
+pub use companion::accompany;

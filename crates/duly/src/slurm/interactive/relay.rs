@@ -12,7 +12,7 @@ use duly_wire::step::{Event, MAX_INPUT_BYTES, Request, StepLink, StepSender, Str
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::inbox::News;
+use super::inbox::{Closing, News};
 use crate::slurm::session;
 
 /// A file that tasks take turns to write. It is empty once a write has failed.
@@ -88,7 +88,7 @@ pub struct Receiving {
 pub enum Shown {
     Output { rank: u32, stream: Stream, bytes: Vec<u8> },
     Exited(TaskExit),
-    Closed(Option<String>),
+    Closed(Closing),
 }
 
 impl Receiving {
@@ -112,9 +112,9 @@ impl Receiving {
                 Ok(Some(Event::Aborted { code, message, .. })) => {
                     _ = news.send(News::Aborted { code, message });
                 }
-                Ok(Some(Event::Refused(reason))) => break Some(reason),
-                Ok(None) => break None,
-                Err(error) => break Some(error.to_string()),
+                Ok(Some(Event::Refused(reason))) => break Closing::Refused(reason),
+                Ok(None) => break Closing::Ended,
+                Err(error) => break Closing::Broken(error),
             }
         };
         show(Shown::Closed(cause));

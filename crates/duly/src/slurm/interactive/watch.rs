@@ -15,7 +15,7 @@ use duly_wire::{StopOrder, StopReason};
 use nix::sys::signal::Signal;
 
 use super::allocation::Desk;
-use super::inbox::News;
+use super::inbox::{Closing, News};
 use super::launch::{Launched, Member};
 use super::tally::{Tally, cancelled, worse};
 use super::tty::{RawTerminal, window_size};
@@ -183,19 +183,34 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn closed(&mut self, node: usize, cause: Option<String>) {
+    fn closed(&mut self, node: usize, cause: Closing) {
         let Some(lost) = self.open.remove(&node).filter(|it| !it.running.is_empty()) else {
             return;
         };
-        let (name, tasks) = (&lost.node, words::task_list(&lost.running));
         self.tallies[lost.component].worsen(FAILED);
-        if self.outcome.is_none() {
-            self.say(format!("srun: error: {name}: {tasks}: lost"));
-            let cause = cause.unwrap_or("the job's supervisor there has ended".to_owned());
-            self.say(format!("duly: {name}: {cause}"));
-            self.stop(Signal::SIGKILL as u8, Outcome::NodeFailed);
-            self.tallies[lost.component].was_spared = false;
+        if self.outcome.is_some() {
+            return;
         }
+        let outcome = match cause {
+            Closing::Refused(reason) => self.refused(&lost, reason),
+            Closing::Ended => self.lost(&lost, "the job's supervisor there has ended"),
+            Closing::Broken(error) => self.lost(&lost, error),
+        };
+        self.stop(Signal::SIGKILL as u8, outcome);
+        self.tallies[lost.component].was_spared = false;
+    }
+
+    fn refused(&mut self, Member { node, .. }: &Member, reason: String) -> Outcome {
+        let step = self.name();
+        self.say(format!("srun: error: Task launch for {step} failed on node {node}: {reason}"));
+        self.desk.refusal = Some(reason);
+        Outcome::LaunchFailed
+    }
+
+    fn lost(&self, Member { node, running, .. }: &Member, cause: impl Display) -> Outcome {
+        self.say(format!("srun: error: {node}: {}: lost", words::task_list(running)));
+        self.say(format!("duly: {node}: {cause}"));
+        Outcome::NodeFailed
     }
 
     /// The nodes signal the tasks themselves.

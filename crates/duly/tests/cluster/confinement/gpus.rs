@@ -6,9 +6,21 @@ use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
 use super::{SRUN, doctor};
 use crate::harness::{Cluster, Running, is_root, until};
+use crate::health::program;
+
+/// No driver is behind these files, so an opening that is allowed fails in another way.
+const DENIED: &str =
+    "for gpu in a b; do cat $gpu 2>&1 | grep -q 'not permitted' && printf no-$gpu,; done";
 
 fn with_two_gpus(cgroups: &str) -> Cluster {
-    let cluster = Cluster::new();
+    configured(Cluster::new(), cgroups, "")
+}
+
+fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
+    for (name, minor) in [("a", 201), ("b", 200)].into_iter().filter(|_| is_root()) {
+        let (path, kind) = (cluster.work.join(name), FileType::CharacterDevice);
+        mknodat(CWD, path, kind, Mode::RUSR, makedev(195, minor)).unwrap();
+    }
     cluster.write("nvml.c", include_str!("nvml.c"));
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", "-o", "libnvidia-ml.so.1", "nvml.c"]);
@@ -17,7 +29,7 @@ fn with_two_gpus(cgroups: &str) -> Cluster {
     cluster.write(
         "cluster.toml",
         format!(
-            "[[nodes]]\nnames = 'g1'\ncpus = {cpus}\nmemory = '1G'\ngres = 'gpu:a:1,gpu:b:1'\n"
+            "[[nodes]]\nnames = 'g1'\ncpus = {cpus}\nmemory = '1G'\ngres = 'gpu:a:1,gpu:b:1'\n{tables}"
         ),
     );
     let mut up = cluster.command("duly up --detach --config cluster.toml");
@@ -26,24 +38,21 @@ fn with_two_gpus(cgroups: &str) -> Cluster {
     cluster
 }
 
+/// The doctor's, with the stand-in in sight.
+fn report(cluster: &Cluster) -> String {
+    let mut doctor = cluster.command("duly doctor");
+    Running::start(doctor.env("LD_LIBRARY_PATH", &cluster.work)).finish().out
+}
+
 #[test]
 fn a_job_can_open_only_its_own_gpus_and_numbers_them_from_0() {
     for cgroups in ["v2", "v1", "off"] {
         let cluster = with_two_gpus(cgroups);
-        let mut doctor = cluster.command("duly doctor");
-        let report = Running::start(doctor.env("LD_LIBRARY_PATH", &cluster.work)).finish();
-        assert!(report.out.contains("GPU 1: Fake 1, /dev/nvidia200"), "{report:?}");
-        let is_fenced =
-            report.out.contains(&format!("gpus         enforced      cgroup {cgroups}"));
+        let report = report(&cluster);
+        assert!(report.contains("GPU 1: Fake 1, /dev/nvidia200"), "{report:?}");
+        let is_fenced = report.contains(&format!("gpus         enforced      cgroup {cgroups}"));
         eprintln!("with cgroups {cgroups}, GPUs are fenced off: {is_fenced}");
-        for (name, minor) in [("a", 201), ("b", 200)].into_iter().filter(|_| is_root()) {
-            let (path, kind) = (cluster.work.join(name), FileType::CharacterDevice);
-            mknodat(CWD, path, kind, Mode::RUSR, makedev(195, minor)).unwrap();
-        }
-        // No driver is behind these files, so an opening that is allowed fails in another way.
-        let denied =
-            "for gpu in a b; do cat $gpu 2>&1 | grep -q 'not permitted' && printf no-$gpu,; done";
-        cluster.write("look", format!("{denied}; echo $CUDA_VISIBLE_DEVICES"));
+        cluster.write("look", format!("{DENIED}; echo $CUDA_VISIBLE_DEVICES"));
         let seen = |options: &str| {
             cluster.submit(&format!("-W -o out {options}"), &format!("sh look; {SRUN} sh look"));
             let out = cluster.read("out");
@@ -54,6 +63,21 @@ fn a_job_can_open_only_its_own_gpus_and_numbers_them_from_0() {
         let wanted = if is_fenced { ["no-a,0", "no-a,no-b,", "0,1"] } else { ["1", "", "0,1"] };
         assert_eq!(["--gres=gpu:b:1", "", "--gres=gpu:2"].map(seen), wanted, "{cgroups}");
     }
+}
+
+#[test]
+fn an_external_launcher_is_no_way_round_a_jobs_cores_and_gpus() {
+    let cluster = Cluster::new();
+    let adapter = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/launcher/adapter.py");
+    program(&cluster, "adapter", &format!("exec python3 {adapter}"));
+    program(&cluster, "look", &format!("({DENIED}; echo $CUDA_VISIBLE_DEVICES $(nproc)) >> seen"));
+    let tables = "[launchers]\nexternal = 'adapter'
+        [[partitions]]\nname = 'vendor'\nexternal_launcher = true";
+    let cluster = configured(cluster, "", tables);
+    cluster.ok("srun -p vendor --gres=gpu:b:1 --task-prolog=look --task-epilog=look ./look");
+    let is_fenced = report(&cluster).contains("gpus         enforced");
+    let each = if is_fenced { "no-a,0 1\n" } else { "1 1\n" };
+    assert_eq!(cluster.read("seen"), each.repeat(3));
 }
 
 #[test]
@@ -82,7 +106,7 @@ fn a_fatal_error_drains_the_node_and_one_that_any_program_can_cause_does_not() {
         until("the agent has heard of it", || !cluster.has("xid"));
     };
     // The agent has dealt with each before it takes the next.
-    ["31", "13", "43"].into_iter().for_each(befall);
+    ["31", "13", "43", "109"].into_iter().for_each(befall);
     cluster.submit("--wait", "true");
     befall("79");
     let node = || cluster.ok("sinfo -h -o '%T %E'");

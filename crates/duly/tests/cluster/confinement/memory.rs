@@ -59,6 +59,26 @@ fn a_task_that_is_killed_on_another_node_ends_its_step_and_its_job_so() {
 }
 
 #[test]
+fn a_step_is_kept_to_the_memory_that_it_names() {
+    let cluster = Cluster::up(ONE_NODE);
+    let hog = HOG.replace("600M", "150M");
+    let steps = ["--mem=100M", "--mem=200M", "--exact", "--mem=0"];
+    let script =
+        steps.map(|options| format!("{SRUN} -n1 {options} {hog}; echo $? >> codes")).join("\n");
+    let ending = cluster.ending(cluster.submit("-n2 --mem=280M -o out", &script));
+    if !enforces(&cluster, "memory") {
+        return assert_eq!(ending, "COMPLETED|0:0");
+    }
+    assert_eq!(cluster.read("codes"), "253\n0\n0\n0\n");
+    let states = cluster.ok("sacct -Pn -j 1.0,1.1,1.2,1.3 -o state");
+    assert_eq!(states, "OUT_OF_MEMORY\nCOMPLETED\nCOMPLETED\nCOMPLETED");
+    assert_has(&cluster.read("out"), &["StepId=1.0.", &format!("{FIGURES}; ask for more")]);
+    // The job has the step's figures, though that one's cgroup is long gone.
+    assert_eq!(ending, "OUT_OF_MEMORY|0:125");
+    assert_has(&cluster.accounted(1, "systemcomment"), &[FIGURES]);
+}
+
+#[test]
 fn an_ordinary_users_cluster_runs_jobs_and_says_whether_it_limits_them() {
     let roots = Cluster::up(ONE_NODE);
     let cluster = match is_root() {

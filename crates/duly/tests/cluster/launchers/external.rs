@@ -79,6 +79,8 @@ fn a_reservation_that_cannot_be_used_is_released_and_the_job_is_told_why() {
         let failure = site.failure(site.queue("-p vendor -w n1", "true"));
         assert_has(&failure, &[&format!("launcher's {operation} failed"), "the layer is away"]);
         assert_eq!((site.count_calls("release"), site.reservations()), (1, 0));
+        let ran = site.user("srun -p vendor -w n1 true");
+        assert!(!ran.exits(1).says(&["the layer is away"]).err.contains("lost"), "{ran:?}");
     }
 }
 
