@@ -12,18 +12,25 @@ use nvml_wrapper::{Device, EventSet, Nvml};
 /// Between looks at whether each GPU still answers.
 const INTERVAL: Duration = Duration::from_secs(5);
 
-/// Those that need a reset or a repair. Any program can cause some of the others, such as 13 and
-/// 31, and no user may drain a node so.
-const FATAL_XIDS: [(u64, &str); 9] = [
+/// Those that need a reset or a repair, by NVIDIA's Xid catalog. Any program can cause some of the
+/// others, such as 13 and 31, and no user may drain a node so. The catalog also asks for a reset
+/// after 109 and 155, which are left out because a user's program may be their cause.
+const FATAL_XIDS: [(u64, &str); 15] = [
+    (46, "it has stopped processing"),
     (48, "double-bit memory error"),
     (62, "its micro-controller has halted"),
     (64, "bad memory could not be remapped"),
     (74, "NVLink error"),
     (79, "it has fallen off the bus"),
     (95, "uncontained memory error"),
+    (110, "security fault"),
     (119, "its firmware does not answer"),
     (120, "firmware error"),
+    (136, "NVLink training has failed"),
     (140, "unrecovered memory error"),
+    (143, "it has failed to initialise"),
+    (156, "a part of it is to be retired"),
+    (158, "fatal timeout"),
 ];
 
 /// Calls `report` from a thread of its own, at each fatal error and for as long as a GPU is lost.
