@@ -8,5 +8,6 @@ mod runtime;
 
 pub use engine::{Answer, Call, Engine, EngineError, Input, LinkId, Output};
 pub use runtime::{
-    ControllerError, Listening, MAX_CERTIFICATE_LIFE, MAX_SEATS, Options, Setup, run,
+    ControllerError, JOB_ID_GAP, Listening, MAX_CERTIFICATE_LIFE, MAX_SEATS, Options, Predecessor,
+    Restoration, Restored, Setup, run,
 };

@@ -1,13 +1,15 @@
 //! What an administrator does to a store.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use duly_core::Time;
+use duly_core::{Entry, Time};
 
 use crate::postgres::{self, Purpose, Session};
 use crate::sqlite::upkeep as sqlite;
 pub use crate::tables::prune::Pruned;
-use crate::{Database, Location, Recovered, StoreError};
+use crate::tables::{journal, papers};
+use crate::{Batch, Database, Location, Recovered, StoreError};
 
 /// Copies a store, running or not, as it is at one moment, to a new file. That is an SQLite
 /// database, whatever the store's engine. Returns what was recovered from the copy.
@@ -20,11 +22,30 @@ pub fn backup(store: &Location, file: &Path) -> Result<Recovered, StoreError> {
     }
 }
 
-/// Makes a store from a backup, whole or not at all. It never replaces one.
-pub fn restore(file: &Path, store: &Location) -> Result<Recovered, StoreError> {
-    sqlite::read_backup(file, |db| match store {
-        Location::Dir(dir) => sqlite::write_store(db, dir),
-        Location::Postgres(database) => postgres::upkeep::fill(db, database),
+/// What a backup holds.
+#[derive(Debug)]
+pub struct Backup {
+    pub recovered: Recovered,
+    pub last_entry: Option<Entry>,
+    pub papers: BTreeMap<String, Vec<u8>>,
+}
+
+/// Makes a store from a backup, whole or not at all. It never replaces one. What `sequel` gives is
+/// part of that whole, so no controller can start on the backup alone.
+pub fn restore(
+    file: &Path,
+    store: &Location,
+    sequel: impl FnOnce(&Backup) -> Result<Batch, StoreError>,
+) -> Result<Recovered, StoreError> {
+    sqlite::read_backup(file, |db, recovered| {
+        let last_entry = journal::entries(db, recovered.length, 1)?.pop();
+        let backup = Backup { recovered, last_entry, papers: papers::read(db, "")? };
+        let sequel = sequel(&backup)?;
+        match store {
+            Location::Dir(dir) => sqlite::write_store(db, dir, &sequel)?,
+            Location::Postgres(database) => postgres::upkeep::fill(db, database, &sequel)?,
+        }
+        Ok(backup.recovered)
     })
 }
 
@@ -35,7 +56,7 @@ pub fn migrate(dir: &Path, database: &Database) -> Result<PathBuf, StoreError> {
         return Err(StoreError::Unusable(format!("the store is in PostgreSQL already: {present}")));
     }
     sqlite::retire(dir, |db| {
-        postgres::upkeep::fill(db, database)?;
+        postgres::upkeep::fill(db, database, &Batch::default())?;
         crate::location::write(dir, database)
     })
 }

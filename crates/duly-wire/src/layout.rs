@@ -19,17 +19,34 @@ impl Layout {
     }
 
     /// The cluster that a command should talk to: the one named, else the user's own if it is up,
-    /// else the machine's if it is up, else the user's own.
+    /// else the machine's if it is up or may stand by, else the user's own.
     pub fn find(named: Option<&Path>) -> Self {
         Self::named(named).unwrap_or_else(|| {
-            let known = [Self::own(), Self::new(MACHINE_DIR), Self::new(CONTROLLER_DIR)];
-            known.into_iter().find(|it| it.socket().exists()).unwrap_or_else(Self::own)
+            let known = [Self::own(), Self::new(MACHINE_DIR), Self::machines_controller()];
+            let found = known.into_iter().find(|it| it.socket().exists());
+            let standby = || Some(Self::machines_controller()).filter(Self::may_stand_by);
+            found.or_else(standby).unwrap_or_else(Self::own)
         })
     }
 
     /// The cluster that `duly up` and `duly down` manage: the one named, else the user's own.
     pub fn managed(named: Option<&Path>) -> Self {
         Self::named(named).unwrap_or_else(Self::own)
+    }
+
+    /// The directory whose store `duly store` works on. A host has none, so there it is that of
+    /// the controller beside it.
+    pub fn of_store(named: Option<&Path>) -> Self {
+        let (managed, beside) = (Self::managed(named), Self::machines_controller());
+        let is_unused = || Self::named(named).is_none() && !managed.store().exists();
+        let is_for_machine =
+            managed.is_joined() || (managed.dir == Path::new(MACHINE_DIR) && is_unused());
+        if is_for_machine && beside.dir.exists() { beside } else { managed }
+    }
+
+    /// Where this machine keeps a controller beside its agent, if it has one.
+    pub fn machines_controller() -> Self {
+        Self::new(variable("DULY_CONTROLLER_DIR").unwrap_or_else(|| CONTROLLER_DIR.into()))
     }
 
     fn named(named: Option<&Path>) -> Option<Self> {
@@ -63,6 +80,12 @@ impl Layout {
     /// Where the store admits several controllers, each keeps a pid file locked here.
     pub fn controllers(&self) -> PathBuf {
         self.dir.join("controllers")
+    }
+
+    /// Whether it is that of a controller that can have rivals on other machines. Those of
+    /// `duly up` are all in one directory.
+    pub fn may_stand_by(&self) -> bool {
+        self.controllers().exists() && !self.env_file().exists()
     }
 
     /// Private to the cluster's owner.

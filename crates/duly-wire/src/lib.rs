@@ -6,6 +6,7 @@
 mod bounds;
 mod call;
 mod client;
+mod clock;
 mod convert;
 mod error;
 pub mod host;
@@ -31,6 +32,7 @@ pub use call::{
     Host, Peer, StepEnd, StepVerdict, SubmitRequest, Until, Verification, Violation, fresh_key,
 };
 pub use client::{Client, Link};
+pub use clock::now;
 pub use error::{ClientError, DecodeError, Fault};
 pub use layout::Layout;
 pub use link::{
@@ -38,5 +40,6 @@ pub use link::{
     StopOrder, StopReason,
 };
 pub use machine::{Cpu, Declared, Gpu, Hardware, MemoryKills};
+pub use quota::raise_descriptor_limit;
 pub use server::{CallKind, Listing, Service, Visit, serve, serve_with};
-pub use unix::{listen, listen_instead};
+pub use unix::{SocketFile, listen, listen_instead};

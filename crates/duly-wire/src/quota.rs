@@ -52,10 +52,14 @@ pub(crate) fn connections_for_one_user() -> usize {
     MAX_CONNECTIONS_OF_ONE_USER.min(descriptors / 8) as usize
 }
 
-pub(crate) fn raise_descriptor_limit() {
+/// Raises the soft limit to `wanted`, or as far as the hard one allows.
+pub fn raise_descriptor_limit(wanted: u64) {
     let limit = getrlimit(Resource::Nofile);
-    // With the old limit, callers only wait sooner.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let wanted = wanted.min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        // With the old limit, callers only wait sooner, and a job that cannot start says why.
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
 }
 
 #[cfg(test)]

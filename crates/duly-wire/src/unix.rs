@@ -3,9 +3,9 @@
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -60,6 +60,27 @@ fn cannot_listen(path: &Path, cause: io::Error) -> io::Error {
 /// The same as [`listen`], even if another process listens there.
 pub fn listen_instead(layout: &Layout, mode: u32) -> io::Result<UnixListener> {
     take_over(&layout.socket(), mode)
+}
+
+/// The socket that was at a path at one moment.
+pub struct SocketFile {
+    path: PathBuf,
+    number: Option<u64>,
+}
+
+impl SocketFile {
+    pub fn at(path: &Path) -> Self {
+        Self { path: path.into(), number: number_of(path) }
+    }
+
+    /// Whether another is there now. One that is merely gone has not been replaced.
+    pub fn is_replaced(&self) -> bool {
+        self.number.zip(number_of(&self.path)).is_some_and(|(then, now)| then != now)
+    }
+}
+
+fn number_of(file: &Path) -> Option<u64> {
+    file.metadata().ok().map(|it| it.ino())
 }
 
 fn check_replaceable(path: &Path) -> io::Result<()> {

@@ -102,7 +102,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Logs(arguments) => return watch::logs::run(&found(), arguments),
         Command::Config(ConfigCommand::Import(arguments)) => config::import::run(arguments),
         Command::Launcher(command) => return crate::launcher::run(command),
-        Command::Store(command) => store::run(&layout, command),
+        Command::Store(command) => store::run(&Layout::of_store(cli.dir.as_deref()), command),
         Command::InstallLinks(arguments) => up::links::run(arguments),
         Command::Completions(arguments) => manual::completions(arguments),
         Command::Man(arguments) => manual::pages(arguments),

@@ -12,6 +12,7 @@ mod manual;
 mod records;
 mod sim;
 mod slurm;
+mod standby;
 mod store;
 mod terminal;
 mod up;

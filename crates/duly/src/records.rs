@@ -22,6 +22,7 @@ impl Records {
             Err(error @ (StoreError::Damaged { .. } | StoreError::Newer { .. })) => {
                 Err(error.into())
             }
+            _ if unreached.may_be_at_standby() => Err(crate::standby::explain(unreached)),
             _ => Err(Error::new(unreached).hint(
                 "start the cluster with `duly up`, or name a running one or a saved run with --dir",
             )),

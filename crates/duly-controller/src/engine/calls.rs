@@ -185,7 +185,11 @@ impl<S: Store> Engine<S> {
 }
 
 /// The acts get an entry of their own, so that listing them reads nothing else.
-fn record_acts(draft: &mut Draft, caller: &Caller, facts: Vec<Fact>) -> Result<(), ApplyError> {
+pub(super) fn record_acts(
+    draft: &mut Draft,
+    caller: &Caller,
+    facts: Vec<Fact>,
+) -> Result<(), ApplyError> {
     let acts = acts_in(&draft.state, caller, &facts);
     draft.record(facts)?;
     draft.record(acts)

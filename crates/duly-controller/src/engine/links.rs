@@ -11,6 +11,7 @@ use duly_wire::{Attempt, Finished, Hello, OrderKind, Report, StopOrder, StopReas
 use super::draft::Draft;
 use super::health::Health;
 use super::parts::{Parts, attempt_of, is_current_on};
+use super::returning::Returning;
 
 /// A live agent is back sooner than this after its link, or the controller, has gone.
 pub(super) const RETURN_WITHIN: Span = Span::seconds(3);
@@ -27,6 +28,7 @@ pub(super) struct Links {
     expected: BTreeMap<Name, Time>,
     /// The attempts that still run on a node although the state has given them up.
     stale: BTreeMap<Name, BTreeSet<Attempt>>,
+    pub returning: Returning,
     pub health: Health,
     pub parts: Parts,
     /// As each node last told of it.
@@ -52,7 +54,8 @@ impl Links {
     /// No agent is in touch yet, whatever the stored state says.
     pub fn after_restart(state: &State, clock: Time) -> Self {
         let expected = node_names(state).map(|node| (node, clock + RETURN_WITHIN)).collect();
-        let mut links = Self { expected, ..Self::default() };
+        let returning = Returning::after_restart(state, clock);
+        let mut links = Self { expected, returning, ..Self::default() };
         links.follow_rules(state, clock);
         links
     }
@@ -99,6 +102,7 @@ impl Links {
         replaced.map(|old| self.by_link.remove(&old));
         self.by_link.insert(link, node.clone());
         self.expected.remove(&node);
+        self.returning.welcome(&node);
         self.news.changed.insert(node.clone());
         self.begin_care(&node, diagnoses);
         self.hardware.insert(node.clone(), hardware);

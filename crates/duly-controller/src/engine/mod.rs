@@ -13,6 +13,7 @@ mod links;
 mod machines;
 mod orders;
 mod parts;
+mod returning;
 mod silences;
 mod streaks;
 mod tally;
@@ -28,6 +29,7 @@ use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest
 use draft::Draft;
 pub use links::LinkId;
 use links::Links;
+pub(crate) use returning::Returning;
 pub(crate) use tally::Tally;
 
 /// How long after a failed commit to try again unasked.
@@ -155,16 +157,21 @@ impl<S: Store> Engine<S> {
         }
     }
 
-    /// Comes before the first step.
+    /// Comes before the first step. Any but a cluster's first configuration is the caller's act.
     pub fn configure(
         &mut self,
         now: Time,
+        caller: &Caller,
         cluster: Cluster,
         policy: Policy,
     ) -> Result<(), EngineError> {
         let facts = admit::configure(&self.state, cluster, policy);
+        let facts = facts.map_err(EngineError::Configuration)?;
         let mut draft = Draft::new(&self.state, now);
-        draft.record(facts.map_err(EngineError::Configuration)?)?;
+        match self.state.policy_version() {
+            0 => draft.record(facts)?,
+            _ => calls::record_acts(&mut draft, caller, facts)?,
+        }
         self.commit(&draft)??;
         self.links = Links::after_restart(&self.state, now);
         Ok(())
@@ -196,6 +203,10 @@ impl<S: Store> Engine<S> {
 
     pub(crate) fn take_tally(&mut self) -> Tally {
         std::mem::take(&mut self.tally)
+    }
+
+    pub(crate) fn returning(&self) -> &Returning {
+        &self.links.returning
     }
 
     pub fn has_every_agent(&self) -> bool {

@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::Receiver;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use duly_core::{Caller, Subject};
 use duly_lab::{Chronicle, InquiryError, StoredChronicle, audit_if_missed, audits_left_over};
 use duly_store::{History, Location};
 use tokio::sync::{oneshot, watch};
 
-use super::now;
+use super::{lock, now};
 
 use super::stepper::{Mailbox, Published};
 use crate::{Call, Input};
@@ -25,13 +25,13 @@ pub(super) struct Docket(Arc<Mutex<BTreeSet<Subject>>>);
 
 impl Docket {
     pub fn add(&self, subjects: Vec<Subject>) {
-        let mut waiting = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = lock(&self.0);
         let room = MOST_WAITING.saturating_sub(waiting.len());
         waiting.extend(subjects.into_iter().take(room));
     }
 
     fn take(&self) -> BTreeSet<Subject> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }
 

@@ -7,6 +7,7 @@ mod names;
 mod notifier;
 mod papers;
 mod reads;
+mod restoration;
 mod service;
 mod stepper;
 mod succession;
@@ -15,14 +16,15 @@ mod term;
 mod waits;
 
 use std::io;
-use std::time::SystemTime;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use duly_core::{Cluster, Edit, Policy, Time};
+use duly_core::{Caller, Cluster, Edit, Policy, Uid};
 use duly_store::{Kind, Location, SqliteStore, StoreError};
-use duly_wire::Layout;
+use duly_wire::{Fault, Layout, now};
 
 use crate::{Engine, EngineError};
 pub use hosts::{Listening, MAX_CERTIFICATE_LIFE};
+pub use restoration::{JOB_ID_GAP, Predecessor, Restoration, Restored};
 pub use succession::MAX_SEATS;
 use tenure::Tenure;
 
@@ -60,6 +62,9 @@ pub enum ControllerError {
     AlreadyRunning(Layout),
     #[error("the accounts of this configuration cannot take effect: {0}")]
     Accounts(String),
+    /// The engine did not record what the controller itself asked it to.
+    #[error(transparent)]
+    Unrecorded(#[from] Fault),
     #[error(transparent)]
     Engine(#[from] EngineError),
     #[error(transparent)]
@@ -79,11 +84,17 @@ pub fn run(options: Options, on_ready: impl FnOnce()) -> Result<(), ControllerEr
         Err(StoreError::InUse) => return Err(ControllerError::AlreadyRunning(options.layout)),
         store => store?,
     };
-    let engine = Engine::recover(store, now(), SNAPSHOT_INTERVAL)?;
+    let mut engine = Engine::recover(store, now(), SNAPSHOT_INTERVAL)?;
+    term::set_up(&mut engine, &options)?;
     term::serve(engine, options, Tenure::unrivalled(), on_ready).map(drop)
 }
 
-fn now() -> Time {
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Time(i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX))
+/// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whoever runs this process.
+fn owner() -> Caller {
+    Caller::owner(Uid(nix::unistd::geteuid().as_raw()))
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,8 @@ use duly_wire::Fault;
 use nix::errno::Errno;
 use nix::unistd::{Gid, Group, User, getgrouplist};
 use tokio::sync::{Semaphore, watch};
+
+use super::lock;
 
 const KEPT_FOR: Duration = Duration::from_secs(60);
 /// A submission may need three answers, within the 8 s that a client gives it.
@@ -91,10 +93,6 @@ impl<K, V> Default for Cache<K, V> {
         let threads = Arc::new(Semaphore::new(MAX_THREADS));
         Self { entries: Arc::default(), threads, kept_for: KEPT_FOR, patience: PATIENCE }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<K: Copy + Eq + Hash + Send + 'static, V: Clone + Send + 'static> Cache<K, V> {

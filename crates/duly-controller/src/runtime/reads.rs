@@ -1,7 +1,7 @@
 //! Reading jobs from a published state and from history. The engine plays no part.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use duly_core::{
@@ -13,6 +13,8 @@ use duly_store::{History, Location, StoreError};
 use duly_wire::{Fault, Listing, Verification, Violation};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
+
+use super::lock;
 
 const CHUNK: usize = 512;
 /// Each page of the journal is read in a transaction of its own, which keeps the log short.
@@ -35,11 +37,10 @@ impl Histories {
         &self,
         read: impl FnOnce(&History) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let history = idle().pop();
+        let history = lock(&self.idle).pop();
         let history = history.map_or_else(|| History::at(&self.store), Ok)?;
         let result = read(&history)?;
-        idle().push(history);
+        lock(&self.idle).push(history);
         Ok(result)
     }
 }

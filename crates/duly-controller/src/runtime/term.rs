@@ -3,7 +3,7 @@
 use std::sync::{Arc, mpsc};
 use std::{fs, io, thread};
 
-use duly_core::{Caller, Change, Edit, Uid};
+use duly_core::{Change, Edit, Uid};
 use duly_store::{Store, StoreError};
 use duly_wire::Layout;
 use duly_wire::host::Roll;
@@ -14,8 +14,8 @@ use super::notifier::Notifier;
 use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
-use super::tenure::Tenure;
-use super::{ControllerError, Options, forecaster, now, reads};
+use super::tenure::{Tenure, has_a_ready_node};
+use super::{ControllerError, Options, Setup, forecaster, now, owner, reads};
 use crate::{Answer, Call, Engine, EngineError, Input, Output};
 
 /// Long reads run on these, and wait their turn beyond that.
@@ -26,40 +26,50 @@ pub(super) enum End {
     Stopped,
     /// Another controller leads now.
     Replaced,
+    /// No node reaches this one, and a standby is to try.
+    Alone,
+}
+
+/// Gives the cluster the configuration and the accounts that the controller was started with.
+pub(super) fn set_up(
+    engine: &mut Engine<impl Store>,
+    options: &Options,
+) -> Result<(), ControllerError> {
+    let Setup { cluster, policy, accounts } = options.setup.clone();
+    let (is_new, changes) = (engine.state().policy_version() == 0, engine.changes());
+    if is_new || !options.keep_stored_setup {
+        engine.configure(now(), &owner(), cluster, policy)?;
+    }
+    if !is_new && engine.changes() > changes {
+        tracing::warn!(
+            "the configuration that was given differs from the stored one, and replaces it"
+        );
+    }
+    if options.halted {
+        engine.halt();
+    }
+    seed_accounts(engine, accounts)
 }
 
 pub(super) fn serve(
-    mut engine: Engine<impl Store + Send + 'static>,
+    engine: Engine<impl Store + Send + 'static>,
     options: Options,
     tenure: Tenure,
     on_ready: impl FnOnce(),
 ) -> Result<End, ControllerError> {
-    let Options { layout, store, setup, keep_stored_setup, halted, listening, .. } = options;
-    if !keep_stored_setup || engine.state().policy_version() == 0 {
-        if engine.state().policy_version() > 0 && **engine.state().cluster() != setup.cluster {
-            tracing::warn!(
-                "the configuration that was given differs from the stored one, and replaces it"
-            );
-        }
-        engine.configure(now(), setup.cluster, setup.policy)?;
-    }
-    if halted {
-        engine.halt();
-    }
-
-    let owner = Uid(nix::unistd::geteuid().as_raw());
-    let caller = Caller::owner(owner);
-    seed_accounts(&mut engine, caller.clone(), setup.accounts)?;
+    let Options { layout, store, listening, .. } = options;
+    let (caller, had_nodes) = (owner(), has_a_ready_node(engine.state()));
+    let uid = caller.uid;
     let history = Arc::new(reads::Histories::new(store.clone()));
     write_pid(&layout)?;
     // A deposed leader that is only paused still holds the socket.
     let listen = if tenure.has_rivals() { duly_wire::listen_instead } else { duly_wire::listen };
-    let listener = listen(&layout, if owner == Uid(0) { 0o666 } else { 0o600 })?;
+    let listener = listen(&layout, if uid == Uid(0) { 0o666 } else { 0o600 })?;
     let (changed, changes) = mpsc::sync_channel(1);
     let (docket, (noted, news)) = (Docket::default(), mpsc::sync_channel(1));
     let (stepper, mailbox, published) = Stepper::new(engine, changed, (docket.clone(), noted));
     let (states, engine_mailbox) = (published.clone(), mailbox.clone());
-    let forecast = move || forecaster::run(changes, states, engine_mailbox, Caller::owner(owner));
+    let forecast = move || forecaster::run(changes, states, engine_mailbox, owner());
     thread::Builder::new().name("forecaster".into()).spawn(forecast)?;
     let auditor = Auditor {
         docket,
@@ -72,7 +82,8 @@ pub(super) fn serve(
     thread::Builder::new().name("auditor".into()).spawn(|| auditor.run())?;
     let papers = Papers { history: Arc::clone(&history), mailbox: mailbox.clone(), caller };
     let notifier = Notifier::start(&papers, &published)?;
-    let front = Arc::new(Front::new(owner, mailbox.clone(), published, history, tenure.clone()));
+    let front =
+        Arc::new(Front::new(uid, mailbox.clone(), published.clone(), history, tenure.clone()));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .max_blocking_threads(READING_THREADS)
         .enable_all()
@@ -89,18 +100,22 @@ pub(super) fn serve(
                 _ = interrupt.recv() => {}
                 () = front.engine_gone() => {}
                 () = tenure.watch_over(&mailbox) => end = End::Replaced,
+                () = tenure.await_solitude(published, had_nodes) => end = End::Alone,
                 // With the socket gone, waiting clients know not to expect another controller.
-                () = front.stopped() => drop(fs::remove_file(layout.socket())),
+                () = front.stopped() => return drop(fs::remove_file(layout.socket())),
             }
+            front.hand_over();
         };
         let mut hosts = None;
         if let Some(listening) = listening {
-            let (gate, roll) = front.listen(listening).await?;
+            let (gate, roll) = front.listen(listening, papers).await?;
             hosts = Some((gate, roll as Arc<dyn Roll>));
         }
         tracing::info!("serving the cluster in {}", layout.dir().display());
         on_ready();
-        duly_wire::serve_with(listener, hosts, Arc::clone(&front), stop).await
+        Ok::<_, ControllerError>(
+            duly_wire::serve_with(listener, hosts, Arc::clone(&front), stop).await?,
+        )
     });
     // While the store is still held, so that it cannot be the next controller's.
     if tenure.is_sure() {
@@ -112,25 +127,20 @@ pub(super) fn serve(
         Err(EngineError::Store(StoreError::Deposed)) => end = End::Replaced,
         outcome => outcome?,
     }
-    Ok(served.map(|()| end)?)
+    served.map(|()| end)
 }
 
-fn seed_accounts(
-    engine: &mut Engine<impl Store>,
-    caller: Caller,
-    edits: Vec<Edit>,
-) -> Result<(), ControllerError> {
+fn seed_accounts(engine: &mut Engine<impl Store>, edits: Vec<Edit>) -> Result<(), ControllerError> {
     if edits.is_empty() || engine.state().registry().version > 0 {
         return Ok(());
     }
     let call = Call::Change(Change::Registry { version: 0, edits });
-    for output in engine.step(now(), vec![Input::Call { ticket: (), caller, call }])? {
-        let cause = match output {
-            Output::Answer((), Err(fault)) => fault.to_string(),
-            Output::Answer((), Ok(Answer::Changed(Err(refusal)))) => refusal.to_string(),
-            _ => continue,
-        };
-        return Err(ControllerError::Accounts(cause));
+    for output in engine.step(now(), vec![Input::Call { ticket: (), caller: owner(), call }])? {
+        if let Output::Answer((), answer) = output
+            && let Answer::Changed(Err(refusal)) = answer?
+        {
+            return Err(ControllerError::Accounts(refusal.to_string()));
+        }
     }
     Ok(())
 }

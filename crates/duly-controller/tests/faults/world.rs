@@ -177,7 +177,7 @@ impl World {
                 0 => site::cluster(&mut self.random, &self.hardware),
                 _ => Cluster::clone(engine.state().cluster()),
             };
-            engine.configure(self.now, cluster, site::policy(&mut self.random)).unwrap();
+            engine.configure(self.now, &OPERATOR, cluster, site::policy(&mut self.random)).unwrap();
         }
         self.state = engine.state().clone();
         self.controller = Some(Controller { engine, disk });

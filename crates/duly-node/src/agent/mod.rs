@@ -8,7 +8,6 @@ mod lock;
 mod machine;
 mod supervisors;
 
-use std::cmp::Ordering;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +15,6 @@ use std::time::{Duration, Instant};
 
 use duly_core::Name;
 use duly_wire::{ClientError, Fault, Layout, Link};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::process::Hierarchies;
@@ -28,7 +26,7 @@ use lock::NodeLock;
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_millis(500);
 const AFTER_REFUSAL: Duration = Duration::from_secs(1);
-/// Each running job takes one descriptor.
+/// Each running job takes one descriptor. Jobs inherit the limit, so it goes no higher.
 const WANTED_DESCRIPTORS: u64 = 16_384;
 
 #[derive(Clone, Debug)]
@@ -63,7 +61,7 @@ pub fn run_agent(config: AgentConfig) -> Result<(), AgentError> {
     if Path::new(&*config.node).file_name() != Some((*config.node).as_ref()) {
         return Err(AgentError::BadName(config.node));
     }
-    raise_descriptor_limit();
+    duly_wire::raise_descriptor_limit(WANTED_DESCRIPTORS);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(AgentError::Runtime)?;
     let outcome = runtime.block_on(async {
@@ -79,15 +77,6 @@ pub fn run_agent(config: AgentConfig) -> Result<(), AgentError> {
     // A sweep may be waiting for a process that cannot die. The next agent takes it up.
     runtime.shutdown_background();
     outcome
-}
-
-fn raise_descriptor_limit() {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = WANTED_DESCRIPTORS.min(limit.maximum.unwrap_or(u64::MAX));
-    if limit.current.is_some_and(|current| current < wanted) {
-        // With the old limit the agent only holds fewer jobs, and says so when one fails to start.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
-    }
 }
 
 async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
@@ -151,13 +140,11 @@ async fn converse(
     loop {
         tokio::select! {
             order = link.next() => match order {
-                Ok(order) => match epochs.meet(order.epoch) {
-                    Ordering::Less => {
-                        let cause = "a later leader has replaced this controller";
-                        return Fault::Unavailable(cause.into()).into();
-                    }
-                    Ordering::Equal | Ordering::Greater => attempts.obey(order),
-                },
+                Ok(order) if epochs.admit(order.epoch) => attempts.obey(order),
+                Ok(_) => {
+                    let cause = "a later leader has replaced this controller";
+                    return Fault::Unavailable(cause.into()).into();
+                }
                 Err(error) => return error,
             },
             report = attempts.next_report() => link.send(report),

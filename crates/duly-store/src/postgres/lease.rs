@@ -105,17 +105,7 @@ impl Lease {
 
     /// All that tried to take or renew the lease within a week, by name.
     pub fn members(&self) -> Result<Vec<Standing>, StoreError> {
-        self.run(|db| {
-            db.all(MEMBERS, &[], |row| {
-                let address = row.text(1).ok().map(str::to_owned);
-                Ok(Standing {
-                    member: Member { name: row.text(0)?.to_owned(), address },
-                    reads_format: row.count(2)?,
-                    is_leader: row.integer(3)? == 1,
-                    seen_ago: Duration::from_millis(row.count(4)?),
-                })
-            })
-        })
+        list_members(&self.session)
     }
 
     fn record_member(&self, db: &dyn Db) -> Fallible<()> {
@@ -126,6 +116,28 @@ impl Lease {
     fn run<T>(&self, work: impl FnOnce(&dyn Db) -> Fallible<T>) -> Result<T, StoreError> {
         self.session.run(|db| work(db))
     }
+}
+
+impl Database {
+    /// As [`Lease::members`], for one who is no controller. It too makes the tables.
+    pub fn members(&self) -> Result<Vec<Standing>, StoreError> {
+        list_members(&Session::unconnected(self, Purpose::Lease))
+    }
+}
+
+fn list_members(session: &Session) -> Result<Vec<Standing>, StoreError> {
+    session.run(|connection| {
+        let db: &dyn Db = connection;
+        db.all(MEMBERS, &[], |row| {
+            let address = row.text(1).ok().map(str::to_owned);
+            Ok(Standing {
+                member: Member { name: row.text(0)?.to_owned(), address },
+                reads_format: row.count(2)?,
+                is_leader: row.integer(3)? == 1,
+                seen_ago: Duration::from_millis(row.count(4)?),
+            })
+        })
+    })
 }
 
 fn millis(ttl: Duration) -> u32 {

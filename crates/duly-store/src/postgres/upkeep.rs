@@ -4,19 +4,19 @@ use duly_core::Time;
 
 use super::session::{LOCKS, PRUNING};
 use super::{Database, Purpose, Session};
-use crate::StoreError;
 use crate::error::Fault;
 use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
 use crate::tables::prune::{Pruned, Pruner};
+use crate::{Batch, StoreError};
 
 /// Nobody can take the lease until the transaction ends, and whoever had it is deposed.
 const END_EPOCH: &str = "UPDATE lease SET epoch = epoch + 1, holder = NULL
     WHERE expires <= clock_timestamp() RETURNING epoch";
 
 /// Copies a store into an empty database, in one transaction.
-pub fn fill(from: &dyn Db, database: &Database) -> Result<(), StoreError> {
+pub fn fill(from: &dyn Db, database: &Database, sequel: &Batch) -> Result<(), StoreError> {
     Session::unconnected(database, Purpose::Upkeep).run(|connection| {
         let to: &dyn Db = connection;
         to.transaction(Access::Write, || {
@@ -27,7 +27,7 @@ pub fn fill(from: &dyn Db, database: &Database) -> Result<(), StoreError> {
             if !is_free {
                 return Err(Fault::unusable(format!("a controller is running on {database}")));
             }
-            copy(from, to)
+            copy(from, to, sequel)
         })
     })
 }

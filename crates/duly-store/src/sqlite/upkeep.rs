@@ -14,7 +14,7 @@ use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
 use crate::tables::prune::{Pruned, Pruner};
-use crate::{Kind, Recovered, StoreError};
+use crate::{Batch, Kind, Recovered, StoreError};
 
 type Outcome<T> = Result<T, StoreError>;
 
@@ -43,15 +43,17 @@ pub fn read_store<T>(dir: &Path, read: impl FnOnce(&dyn Db) -> Outcome<T>) -> Ou
 }
 
 /// The backup is checked first, as a store is on opening.
-pub fn read_backup(file: &Path, read: impl FnOnce(&dyn Db) -> Outcome<()>) -> Outcome<Recovered> {
+pub fn read_backup<T>(
+    file: &Path,
+    read: impl FnOnce(&dyn Db, Recovered) -> Fallible<T>,
+) -> Outcome<T> {
     let files = Files::of_backup(file);
     in_files(&files, || {
         if !fs::metadata(file)?.is_file() || !files.has_database()? {
             return Err(Fault::Io("it is not a file".into()));
         }
         let recovered = inspect(&files, Kind::Live)?;
-        read(&connect::at_rest(&files)?)?;
-        Ok(recovered)
+        read(&connect::at_rest(&files)?, recovered)
     })
 }
 
@@ -62,25 +64,25 @@ pub fn write_backup(from: &dyn Db, file: &Path) -> Outcome<Recovered> {
     {
         return Err(StoreError::Unusable(format!("{} exists already", taken.display())));
     }
-    in_files(&files, || create_copy(from, &files))
+    in_files(&files, || create_copy(from, &files, &Batch::default()))
 }
 
-pub fn write_store(from: &dyn Db, dir: &Path) -> Outcome<()> {
+pub fn write_store(from: &dyn Db, dir: &Path, sequel: &Batch) -> Outcome<()> {
     let files = Files::new(dir);
     in_files(&files, || {
         let _lock = files.lock()?;
         if files.has_database()? {
             return Err(Fault::unusable(format!("{} holds a store already", files.dir.display())));
         }
-        create_copy(from, &files).map(drop)
+        create_copy(from, &files, sequel).map(drop)
     })
 }
 
 /// A copy that does not recover never gets its name.
-fn create_copy(from: &dyn Db, files: &Files) -> Fallible<Recovered> {
+fn create_copy(from: &dyn Db, files: &Files, sequel: &Batch) -> Fallible<Recovered> {
     let mut recovered = None;
     files.create_database(Kind::Live, |to| {
-        to.transaction(Access::Write, || copy(from, to))?;
+        to.transaction(Access::Write, || copy(from, to, sequel))?;
         recovered = Some(journal::recover(to).map_err(|fault| match fault {
             Fault::Damaged(cause) => Fault::unusable(format!("the store is damaged: {cause}")),
             other => other,

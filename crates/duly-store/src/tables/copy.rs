@@ -1,7 +1,8 @@
 //! Copying a whole store, from either engine to either.
 
-use super::SCHEMA;
 use super::db::{Access, Db};
+use super::{SCHEMA, commit, journal};
+use crate::Batch;
 use crate::error::Fallible;
 
 /// Each table's name, with the name and the type of each of its columns.
@@ -18,8 +19,8 @@ fn tables() -> impl Iterator<Item = (&'static str, Vec<(&'static str, &'static s
 }
 
 /// Gives an empty store, in a transaction of the caller's, all that `from` holds at one moment.
-/// Records stay as they are, each in its own format.
-pub fn copy(from: &dyn Db, to: &dyn Db) -> Fallible<()> {
+/// Records stay as they are, each in its own format. `sequel` is committed after them.
+pub fn copy(from: &dyn Db, to: &dyn Db, sequel: &Batch) -> Fallible<()> {
     to.execute("DELETE FROM store", &[])?;
     from.transaction(Access::Read, || {
         for (table, columns) in tables() {
@@ -33,7 +34,8 @@ pub fn copy(from: &dyn Db, to: &dyn Db) -> Fallible<()> {
             from.each(&select, &[], |row| to.execute(&insert, row.0))?;
         }
         Ok(())
-    })
+    })?;
+    if sequel.is_empty() { Ok(()) } else { commit(to, journal::length(to)? + 1, sequel) }
 }
 
 #[cfg(test)]

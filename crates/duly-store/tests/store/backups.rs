@@ -3,12 +3,13 @@
 use std::fmt::Debug;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::thread;
 
 use duly_core::*;
 use duly_store::mention::Topic;
-use duly_store::upkeep::{backup, migrate, restore};
-use duly_store::{Batch, History, Kind, Location, Paper, StoreError, blob_id};
+use duly_store::upkeep::{self, backup, migrate};
+use duly_store::{Batch, History, Kind, Location, Paper, Recovered, StoreError, blob_id};
 use tempfile::TempDir;
 
 use crate::fixture::*;
@@ -16,6 +17,10 @@ use crate::postgres::Postgres;
 use crate::sample::{NEWEST, everything, load};
 
 const NAME: &str = "x'); --\0é";
+
+fn restore(file: &Path, store: &Location) -> Result<Recovered, StoreError> {
+    upkeep::restore(file, store, |_| Ok(Batch::default()))
+}
 
 fn busy(engine: Engine) -> Site {
     let mut site = Site::on(engine);
@@ -67,6 +72,25 @@ fn a_backup_restores_on_either_engine_and_replaces_nothing(engine: Engine) {
     }
 }
 
+fn a_restore_and_its_sequel_are_one_whole(engine: Engine) {
+    let (site, dir) = (busy(Engine::Sqlite), TempDir::new().unwrap());
+    let (file, location) = (dir.path().join("backup"), engine.place(&dir.path().join("store")));
+    backup(&site.location, &file).unwrap();
+    let refusal = upkeep::restore(&file, &location, |_| Err(StoreError::Abandoned));
+    assert_eq!(refusal.err(), Some(StoreError::Abandoned));
+    let sequel = |backup: &upkeep::Backup| {
+        assert_eq!(backup.papers["key"], [0, 255]);
+        assert_eq!(backup.last_entry.as_ref().unwrap().facts, [withdrawal(2)]);
+        let papers = vec![Paper { name: "key".into(), content: None }];
+        Ok(Batch { papers, ..batch_of(withdrawal(3)) })
+    };
+    upkeep::restore(&file, &location, sequel).unwrap();
+    let history = History::at(&location).unwrap();
+    assert_eq!(history.length(), Ok(site.length + 1));
+    assert!(history.state().unwrap().job(JobId(3)).is_none());
+    assert!(history.papers("key").unwrap().is_empty());
+}
+
 fn a_backup_beside_a_writer_is_of_one_moment(engine: Engine) {
     let (mut site, dir) = (busy(engine), TempDir::new().unwrap());
     let location = site.location.clone();
@@ -114,6 +138,7 @@ fn damage_is_neither_backed_up_nor_restored(engine: Engine) {
 
 on_both_engines!(
     a_backup_restores_on_either_engine_and_replaces_nothing,
+    a_restore_and_its_sequel_are_one_whole,
     a_backup_beside_a_writer_is_of_one_moment,
     the_stored_sample_comes_back_unchanged,
     damage_is_neither_backed_up_nor_restored,

@@ -15,7 +15,7 @@ use crate::postgres::{PASSWORD, Postgres};
 
 fn connect(url: &str) -> Result<(), String> {
     let database = Database::parse(url).map_err(|error| error.to_string())?;
-    lease(&database, "test").members().map(drop).map_err(|error| error.to_string())
+    database.members().map(drop).map_err(|error| error.to_string())
 }
 
 #[track_caller]

@@ -1,7 +1,6 @@
 //! The blocking client that commands use.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use duly_core::admit::step::StepRequest;
@@ -18,7 +17,8 @@ use crate::bounds::{self, MAX_REQUEST_BYTES, PATIENCE};
 use crate::convert::{Wire, submit};
 use crate::host::{HostReply, HostRequest};
 use crate::{
-    ClientError, Fault, Layout, StepEnd, StepVerdict, SubmitRequest, Until, Verification, pb,
+    ClientError, Fault, Layout, SocketFile, StepEnd, StepVerdict, SubmitRequest, Until,
+    Verification, pb,
 };
 
 const SUBMIT_RETRIES_FOR: Duration = Duration::from_secs(5);
@@ -33,8 +33,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// for 8 seconds.
 pub struct Client {
     socket: PathBuf,
-    /// Of the socket's file, when the connection was made.
-    socket_number: Option<u64>,
+    /// As it was when the connection was made.
+    reached: SocketFile,
     connection: Option<Connection>,
     runtime: Runtime,
 }
@@ -52,7 +52,7 @@ impl Client {
         let socket = layout.socket();
         let runtime = Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| unreachable(&socket, error))?;
-        Ok(Self { socket, socket_number: None, connection: None, runtime })
+        Ok(Self { reached: SocketFile::at(&socket), socket, connection: None, runtime })
     }
 
     /// If the answer is lost, the submission is repeated under the same key for 5 seconds. After
@@ -307,7 +307,8 @@ impl Client {
                 Err(error) => error,
             };
             if self.has_stopped() {
-                return Err(unreachable(&self.socket, "the cluster was stopped"));
+                let stopped = unreachable(&self.socket, "the cluster was stopped");
+                return Err(if error.may_be_at_standby() { error } else { stopped });
             }
             if last_contact.elapsed() >= WAIT_OUTLASTS_ABSENCE_OF {
                 return Err(error);
@@ -325,7 +326,7 @@ impl Client {
         let connection = match self.connection.take().filter(|it| !it.is_closed()) {
             Some(connection) => connection,
             None => {
-                self.socket_number = number_of(&self.socket);
+                self.reached = SocketFile::at(&self.socket);
                 self.runtime.block_on(Connection::open(&self.socket, Some(PATIENCE)))?
             }
         };
@@ -341,7 +342,7 @@ impl Client {
             tokio::select! {
                 biased;
                 answer = call(stub) => answer,
-                () = replacement(&self.socket, self.socket_number) => {
+                () = replacement(&self.reached) => {
                     Err(Failure::Lost("another controller has taken over".into()))
                 }
             }
@@ -353,15 +354,11 @@ impl Client {
     }
 }
 
-fn number_of(file: &Path) -> Option<u64> {
-    file.metadata().ok().map(|it| it.ino())
-}
-
 /// Ready once another socket is at the path. A leader that is paused never hangs up by itself.
-async fn replacement(socket: &Path, number: Option<u64>) {
+async fn replacement(socket: &SocketFile) {
     loop {
         tokio::time::sleep(LONGEST_PAUSE).await;
-        if number.zip(number_of(socket)).is_some_and(|(old, new)| old != new) {
+        if socket.is_replaced() {
             return;
         }
     }

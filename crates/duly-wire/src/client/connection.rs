@@ -18,6 +18,8 @@ use crate::{ClientError, DecodeError, Fault, Layout, unix};
 
 pub(crate) type Stub = ControllerClient<Channel>;
 
+const NO_LEADER_HERE: &str = "no controller leads here";
+
 /// It never reconnects by itself: only the caller knows whether a call may be repeated.
 pub(crate) struct Connection {
     pub stub: Stub,
@@ -29,6 +31,9 @@ impl Connection {
     pub async fn open(path: &Path, patience: Option<Duration>) -> Result<Self, ClientError> {
         let socket = unix::connect(path, patience).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => ClientError::TimedOut,
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused if may_stand_by(path) => {
+                unreachable(path, NO_LEADER_HERE)
+            }
             ErrorKind::NotFound => unreachable(path, "the cluster is not up"),
             ErrorKind::ConnectionRefused => unreachable(path, "it is no longer running"),
             _ => unreachable(path, error),
@@ -126,7 +131,16 @@ pub(super) fn unreachable(socket: &Path, cause: impl ToString) -> ClientError {
     ClientError::Unreachable { socket: socket.to_owned(), cause: cause.to_string() }
 }
 
+fn may_stand_by(socket: &Path) -> bool {
+    socket.parent().is_some_and(|dir| Layout::new(dir).may_stand_by())
+}
+
 impl ClientError {
+    /// Whether the directory is a controller's, and the leader may be on another machine.
+    pub fn may_be_at_standby(&self) -> bool {
+        matches!(self, Self::Unreachable { cause, .. } if cause == NO_LEADER_HERE)
+    }
+
     /// Whether the host's relay took the call, and had no controller to give it to.
     pub fn was_never_sent(&self) -> bool {
         matches!(self, Self::Unreachable { cause, .. } if cause.starts_with(NO_CONTROLLER))

@@ -20,10 +20,7 @@ mod tests;
 mod tls;
 mod token;
 
-use std::time::SystemTime;
-
-use duly_core::Time;
-
+use crate::now;
 pub use admin::{HostReply, HostRequest, HostRow, Invitation, Sighting};
 pub use authority::{Authority, Badge, Membership};
 pub use gate::{Gate, Roll};
@@ -34,11 +31,6 @@ pub use token::{Token, TokenDigest, check_address};
 
 pub const CONTROLLER_PORT: u16 = 7817;
 pub const RELAY_PORT: u16 = 7818;
-
-fn now() -> Time {
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Time(i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX))
-}
 
 fn random<const N: usize>() -> std::io::Result<[u8; N]> {
     let mut bytes = [0; N];

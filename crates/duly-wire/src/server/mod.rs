@@ -201,7 +201,18 @@ pub async fn serve_with<S: Service>(
     service: Arc<S>,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    quota::raise_descriptor_limit();
+    serve_within(REQUEST_WITHIN, listener, hosts, service, stop).await
+}
+
+/// A request has `patience` to arrive whole, and for its answer to begin.
+pub(crate) async fn serve_within<S: Service>(
+    patience: Duration,
+    listener: UnixListener,
+    hosts: Option<(Gate, Arc<dyn Roll>)>,
+    service: Arc<S>,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    quota::raise_descriptor_limit(u64::MAX);
     let (admit, remote) = mpsc::channel(1);
     if let Some((gate, roll)) = hosts {
         tokio::spawn(gate.run(roll, admit));
@@ -227,7 +238,7 @@ pub async fn serve_with<S: Service>(
         }
     });
     let server = Server::builder()
-        .timeout(REQUEST_WITHIN)
+        .timeout(patience)
         .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
         .serve_with_incoming_shutdown(in_turn, incoming, stopping.begun());
     let deadline = async {

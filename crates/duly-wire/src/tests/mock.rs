@@ -14,10 +14,12 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
+use crate::bounds::REQUEST_WITHIN;
 use crate::host::{Gate, Roll};
+use crate::server::serve_within;
 use crate::{
     Client, Fault, Hello, Layout, Listing, Order, Peer, Report, Service, StepEnd, StepVerdict,
-    SubmitRequest, Until, Verification, listen, serve_with,
+    SubmitRequest, Until, Verification, listen,
 };
 
 type Reply<T> = oneshot::Sender<Result<T, Fault>>;
@@ -158,12 +160,21 @@ impl Server {
         layout: &Layout,
         hosts: impl FnOnce() -> Option<(Gate, Arc<dyn Roll>)>,
     ) -> Self {
+        Self::start_within(REQUEST_WITHIN, layout, hosts)
+    }
+
+    pub fn start_within(
+        patience: Duration,
+        layout: &Layout,
+        hosts: impl FnOnce() -> Option<(Gate, Arc<dyn Roll>)>,
+    ) -> Self {
         let (runtime, listener) = (runtime(), listen(layout, 0o600).unwrap());
         let (relay, calls) = std::sync::mpsc::channel();
         let (stop, stopped) = oneshot::channel();
         let stopped = async { stopped.await.unwrap_or_default() };
         let hosts = runtime.block_on(async { hosts() });
-        let serving = runtime.spawn(serve_with(listener, hosts, Arc::new(Relay(relay)), stopped));
+        let serving =
+            runtime.spawn(serve_within(patience, listener, hosts, Arc::new(Relay(relay)), stopped));
         Self { runtime, calls, stop, serving }
     }
 

@@ -2,11 +2,18 @@ use std::fs;
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use duly_core::JobId;
+use hyper_util::rt::TokioIo;
+use tonic::client::Grpc;
+use tonic::codegen::http::uri::PathAndQuery;
+use tonic::transport::Endpoint;
+use tonic::{Code, Request};
+use tonic_prost::ProstCodec;
 
-use super::mock::{Call, Server, ask, expect_call, state_dir};
-use crate::{Client, ClientError, Layout, listen};
+use super::mock::{Call, Server, ask, expect_call, runtime, state_dir};
+use crate::{Client, ClientError, Layout, SocketFile, listen, listen_instead, pb};
 
 fn check_serves(server: &Server, layout: &Layout) {
     let client = ask(layout, |client| client.script(JobId(1)));
@@ -69,4 +76,39 @@ fn a_caller_that_speaks_no_grpc_harms_nobody() {
     // Ends when the server hangs up, whether politely or not.
     let _ = stranger.read_to_end(&mut Vec::new());
     check_serves(&server, &layout);
+}
+
+#[test]
+fn a_socket_is_replaced_only_once_another_is_in_its_place() {
+    let (_dir, layout) = state_dir();
+    let (absent, _first) = (SocketFile::at(&layout.socket()), listen(&layout, 0o600).unwrap());
+    let file = SocketFile::at(&layout.socket());
+    assert!(!absent.is_replaced() && !file.is_replaced());
+    let _second = listen_instead(&layout, 0o600).unwrap();
+    assert!(file.is_replaced());
+    fs::remove_file(layout.socket()).unwrap();
+    assert!(!file.is_replaced());
+}
+
+#[test]
+fn a_request_that_never_arrives_whole_is_dropped() {
+    let (_dir, layout) = state_dir();
+    let server = Server::start_within(Duration::from_millis(100), &layout, || None);
+    let socket = layout.socket();
+    let connector = tower::service_fn(move |_| {
+        let socket = socket.clone();
+        async move { tokio::net::UnixStream::connect(socket).await.map(TokioIo::new) }
+    });
+    let status = runtime().block_on(async {
+        let channel = Endpoint::from_static("http://controller");
+        let mut caller = Grpc::new(channel.connect_with_connector(connector).await.unwrap());
+        caller.ready().await.unwrap();
+        let path = PathAndQuery::from_static("/duly.v1.Controller/SubmitJob");
+        let codec = ProstCodec::<pb::Submit, pb::SubmitReply>::default();
+        let endless = Request::new(tokio_stream::pending::<pb::Submit>());
+        let answer = caller.client_streaming(endless, path, codec);
+        tokio::time::timeout(Duration::from_secs(60), answer).await.unwrap().unwrap_err()
+    });
+    assert_eq!((status.code(), status.message()), (Code::Cancelled, "Timeout expired"));
+    assert!(server.was_not_called());
 }

@@ -16,6 +16,7 @@ use duly_wire::{Client, Layout};
 
 use crate::config::span_with_unit;
 use crate::error::{Error, Result};
+use crate::standby;
 use crate::terminal::{print, say};
 use crate::up::install;
 
@@ -54,7 +55,7 @@ pub enum Command {
 
 pub fn run(dir: Option<&Path>, command: Command) -> Result<()> {
     let ask = |request| -> Result<HostReply> {
-        Ok(Client::connect(&Layout::find(dir))?.hosts(&request)?)
+        Ok(Client::connect(&Layout::find(dir)).map_err(standby::explain)?.hosts(&request)?)
     };
     match command {
         Command::Token { name, login, trusted, valid_for } => {
@@ -145,7 +146,7 @@ impl Port {
                 false => address.to_string(),
             });
         }
-        Ok(Some(Listening { address, advertised, others: Default::default(), certificate_life }))
+        Ok(Some(Listening { address, advertised, certificate_life }))
     }
 }
 

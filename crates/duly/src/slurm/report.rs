@@ -163,7 +163,9 @@ impl Backend for Controller<'_> {
         // A controller that is away is reported in Slurm's words.
         self.cluster()?;
         let failure = Failure::new(1, format!("{}: Invalid argument", self.lead));
-        crate::up::reconfigure(self.dir, is_forced).map_err(|error| failure.because(error.cause))
+        crate::up::reconfigure(self.dir, is_forced).map_err(|error| {
+            error.hint.into_iter().fold(failure.because(error.cause), Failure::because)
+        })
     }
 
     fn read_file(&mut self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {

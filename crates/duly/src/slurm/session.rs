@@ -5,7 +5,6 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::SystemTime;
 
 use duly_core::{JobFilter, JobId, JobQuery, JobView, Name, Private, Submission, Time};
 use duly_lab::{Card, Inquiry};
@@ -162,7 +161,9 @@ pub fn client_failure(lead: &str, error: ClientError) -> Failure {
         }
         ClientError::Unreachable { .. } => (
             "Unable to contact slurm controller (connect failure)",
-            Some("start a cluster with `duly up`, or name a running one with --dir or DULY_DIR"),
+            crate::standby::hint(&error).or(Some(
+                "start a cluster with `duly up`, or name a running one with --dir or DULY_DIR",
+            )),
         ),
         ClientError::TimedOut => ("Socket timed out on send/recv operation", None),
         ClientError::Fault(Fault::Denied(_)) => ("Access/permission denied", None),
@@ -199,6 +200,5 @@ pub fn check_cluster(
 pub fn now() -> Time {
     static SKEW: std::sync::OnceLock<duly_core::Span> = std::sync::OnceLock::new();
     let skew = *SKEW.get_or_init(|| duly_wire::host::clock_offset(&Layout::find(None)));
-    let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    Time(i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX)) - skew
+    duly_wire::now() - skew
 }

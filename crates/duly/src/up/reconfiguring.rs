@@ -15,22 +15,35 @@ use crate::slurm::session::show_notes;
 
 /// Reads the cluster's file again and applies it. A file that is refused changes nothing.
 pub fn reconfigure(dir: Option<&Path>, is_forced: bool) -> Result<Receipt> {
-    let layout = &Layout::find(dir);
-    if layout.is_joined() {
-        return Err(Error::new(
-            "the file is on the leading controller; reconfigure there, with --dir for its directory",
+    let found = Layout::find(dir);
+    let (mut client, is_relayed) = (Client::connect(&found)?, found.is_joined());
+    // A host has no file, but a controller beside it does, whether that leads or stands by.
+    let layout = &if is_relayed { Layout::machines_controller() } else { found };
+    if is_relayed && !layout.dir().exists() {
+        return Err(Error::new(format!(
+            "this host has no controller in {}",
+            layout.dir().display()
+        ))
+        .hint(
+            "reconfigure on a controller's machine, or name its directory in DULY_CONTROLLER_DIR",
         ));
     }
-    let mut client = Client::connect(layout)?;
     if layout.dir().metadata().cannot("open", layout.dir())?.uid() != geteuid().as_raw() {
         return Err(Error::new("only the user who started the cluster may reconfigure it"));
     }
     let layout = &install::resolve(layout)?;
     let _claim = install::claim(layout)?;
     let config = Origin::recall(layout)?.read()?;
+    if is_relayed && client.cluster()?.cluster.name != config.cluster.name {
+        let (dir, name) = (layout.dir().display(), &config.cluster.name);
+        return Err(Error::new(format!(
+            "the file of {dir} is for {name}, which this host is not in"
+        ))
+        .hint("to rename the cluster, reconfigure on the leader with --dir for its directory"));
+    }
     let (notes, accounts) = (config.notes.clone(), config.accounts.clone());
     // Only `duly up` puts a program here. Whoever starts daemons by hand starts new agents too.
-    let program = Some(layout.bin().join("duly")).filter(|program| program.exists());
+    let program = Some(layout.bin().join("duly")).filter(|it| !is_relayed && it.exists());
     if program.is_some() {
         check_size(&config)?;
     }

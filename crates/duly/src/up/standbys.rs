@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use duly_store::{Database, Lease, Location, Member};
+use duly_store::{Database, Location};
 use duly_wire::Layout;
 
 use super::daemon::{Daemon, start_controller};
@@ -27,7 +27,7 @@ pub fn choose(layout: &Layout, url: Option<&str>, count: Option<u32>) -> Result<
                 .hint("`duly down` stops it, and `duly store migrate` moves it"));
         }
         // A mistyped address must not be remembered.
-        Lease::new(&database, Member { name: "duly up".into(), address: None }).members()?;
+        database.members()?;
         Location::record(&layout.store(), &database)?;
     }
     match (count, Location::of(&layout.store())?) {

@@ -45,6 +45,7 @@ fn check_known<'a>(job: &Named, mut records: impl Iterator<Item = &'a JobView>) 
 
 fn unreached(error: ClientError) -> Error {
     match error {
+        _ if error.may_be_at_standby() => crate::standby::explain(error),
         ClientError::Unreachable { .. } => Error::new(error)
             .hint("start the cluster with `duly up`, or name a running one with --dir"),
         _ => Error::new(error),

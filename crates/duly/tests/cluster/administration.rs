@@ -6,11 +6,12 @@ use rustix::process::{Pid, Signal};
 
 use crate::database::database_on;
 use crate::harness::hosts::{Machine, Site};
-use crate::harness::{STRANGERS, assert_has, process, until};
+use crate::harness::{STRANGERS, assert_has, is_root, process, until};
 
 const HEADS: [&str; 2] = ["head1", "head2"];
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 const ALICE: u32 = STRANGERS[0];
+const CONFIG: &str = "[[nodes]]\nnames = 'n[1-3]'\ncpus = 1\nmemory = '256M'\n";
 
 fn stop(daemon: Pid) {
     process::signal(daemon, Signal::TERM);
@@ -29,7 +30,7 @@ fn run_everywhere(login: &Machine) {
 fn a_cluster_with_a_standby_is_built_upgraded_and_restored() {
     let site = Site::new(&["db", "head1", "head2", "login", "n1", "n2", "n3"]);
     let server = database_on(site.host("db"));
-    site.write("cluster.toml", "[[nodes]]\nnames = 'n[1-3]'\ncpus = 1\nmemory = '256M'\n");
+    site.write("cluster.toml", CONFIG);
     let start = |head: &str, url: &str| {
         site.host(head).start_controller(&format!("--config cluster.toml --store '{url}'"))
     };
@@ -38,6 +39,10 @@ fn a_cluster_with_a_standby_is_built_upgraded_and_restored() {
     head.await_controller();
     controllers.push(start("head2", &url));
     until("the second stands by", || site.host("head2").log().contains("standing by"));
+    for line in ["squeue", "duly host list", "duly verify", "duly logs 1", "duly wait 1"] {
+        let refusal = site.host("head2").run(line);
+        refusal.is_refusal(&["no controller leads here", "`duly store controllers` names"]);
+    }
     for name in NODES.into_iter().chain(["login"]) {
         site.join("head1", name, if name == "login" { "--login --trusted" } else { "" });
         site.host(name).start_agent("");
@@ -60,18 +65,75 @@ fn a_cluster_with_a_standby_is_built_upgraded_and_restored() {
     gate.admit(3);
     step.finish().exits(0);
 
+    // From a host that has a controller beside it, whether that leads or not.
+    let beside = |head: &str| format!("env DULY_CONTROLLER_DIR={}", site.host(head).dir.display());
+    let leader = login.ok(&format!("{} duly store controllers", beside("head2")));
+    assert_has(&leader, &["leader"]);
+    for (name, ids) in HEADS.into_iter().zip(["7", "9"]) {
+        site.write("cluster.toml", format!("first_job_id = {ids}\n{CONFIG}"));
+        login.ok(&format!("{} scontrol reconfigure", beside(name)));
+        assert_has(
+            &login.ok("scontrol show config"),
+            &[&format!("FirstJobId              = {ids}")],
+        );
+    }
+    login.run(&format!("{} scontrol reconfigure", beside("db"))).is_refusal(&["has no controller"]);
+
     let kept = login.ok_as(ALICE, "sbatch --parsable --hold -J kept --wrap 'echo > ran'");
     head.ok("duly store backup backup");
-    login.ok_as(ALICE, "sbatch --wait -J later --wrap true");
+    let later = login.ok_as(ALICE, "sbatch --parsable --wait -J later --wrap true");
+    login.ok("duly host revoke n3");
     controllers.into_iter().for_each(stop);
     let url = server.new_database();
-    head.ok(&format!("duly store restore backup --store '{url}'"));
+    let restored = head.run(&format!("duly store restore backup --store '{url}'"));
+    let next = format!("next job id is {}.", later.parse::<u64>().unwrap() + 1);
+    assert_has(&restored.exits(0).says(&["until joined again: n3"]).out, &[&next]);
     HEADS.into_iter().for_each(|name| _ = start(name, &url));
     login.await_controller();
     assert_eq!(login.ok("squeue -h -o %j"), "kept");
+    assert!(!login.ok("duly host list").contains("n3"));
+    site.host("n3").run("squeue").is_refusal(&["host n3 is revoked"]);
+    site.join("login", "n3", "");
     run_everywhere(login);
     login.ok_as(ALICE, &format!("scontrol release {kept}"));
     login.ok_as(ALICE, &format!("duly wait {kept}"));
     assert!(fs::exists(site.work.join("ran")).unwrap());
     login.ok("duly verify");
+}
+
+#[test]
+fn a_leader_that_no_node_reaches_gives_way_to_a_standby() {
+    let site = Site::new(&["db", "head1", "head2", "n1"]);
+    let [head1, head2, n1] = ["head1", "head2", "n1"].map(|it| site.host(it));
+    let server = database_on(site.host("db"));
+    site.write("cluster.toml", CONFIG.replace("n[1-3]", "n1") + "[health]\nsilence = '12s'\n");
+    let options = format!("--config cluster.toml --store '{}'", server.new_database());
+    head1.start_controller(&options);
+    head1.await_controller();
+    head2.start_controller(&options);
+    site.join("head1", "n1", "");
+    let agent = n1.start_agent("");
+    head1.await_idle_nodes();
+    let news =
+        || String::from_utf8_lossy(&fs::read(n1.dir.join("host/news")).unwrap()).into_owned();
+    until("n1 knows of the standby", || news().contains(&head2.address.to_string()));
+    let gate = site.gate("gate");
+    let job = head1.ok("sbatch --parsable --wrap 'echo >> runs; read _ < gate'");
+    site.await_line("runs");
+
+    // Only root can cut one host off from one other.
+    match is_root() {
+        true => drop(head1.ok(&format!(
+            "env PATH=/usr/sbin:/usr/bin:/sbin:/bin ip route add blackhole {}",
+            n1.address
+        ))),
+        false => process::signal(agent, Signal::STOP),
+    }
+    head2.await_controller();
+    process::signal(agent, Signal::CONT);
+    assert_has(&head1.log(), &["leaves the lead to a standby"]);
+    gate.admit(1);
+    head2.ok(&format!("duly wait {job}"));
+    assert_eq!(fs::read(site.work.join("runs")).unwrap(), b"\n");
+    head2.ok("duly verify");
 }

@@ -54,6 +54,44 @@ fn a_standby_takes_over_and_running_steps_and_waiting_commands_go_on() {
 }
 
 #[test]
+fn a_node_that_has_yet_to_find_the_new_leader_is_not_shown_down_and_gets_no_job() {
+    let cluster = with_standby(Postgres::shared());
+    let (first, agent) = (cluster.controller(), cluster.agent("n1"));
+    process::signal(agent, Signal::STOP);
+    process::signal(first, Signal::TERM);
+    await_successor(&cluster, first);
+    let job = cluster.submit("", "true");
+    let seen = (cluster.ok("sinfo -h -o %T"), cluster.queued(job, "%T"));
+    process::signal(agent, Signal::CONT);
+    assert_eq!(seen, ("idle".into(), "PENDING".into()));
+    assert_eq!(cluster.ending(job), "COMPLETED|0:0");
+}
+
+#[test]
+fn a_configuration_outlasts_a_database_that_goes_away_at_the_start_and_is_on_record() {
+    let (cluster, server) = (Cluster::new(), Postgres::shared());
+    let url = server.new_database();
+    cluster.write("cluster.toml", ONE_NODE);
+    cluster.ok(&format!("duly up --detach --config cluster.toml --store '{url}'"));
+    cluster.ok("duly down");
+    // The next commit, and only that, loses its connection.
+    server.sql(
+        &url,
+        "CREATE SEQUENCE writes; GRANT ALL ON writes TO PUBLIC;
+        CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('writes') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER once BEFORE INSERT ON journal FOR EACH ROW EXECUTE FUNCTION hang_up()",
+    );
+    cluster.configure(ONE_NODE.replace("n1", "n[1-2]")).exits(0).says(&["2 nodes"]);
+    let log = fs::read_to_string(cluster.dir.join("log/controller.log")).unwrap();
+    assert_has(&log, &["the lead is given up", "differs from the stored one"]);
+    let acts = cluster.ok("sacctmgr -nP show transactions action=modify format=action,info");
+    assert!(acts.starts_with("Modify Clusters|nodes") && acts.lines().count() == 1, "{acts}");
+}
+
+#[test]
 fn a_paused_leader_is_replaced_and_wakes_as_a_standby() {
     let cluster = with_standby(Postgres::shared());
     let paused = cluster.controller();

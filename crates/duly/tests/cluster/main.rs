@@ -15,6 +15,7 @@ mod database;
 mod down;
 mod examples;
 mod failover;
+mod floods;
 mod forecasts;
 mod full_disk;
 mod harness;

@@ -85,6 +85,11 @@ fn a_host_that_is_not_trusted_speaks_only_for_ordinary_users_and_its_own_node() 
     let in_roots_group =
         format!("setpriv --reuid {ADA} --regid 0 --clear-groups sbatch --wrap true");
     is_denied(0, &in_roots_group, "not trusted to speak for group 0");
+    let as_nobody = |group| {
+        format!("setpriv --reuid nobody --regid {group} --clear-groups sbatch -H --wrap true")
+    };
+    is_denied(0, &as_nobody(BEN), "of which the user is no member");
+    n1.ok(&as_nobody(head.ok("id -g nobody").parse().unwrap()));
     head.ok_as(BEN, "scancel 2");
 
     n1.ok("scontrol update nodename=n1 state=drain reason=fan");

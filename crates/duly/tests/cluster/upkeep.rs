@@ -36,6 +36,50 @@ fn a_live_backup_makes_a_cluster_that_runs_the_waiting_jobs() {
 }
 
 #[test]
+fn a_restore_gives_out_no_job_id_again() {
+    let cluster = Cluster::up(ONE_NODE);
+    cluster.submit("--wait", "true");
+    cluster.ok("duly store backup saved");
+    assert_eq!(cluster.submit("--wait", "echo later"), 2);
+    let set_aside = |name: &str| {
+        cluster.ok("duly down");
+        std::fs::rename(cluster.dir.join("store"), cluster.dir.join(name)).unwrap();
+    };
+    let restore = |options: &str| cluster.run(&format!("duly store restore saved {options}"));
+    let next_id = || {
+        cluster.configure(ONE_NODE).exits(0);
+        let job = cluster.submit("--wait", "true");
+        cluster.ok("duly verify");
+        job
+    };
+
+    set_aside("store.old");
+    restore("--next-job-id 2").is_refusal(&["at least 3"]);
+    restore("--next-job-id 18446744073709551615").is_refusal(&["cannot be the next id"]);
+    restore("--replaces absent").is_refusal(&["there is no store in"]);
+    restore("").exits(0).says(&["are taken from", "store.old"]);
+    assert_eq!((next_id(), &*cluster.read("slurm-2.out")), (3, "later\n"));
+    let acts =
+        cluster.ok("sacctmgr -nP show transactions action=restore,modify format=action,info");
+    assert!(acts.starts_with("Restore Store|") && acts.ends_with(" NextJobId=3"), "{acts}");
+
+    set_aside("second");
+    std::fs::write(cluster.dir.join("store.old/duly.db"), "damaged").unwrap();
+    restore("").exits(0).says(&["cannot be read", "1000000 job ids are passed over"]);
+    assert_eq!(next_id(), 1_000_002);
+
+    // A controller that was started by mistake has made a store that knows nothing of later jobs.
+    set_aside("third");
+    cluster.configure(ONE_NODE).exits(0);
+    set_aside("empty");
+    let empty = format!("--replaces {}", cluster.dir.join("empty").display());
+    restore(&empty).exits(0).says(&["does not go on from", "are passed over"]);
+    std::fs::remove_dir_all(cluster.dir.join("store")).unwrap();
+    restore("--next-job-id 50").exits(0);
+    assert_eq!(next_id(), 50);
+}
+
+#[test]
 fn pruning_keeps_accounting_and_the_ledger_and_the_rest_says_what_is_gone() {
     let cluster = Cluster::up(ONE_NODE);
     let plain = cluster.submit("--wait", "true");

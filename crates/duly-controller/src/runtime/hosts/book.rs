@@ -6,21 +6,21 @@
 //! hosts/revoked/MEMBERSHIP  when it was revoked; kept while a certificate of it could be valid
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{Name, Span, Time};
-use duly_store::Paper;
+use duly_store::{Paper, StoreError};
 use duly_wire::host::{Badge, Invitation, Membership, TokenDigest};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_CERTIFICATE_LIFE;
 
-pub(super) const PREFIX: &str = "hosts/";
+pub(in crate::runtime) const PREFIX: &str = "hosts/";
 /// Beyond the longest life of a certificate, for clocks that are wrong.
 const REVOCATION_MARGIN: Span = Span::days(7);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Member {
+pub(in crate::runtime) struct Member {
     pub membership: u64,
     pub takes_jobs: bool,
     pub is_trusted: bool,
@@ -37,7 +37,7 @@ struct Ticket {
 
 /// It changes only by [`Book::apply`], so it is what a new controller would read.
 #[derive(Default)]
-pub(super) struct Book {
+pub(in crate::runtime) struct Book {
     pub members: BTreeMap<Name, Member>,
     tokens: BTreeMap<String, Ticket>,
     pub revoked: BTreeMap<Membership, Time>,
@@ -59,6 +59,15 @@ fn set<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) {
 }
 
 impl Book {
+    pub fn read(papers: &BTreeMap<String, Vec<u8>>) -> Result<Self, StoreError> {
+        let mut book = Self::default();
+        for (name, content) in papers {
+            let paper = Paper { name: name.clone(), content: Some(content.clone()) };
+            book.apply(&paper).map_err(StoreError::Unusable)?;
+        }
+        Ok(book)
+    }
+
     /// Papers of other kinds are a newer release's, and are left alone.
     pub fn apply(&mut self, Paper { name, content }: &Paper) -> Result<(), String> {
         fn read<'a, T: Deserialize<'a>>(bytes: &'a Option<Vec<u8>>) -> Result<Option<T>, String> {
@@ -127,6 +136,29 @@ impl Book {
         (is_invited || self.members.contains_key(name)).then_some(papers)
     }
 
+    /// For a book that comes back from a backup. It takes over the revocations of the `later` one,
+    /// and voids every token, since any may have been spent. A host that joined since is revoked
+    /// too: other hosts would accept its certificate, and nobody could revoke it by name.
+    /// With the papers come the names of the hosts that must join again.
+    pub fn restored(&self, later: &Self, now: Time) -> (Vec<Paper>, BTreeSet<Name>) {
+        let mut papers: Vec<_> = self.tokens.keys().map(|it| deletion("token", it)).collect();
+        papers.extend(later.revoked.iter().map(|(it, at)| paper("revoked", it, &at.0)));
+        let mut excluded = BTreeSet::new();
+        for (name, member) in &self.members {
+            if later.revoked.contains_key(&Membership(member.membership)) {
+                papers.push(deletion("member", name));
+                excluded.insert(name.clone());
+            }
+        }
+        for (name, member) in &later.members {
+            if self.members.get(name).is_none_or(|it| it.membership != member.membership) {
+                papers.extend(later.revocation(name, now));
+                excluded.insert(name.clone());
+            }
+        }
+        (papers, excluded)
+    }
+
     fn revocation(&self, name: &str, now: Time) -> Option<Paper> {
         Some(paper("revoked", Membership(self.members.get(name)?.membership), &now.0))
     }
@@ -170,6 +202,24 @@ mod tests {
         assert!(join(book, &second, 1, Time(99)));
         assert!(!join(book, &second, 2, Time(99)));
         assert!(book.tokens.is_empty() && book.revoked.is_empty());
+    }
+
+    #[test]
+    fn a_restore_revives_no_token_and_no_membership_that_has_ended() {
+        let [mut backup, mut later] = [(); 2].map(|()| Book::default());
+        for book in [&mut backup, &mut later] {
+            let token = invite(book, "a", Time(0));
+            assert!(join(book, &token, 1, Time(0)));
+            invite(book, "b", Time(0));
+        }
+        assert_eq!(backup.restored(&later, Time(1)).1, BTreeSet::new());
+        let spent = TokenDigest("b".into());
+        assert!(join(&mut later, &spent, 2, Time(1)));
+        let (papers, excluded) = backup.restored(&later, Time(2));
+        file(&mut backup, papers);
+        assert_eq!(excluded, BTreeSet::from(["n1".into()]));
+        assert!(backup.members.is_empty() && !join(&mut backup, &spent, 3, Time(3)));
+        assert_eq!(Vec::from_iter(backup.revoked.keys()), [&Membership(1), &Membership(2)]);
     }
 
     #[test]

@@ -1,15 +1,15 @@
 //! The other machines of the cluster: inviting, admitting and revoking them.
 
-mod book;
+pub(super) mod book;
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use duly_core::{Act, Caller, Name, Span, Time};
-use duly_store::Paper;
+use duly_store::{Paper, StoreError};
 use duly_wire::Fault;
 use duly_wire::host::{
     Authority, Badge, Gate, HostReply, HostRequest, HostRow, Invitation, Membership, Roll,
@@ -18,10 +18,10 @@ use duly_wire::host::{
 use tokio::sync::watch;
 
 use self::book::{Book, Member};
-use super::now;
 use super::papers::Papers;
 use super::stepper::Published;
 use super::tenure::Tenure;
+use super::{ControllerError, lock, now};
 
 pub const MAX_CERTIFICATE_LIFE: Span = Span::days(365);
 const MAX_TOKEN_LIFE: Span = Span::days(7);
@@ -35,8 +35,6 @@ pub struct Listening {
     pub address: SocketAddr,
     /// How hosts reach this controller, as `HOST:PORT`.
     pub advertised: Vec<String>,
-    /// The same, of the cluster's other controllers.
-    pub others: Arc<Mutex<Vec<String>>>,
     pub certificate_life: Span,
 }
 
@@ -51,10 +49,6 @@ pub(super) struct Hosts {
     book: Mutex<Book>,
     revoked: watch::Sender<BTreeSet<Membership>>,
     sightings: Mutex<HashMap<Membership, (Instant, Sighting)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unavailable(cause: impl ToString) -> Fault {
@@ -73,14 +67,14 @@ impl Hosts {
         papers: Papers,
         published: watch::Receiver<Published>,
         tenure: Tenure,
-    ) -> io::Result<(Gate, Arc<Self>)> {
-        let load = move || -> io::Result<Self> {
-            let key = match papers.read(AUTHORITY).map_err(io::Error::other)?.remove(AUTHORITY) {
+    ) -> Result<(Gate, Arc<Self>), ControllerError> {
+        let load = move || -> Result<Self, ControllerError> {
+            let key = match papers.read(AUTHORITY)?.remove(AUTHORITY) {
                 Some(key) => key,
                 None => {
                     let key = Authority::fresh_key()?;
                     let paper = Paper { name: AUTHORITY.into(), content: Some(key.clone()) };
-                    papers.file(vec![paper]).map(|()| key).map_err(io::Error::other)?
+                    papers.file(vec![paper]).map(|()| key)?
                 }
             };
             let hosts = Self {
@@ -94,9 +88,9 @@ impl Hosts {
                 revoked: watch::Sender::default(),
                 sightings: Mutex::default(),
             };
-            hosts.reload().map(|()| hosts).map_err(io::Error::other)
+            Ok(hosts.reload().map(|()| hosts)?)
         };
-        let hosts = tokio::task::spawn_blocking(load).await??;
+        let hosts = tokio::task::spawn_blocking(load).await.map_err(io::Error::from)??;
         let Listening { address, certificate_life, .. } = hosts.listening;
         let gate = Gate::open(address, Arc::clone(&hosts.authority), certificate_life)?;
         tracing::info!("listening for hosts on {}", gate.address()?);
@@ -167,7 +161,7 @@ impl Hosts {
     ) -> Result<T, Fault> {
         let mut is_stale = lock(&self.is_stale);
         if *is_stale {
-            self.reload()?;
+            self.reload().map_err(unavailable)?;
             *is_stale = false;
         }
         let (outcome, act, papers) = plan(&lock(&self.book))?;
@@ -180,11 +174,8 @@ impl Hosts {
         Ok(outcome)
     }
 
-    fn reload(&self) -> Result<(), Fault> {
-        let mut book = Book::default();
-        for (name, content) in self.papers.read(book::PREFIX).map_err(unavailable)? {
-            book.apply(&Paper { name, content: Some(content) }).map_err(Fault::Invalid)?;
-        }
+    fn reload(&self) -> Result<(), StoreError> {
+        let book = Book::read(&self.papers.read(book::PREFIX)?)?;
         self.publish(&book);
         *lock(&self.book) = book;
         Ok(())
@@ -214,10 +205,7 @@ impl Roll for Hosts {
     }
 
     fn controllers(&self) -> Vec<String> {
-        let mut all = self.listening.advertised.clone();
-        let others = lock(&self.listening.others).clone();
-        all.extend(others.into_iter().filter(|it| !self.listening.advertised.contains(it)));
-        all
+        [self.listening.advertised.clone(), self.tenure.rivals().addresses].concat()
     }
 
     fn redeem(&self, token: &TokenDigest) -> Result<(Badge, bool), Fault> {

@@ -132,4 +132,27 @@ mod tests {
             assert_eq!(access.submitter(&peer, &caller).await.is_ok(), is_admitted, "{uid} {gid}");
         }
     }
+
+    #[tokio::test]
+    async fn an_untrusted_host_gives_a_listed_user_only_the_groups_that_are_listed() {
+        let nobody = nix::unistd::User::from_name("nobody").unwrap().expect("the user nobody");
+        let (uid, own) = (nobody.uid.as_raw(), nobody.gid.as_raw());
+        // Membership makes up for a group's being the system's.
+        for (login_defs, other) in [("GID_MIN 100", "is no member"), ("GID_MIN 99999", "system's")]
+        {
+            let access = Access::with(Uid(0), OrdinaryIds::parse(login_defs));
+            let submitter = async |gid, via| {
+                let peer = Peer { gid, ..peer(uid, via) };
+                let caller = access.caller(&peer, &State::default()).await.unwrap();
+                access.submitter(&peer, &caller).await
+            };
+            assert_eq!(submitter(own, Some(false)).await, Ok("nobody".into()));
+            assert_eq!(submitter(OPERATOR, Some(true)).await, Ok("nobody".into()));
+            let refusal = submitter(OPERATOR, Some(false)).await;
+            assert!(
+                matches!(&refusal, Err(Fault::Denied(it)) if it.contains(other)),
+                "{refusal:?}"
+            );
+        }
+    }
 }

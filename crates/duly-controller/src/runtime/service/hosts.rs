@@ -1,23 +1,21 @@
 //! The controller's face toward other hosts.
 
-use std::io;
 use std::sync::Arc;
 
-use duly_core::{Caller, Uid};
 use duly_wire::host::{Gate, HostReply, HostRequest};
 use duly_wire::{Fault, Peer};
 
 use super::{Front, stopping};
+use crate::runtime::ControllerError;
 use crate::runtime::hosts::{Hosts, Listening};
 use crate::runtime::papers::Papers;
 
 impl Front {
-    pub async fn listen(&self, listening: Listening) -> io::Result<(Gate, Arc<Hosts>)> {
-        let papers = Papers {
-            history: Arc::clone(&self.history),
-            mailbox: self.mailbox.clone(),
-            caller: Caller::owner(Uid(nix::unistd::geteuid().as_raw())),
-        };
+    pub async fn listen(
+        &self,
+        listening: Listening,
+        papers: Papers,
+    ) -> Result<(Gate, Arc<Hosts>), ControllerError> {
         let (gate, hosts) =
             Hosts::open(listening, papers, self.published.clone(), self.tenure.clone()).await?;
         Ok((gate, Arc::clone(self.hosts.get_or_init(|| hosts))))

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use duly_core::Uid;
 use duly_slurm::report::{CallCount, Statistics};
 use duly_wire::CallKind;
+
+use crate::runtime::lock;
 
 /// Later callers are counted only by the kind of their calls.
 const MAX_USERS: usize = 4096;
@@ -39,7 +41,7 @@ impl Traffic {
     }
 
     fn done(&self) -> MutexGuard<'_, Done> {
-        self.done.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.done)
     }
 
     pub fn reset(&self) {

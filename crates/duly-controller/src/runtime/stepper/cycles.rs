@@ -1,12 +1,13 @@
 //! What the engine's steps have done and cost, for `sdiag`. A cycle is a step that makes a pass.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use duly_core::{JobFilter, JobQuery, Span, State, Status, Time};
 use duly_slurm::report::Statistics;
 
 use crate::engine::Tally;
+use crate::runtime::lock;
 
 const DAY: Span = Span::days(1);
 
@@ -66,7 +67,7 @@ impl Cycles {
     }
 
     fn as_of(&self, now: Time) -> MutexGuard<'_, Counters> {
-        let mut counters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counters = lock(&self.0);
         let midnight = now - Span(now.0.rem_euclid(DAY.0));
         if counters.period.since < midnight {
             counters.period = Period { since: midnight, ..Period::default() };

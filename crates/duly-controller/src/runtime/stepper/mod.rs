@@ -17,6 +17,7 @@ pub(super) use self::cycles::Cycles;
 use super::auditor::Docket;
 use super::notifier::Notifier;
 use super::now;
+use crate::engine::Returning;
 use crate::{Answer, Engine, EngineError, Input, LinkId, Output};
 
 /// The most inputs in one step, so that a flood cannot put a commit off.
@@ -39,6 +40,7 @@ pub(super) struct Published {
     pub state: State,
     pub journal_length: u64,
     pub has_every_agent: bool,
+    pub returning: Returning,
     /// The store is away, and may be ahead of this.
     pub is_in_doubt: bool,
     /// The same in all that are published.
@@ -85,6 +87,7 @@ fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>) -> Published {
         state: engine.state().clone(),
         journal_length: engine.journal_length(),
         has_every_agent: engine.has_every_agent(),
+        returning: engine.returning().clone(),
         is_in_doubt: engine.is_in_doubt(),
         cycles: Arc::clone(cycles),
     }

@@ -1,28 +1,28 @@
 //! The thread that renews a leader's lease. It has its own connection, so no commit delays it.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use duly_store::Lease;
+use duly_store::{Lease, Standing};
+use duly_wire::SocketFile;
 use tokio::sync::watch;
 
 use super::LEASE;
 use super::termination::Termination;
 use crate::runtime::Options;
-use crate::runtime::tenure::{Hold, Tenure};
+use crate::runtime::tenure::{Hold, Rivals, Tenure};
 
 const BETWEEN_RENEWALS: Duration = Duration::from_millis(500);
+const BETWEEN_ROLL_CALLS: Duration = Duration::from_secs(2);
 
 pub struct Keeper {
     socket: PathBuf,
-    holds: watch::Receiver<Hold>,
-    /// Takes the number of the socket's file. Dropping it ends the thread.
-    sockets: mpsc::Sender<Option<u64>>,
+    tenure: Tenure,
+    /// Takes the socket once it is open. Dropping it ends the thread.
+    sockets: mpsc::Sender<SocketFile>,
     thread: JoinHandle<Lease>,
 }
 
@@ -34,22 +34,27 @@ impl Keeper {
         termination: Termination,
     ) -> io::Result<Self> {
         let ((hold, holds), (sockets, opened)) = (watch::channel(Hold::Sure), mpsc::channel());
-        let (socket, path) = (options.layout.socket(), options.layout.socket());
-        let others = options.listening.as_ref().map(|it| Arc::clone(&it.others));
+        let (rivals, known_rivals) = watch::channel(Rivals::default());
+        let own_addresses = options.listening.as_ref().map(|it| it.advertised.clone());
         let keep = move || {
-            let (mut renewed, mut own_socket) = (Instant::now(), None);
+            let (mut renewed, mut next_roll_call) = (Instant::now(), Instant::now());
+            let mut own_socket = None;
             loop {
-                if let Some(others) = others.as_ref().filter(|_| *hold.borrow() == Hold::Sure) {
-                    learn_addresses(&lease, others);
+                if let Some(own) = &own_addresses
+                    && *hold.borrow() == Hold::Sure
+                    && Instant::now() >= next_roll_call
+                    && let Ok(members) = lease.members()
+                {
+                    rivals.send_replace(rivals_among(&members, own));
+                    next_roll_call = Instant::now() + BETWEEN_ROLL_CALLS;
                 }
                 match opened.recv_timeout(BETWEEN_RENEWALS) {
-                    Ok(number) => own_socket = number,
+                    Ok(socket) => own_socket = Some(socket),
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
                 }
                 // A leader that was paused as it began may wake, and put its socket in this one's place.
-                let is_displaced =
-                    own_socket.zip(number_of(&path)).is_some_and(|(own, it)| own != it);
+                let is_displaced = own_socket.as_ref().is_some_and(SocketFile::is_replaced);
                 let asked = Instant::now();
                 let standing = match lease.renew(epoch, LEASE) {
                     _ if is_displaced || termination.is_asked() => Hold::Lost,
@@ -75,16 +80,17 @@ impl Keeper {
             lease
         };
         let thread = thread::Builder::new().name("lease".into()).spawn(keep)?;
-        Ok(Self { socket, holds, sockets, thread })
+        let tenure = Tenure::leased(holds, known_rivals);
+        Ok(Self { socket: options.layout.socket(), tenure, sockets, thread })
     }
 
     pub fn tenure(&self) -> Tenure {
-        Tenure::leased(self.holds.clone())
+        self.tenure.clone()
     }
 
     /// To be called once the socket is open.
     pub fn mind_socket(&self) {
-        _ = self.sockets.send(number_of(&self.socket));
+        _ = self.sockets.send(SocketFile::at(&self.socket));
     }
 
     /// Lets a standby take over at once.
@@ -95,14 +101,14 @@ impl Keeper {
 }
 
 /// Hosts are told of the standbys, so that they know where to look for the next leader.
-fn learn_addresses(lease: &Lease, others: &Mutex<Vec<String>>) {
-    if let Ok(members) = lease.members() {
-        let lists = members.iter().filter_map(|it| it.member.address.as_deref());
-        *others.lock().unwrap_or_else(PoisonError::into_inner) =
-            lists.flat_map(|it| it.split(',')).map(Into::into).collect();
+fn rivals_among(members: &[Standing], own: &[String]) -> Rivals {
+    let mut rivals = Rivals::default();
+    for Standing { member, seen_ago, .. } in members {
+        let addresses = member.address.iter().flat_map(|list| list.split(','));
+        for address in addresses.filter(|it| own.iter().all(|own| own != it)) {
+            rivals.addresses.push(address.into());
+            rivals.has_standby_elsewhere |= *seen_ago < LEASE;
+        }
     }
-}
-
-fn number_of(file: &Path) -> Option<u64> {
-    file.symlink_metadata().ok().map(|it| it.ino())
+    rivals
 }

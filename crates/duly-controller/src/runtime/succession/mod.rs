@@ -6,6 +6,7 @@ mod seat;
 mod standby;
 mod termination;
 
+use std::thread;
 use std::time::Duration;
 
 use duly_store::{Database, Lease, Location, Member, PostgresStore, StoreError};
@@ -22,6 +23,7 @@ use termination::Termination;
 
 /// A dead leader is replaced this long after it last renewed, by the database's clock.
 const LEASE: Duration = Duration::from_secs(3);
+const AFTER_FALSE_START: Duration = Duration::from_millis(200);
 
 pub(super) fn run(
     database: &Database,
@@ -43,7 +45,7 @@ pub(super) fn run(
         let defers = options.defers;
         let stands_by = || {
             if !std::mem::replace(&mut options.keep_stored_setup, true) {
-                tracing::info!("another controller leads, so the cluster keeps its configuration");
+                tracing::info!("another controller leads, so --config is not applied");
             }
             say_ready();
         };
@@ -51,9 +53,13 @@ pub(super) fn run(
         let Some(epoch) = turn else { return Ok(()) };
         tracing::info!("{} leads, in epoch {epoch}", seat.name);
         let keeper = Keeper::start(lease, epoch, &options, termination.clone())?;
+        let mut is_set_up = false;
         let lead = || {
             let store = PostgresStore::open(database, epoch)?;
-            let engine = Engine::succeed(store, standby.finish()?, epoch, now(), SNAPSHOT_INTERVAL);
+            let mut engine =
+                Engine::succeed(store, standby.finish()?, epoch, now(), SNAPSHOT_INTERVAL);
+            term::set_up(&mut engine, &options)?;
+            is_set_up = true;
             term::serve(engine, options.clone(), keeper.tenure(), || {
                 keeper.mind_socket();
                 say_ready();
@@ -64,24 +70,32 @@ pub(super) fn run(
         match end {
             Ok(End::Stopped) => return Ok(()),
             Ok(End::Replaced) => tracing::warn!("{} no longer leads", seat.name),
-            Err(error) if is_passing(&error) => tracing::warn!("the lead is given up: {error}"),
+            Ok(End::Alone) => {
+                tracing::warn!("no node reaches {}, so it leaves the lead to a standby", seat.name);
+                thread::sleep(LEASE);
+            }
+            Err(error) if is_passing(&error) => {
+                tracing::warn!("the lead is given up: {error}");
+                thread::sleep(AFTER_FALSE_START);
+            }
             Err(error) => return Err(error),
         }
-        (options.keep_stored_setup, options.defers) = (true, true);
+        // Until then this is still its start, and the lease that it finds taken may be its own.
+        if is_set_up {
+            (options.keep_stored_setup, options.defers) = (true, true);
+        }
     }
 }
 
 /// Whether the database went away, or another took over, as the term began.
 fn is_passing(error: &ControllerError) -> bool {
-    let is_away = |error: &StoreError| matches!(error, StoreError::Away(_) | StoreError::Deposed);
     match error {
         ControllerError::Store(error) | ControllerError::Engine(EngineError::Store(error)) => {
-            is_away(error)
+            matches!(error, StoreError::Away(_) | StoreError::Deposed)
         }
-        ControllerError::Io(error) => error.get_ref().is_some_and(|cause| {
-            cause.downcast_ref().is_some_and(is_away)
-                || matches!(cause.downcast_ref(), Some(Fault::Unavailable(_) | Fault::Storage(_)))
-        }),
+        ControllerError::Unrecorded(fault) => {
+            matches!(fault, Fault::Unavailable(_) | Fault::Storage(_))
+        }
         _ => false,
     }
 }

@@ -78,7 +78,7 @@ const OTHER_VERBS: &[Lacking] = &[
     ("setdebug", LOGGING),
     ("setdebugflags", LOGGING),
     ("shutdown", STOPPING),
-    ("takeover", "there is one controller; duly up starts it again"),
+    ("takeover", "stop the leading controller, and a standby takes over"),
     ("token", "a caller is known by its own user id, and needs no token"),
 ];
 const OTHER_ENTITIES: &[Lacking] = &[

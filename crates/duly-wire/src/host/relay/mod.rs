@@ -8,12 +8,11 @@ mod check_in;
 mod steps;
 
 use std::collections::HashMap;
+use std::io;
 use std::net::SocketAddr;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{fs, io};
 
 use duly_core::{Span, Uid};
 use tokio::net::{UnixListener, UnixStream};
@@ -74,7 +73,7 @@ pub fn run(
     listen: Option<SocketAddr>,
     is_needed: impl FnMut() -> bool,
 ) -> io::Result<()> {
-    quota::raise_descriptor_limit();
+    quota::raise_descriptor_limit(u64::MAX);
     let relay = Arc::new(Relay {
         keys: watch::Sender::new(Keys::new(Identity::load(&layout)?, clock_offset(&layout))?),
         news: watch::Sender::new(load_news(&layout)?),
@@ -109,15 +108,15 @@ impl Relay {
         let take_over = |path: &Path| UnixListener::from_std(unix::take_over(path, mode)?);
         let (calls_path, steps_path) = (self.layout.socket(), self.layout.relay_socket());
         let (steps, calls) = (take_over(&steps_path)?, take_over(&calls_path)?);
-        let inode = || fs::symlink_metadata(&steps_path).map(|it| it.ino()).ok();
-        let own_inode = inode();
+        let own = unix::SocketFile::at(&steps_path);
+        let is_current = || steps_path.exists() && !own.is_replaced();
         let pid = format!("{}\n", std::process::id());
         if let Err(error) = replace(&self.layout, "relay.pid", PUBLIC, pid.as_bytes()) {
             tracing::warn!("{error}");
         }
 
         let unwanted = async {
-            while inode() == own_inode && (is_needed() || self.has_connections()) {
+            while is_current() && (is_needed() || self.has_connections()) {
                 sleep(LOOK_AROUND).await;
             }
         };

@@ -1,18 +1,21 @@
 //! `duly store`: backups, restores, the move to PostgreSQL, and pruning.
 
+mod restore;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+use duly_core::Time;
 use duly_slurm::syntax::parse_past_time;
 use duly_store::upkeep::{self, Pruned};
-use duly_store::{Database, Lease, Location, Member, Recovered, Standing, StoreError};
+use duly_store::{Database, Location, Recovered, Standing, StoreError};
 use duly_wire::Layout;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::slurm::session;
-use crate::terminal::{print, say_notes, shell_word};
+use crate::terminal::{print, shell_word};
 
 /// A standby asks for the lease several times a second.
 const GONE_AFTER: Duration = Duration::from_secs(10);
@@ -26,11 +29,10 @@ pub enum Command {
         place: Place,
     },
     /// Make a store from a backup, in a directory or a database that has none
-    Restore {
-        file: PathBuf,
-        #[command(flatten)]
-        place: Place,
-    },
+    ///
+    /// Job ids go on beyond those that were given out since, and revoked hosts stay revoked, as far
+    /// as the store that it replaces can still be read.
+    Restore(restore::Arguments),
     /// Move a stopped controller's store from SQLite to an empty PostgreSQL database
     Migrate {
         /// The database, as postgres://USER@HOST/NAME
@@ -80,15 +82,7 @@ pub fn run(layout: &Layout, command: Command) -> Result<()> {
             let copied = upkeep::backup(&place.find(layout)?, &file).map_err(explain)?;
             format!("Backed up {} to {}.\n", describe(&copied), shell_word(&file))
         }
-        Command::Restore { file, place } => {
-            let location = place.find(layout)?;
-            let restored = upkeep::restore(&file, &location).map_err(explain)?;
-            say_notes([
-                "hosts that were revoked since are members again: see `duly host list`",
-                "job ids that were given out since will be given out again, and so will their output files",
-            ]);
-            format!("Restored {} to {location}.\n", describe(&restored))
-        }
+        Command::Restore(arguments) => restore::run(layout, arguments)?,
         Command::Migrate { to } => {
             let database = Database::parse(&to)?;
             let old = upkeep::migrate(&layout.store(), &database).map_err(explain)?;
@@ -106,8 +100,7 @@ fn controllers(location: &Location, as_json: bool) -> Result<String> {
         ))
         .hint("name the controller's directory with --dir, or the database with --store"));
     };
-    let all =
-        Lease::new(database, Member { name: "duly store".into(), address: None }).members()?;
+    let all = database.members()?;
     let role = |it: &Standing| match it.is_leader {
         true => "leader",
         false if it.seen_ago < GONE_AFTER => "standby",
@@ -155,8 +148,11 @@ fn prune(location: &Location, text: &str) -> Result<String> {
 }
 
 fn describe(Recovered { state, length, .. }: &Recovered) -> String {
-    let at = jiff::Timestamp::from_second(state.now().as_seconds()).unwrap_or_default();
-    format!("the cluster as of journal entry {length} ({at})")
+    format!("the cluster as of journal entry {length} ({})", stamp(state.now()))
+}
+
+fn stamp(time: Time) -> jiff::Timestamp {
+    jiff::Timestamp::from_second(time.as_seconds()).unwrap_or_default()
 }
 
 fn explain(error: StoreError) -> Error {
