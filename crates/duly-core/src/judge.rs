@@ -1,8 +1,8 @@
 //! Judging dependencies: each term against its target, and a job against its terms.
 
 use crate::{
-    Condition, Dependency, Job, JobView, Join, Outcome, Progress, Target, TaskSet, Term, Time,
-    Verdict,
+    Condition, Dependency, Ending, Job, JobView, Join, Outcome, Progress, Target, TaskSet, Term,
+    Time, Verdict,
 };
 
 impl Progress {
@@ -29,10 +29,14 @@ impl Progress {
     /// Adds a finished record, as the given tasks.
     pub(crate) fn add_finished(&mut self, job: &JobView, tasks: &TaskSet) {
         if let Some(ending) = job.ending() {
-            self.all |= tasks;
-            self.begin(tasks, job.run.as_ref().map_or(ending.at, |run| run.started));
-            self.end(tasks, ending.at, ending.outcome);
+            self.add_ended(tasks, job.run.as_ref().map(|run| run.started), ending);
         }
+    }
+
+    pub(crate) fn add_ended(&mut self, tasks: &TaskSet, started: Option<Time>, ending: &Ending) {
+        self.all |= tasks;
+        self.begin(tasks, started.unwrap_or(ending.at));
+        self.end(tasks, ending.at, ending.outcome);
     }
 
     pub(crate) fn is_over(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Playing a trace: each of its records is an ordinary submission.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use duly_core::forecast::Forecaster;
@@ -89,11 +89,17 @@ impl Recorder for Watcher<'_> {
                 });
             }
         }
-        self.finished += finished.len() as u64;
-        if !finished.is_empty() && self.finished.is_multiple_of(256) {
-            (self.progress)(self.finished);
+        if let [Fact::Ended { .. }] = entry.facts[..] {
+            self.finished += 1;
+            if self.finished.is_multiple_of(1024) {
+                (self.progress)(self.finished);
+            }
         }
         self.next.as_mut().map_or(Ok(()), |next| next.record(entry, finished))
+    }
+
+    fn keeps_history(&self) -> bool {
+        self.next.is_some()
     }
 
     fn reached(&mut self, state: &State) {
@@ -114,7 +120,7 @@ pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
     if forecasts {
         simulation.forecast_with(Forecaster::at_submission());
     }
-    let (mut users, mut accepted, mut first_refusal) = (HashMap::new(), Vec::new(), None);
+    let (mut users, mut accepted, mut first_refusal) = (BTreeMap::new(), Vec::new(), None);
     for job in &trace.jobs {
         simulation.advance_to(epoch + Span::seconds(job.submit_s))?;
         let user = users.entry(job.user).or_insert_with(|| Name::from(format!("user{}", job.user)));

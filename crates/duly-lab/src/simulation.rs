@@ -28,6 +28,11 @@ pub trait Recorder {
     /// `finished` holds the jobs and attempts that the entry finished, and may be drained.
     fn record(&mut self, entry: Entry, finished: &mut Vec<JobView>) -> Result<(), SimError>;
 
+    /// If not, `finished` is always empty, which is quicker.
+    fn keeps_history(&self) -> bool {
+        true
+    }
+
     /// Is told, after each entry, the state that it led to.
     fn reached(&mut self, _state: &State) {}
 }
@@ -250,8 +255,9 @@ impl<R: Recorder> Simulation<R> {
             if let Fact::Requeued { job, ending } = fact {
                 self.keep_progress(*job, ending.outcome);
             }
-            if let Some(job) = self.state.apply(self.now, fact)? {
-                self.finished.push(job);
+            match self.recorder.keeps_history() {
+                true => self.finished.extend(self.state.apply(self.now, fact)?),
+                false => self.state.apply_and_forget(self.now, fact)?,
             }
             match fact {
                 Fact::Started(started) => self.schedule_end(started.job),

@@ -141,16 +141,14 @@ impl Parser {
 
     fn record(&mut self, line: &[u8]) -> Result<(), String> {
         let (mut fields, mut count) = ([&[][..]; ALL_FIELDS], 0);
-        let mut start = None;
-        for (place, byte) in line.iter().chain(b" ").enumerate() {
-            match (start, *byte <= b' ') {
-                (None, false) => start = Some(place),
-                (Some(first), true) if count < ALL_FIELDS => {
-                    (fields[count], start) = (&line[first..place], None);
-                    count += 1;
-                }
-                _ => {}
-            }
+        let mut rest = line;
+        while count < ALL_FIELDS
+            && let Some(start) = rest.iter().position(|byte| *byte > b' ')
+        {
+            let text = &rest[start..];
+            let end = text.iter().position(|byte| *byte <= b' ').unwrap_or(text.len());
+            (fields[count], rest) = text.split_at(end);
+            count += 1;
         }
         let expected =
             *self.fields.get_or_insert(if count < FEWEST_FIELDS { ALL_FIELDS } else { count });

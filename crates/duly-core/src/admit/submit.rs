@@ -163,9 +163,9 @@ fn settle_partitions(request: &mut Request, site: &Site) -> Result<(), Refusal> 
         let default =
             of_reservation.or_else(|| partitions().find(|it| it.is_default).map(|it| &it.name));
         let message = "the cluster has no default partition, so the job must name one";
-        request.partitions.push(
-            default.ok_or_else(|| Refusal::new(RefusalKind::UnknownPartition, message))?.clone(),
-        );
+        let default =
+            default.ok_or_else(|| Refusal::new(RefusalKind::UnknownPartition, message))?;
+        request.partitions = vec![default.clone()];
     }
     match request.partitions.iter().find(|name| site.partition_id(name).is_none()) {
         Some(name) => Err(unknown(

@@ -146,8 +146,7 @@ pub(super) fn keep_open_partitions(
     let mut first_refusal = None;
     request.partitions.retain(|name| {
         let partition = site.partition_id(name).map(|id| site.partition(id));
-        let is_plain =
-            |it: &&Partition| it.state == PartitionState::Up && it.access == Default::default();
+        let is_plain = |it: &&Partition| it.state == PartitionState::Up && it.access.admits_all();
         let refusal = partition
             .filter(|it| !is_plain(it))
             .and_then(|it| check_access(site, it, spec, groups).err());

@@ -67,10 +67,21 @@ struct Unstarted {
     count: u64,
 }
 
+/// The slots that lapse unless a pass renews them.
+fn passing_slots(state: &State) -> SmallVec<[(Rank, bool); 4]> {
+    let lapsing = |rank: &Rank| (!state.slot_lasts(rank.job)).then_some((*rank, true));
+    match state.slots.get_min() {
+        _ if state.site.slots_persist() && state.parts.is_empty() => SmallVec::new(),
+        None => SmallVec::new(),
+        // It is the usual count, and an iterator is dear to open.
+        Some((only, _)) if state.slots.len() == 1 => lapsing(only).into_iter().collect(),
+        Some(_) => state.slots.keys().filter_map(lapsing).collect(),
+    }
+}
+
 impl<'s> Pass<'s> {
+    #[inline]
     pub fn new(state: &'s State, now: Time, next: Option<Time>) -> Self {
-        let renewable =
-            (!state.site.slots_persist() || !state.parts.is_empty()).then(|| state.slots.keys());
         let suspended = |id: &JobId| {
             let job = state.job(*id)?;
             let class =
@@ -83,7 +94,7 @@ impl<'s> Pass<'s> {
         };
         Self {
             state,
-            plan: Plan::new(&state.site, state.loads.iter(), now),
+            plan: Plan::of(state, now),
             search: Search::default(),
             openings: Openings::default(),
             lines: smallvec![Line::default(); state.cluster().partitions.len() + state.site.calendar.reservations.len()],
@@ -95,12 +106,7 @@ impl<'s> Pass<'s> {
             upper_slots: BTreeMap::new(),
             vain_hunts: 0,
             vain_visits: 0,
-            lapsing: renewable
-                .into_iter()
-                .flatten()
-                .filter(|rank| !state.slot_lasts(rank.job))
-                .map(|rank| (*rank, true))
-                .collect(),
+            lapsing: passing_slots(state),
             facts: Vec::new(),
             next,
             next_job: state.next_job,

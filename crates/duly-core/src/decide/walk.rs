@@ -46,6 +46,9 @@ impl Pass<'_> {
                 }
                 (_, None) => return,
             };
+            if room < u64::MAX && self.is_shut_out(shape) {
+                continue;
+            }
             let visited = match self.promises.position(rank) {
                 Some(index) if !self.visit_promised(index) => Visited::Done,
                 _ if shape.key.is_of_components => match self.visit_component(turn, shape) {
@@ -104,6 +107,15 @@ impl Pass<'_> {
             }
         }
         room
+    }
+
+    /// Once only backfill is left, most jobs are turned away without a visit.
+    fn is_shut_out(&mut self, shape: &Shape) -> bool {
+        let [scope] = shape.scopes[..] else { return false };
+        !shape.key.is_of_components
+            && shape.request.least_limit.is_none()
+            && !shape.has_limits()
+            && !self.openings.get(&self.plan, scope.partition, shape.window).might_hold(shape)
     }
 
     /// It runs in one partition or the other, so its slot above must not use up its quota here.

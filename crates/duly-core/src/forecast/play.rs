@@ -131,7 +131,7 @@ impl Play<'_, '_> {
     }
 
     fn apply(&mut self, now: Time, fact: &Fact) -> Option<()> {
-        self.state.apply(now, fact).ok()?;
+        self.state.apply_and_forget(now, fact).ok()?;
         self.work += WORK_OF_A_FACT;
         match *fact {
             Fact::Started(ref started) => {

@@ -139,6 +139,16 @@ pub struct Access {
     pub denied_qos: Vec<Name>,
 }
 
+impl Access {
+    pub(crate) fn admits_all(&self) -> bool {
+        let Self { allowed_groups, allowed_accounts, denied_accounts, allowed_qos, denied_qos } =
+            self;
+        [allowed_groups, allowed_accounts, denied_accounts, allowed_qos, denied_qos]
+            .iter()
+            .all(|list| list.is_empty())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub first_job_id: JobId,

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub(crate) use track::{Reach, Track};
 
 use crate::site::Site;
-use crate::{Allocation, NodeId, Share, Slot, Span, Time};
+use crate::{Allocation, NodeId, Share, Slot, Span, State, Time};
 
 #[derive(Clone)]
 pub(crate) struct Plan<'s> {
@@ -47,6 +47,14 @@ impl Draft<'_> {
 }
 
 impl<'s> Plan<'s> {
+    pub fn of(state: &'s State, now: Time) -> Self {
+        match state.loads.len() {
+            // An iterator is dear to open, and a small cluster's passes are many and short.
+            count @ ..=8 => Self::new(&state.site, (0..count).map(|it| &state.loads[it]), now),
+            _ => Self::new(&state.site, state.loads.iter(), now),
+        }
+    }
+
     pub fn new(site: &'s Site, loads: impl Iterator<Item = &'s Arc<Load>>, now: Time) -> Self {
         let patience = site.cluster.settings.margins.cleanup.max(Span::seconds(1));
         let view = |load: &'s Arc<Load>| {

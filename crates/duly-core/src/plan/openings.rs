@@ -12,7 +12,7 @@ use crate::{NodeId, PartitionId, Span, Time};
 pub(crate) struct Openings {
     /// Ascending.
     slot_starts: SmallVec<[Time; 4]>,
-    known: Vec<Opening>,
+    known: SmallVec<[Opening; 2]>,
     starts_seen: usize,
 }
 
@@ -47,10 +47,14 @@ impl Openings {
 
     /// Only a slot's start can take resources away, so all windows that reach the same slots
     /// share one opening.
+    #[inline]
     pub fn get(&mut self, plan: &Plan, partition: PartitionId, window: Span) -> &Opening {
-        let reached = self.slot_starts.partition_point(|start| *start < plan.now + window);
-        let last = self.slot_starts[..reached].last();
-        let horizon = last.map_or(plan.now, |last| plan.now.max(*last));
+        let end = plan.now + window;
+        let last = match self.slot_starts[..] {
+            [only] => (only < end).then_some(only),
+            ref all => all[..all.partition_point(|start| *start < end)].last().copied(),
+        };
+        let horizon = last.map_or(plan.now, |last| plan.now.max(last));
         let key = |opening: &Opening| (opening.partition, opening.horizon);
         let index = self.known.binary_search_by_key(&(partition, horizon), key);
         let index = index.unwrap_or_else(|index| {
@@ -62,6 +66,7 @@ impl Openings {
 }
 
 impl Opening {
+    #[inline(never)]
     fn new(plan: &Plan, partition: PartitionId, horizon: Time) -> Self {
         let (nodes, roomiest) = Default::default();
         let mut opening = Self { partition, horizon, nodes, total_cpus: 0, roomiest };

@@ -6,19 +6,21 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+use smallvec::SmallVec;
+
 use super::{CPUS, Load, Plan, Reach};
-use crate::shape::{Cost, Fit, Offer, Portion, Scope, Shape};
+use crate::shape::{Cost, Fit, Offer, Offers, Portion, Scope, Shape};
 use crate::{Allocation, NodeId, Slot, Span, Time};
 
 /// Buffers that one pass uses for all of its searches.
 #[derive(Default)]
 pub(crate) struct Search {
-    candidates: Vec<Candidate>,
+    candidates: SmallVec<[Candidate; 1]>,
     /// When to look at a candidate again.
     agenda: BinaryHeap<Reverse<(Time, usize)>>,
     /// The candidates that were looked at for the present time.
-    fresh: Vec<usize>,
-    offers: Vec<Offer>,
+    fresh: SmallVec<[usize; 2]>,
+    offers: Offers,
     tally: Tally,
     /// What victims would lose on each node, while a search counts on preempting them.
     pub lost_work: BTreeMap<NodeId, u64>,
@@ -253,7 +255,9 @@ impl Search {
                 free_cpus: load.free_now(CPUS) as u32,
             };
             let offer = |portion| Offer { node, portion, is_required: shape.requires(node), cost };
-            self.offers.extend(self.candidates[index].portion.map(offer));
+            if let Some(portion) = self.candidates[index].portion {
+                self.offers.push(offer(portion));
+            }
         }
         let spread = if quest.takes_fewest { shape.spread.on_fewest_nodes() } else { shape.spread };
         // Closeness is not worth more victims, unless the job asked for it.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Offer, Shape, Spread};
+use super::{Offer, Offers, Shape, Spread};
 use crate::site::Site;
 
 /// What the offers beneath one switch add up to.
@@ -39,7 +39,7 @@ impl Sum {
 impl Shape {
     /// Cuts `offers` down to the nodes to use: beneath the lowest and fullest switch that holds the
     /// job, and there on as few switches as will do. Returns false if there are none.
-    pub fn choose_close(&self, site: &Site, spread: &Spread, offers: &mut Vec<Offer>) -> bool {
+    pub fn choose_close(&self, site: &Site, spread: &Spread, offers: &mut Offers) -> bool {
         let switches = &site.cluster.switches;
         let (required, most) =
             (self.request.required_nodes.len(), self.request.switches.map(|it| it.count));

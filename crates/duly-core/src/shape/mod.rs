@@ -12,7 +12,7 @@ pub(crate) use fit::{Bulk, Fit, Need, Portion};
 pub(crate) use recent::{Recent, ShapeKey};
 pub(crate) use scope::Scope;
 use smallvec::SmallVec;
-pub(crate) use spread::{Cost, Offer, Spread};
+pub(crate) use spread::{Cost, Offer, Offers, Spread};
 
 use crate::books::Asking;
 use crate::plan::{Reach, capacity};
@@ -160,7 +160,7 @@ impl Shape {
         usable: impl Fn(NodeId) -> bool,
     ) -> Option<Allocation> {
         let spread = self.spread.on_fewest_nodes();
-        let mut offers = Vec::new();
+        let mut offers = Offers::new();
         for group in site.groups(partition) {
             let Some(fit) = self.fit(group.class) else { continue };
             let (portion, cost) = (

@@ -10,7 +10,7 @@ use super::Shape;
 use crate::Request;
 use crate::site::Grant;
 
-const PLACES: usize = 1024;
+const PLACES: usize = 4096;
 
 /// A request and its owner's grant, quick to compare. Its order means nothing, and nothing is read in it.
 #[derive(Clone, Debug, PartialEq, Eq)]

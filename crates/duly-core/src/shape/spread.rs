@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
+
 use super::fit::Portion;
 use crate::{NodeId, Per, Request};
 
@@ -26,6 +28,8 @@ pub(crate) struct Offer {
     pub is_required: bool,
     pub cost: Cost,
 }
+
+pub(crate) type Offers = SmallVec<[Offer; 1]>;
 
 /// What speaks against a node, weightiest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +71,7 @@ impl Spread {
 
     /// Cuts `offers` down to the nodes to use, in order, each with its portion of the job.
     /// Returns false, and leaves them in any order, if they cannot hold it.
-    pub fn choose(&self, offers: &mut Vec<Offer>, required: usize) -> bool {
+    pub fn choose(&self, offers: &mut Offers, required: usize) -> bool {
         let mut pinned = 0;
         for index in 0..offers.len() {
             if offers[index].is_required {

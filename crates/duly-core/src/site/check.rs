@@ -107,6 +107,9 @@ impl Node {
 }
 
 pub(crate) fn repeated<T: Ord + Copy>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    if items.size_hint().1.is_some_and(|most| most < 2) {
+        return None;
+    }
     let mut seen = BTreeSet::new();
     items.find(|item| !seen.insert(*item))
 }

@@ -30,6 +30,21 @@ impl ApplyError {
 impl State {
     /// Returns the job or the attempt that the fact finished, for history.
     pub fn apply(&mut self, at: Time, fact: &Fact) -> Result<Option<JobView>, ApplyError> {
+        let mut finished = None;
+        self.fold(at, fact, Some(&mut finished)).map(|()| finished)
+    }
+
+    /// The same for a caller that keeps no history, and so need not pay for it.
+    pub fn apply_and_forget(&mut self, at: Time, fact: &Fact) -> Result<(), ApplyError> {
+        self.fold(at, fact, None)
+    }
+
+    fn fold(
+        &mut self,
+        at: Time,
+        fact: &Fact,
+        finished: Option<&mut Option<JobView>>,
+    ) -> Result<(), ApplyError> {
         if at < self.now {
             return Err(ApplyError(format!(
                 "time runs backwards, from {} to {}",
@@ -54,7 +69,7 @@ impl State {
                 })?
             }
             Fact::Signalled { job, .. } => drop(self.run_mut(*job)?),
-            Fact::Ended { job, ending } => return self.finish(*job, ending).map(Some),
+            Fact::Ended { job, ending } => self.finish(*job, ending, finished)?,
             Fact::BecameEligible { job } => self.reassess(*job),
             Fact::SlotHeld { job, slot } => self.hold_slot(*job, slot)?,
             Fact::SlotDropped { job } => self.drop_slot(*job)?,
@@ -69,7 +84,7 @@ impl State {
             Fact::StopRequested { job, stop, release_by } => {
                 self.request_stop(*job, *stop, *release_by)?
             }
-            Fact::Requeued { job, ending } => return self.requeue(*job, ending).map(Some),
+            Fact::Requeued { job, ending } => self.requeue(*job, ending, finished)?,
             Fact::Revived(revived) => self.revive(revived)?,
             Fact::Suspended { job, suspension } => self.suspend(*job, *suspension)?,
             Fact::Resumed { job, release_by } => self.resume(*job, *release_by)?,
@@ -110,7 +125,7 @@ impl State {
                 self.start(started.job, run)?;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     pub(super) fn waiting(&self, id: JobId) -> Result<(&Job, &Waiting), ApplyError> {

@@ -126,6 +126,7 @@ impl State {
             orphans: Default::default(),
             dependents: Default::default(),
             namesakes: Default::default(),
+            singletons: 0,
         };
         for (node, back_by) in header.away_nodes {
             state.load_mut(node)?.back_by = Some(back_by);

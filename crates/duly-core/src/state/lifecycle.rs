@@ -26,6 +26,7 @@ impl State {
         self.promised.extend(job.promise.as_ref().map(|_| job.id));
         self.deadlines.extend(job.last_start().map(|time| (time, job.id)));
         self.dependents.extend(targets(&job).map(|target| (target, job.id)));
+        self.singletons += usize::from(is_singleton(&job));
         self.array_mut(&job).map(|array| array.waiting.insert(job.id));
         self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
     }
@@ -50,6 +51,7 @@ impl State {
         for target in targets(job) {
             self.dependents.remove(&(target, job.id));
         }
+        self.singletons -= usize::from(is_singleton(job));
         self.array_mut(job).map(|array| array.waiting.remove(&job.id));
     }
 
@@ -88,10 +90,28 @@ impl State {
         Ok(())
     }
 
-    /// Takes a job out, and its array too if this was its last task.
-    pub(super) fn finish(&mut self, id: JobId, ending: &Ending) -> Result<JobView, ApplyError> {
+    /// `finished` gets the job as history is to have it.
+    fn take_out(
+        &mut self,
+        id: JobId,
+        ending: &Ending,
+        finished: Option<&mut Option<JobView>>,
+    ) -> Result<Arc<Record>, ApplyError> {
         let record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
-        let view = self.view_as(&record, Phase::Ended(ending.clone()));
+        if let Some(finished) = finished {
+            *finished = Some(self.view_as(&record, Phase::Ended(ending.clone())));
+        }
+        Ok(record)
+    }
+
+    /// Takes a job out, and its array too if this was its last task.
+    pub(super) fn finish(
+        &mut self,
+        id: JobId,
+        ending: &Ending,
+        finished: Option<&mut Option<JobView>>,
+    ) -> Result<(), ApplyError> {
+        let record = self.take_out(id, ending, finished)?;
         let job = &record.job;
         record.waiting.iter().for_each(|waiting| self.stop_waiting(job, waiting));
         if let Some(run) = &job.run {
@@ -112,19 +132,26 @@ impl State {
         if was_throttled {
             self.reassess_waiting_of(origin);
         }
-        self.tell_dependents(id, origin, |progress, task| progress.add_finished(&view, task));
+        let started = job.run.as_ref().map(|run| run.started);
+        self.tell_dependents(id, origin, |progress, task| {
+            progress.add_ended(task, started, ending)
+        });
         if is_over {
             self.arrays.remove(&origin);
         }
         self.leave_namesakes(job);
         self.review_components(id, job.spec.part);
-        Ok(view)
+        Ok(())
     }
 
     /// Ends an attempt. The job waits again, with the age that it had.
-    pub(super) fn requeue(&mut self, id: JobId, ending: &Ending) -> Result<JobView, ApplyError> {
-        let record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
-        let view = self.view_as(&record, Phase::Ended(ending.clone()));
+    pub(super) fn requeue(
+        &mut self,
+        id: JobId,
+        ending: &Ending,
+        finished: Option<&mut Option<JobView>>,
+    ) -> Result<(), ApplyError> {
+        let record = self.take_out(id, ending, finished)?;
         let mut job = Arc::unwrap_or_clone(record).job;
         let run = job.run.take().ok_or_else(|| ApplyError::not_running(id))?;
         self.give_up(&job, &run);
@@ -136,7 +163,7 @@ impl State {
         self.add_waiting(job, Some(self.now));
         self.review_components(id, part);
         self.reassess_waiting_of(origin);
-        Ok(view)
+        Ok(())
     }
 
     /// For a change that gives a waiting job another shape. It loses its slot, unless that is
@@ -176,6 +203,9 @@ impl State {
     }
 
     pub(super) fn reassess_next_namesake(&mut self, job: &Job) {
+        if self.singletons == 0 {
+            return;
+        }
         let key = (job.spec.owner.uid, Arc::clone(&job.spec.name), JobId(job.origin().0 + 1));
         if let Some((uid, name, next)) = self.namesakes.get_next(&key)
             && (*uid, name) == (key.0, &key.1)
@@ -226,4 +256,8 @@ impl State {
 
 fn targets(job: &Job) -> impl Iterator<Item = JobId> {
     job.dependency.iter().flat_map(|dependency| &dependency.terms).map(|term| term.target.id())
+}
+
+fn is_singleton(job: &Job) -> bool {
+    job.dependency.as_ref().is_some_and(|dependency| dependency.singleton)
 }

@@ -74,6 +74,8 @@ pub struct State {
     pub(crate) dependents: OrdSet<(JobId, JobId)>,
     /// Each unfinished submission, by owner and name.
     pub(crate) namesakes: OrdSet<(Uid, Name, JobId)>,
+    /// How many waiting jobs depend on their namesakes.
+    pub(crate) singletons: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -119,6 +119,8 @@ impl Queue {
 
     pub fn next_twin(&self, shape: &Shape, after: Rank) -> Option<Rank> {
         let members = &self.lanes.get(&shape.key)?.members;
+        // Most lanes hold one job, and a range is dear to open.
+        members.get_max().filter(|last| **last > after)?;
         members.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
     }
 }
