@@ -198,6 +198,8 @@ pub enum RefusalKind {
     PastDeadline,
     /// Only a job that waits can be changed in this way.
     NotWaiting,
+    /// A rule of the policy refuses it. The subject is the rule.
+    ByRule,
 }
 
 impl Refusal {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     Allocation, Array, Closure, Cluster, Dependency, Edit, Ending, Finding, Forecast, Hold, JobId,
     JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot, Span, Step,
-    Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Uid,
+    Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
 };
 
 /// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
@@ -119,6 +119,9 @@ pub enum Fact {
         priorities: Vec<(JobId, u32)>,
         next: Option<JobId>,
     },
+    /// One step of a review of waiting jobs against the policy's rules. Those that it changes lose
+    /// their slots.
+    Reviewed(Box<Reviewed>),
     /// The job has waited long enough for its count of switches, and no longer asks for it.
     SwitchWaitEnded {
         job: JobId,
@@ -231,6 +234,21 @@ pub struct Amended {
     /// Judged, as a submission's is. Without it, the job keeps its own. An empty one lifts that.
     pub dependency: Option<Box<Dependency>>,
     pub by: Uid,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reviewed {
+    pub jobs: Vec<Treated>,
+    /// As in [`RuleReview`](crate::RuleReview), after this step.
+    pub due: Option<Time>,
+    pub cursor: Option<JobId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Treated {
+    pub job: JobId,
+    pub treatment: Arc<Treatment>,
+    pub priority: u32,
 }
 
 /// With all that admission found in history.

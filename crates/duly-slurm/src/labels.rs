@@ -3,7 +3,7 @@
 
 use duly_core::{JobSpec, Labels};
 
-pub const COMMENT: &str = "comment";
+pub const COMMENT: &str = Labels::COMMENT;
 pub const ADMIN_COMMENT: &str = Labels::ADMIN_COMMENT;
 pub const WCKEY: &str = "wckey";
 pub const MAIL_USER: &str = "mail-user";

@@ -69,7 +69,7 @@ pub fn narrow(entry: &mut Entry, subject: &Subject) {
             all.shrink_to_fit();
             !all.is_empty()
         }
-        Fact::Reranked { .. } => false,
+        Fact::Reranked { .. } | Fact::Reviewed(_) => false,
         _ => true,
     });
     entry.facts.shrink_to_fit();

@@ -40,6 +40,9 @@ enum Command {
     Demo,
     /// Play a scenario or a trace in virtual time
     Sim(sim::Arguments),
+    /// Check, try out, apply and take back scheduling policies
+    #[command(subcommand)]
+    Policy(crate::policy::Command),
     /// Check from the journal that the scheduler kept every rule
     Verify(verify::Arguments),
     /// Back up, restore, migrate or prune the store
@@ -111,6 +114,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Doctor(arguments) => return crate::doctor::run(&found(), arguments),
         Command::Demo => return Ok(desk::demo()),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Policy(command) => return crate::policy::run(found(), command),
         Command::Verify(arguments) => return verify::run(&found(), arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments),
         Command::Agent(arguments) => daemons::agent(layout, arguments),

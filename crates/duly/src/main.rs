@@ -9,6 +9,7 @@ mod error;
 mod host;
 mod launcher;
 mod manual;
+mod policy;
 mod records;
 mod sim;
 mod slurm;

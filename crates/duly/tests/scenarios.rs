@@ -7,6 +7,7 @@
 //! - `#refused TEXT`: some refusal has this text. Any other refusal is a failure.
 //! - `#prints TEXT`: some command printed this text. A run of spaces counts as one.
 //!
+//! `#policy FILE` plays it under that policy, by its path from the repository's root.
 //! `SCENARIO=WORD` plays only the files whose paths have that word.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -82,7 +83,12 @@ fn check(path: &Path) -> Vec<String> {
     let config = if dir.join("slurm.conf").exists() { "slurm.conf" } else { "cluster.toml" };
     let scratch = TempDir::new().unwrap();
     let saved = scratch.path().to_str().unwrap();
-    let run = duly(dir, &["sim", file, "--config", config, "--save", saved]);
+    let scenario = fs::read_to_string(path).unwrap();
+    let comments = |kind| scenario.lines().filter_map(move |line| line.trim().strip_prefix(kind));
+    let policy = comments("#policy ").next();
+    let policy = policy.map(|it| format!("--policy={}/../../{it}", env!("CARGO_MANIFEST_DIR")));
+    let arguments = ["sim", file, "--config", config, "--save", saved].into_iter();
+    let run = duly(dir, &arguments.chain(policy.as_deref()).collect::<Vec<_>>());
     if !run.status.success() {
         return vec![format!("duly sim failed: {}", text(&run.stderr))];
     }
@@ -96,8 +102,6 @@ fn check(path: &Path) -> Vec<String> {
         ));
     }
 
-    let scenario = fs::read_to_string(path).unwrap();
-    let comments = |kind| scenario.lines().filter_map(move |line| line.trim().strip_prefix(kind));
     let refusals = refusals(file, &text(&run.stderr));
     let has = |text: &str, part| squeezed(text).contains(&squeezed(part));
     let unforeseen = refusals.iter().filter(|it| !comments("#refused ").any(|part| has(it, part)));

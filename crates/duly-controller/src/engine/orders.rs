@@ -130,7 +130,9 @@ impl<S: Store> Engine<S> {
         let partition =
             cluster.partitions.iter().find(|it| job.partitions().first() == Some(&it.name));
         let partition = partition.ok_or_else(|| lacks("the job's partition is gone"))?;
-        let wishes = duly_slurm::launching::of_job(&job.spec).map_err(Hindrance::Lasting)?;
+        let mut wishes = duly_slurm::launching::of_job(&job.spec).map_err(Hindrance::Lasting)?;
+        wishes.isolates_network |=
+            job.spec.treatment.as_ref().is_some_and(|it| it.isolates_network);
         Ok(Launch {
             attempt,
             share,

@@ -21,6 +21,7 @@ pub(super) fn amend(
     let gone = || Refusal::new(RefusalKind::UnknownJob, format!("job {id} neither waits nor runs"));
     let job = state.job(id).ok_or_else(gone)?;
     check_rights(state, job, caller, &amendment)?;
+    Arc::make_mut(&mut amendment.old_spec).treatment.clone_from(&job.spec.treatment);
     if amendment.old_spec != job.spec && amendment.old_spec == state.sight(caller).spec(&job.spec) {
         restore_submit_line(&mut amendment, &job.spec);
     }
@@ -118,8 +119,8 @@ fn keeping_identity(new: JobSpec, old: &JobSpec) -> JobSpec {
         Box::new(Program { script: old.script, environment: old.environment, ..(**new).clone() })
     });
     let requeue = if old.part.is_some() { old.requeue } else { new.requeue };
-    let JobSpec { owner, part, is_interactive, .. } = old.clone();
-    JobSpec { owner, part, is_interactive, program, requeue, ..new }
+    let JobSpec { owner, part, is_interactive, treatment, .. } = old.clone();
+    JobSpec { owner, part, is_interactive, treatment, program, requeue, ..new }
 }
 
 fn replace(
@@ -138,9 +139,12 @@ fn replace(
         let spec = Arc::new(spec);
         Fact::Amended(Box::new(Amended { job: id, spec, request, priority, dependency, by }))
     };
+    // Rules can match on a name or a comment.
+    let array_size = state.array_size(job);
+    let verdict = |spec| state.site.judge(now, spec, &job.request, array_size);
     let is_light = match job.run {
         Some(_) => spec == JobSpec { nice, priority, ..relabelled },
-        None => spec == JobSpec { program, ..relabelled },
+        None => spec == JobSpec { program, ..relabelled } && verdict(&spec) == verdict(&job.spec),
     };
     if is_light && asks_the_same {
         spec.check().map_err(|cause| Refusal::new(RefusalKind::Malformed, cause))?;
@@ -165,7 +169,8 @@ fn replace(
         spec.priority = None;
     }
     let groups = admitted_groups(state, caller, job, &request, groups);
-    let shape = submit::settle(state, &mut spec, request, &groups, false)?;
+    let entrant = submit::Entrant { groups: &groups, array_size, may_lack_nodes: false };
+    let shape = submit::settle(state, now, &mut spec, request, entrant)?;
     let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);
     let mut without = state.clone();
     without.books.count_submitted(&state.site, job, -1);

@@ -42,6 +42,7 @@ pub fn enqueue(
     let (job, has_deadline) = (submitted.job, check_deadline(&submitted, now)?);
     let may_be_promised = ask.is_some()
         || has_deadline
+        || submitted.spec.treatment.as_ref().is_some_and(|it| it.has_deadline())
         || state.site.policy.promises_all
         || terms(&state.site, &submitted.spec).start_within.is_some();
     let mut facts = vec![Fact::Submitted(submitted)];
@@ -53,7 +54,7 @@ pub fn enqueue(
     Ok(Enqueued { job, facts })
 }
 
-/// The promise that the policy, its terms or its deadline give a job. It is accepted without one.
+/// The promise that the policy, its terms or a deadline give a job. It is accepted without one.
 pub(super) fn unasked(planner: &Planner) -> Vec<Fact> {
     let Planner { state, now, job, .. } = *planner;
     let by = |by| Ask { by, ..Ask::default() };
@@ -74,13 +75,21 @@ pub(super) fn unasked(planner: &Planner) -> Vec<Fact> {
             .and_then(|()| planner.guarantee(&by(Some(time)), Basis::Deadline))
             .ok()
     };
+    let of_rule = || {
+        let time =
+            job.last_start_by_rule().filter(|it| standing.is_none_or(|other| *it < other))?;
+        planner
+            .check_quota()
+            .and_then(|()| planner.guarantee(&by(Some(time)), Basis::Deadline))
+            .ok()
+    };
     let of_terms = || {
         let (time, ask) = (standing?, by(standing));
         let guarantee = planner.guarantee(&ask, Basis::Standing);
         Some(guarantee.unwrap_or_else(|_| planner.external(time, &ask, Basis::Standing)))
     };
     let of_policy = state.site.policy.promises_all.then(of_policy).flatten();
-    of_policy.or_else(of_deadline).or_else(of_terms).unwrap_or_default()
+    of_policy.or_else(of_deadline).or_else(of_rule).or_else(of_terms).unwrap_or_default()
 }
 
 /// Returns whether it has one.

@@ -20,6 +20,7 @@ mod registry;
 mod reservation;
 mod revive;
 mod rights;
+mod rules;
 pub mod step;
 mod submit;
 mod terms;

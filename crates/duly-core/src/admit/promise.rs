@@ -14,16 +14,16 @@ const HORIZON: Span = Span::days(7);
 const TIME_TO_ACT: Span = Span::minutes(1);
 
 pub(super) fn terms(site: &Site, spec: &JobSpec) -> PromiseTerms {
+    let start_within = spec.treatment.as_ref().and_then(|it| it.start_within);
+    let by_rule = PromiseTerms { may_ask: None, start_within };
     if !site.keeps_books {
-        return PromiseTerms::default();
+        return by_rule;
     }
     let of_account = site.registry.terms_of(&site.charged_account(spec), &spec.owner.name);
     let all = site.qos(spec.qos.as_ref()).map(|qos| qos.promises).into_iter();
-    all.chain(of_account.map(|terms| terms.promises)).fold(PromiseTerms::default(), |near, far| {
-        PromiseTerms {
-            may_ask: near.may_ask.or(far.may_ask),
-            start_within: near.start_within.or(far.start_within),
-        }
+    all.chain(of_account.map(|terms| terms.promises)).fold(by_rule, |near, far| PromiseTerms {
+        may_ask: near.may_ask.or(far.may_ask),
+        start_within: near.start_within.or(far.start_within),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::names::{check_names, unknown};
-use super::{dependency, impossible, terms};
+use super::{dependency, impossible, rules, terms};
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
@@ -41,14 +41,19 @@ pub fn submit(
     // What a held job asks for can be put right before it is released.
     let may_lack_nodes = held && spec.part.is_none();
     let has_default_limit = request.limit.is_none() && request.least_limit.is_none();
-    let mut shape = settle(state, Arc::make_mut(&mut spec), request, &groups, may_lack_nodes)
-        .map_err(|refusal| state.sight(caller).refusal(refusal))?;
+    let array_size = array.as_ref().map_or(0, |array| array.indexes.len());
+    let own = Arc::make_mut(&mut spec);
+    // Only admission says how the rules treat a job.
+    own.treatment = None;
+    let mut shape =
+        settle(state, now, own, request, Entrant { groups: &groups, array_size, may_lack_nodes })
+            .map_err(|refusal| state.sight(caller).refusal(refusal))?;
     if has_default_limit && spec.part.is_none() && overruns_deadline(&spec, &shape.request, now) {
         // Nobody asked for so long, so it gets what is left when it starts.
         let request = Request { least_limit: Some(Span::minutes(1)), ..(*shape.request).clone() };
         shape = state.queue.shape(Arc::new(request), &spec, site);
     }
-    terms::check_submitted(state, &shape, array.as_ref().map_or(1, |array| array.indexes.len()))?;
+    terms::check_submitted(state, &shape, array_size.max(1))?;
 
     dependency.iter_mut().for_each(|it| dependency::drop_unknown(it, state, past));
     dependency.take_if(|it| it.terms.is_empty() && !it.singleton);
@@ -76,27 +81,38 @@ pub(super) fn check_room_for_one_more(state: &State) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Fills in the site's defaults, and checks the job against the site. One that `may_lack_nodes`
-/// passes even if no nodes could run it.
+/// What bears on a job's admission, beside its description and its request.
+pub(super) struct Entrant<'a> {
+    pub groups: &'a [Name],
+    /// 0 for a job that is no array.
+    pub array_size: u64,
+    /// It passes even if no nodes could run it.
+    pub may_lack_nodes: bool,
+}
+
+/// Fills in the defaults, and checks the job against the site and its rules.
 pub(super) fn settle(
     state: &State,
+    now: Time,
     spec: &mut JobSpec,
     mut request: Request,
-    groups: &[Name],
-    may_lack_nodes: bool,
+    Entrant { groups, array_size, may_lack_nodes }: Entrant,
 ) -> Result<Arc<Shape>, Refusal> {
     let site = &*state.site;
     tidy(&mut request);
     let checked = spec.check().and_then(|()| request.check());
     checked.map_err(|cause| Refusal::new(RefusalKind::Malformed, cause))?;
     spec.requeue.get_or_insert(site.cluster.settings.requeues);
+    rules::give_defaults(site, now, spec, &mut request, array_size);
     terms::settle_account_and_qos(spec, site)?;
     terms::check_reservation(&request, spec, site)?;
     settle_partitions(&mut request, site)?;
     terms::keep_open_partitions(&mut request, spec, groups, site)?;
     fill_in_defaults(&mut request, spec, site);
     check_names(&request, site)?;
-    let shape = state.queue.shape(Arc::new(request), spec, site);
+    let request = Arc::new(request);
+    rules::treat(site, now, spec, &request, array_size)?;
+    let shape = state.queue.shape(request, spec, site);
     use RefusalKind::{CpusPerNode, MemoryPerNode, NoSuchNodes};
     match check_obstacle(&shape, site) {
         Err(Refusal { kind: CpusPerNode | MemoryPerNode | NoSuchNodes, .. }) if may_lack_nodes => {
@@ -153,7 +169,7 @@ fn tidy(request: &mut Request) {
     }
 }
 
-fn settle_partitions(request: &mut Request, site: &Site) -> Result<(), Refusal> {
+pub(super) fn settle_partitions(request: &mut Request, site: &Site) -> Result<(), Refusal> {
     let partitions = || site.cluster.partitions.iter();
     if request.partitions.is_empty() {
         let reservation =
@@ -179,7 +195,7 @@ fn settle_partitions(request: &mut Request, site: &Site) -> Result<(), Refusal> 
 }
 
 /// Of several partitions, the first gives the defaults.
-fn fill_in_defaults(request: &mut Request, spec: &JobSpec, site: &Site) {
+pub(super) fn fill_in_defaults(request: &mut Request, spec: &JobSpec, site: &Site) {
     let mut partitions =
         request.partitions.iter().filter_map(|name| Some(site.partition(site.partition_id(name)?)));
     let Some(first) = partitions.next() else { return };

@@ -6,6 +6,7 @@ mod place;
 mod preempt;
 mod promise;
 mod resume;
+mod review;
 mod shorten;
 mod together;
 mod walk;
@@ -65,6 +66,10 @@ fn housekeeping(state: &State, now: Time) -> Decision {
         }
     }
     let mut wake_at = |time: Option<Time>| next = next.into_iter().chain(time).min();
+    match review::review(state, now) {
+        Ok(step) => return Decision { facts: vec![step], next: None },
+        Err(time) => wake_at(time),
+    }
     if !state.timers.is_empty() {
         wake_at(state.timers.iter().map(|(time, _)| *time).find(|time| *time > now));
     }

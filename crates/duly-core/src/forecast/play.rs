@@ -143,6 +143,7 @@ impl Play<'_, '_> {
             Fact::TasksSplit { from, .. } => self.close(from, Some(now)),
             Fact::Ended { job, .. } => self.close(job, None),
             Fact::StopRequested { job, .. } | Fact::Resumed { job, .. } => self.draw_end(job),
+            Fact::Reviewed(_) => self.work += self.state.job_count().min(2000) as u64,
             Fact::Reranked { begins_sweep, .. } => {
                 self.work += self.state.job_count().min(2500) as u64;
                 // Sweeps come ever more seldom, or a wait of days would go on them alone.

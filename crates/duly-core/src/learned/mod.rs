@@ -69,6 +69,9 @@ impl State {
             | Fact::LimitChanged { job, .. }
             | Fact::Promised { job, .. } => learned.outdate(job),
             Fact::Amended(ref amended) => learned.outdate(amended.job),
+            Fact::Reviewed(ref reviewed) => {
+                reviewed.jobs.iter().for_each(|treated| learned.outdate(treated.job))
+            }
             Fact::Forecasted(ref forecasts) => {
                 forecasts.iter().for_each(|(job, forecast)| self.post(*job, *forecast))
             }

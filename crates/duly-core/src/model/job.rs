@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{
     Allocation, Dependency, Labels, Name, Part, Promise, Request, Span, Steps, Stop, Suspension,
-    Tasks, Time, Timing, Warning,
+    Tasks, Time, Timing, Treatment, Warning,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,6 +65,8 @@ pub struct JobSpec {
     /// A simulated job has none. An interactive one has an empty script.
     pub program: Option<Box<Program>>,
     pub labels: Labels,
+    /// Admission fills it in, if any rule of the policy touches the job. It is never sent to clients.
+    pub treatment: Option<Arc<Treatment>>,
 }
 
 /// What to run. The core carries it and never reads it.
@@ -153,6 +155,7 @@ impl JobSpec {
             is_interactive: false,
             program: None,
             labels: Labels::default(),
+            treatment: None,
         }
     }
 

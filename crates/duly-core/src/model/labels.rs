@@ -7,6 +7,7 @@ use std::fmt;
 pub struct Labels(Box<str>);
 
 impl Labels {
+    pub const COMMENT: &str = "comment";
     /// Only an operator may set or change this one.
     pub const ADMIN_COMMENT: &str = "admin-comment";
     /// The count of restarts with which a failed prolog left the job held.

@@ -22,6 +22,7 @@ mod resource;
 mod step;
 mod tasks;
 mod time;
+mod treatment;
 mod usage;
 
 pub use allocation::{Allocation, GpuSet, PoolShare, Share, Slot};
@@ -57,6 +58,7 @@ pub use resource::{Amounts, Resource, WHOLE_WEIGHT, Weights};
 pub use step::{Step, StepShare, Steps};
 pub use tasks::{Extreme, TaskSample, TaskSpread};
 pub use time::{Span, Time};
+pub use treatment::{Bearing, RuleReview, Touch, Treatment};
 pub use usage::{Meter, Ranking};
 
 /// Short text that many records share.

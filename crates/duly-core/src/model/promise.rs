@@ -32,7 +32,7 @@ pub enum Basis {
     Asked,
     /// The job must end by a time.
     Deadline,
-    /// Its QOS or account promises every job a start.
+    /// Its QOS, its account or a rule promises such jobs a start.
     Standing,
     /// The policy does.
     Policy,

@@ -1,8 +1,28 @@
-//! A policy is a few shared parts that steer the one scheduler.
+//! A policy is a few shared parts that steer the one scheduler, and rules for particular jobs.
 
+mod book;
+mod defaults;
+mod expression;
 mod file;
+mod lint;
+mod objectives;
+mod profile;
+mod rule;
+mod selector;
+mod value;
+mod window;
 
+use std::sync::Arc;
+
+pub(crate) use book::Judgement;
+pub use book::Rulebook;
+pub use expression::MOST_EXPRESSION_BYTES;
 pub use file::PolicyError;
+pub use objectives::Objectives;
+pub(crate) use profile::Profile;
+pub use profile::job_fields;
+pub use rule::PolicyRule;
+pub use value::{Length, Mebibytes, Proportion};
 
 use crate::{Name, Span, Weights};
 
@@ -22,15 +42,19 @@ pub struct Policy {
     pub promises_all: bool,
     /// Whether a job may start ahead of one that outranks it.
     pub backfill: bool,
+    pub book: Arc<Rulebook>,
     /// The file that it was read from, as written.
     pub text: Name,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Order {
+    /// First come, first served.
     Submission,
+    /// Shortest time limit first.
     ShortestLimit,
+    /// By the weights of `[priority]`.
     Multifactor,
     /// Shortest predicted run time first, with ageing.
     Predicted,

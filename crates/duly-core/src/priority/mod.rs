@@ -23,7 +23,7 @@ pub(crate) type FairShares = BTreeMap<(Name, Name), u64>;
 const BASE: i64 = 4_000_000_000;
 
 fn less_nice(priority: i64, spec: &JobSpec) -> u32 {
-    let own = (priority - i64::from(spec.nice)).clamp(1, u32::MAX.into()) as u32;
+    let own = (priority - spec.niceness()).clamp(1, u32::MAX.into()) as u32;
     spec.priority.map_or(own, u32::from)
 }
 

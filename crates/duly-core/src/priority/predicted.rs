@@ -84,7 +84,7 @@ impl<'s> Ranker<'s> {
         let mean_s = run_times.mean_seconds(spec.owner.uid, Traits::of(spec, request));
         let doublings = libm::log2((mean_s / SHORTEST_S).max(1.0));
         let turn = since + Span((doublings * PER_DOUBLING.0 as f64) as i64);
-        let ticks = (turn - FIRST_TURN).0 / TICK.0 + i64::from(spec.nice);
+        let ticks = (turn - FIRST_TURN).0 / TICK.0 + spec.niceness();
         // The highest priority is a suspended job's, and the lowest two are held and unranked jobs'.
         let earliness = LAST_TURN - ticks.clamp(1, i64::from(LAST_TURN) - 2) as u32;
 

@@ -3,6 +3,7 @@
 
 mod calendar;
 mod check;
+mod judging;
 mod preemption;
 mod rules;
 mod sizes;

@@ -1,9 +1,9 @@
-//! Changing what a job is called, and what it asks for.
+//! Changing what a job is called, what it asks for, and how the rules treat it.
 
 use std::sync::Arc;
 
 use super::{ApplyError, State};
-use crate::{Amended, Job, JobId};
+use crate::{Amended, Job, JobId, Reviewed, RuleReview, Treated};
 
 impl State {
     pub(super) fn amend(&mut self, amended: &Amended) -> Result<(), ApplyError> {
@@ -34,6 +34,29 @@ impl State {
             self.reassess_next_namesake(&new);
         }
         Ok(())
+    }
+
+    pub(super) fn take_review(&mut self, reviewed: &Reviewed) -> Result<(), ApplyError> {
+        let Reviewed { ref jobs, due, cursor } = *reviewed;
+        self.review = RuleReview { due, cursor, returned: Vec::new() };
+        for Treated { job: id, treatment, priority } in jobs {
+            let old = self.waiting(*id)?.0.clone();
+            let mut new = Job { priority: *priority, ..old.clone() };
+            Arc::make_mut(&mut new.spec).treatment = Some(Arc::clone(treatment));
+            self.books.count_submitted(&self.site, &old, -1);
+            self.books.count_submitted(&self.site, &new, 1);
+            self.change_waiting(*id, |job| *job = new)?;
+        }
+        Ok(())
+    }
+
+    /// For a job that waits again.
+    pub(super) fn ask_for_review(&mut self, job: &Job) {
+        if (job.spec.treatment.is_some() || !self.site.policy.book.rules.is_empty())
+            && let Err(place) = self.review.returned.binary_search(&job.id)
+        {
+            self.review.returned.insert(place, job.id);
+        }
     }
 
     pub(super) fn set_throttle(

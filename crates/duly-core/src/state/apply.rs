@@ -93,6 +93,7 @@ impl State {
             Fact::Reranked { begins_sweep, priorities, next } => {
                 self.rerank(*begins_sweep, priorities, *next)?
             }
+            Fact::Reviewed(reviewed) => self.take_review(reviewed)?,
             Fact::SwitchWaitEnded { job } => {
                 self.change_waiting(*job, |job| Arc::make_mut(&mut job.request).switches = None)?
             }

@@ -8,7 +8,7 @@ use crate::plan::Load;
 use crate::site::Site;
 use crate::{
     Array, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId, Policy,
-    Ranking, Registry, Reservation, Slot, Time,
+    Ranking, Registry, Reservation, RuleReview, Slot, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -28,6 +28,7 @@ pub struct Header {
     pub reservations: Vec<Arc<Reservation>>,
     pub meters: Vec<(Holder, Meter)>,
     pub ranking: Ranking,
+    pub review: RuleReview,
     pub learned: Learned,
     /// Those that have not been ready yet.
     pub awaited_reservations: Vec<Name>,
@@ -67,6 +68,7 @@ impl State {
                 .map(|(holder, meter)| (holder.clone(), meter.clone()))
                 .collect(),
             ranking: self.ranking.clone(),
+            review: self.review.clone(),
             learned: self.learned.clone(),
             awaited_reservations: self.awaited.iter().cloned().collect(),
         }
@@ -113,6 +115,7 @@ impl State {
             closures: Default::default(),
             books: Books::with_meters(header.meters),
             ranking: header.ranking,
+            review: header.review,
             learned: header.learned,
             awaited: header.awaited_reservations.into_iter().collect(),
             guests: Default::default(),

@@ -158,6 +158,7 @@ impl State {
         self.loosen_plan();
         job.promise.take_if(|_| !reopens_promise(&run, ending));
         job.restarts = job.restarts.saturating_add(1);
+        self.ask_for_review(&job);
         let (origin, part) = (job.origin(), job.spec.part);
         self.array_mut(&job).map(|array| array.running.remove(&id));
         self.add_waiting(job, Some(self.now));

@@ -25,8 +25,8 @@ use crate::plan::Load;
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
-    Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy, Ranking, Registry, Slot,
-    Time, Uid,
+    Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy, Ranking, Registry,
+    RuleReview, Slot, Time, Uid,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct State {
     pub(crate) closures: OrdMap<NodeId, Closure>,
     pub(crate) books: Books,
     pub(crate) ranking: Ranking,
+    pub(crate) review: RuleReview,
     pub(crate) learned: Learned,
     /// The reservations that have not been ready yet.
     pub(crate) awaited: OrdSet<Name>,
@@ -124,6 +125,7 @@ impl Default for State {
             reservations: Vec::new(),
             meters: Vec::new(),
             ranking: Default::default(),
+            review: RuleReview::default(),
             learned: Learned::default(),
             awaited_reservations: Vec::new(),
         };
@@ -209,6 +211,12 @@ impl State {
             Some(record) => !record.array.progress.begun.is_empty(),
             None => self.job(id).is_none_or(|job| job.run.is_some()),
         }
+    }
+
+    /// How many tasks its array was submitted with. It is 0 for a job that is none.
+    pub(crate) fn array_size(&self, job: &Job) -> u64 {
+        let array = job.tasks.as_ref().and_then(|tasks| self.arrays.get(&tasks.array));
+        array.map_or(0, |record| record.array.progress.all.len())
     }
 
     /// The records of a job or an array that wait or run: those that wait first.

@@ -60,7 +60,8 @@ impl State {
     /// A heterogeneous job can run again only while it has all of its components.
     pub(crate) fn may_requeue(&self, job: &Job) -> bool {
         let stays = |it: &&Job| it.run.as_ref().is_none_or(|run| run.cancelled_by.is_none());
-        let is_whole = |part: Part| self.components(job).filter(stays).count() == part.count.into();
+        let is_whole =
+            |part: Part| self.components(job).filter(stays).count() == usize::from(part.count);
         job.spec.is_requeueable() && job.spec.part.is_none_or(is_whole)
     }
 

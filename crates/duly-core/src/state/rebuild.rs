@@ -7,7 +7,7 @@ use super::{ApplyError, Header, State};
 use crate::site::Site;
 use crate::{
     Allocation, Closure, Cluster, Edit, Job, JobId, Name, NodeId, Policy, Pool, PoolShare, Ranking,
-    Reservation, Slot, Uid, priority,
+    Reservation, RuleReview, Slot, Uid, priority,
 };
 
 impl State {
@@ -36,6 +36,10 @@ impl State {
 
     pub(super) fn under_policy(&self, policy: &Arc<Policy>) -> Result<Self, ApplyError> {
         let change = |header: &mut Header| {
+            let has_rules = |it: &Policy| !it.book.rules.is_empty();
+            if has_rules(policy) || has_rules(&header.policy) {
+                header.review = RuleReview { due: Some(self.now), ..RuleReview::default() };
+            }
             header.policy = Arc::clone(policy);
             header.policy_version = header.policy_version.saturating_add(1);
             header.ranking = Ranking::default();

@@ -15,5 +15,6 @@ mod predicted;
 mod random;
 mod reconfiguring;
 mod roles;
+mod rules;
 mod shortening;
 mod world;

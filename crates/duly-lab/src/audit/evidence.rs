@@ -121,6 +121,7 @@ impl<'a> Evidence<'a> {
                     }
                     Fact::Reranked { .. }
                     | Fact::PolicyActivated(_)
+                    | Fact::Reviewed(_)
                     | Fact::Configured(_)
                     | Fact::RegistryEdited { .. }
                     | Fact::Amended(_)

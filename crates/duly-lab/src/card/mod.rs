@@ -3,6 +3,7 @@
 mod parts;
 mod receipt;
 mod reservation;
+mod rules;
 mod slots;
 mod text;
 mod timeline;
@@ -16,6 +17,7 @@ use duly_slurm::syntax::{fold_hosts, format_tasks, state_name};
 use duly_store::StoreError;
 use parts::{Attempt, Forecast, Preemption, Share, Size, nodes_of};
 pub use reservation::ReservationCard;
+pub use rules::RuleNote;
 use serde::{Deserialize, Serialize};
 use slots::SlotNote;
 pub use words::{counted, rough_length};
@@ -37,6 +39,7 @@ pub struct Card {
     outcome: String,
     detail: Option<String>,
     notes: Vec<String>,
+    rules: Vec<RuleNote>,
     time_limit_s: Option<i64>,
     as_of: Stamp,
     submitted: Stamp,
@@ -132,6 +135,7 @@ impl Card {
             outcome: words::outcome(&job, &roster),
             detail,
             notes,
+            rules: RuleNote::all_of(&job.spec),
             time_limit_s: match job.request.time_limit() {
                 Limit::Finite(limit) => Some(limit.as_seconds()),
                 Limit::Unlimited => None,

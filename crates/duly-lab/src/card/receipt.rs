@@ -20,7 +20,7 @@ impl Card {
         let verb = if note.kind == "guaranteed" { "guaranteed" } else { "promised" };
         let basis = match &*note.basis {
             "deadline" => ", to meet its deadline",
-            "standing" => ", as its QOS or account says",
+            "standing" => ", as its QOS, its account or a rule says",
             "policy" => ", as every job here is",
             _ => "",
         };

@@ -129,6 +129,7 @@ fn describe(sight: &Sight, job: JobId, cluster: &Cluster, fact: &Fact) -> Option
         Fact::Unreserved { name, .. } => of_reservation(name, "went"),
         Fact::Configured(_) => (1, "the cluster was reconfigured".into()),
         Fact::PolicyActivated(_) => (1, "the policy changed".into()),
+        Fact::Reviewed(it) if !it.jobs.is_empty() => (1, "the rules in force changed".into()),
         Fact::RegistryEdited { .. } => (1, "accounts or limits changed".into()),
         Fact::Suspended { job, .. } => (2, of(job, "was suspended").1),
         Fact::Resumed { job, .. } => (2, of(job, "was resumed").1),

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::parts::{Attempt, Forecast, Share};
 use super::slots::SlotNote;
-use super::{Card, counted, rough_length};
+use super::{Card, RuleNote, counted, rough_length};
 use crate::{PromiseNote, Stamp, Standing};
 
 /// Of a longer list, only the first and the last are shown.
@@ -34,7 +34,7 @@ impl Rows {
             let mut about = vec![note.kind.clone()];
             about.extend(match &*note.basis {
                 "deadline" => Some("for its deadline".to_owned()),
-                "standing" => Some("by its QOS or account".to_owned()),
+                "standing" => Some("by its QOS, its account or a rule".to_owned()),
                 "policy" => Some("by the policy".to_owned()),
                 _ => None,
             });
@@ -79,6 +79,7 @@ impl Card {
         rows.add("partition", [self.partition.clone()]);
         rows.add("state", [self.state_words()]);
         rows.add("because", self.detail.clone());
+        rows.add("rules", self.rules.iter().map(RuleNote::words));
         rows.add("size", [self.size_words()]);
         rows.add("nodes", self.nodes.clone());
         rows.add(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duly_core::{Amended, JobId, Limit, Span};
+use duly_core::{Amended, JobId, Limit, Reviewed, Span};
 
 use super::{Books, Broken, Rule};
 
@@ -36,6 +36,18 @@ impl Books {
         self.drop_plain_slot(id);
         // Its new name may put it ahead of a singleton.
         self.drop_slots_of_kept_back();
+        Ok(())
+    }
+
+    pub(super) fn review(&mut self, reviewed: &Reviewed) -> Result<(), Broken> {
+        for treated in &reviewed.jobs {
+            self.waiting(treated.job)?;
+            self.alter(treated.job, |job| {
+                Arc::make_mut(&mut job.spec).treatment = Some(Arc::clone(&treated.treatment));
+                job.priority = treated.priority;
+            })?;
+            self.drop_plain_slot(treated.job);
+        }
         Ok(())
     }
 

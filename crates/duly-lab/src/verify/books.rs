@@ -147,6 +147,7 @@ impl Books {
             Fact::Ended { job, ending } => self.end(*job, ending)?,
             Fact::LimitChanged { job, limit, .. } => self.change_limit(*job, *limit)?,
             Fact::LimitCut { job, limit } => self.cut_limit(*job, *limit)?,
+            Fact::Reviewed(reviewed) => self.review(reviewed)?,
             Fact::Amended(amended) => self.amend(amended)?,
             Fact::Throttled { array, throttle, .. } => {
                 for waiting in self.kin.set_throttle(*array, *throttle) {

@@ -12,6 +12,7 @@ use duly_slurm::syntax::{fold_hosts, state_name};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Party, named_job};
+use crate::card::RuleNote;
 use crate::{Chronicle, InquiryError, Stamp, job_label};
 
 const MOST_NAMED: usize = 5;
@@ -26,6 +27,7 @@ pub struct Why {
     pub reason: Option<String>,
     /// Goes on from "it waits".
     pub waits_for: Option<String>,
+    pub rules: Vec<RuleNote>,
     pub eligible: Option<Stamp>,
     pub started: Option<Stamp>,
     pub promised: Option<Stamp>,
@@ -69,6 +71,7 @@ pub fn why(chronicle: &dyn Chronicle, caller: &Caller, name: &str) -> Result<Why
         now: state.now().into(),
         state: state_name(view.status()).to_owned(),
         started: view.run.as_ref().map(|run| run.started.into()),
+        rules: RuleNote::all_of(&view.spec),
         ..Why::default()
     };
     let (Some(job), Phase::Waiting { reason, planned, detail, .. }) =

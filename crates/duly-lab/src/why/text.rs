@@ -53,6 +53,7 @@ impl Why {
             }),
         ];
         page.paragraph(&sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
+        page.list("Rules of the policy", self.rules.iter().map(|rule| rule.words()));
         let running = self.running.iter().map(|it| {
             let end = it.ends_by.map(|end| format!(", until {} at the latest", clock.at(end)));
             let guest = it

@@ -138,6 +138,7 @@ fn assemble(
         is_interactive: false,
         program: Some(Box::new(program)),
         labels: spec::labels(choices, &request, overcommitted, around, line)?,
+        treatment: None,
     };
     let array = |text: &str| match text {
         "" => Ok(None),

@@ -66,7 +66,7 @@ impl From<Refusal> for Failure {
             }
             RefusalKind::BadArray => rejected("Invalid job array specification"),
             RefusalKind::BadDependency => rejected("Job dependency problem"),
-            RefusalKind::NotPermitted => rejected("Access/permission denied"),
+            RefusalKind::NotPermitted | RefusalKind::ByRule => rejected("Access/permission denied"),
             RefusalKind::UnknownAccount | RefusalKind::AccountDenied => {
                 rejected("Invalid account or account/partition combination specified")
             }

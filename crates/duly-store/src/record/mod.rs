@@ -63,6 +63,7 @@ mod snapshot;
 mod spec;
 mod step;
 mod submitted;
+mod treatment;
 mod usage;
 
 pub(crate) use entry::{decode_entry, encode_entry};

@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
-use duly_core::{Policy, PriorityWeights, Span};
+use duly_core::{Policy, PriorityWeights, Rulebook, Span};
 
 use super::Sharing;
 use super::field::{required, text};
 use super::resource::{AmountRecord, amount_records, load_amounts};
-use crate::error::Fallible;
+use crate::error::{Fallible, Fault};
 
 message!(
-    /// The parsed fields are kept beside the text, so recovery never depends on a parser.
+    /// The parsed fields are kept beside the text, so a change to a shipped policy that it extends
+    /// changes nothing here. Its rules are read from the text, which every release must understand.
     PolicyRecord {
         1 => name: String [string],
         2 => text: String [string],
@@ -19,6 +20,7 @@ message!(
         7 => weights: Option<WeightsRecord> [message, optional],
         8 => has_pools: bool [bool],
         9 => promises_all: bool [bool],
+        10 => has_book: bool [bool],
     }
 );
 
@@ -51,13 +53,17 @@ impl From<&Policy> for PolicyRecord {
             weights: Some((&policy.weights).into()),
             has_pools: policy.has_pools,
             promises_all: policy.promises_all,
+            has_book: *policy.book != Rulebook::default(),
         }
     }
 }
 
 impl PolicyRecord {
     pub fn load(self, sharing: &mut Sharing) -> Fallible<Arc<Policy>> {
+        let unread = |cause| Fault::Damaged(format!("the policy's rules cannot be read: {cause}"));
+        let book = self.has_book.then(|| Policy::parse(&self.text).map_err(unread)).transpose()?;
         Ok(Arc::new(Policy {
+            book: book.map(|policy| policy.book).unwrap_or_default(),
             name: self.name.into(),
             text: self.text.into(),
             order: load_order(self.order)?,

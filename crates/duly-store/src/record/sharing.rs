@@ -1,20 +1,22 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use duly_core::{Name, Request};
+use duly_core::{Name, Request, Treatment};
 use prost::Message;
 
 use super::request::RequestRecord;
+use super::treatment::TreatmentRecord;
 use crate::error::Fallible;
 
 /// A table that grows to this many values starts afresh, so reading any amount takes bounded room.
 const MOST_REMEMBERED: usize = 1 << 16;
 
-/// Makes equal names and requests share one allocation as records are decoded.
+/// Makes equal names, requests and treatments share one allocation as records are decoded.
 #[derive(Default)]
 pub(crate) struct Sharing {
     names: HashSet<Name>,
     requests: HashMap<Vec<u8>, Arc<Request>>,
+    treatments: HashMap<Vec<u8>, Arc<Treatment>>,
 }
 
 impl Sharing {
@@ -49,5 +51,17 @@ impl Sharing {
         let request = Arc::new(RequestRecord::decode(&*encoded)?.load(self)?);
         self.requests.insert(encoded, request.clone());
         Ok(request)
+    }
+
+    pub(super) fn treatment(&mut self, encoded: Vec<u8>) -> Fallible<Arc<Treatment>> {
+        if let Some(treatment) = self.treatments.get(&encoded) {
+            return Ok(treatment.clone());
+        }
+        if self.treatments.len() >= MOST_REMEMBERED {
+            self.treatments.clear();
+        }
+        let treatment = Arc::new(TreatmentRecord::decode(&*encoded)?.load(self)?);
+        self.treatments.insert(encoded, treatment.clone());
+        Ok(treatment)
     }
 }

@@ -16,6 +16,7 @@ use super::policy::PolicyRecord;
 use super::registry::RegistryRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
 use super::spec::SpecRecord;
+use super::treatment::RuleReviewRecord;
 use super::usage::{MeterRecord, RankingRecord};
 use crate::error::{Fallible, Fault};
 
@@ -48,6 +49,7 @@ message!(HeaderRecord {
     13 => ranking: Option<RankingRecord> [message, optional],
     14 => learned: Option<LearnedRecord> [message, optional],
     15 => awaited_reservations: Vec<String> [string, repeated],
+    16 => review: Option<RuleReviewRecord> [message, optional],
 });
 
 message!(AwayRecord {
@@ -184,6 +186,7 @@ impl From<Header> for HeaderRecord {
             reservations: records(header.reservations.iter().map(Arc::as_ref)),
             meters: records(&header.meters),
             ranking: Some((&header.ranking).into()),
+            review: (header.review != Default::default()).then(|| (&header.review).into()),
             learned: Some((&header.learned).into()),
             awaited_reservations: texts(&header.awaited_reservations),
         }
@@ -214,6 +217,7 @@ impl HeaderRecord {
             reservations: self.reservations.into_iter().map(|it| it.load(sharing)).collect(),
             meters: self.meters.into_iter().map(|it| it.load(sharing)).collect::<Fallible<_>>()?,
             ranking: required(self.ranking, "ranking")?.load(sharing),
+            review: self.review.unwrap_or_default().load(),
             learned: self.learned.unwrap_or_default().load(sharing)?,
             awaited_reservations: sharing.names(&self.awaited_reservations),
         })

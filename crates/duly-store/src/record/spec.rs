@@ -9,6 +9,7 @@ use super::Sharing;
 use super::field::{byte, fixed, load_path, path_bytes, text};
 use super::preemption::WarningRecord;
 use super::promise::TimingRecord;
+use super::treatment::encode_treatment;
 use crate::error::Fallible;
 
 message!(SpecRecord {
@@ -28,6 +29,8 @@ message!(SpecRecord {
     14 => timing: Option<TimingRecord> [message, optional],
     15 => priority: u32 [uint32],
     16 => part: Option<PartRecord> [message, optional],
+    /// A `TreatmentRecord`, still encoded.
+    17 => treatment: Option<Vec<u8>> [bytes = "vec", optional],
 });
 
 message!(
@@ -88,6 +91,7 @@ impl From<&JobSpec> for SpecRecord {
             requeue: spec.requeue,
             warning: spec.warning.map(Into::into),
             is_interactive: spec.is_interactive,
+            treatment: spec.treatment.as_deref().map(encode_treatment),
         }
     }
 }
@@ -109,6 +113,7 @@ impl SpecRecord {
             is_interactive: self.is_interactive,
             program: self.program.map(ProgramRecord::load).transpose()?,
             labels: load_labels(self.labels),
+            treatment: self.treatment.map(|it| sharing.treatment(it)).transpose()?,
         }))
     }
 }

@@ -179,6 +179,7 @@ fn is_routine(fact: &Fact) -> bool {
             | Fact::BecameEligible { .. }
             | Fact::SwitchWaitEnded { .. }
             | Fact::Reranked { .. }
+            | Fact::Reviewed(_)
             | Fact::Forecasted(_)
             | Fact::SlotHeld { .. }
             | Fact::SlotDropped { .. }

@@ -30,7 +30,7 @@ fn a_fact_about_many_jobs_adds_few_rows_and_is_found_for_just_those(engine: Engi
     assert_eq!(found(&site, &[64], &all, 643), [67]);
     assert_eq!(found(&site, &[1, 3, 600], &all, site.length), [4, 6, 603, 643]);
     assert_eq!(found(&site, &[63], &[Topic::Course], site.length), [66]);
-    assert_eq!(found(&site, &[640], &all, site.length), []);
+    assert_eq!(found(&site, &[640], &all, site.length), [0_u64; 0]);
 }
 
 fn of_very_many_forecasts_the_first_and_the_last_are_found(engine: Engine) {

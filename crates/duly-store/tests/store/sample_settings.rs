@@ -177,6 +177,7 @@ pub fn policy(order: Order, persist: bool) -> Arc<Policy> {
         slots: 7,
         persist,
         backfill: true,
+        book: Arc::default(),
         text,
     })
 }

@@ -324,6 +324,7 @@ pub fn image() -> Image {
             fair_shares: Arc::new([(("physics".into(), "ada".into()), WHOLE_WEIGHT)].into()),
         },
         learned: learned(),
+        review: Default::default(),
         awaited_reservations: vec!["class".into()],
     };
     let progress = Progress {

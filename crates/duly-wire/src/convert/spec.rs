@@ -77,6 +77,7 @@ pub(super) fn described(message: Option<pb::Description>, owner: User) -> Decode
         warning: Wire::from_wire(message.warning)?,
         is_interactive: message.is_interactive,
         labels: Wire::from_wire(message.labels)?,
+        treatment: None,
     })
 }
 

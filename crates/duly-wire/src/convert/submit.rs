@@ -105,7 +105,7 @@ enumeration!(RefusalKind, RefusalKind, "kind of refusal":
     NoSuchNodes, TooWide, TooLong, BadArray, BadDependency, NotPermitted, Malformed,
     UnknownAccount, UnknownQos, UnknownReservation, UnknownLicence, PartitionClosed, GroupDenied,
     AccountDenied, QosDenied, ReservationDenied, OverLimit, Outdated, Duplicate, InUse, Overlap,
-    NodesBusy, UnknownJob, CannotPromise, BreaksPromises, PastDeadline, NotWaiting);
+    NodesBusy, UnknownJob, CannotPromise, BreaksPromises, PastDeadline, NotWaiting, ByRule);
 
 impl Wire for Refusal {
     type Message = pb::Refusal;

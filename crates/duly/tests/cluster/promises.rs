@@ -118,7 +118,10 @@ fn a_person_is_told_the_promised_time_and_a_script_is_not() {
     assert_has(&asked, &["duly: job 2 is guaranteed a start by 2099-01-01 10:00:00"]);
     let deadline = said("--deadline 2099-01-01T10:00");
     assert_has(&deadline, &["a start by 2099-01-01 09:55:00, to meet its deadline"]);
-    assert_has(&said("-q gold"), &["job 4 is guaranteed a start by", "as its QOS or account says"]);
+    assert_has(
+        &said("-q gold"),
+        &["job 4 is guaranteed a start by", "as its QOS, its account or a rule says"],
+    );
     assert_has(&said("--deadline now+10minutes"), &["job 5 has no promise, and is withdrawn"]);
     assert!(!said("").contains("promise"));
     assert_eq!(cluster.run("sbatch -t5 --start-by earliest --wrap true").exits(0).err, "");

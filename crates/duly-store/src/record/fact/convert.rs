@@ -123,6 +123,7 @@ impl From<&Fact> for FactRecord {
             }
             Fact::Amended(amended) => Variant::Amended(Box::new((&**amended).into())),
             Fact::Revived(revived) => Variant::Revived(Box::new((&**revived).into())),
+            Fact::Reviewed(reviewed) => Variant::Reviewed(Box::new((&**reviewed).into())),
             Fact::Throttled { array, throttle, by } => Variant::Throttled(ThrottledRecord {
                 array: array.0,
                 throttle: *throttle,
@@ -261,6 +262,7 @@ impl FactRecord {
             }
             Variant::Amended(it) => Fact::Amended(it.load(sharing)?),
             Variant::Revived(it) => Fact::Revived(it.load(sharing)?),
+            Variant::Reviewed(it) => Fact::Reviewed(it.load(sharing)?),
             Variant::Throttled(it) => {
                 Fact::Throttled { array: JobId(it.array), throttle: it.throttle, by: Uid(it.by) }
             }

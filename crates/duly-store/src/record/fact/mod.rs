@@ -14,12 +14,13 @@ use super::registry::EditRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
 use super::step::StepRecord;
 use super::submitted::{AmendedRecord, RevivedRecord, SubmittedRecord};
+use super::treatment::ReviewedRecord;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44")]
     variant: Option<Variant>,
 }
 
@@ -112,6 +113,8 @@ enum Variant {
     Revived(Box<RevivedRecord>),
     #[prost(message, tag = 43)]
     Acted(Box<ActedRecord>),
+    #[prost(message, tag = 44)]
+    Reviewed(Box<ReviewedRecord>),
 }
 
 message!(ActedRecord {

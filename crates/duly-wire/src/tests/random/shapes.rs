@@ -29,7 +29,7 @@ plain_enums! {
         NoSuchNodes TooWide TooLong BadArray BadDependency NotPermitted Malformed UnknownAccount
         UnknownQos UnknownReservation UnknownLicence PartitionClosed GroupDenied AccountDenied
         QosDenied ReservationDenied OverLimit Outdated Duplicate InUse Overlap NodesBusy UnknownJob
-        CannotPromise BreaksPromises PastDeadline NotWaiting
+        CannotPromise BreaksPromises PastDeadline NotWaiting ByRule
     }
 }
 
@@ -43,10 +43,6 @@ records! {
     Dependency { join terms singleton cancel_if_failed }
     Term { condition target verdict }
     User { uid gid name }
-    JobSpec {
-        owner name account qos nice begin timing requeue warning is_interactive program labels
-        priority part
-    }
     Component { spec request }
     JobView {
         id spec request size submitted eligible array dependency restarts preemptible run phase
@@ -162,4 +158,14 @@ records! {
         job key name tasks min_nodes max_nodes tasks_per_node tasks_a_turn cpus_per_task gpus memory
         required_nodes excluded_nodes exact overlap overcommit wait labels
     }
+}
+
+random! { d:
+    // A treatment is never sent.
+    JobSpec => Self {
+        account: d.any(), qos: d.any(), nice: d.any(), begin: d.any(), timing: d.any(),
+        requeue: d.any(), warning: d.any(), is_interactive: d.any(), program: d.any(),
+        labels: d.any(), priority: d.any(), part: d.any(),
+        ..Self::new(d.any(), d.any())
+    };
 }

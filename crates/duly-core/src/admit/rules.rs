@@ -1,0 +1,40 @@
+//! What the policy's rules do to a submission: its defaults first, and then its treatment.
+
+use std::sync::Arc;
+
+use super::submit::{fill_in_defaults, settle_partitions};
+use super::terms::settle_account_and_qos;
+use crate::site::Site;
+use crate::{JobSpec, Refusal, Request, Time};
+
+/// Rules are matched against the job as the site's own defaults would leave it.
+pub(super) fn give_defaults(
+    site: &Site,
+    now: Time,
+    spec: &mut JobSpec,
+    request: &mut Request,
+    array_size: u64,
+) {
+    if !site.policy.book.gives_defaults() {
+        return;
+    }
+    let (mut usual_spec, mut usual) = (spec.clone(), request.clone());
+    // What is wrong here is refused later, unless a rule's default puts it right.
+    _ = settle_account_and_qos(&mut usual_spec, site);
+    _ = settle_partitions(&mut usual, site);
+    fill_in_defaults(&mut usual, &usual_spec, site);
+    let profile = site.profile(&usual_spec, &Arc::new(usual), array_size);
+    site.policy.book.give_defaults(now, &profile, spec, request);
+}
+
+pub(super) fn treat(
+    site: &Site,
+    now: Time,
+    spec: &mut JobSpec,
+    request: &Arc<Request>,
+    array_size: u64,
+) -> Result<(), Refusal> {
+    let verdict = site.judge(now, spec, request, array_size);
+    spec.treatment = verdict.treatment;
+    verdict.refusal.map_or(Ok(()), Err)
+}

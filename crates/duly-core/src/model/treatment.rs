@@ -1,0 +1,82 @@
+//! What a policy's rules say of one job.
+
+use super::{Job, JobId, JobSpec, Limit, Name, Span, Time};
+
+/// It is worked out when a job is admitted or reviewed, and travels in that fact. So neither a pass
+/// nor a recovery evaluates a rule.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Treatment {
+    /// Those that bear on it in the order of the file, and then those that once did.
+    pub touches: Vec<Touch>,
+    /// Counts as a nice value does, the other way.
+    pub priority: i32,
+    pub start_within: Option<Span>,
+    /// From its submission.
+    pub finish_within: Option<Span>,
+    pub finish_by: Option<Time>,
+    pub isolates_network: bool,
+}
+
+/// One rule's bearing on a job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Touch {
+    pub rule: Name,
+    /// What the rule set, as its file said it. The policy may have changed since.
+    pub effects: Name,
+    pub bearing: Bearing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Bearing {
+    Holds,
+    /// It no longer matches, its hours are over, or it has left the policy.
+    Lapsed,
+    /// An expression failed, for this cause. Only the rule's restrictions hold.
+    Failed(Name),
+}
+
+/// Where the review of waiting jobs against the rules stands.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuleReview {
+    /// When the next one begins, or when the one that is under way did.
+    pub due: Option<Time>,
+    /// Where the one that is under way goes on.
+    pub cursor: Option<JobId>,
+    /// Jobs that wait again, and may have missed one while they ran. Ascending.
+    pub returned: Vec<JobId>,
+}
+
+impl Treatment {
+    pub fn has_deadline(&self) -> bool {
+        self.finish_within.is_some() || self.finish_by.is_some()
+    }
+
+    /// The rules whose limits bind the job.
+    pub fn binding_rules(&self) -> impl Iterator<Item = &Name> {
+        self.touches.iter().filter(|it| it.bearing != Bearing::Lapsed).map(|it| &it.rule)
+    }
+}
+
+impl JobSpec {
+    /// Its own nice value, less what rules give it.
+    pub(crate) fn niceness(&self) -> i64 {
+        i64::from(self.nice) - self.treatment.as_ref().map_or(0, |it| i64::from(it.priority))
+    }
+
+    pub fn touches(&self) -> &[Touch] {
+        self.treatment.as_ref().map_or(&[], |it| &it.touches)
+    }
+}
+
+impl Job {
+    /// The last start that meets a rule's deadline. Unlike its own, that one never withdraws it.
+    pub fn last_start_by_rule(&self) -> Option<Time> {
+        let treatment = self.spec.treatment.as_ref()?;
+        let after_submission = treatment.finish_within.map(|within| self.submitted + within);
+        let deadline = after_submission.into_iter().chain(treatment.finish_by).min()?;
+        match self.request.time_limit() {
+            Limit::Finite(limit) => Some(deadline - limit),
+            Limit::Unlimited => None,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! CEL, where a setting is not enough. An expression has no loops and few parts, so its cost is
+//! bounded by its form.
+
+mod probe;
+mod typing;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, IdedExpr};
+
+use super::profile::{Datum, Field, Kind, Profile};
+use super::value::spelling::*;
+
+pub const MOST_EXPRESSION_BYTES: usize = 1000;
+/// The parser recurses, and a thread's stack is small.
+const MOST_DEPTH: u16 = 12;
+const MOST_CAUSE_CHARS: usize = 200;
+/// The most points that one rule gives or takes.
+const MOST_POINTS: i64 = 10_000_000;
+
+/// It has none of CEL's macros, which are its loops.
+static LANGUAGE: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(Env::default().with_optional_support(false).with_stdlib()));
+
+#[derive(Clone, Debug)]
+pub(super) struct Expression {
+    source: String,
+    tree: IdedExpr,
+    fields: BTreeSet<Field>,
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl Eq for Expression {}
+
+impl Expression {
+    fn parse(source: &str, wanted: Kind) -> Result<Self, String> {
+        if source.len() > MOST_EXPRESSION_BYTES {
+            return Err(format!("an expression may have at most {MOST_EXPRESSION_BYTES} bytes"));
+        }
+        let parser = LANGUAGE.parser().max_recursion_depth(MOST_DEPTH);
+        let tree = parser.parse(source).map_err(|all| match all.errors.first() {
+            Some(it) => {
+                format!("the expression is wrong at its column {}: {}", it.pos.1, brief(&it.msg))
+            }
+            None => "the expression is wrong".to_owned(),
+        })?;
+        let mut fields = BTreeSet::new();
+        match typing::kind_of(&tree, &mut fields)? {
+            kind if kind == wanted => Ok(Self { source: source.to_owned(), tree, fields }),
+            kind => Err(format!(
+                "the expression gives {}, and must give {}",
+                kind.name(),
+                wanted.name()
+            )),
+        }
+    }
+
+    fn evaluate(&self, job: &Profile) -> Result<cel::Value, String> {
+        let value = |field: &Field| match job.get(*field) {
+            Datum::Bool(it) => cel::Value::Bool(*it),
+            Datum::Int(it) => cel::Value::Int(*it),
+            Datum::Text(it) => cel::Value::from(&**it),
+            Datum::Texts(all) => all.iter().map(|it| &**it).collect::<Vec<_>>().into(),
+        };
+        // No expression can see the map's order: it can only select from it.
+        let job: HashMap<_, _> = self.fields.iter().map(|it| (it.name(), value(it))).collect();
+        let mut context = Context::with_env(Arc::clone(&LANGUAGE));
+        context.add_variable_from_value("job", job);
+        context.resolve(&self.tree).map_err(|cause| brief(&cause.to_string()))
+    }
+}
+
+fn brief(cause: &str) -> String {
+    cause.chars().take(MOST_CAUSE_CHARS).collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Condition(Expression);
+
+impl Condition {
+    fn read(value: &Value) -> Result<Self, String> {
+        let source = value.as_str().ok_or("expected an expression in quotes")?;
+        Expression::parse(source, Kind::Bool).map(Self)
+    }
+
+    pub fn holds(&self, job: &Profile) -> Result<bool, String> {
+        Ok(matches!(self.0.evaluate(job)?, cel::Value::Bool(true)))
+    }
+}
+
+spelled!(Condition, { "title": "expression", "type": "string", "maxLength": MOST_EXPRESSION_BYTES });
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Points {
+    Fixed(i32),
+    Worked(Expression),
+}
+
+impl Points {
+    fn read(value: &Value) -> Result<Self, String> {
+        match value {
+            Value::Integer(points) => within_bounds(*points).map(Self::Fixed),
+            Value::String(source) => Expression::parse(source, Kind::Int).map(Self::Worked),
+            _ => Err("expected a whole number, or an expression in quotes".to_owned()),
+        }
+    }
+
+    pub fn of(&self, job: &Profile) -> Result<i32, String> {
+        match self {
+            Self::Fixed(points) => Ok(*points),
+            Self::Worked(expression) => match expression.evaluate(job)? {
+                cel::Value::Int(points) => within_bounds(points),
+                _ => Err("it gave no whole number".to_owned()),
+            },
+        }
+    }
+}
+
+spelled!(Points, { "title": "number or expression", "type": ["integer", "string"] });
+
+fn within_bounds(points: i64) -> Result<i32, String> {
+    match (-MOST_POINTS..=MOST_POINTS).contains(&points) {
+        true => Ok(points as i32),
+        false => Err(format!(
+            "{points} points are more than the {MOST_POINTS} that a rule may give or take"
+        )),
+    }
+}

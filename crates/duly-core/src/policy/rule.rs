@@ -1,0 +1,123 @@
+//! One named rule: which jobs it matches, and what it sets.
+//!
+//! The comments on keys are the schema's descriptions, and so the reference's.
+
+use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::defaults::{Ceilings, Defaults};
+use super::expression::{Condition, Points};
+use super::profile::Profile;
+use super::selector::Selector;
+use super::value::Length;
+use super::window::{Moment, Window};
+use crate::{Bearing, Name, Time, Touch, Treatment};
+
+/// The keys that say which jobs a rule is for. All others are its effects.
+pub(super) const MATCHING_KEYS: [&str; 5] = ["name", "description", "match", "when", "during"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PolicyRule {
+    /// It is shown on the card of each job that the rule touches. Up to 64 letters, digits, `-`,
+    /// `_` and `.`.
+    #[serde(deserialize_with = "shared_text")]
+    #[schemars(with = "String")]
+    pub name: Name,
+    /// What it is for, for people to read.
+    pub description: Option<String>,
+    /// The rule is for the jobs that meet all of these. With none, it is for every job.
+    #[serde(default, rename = "match")]
+    pub(super) selector: Selector,
+    /// They must also meet this condition.
+    pub(super) when: Option<Condition>,
+    /// The rule is in force only at these times.
+    pub(super) during: Option<Window>,
+
+    /// Points that count as `--nice` does, the other way. Those of several rules add up.
+    priority: Option<Points>,
+    /// A standing promise: the job is promised a start this soon after it is submitted.
+    start_within: Option<Length>,
+    /// A deadline, counted from its submission. It is guaranteed a start in time to meet that, if
+    /// the plan can hold one.
+    finish_within: Option<Length>,
+    /// The same for a fixed time, or for the end of a day.
+    finish_by: Option<Moment>,
+    /// What the job gets where it does not say, in the place of its partition's defaults.
+    pub(super) defaults: Option<Defaults>,
+    /// A job that asks for more than one of these is refused.
+    pub(super) ceilings: Option<Ceilings>,
+    /// The job is refused, with this message.
+    pub(super) refuse: Option<String>,
+    /// The job runs with no network but its own loopback.
+    #[serde(default)]
+    isolate_network: bool,
+    /// An objective: 9 in 10 of these jobs should start within this.
+    pub acceptable_wait: Option<Length>,
+
+    /// Where it begins in its file, in bytes.
+    #[serde(skip)]
+    pub offset: usize,
+    /// As its file has them.
+    #[serde(skip)]
+    pub effects: Name,
+}
+
+fn shared_text<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
+    String::deserialize(from).map(Name::from)
+}
+
+impl PolicyRule {
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
+        if !(1..=64).contains(&self.name.chars().count()) || !self.name.chars().all(is_plain) {
+            return Err("its name must have 1 to 64 letters, digits, '-', '_' and '.'");
+        }
+        if self.refuse.as_ref().is_some_and(|it| it.trim().is_empty() || it.len() > 2000) {
+            return Err("a refusal needs a message, of at most 2,000 bytes");
+        }
+        self.defaults.iter().try_for_each(Defaults::check)
+    }
+
+    /// The error is why its condition failed.
+    pub(super) fn matches(
+        &self,
+        zone: &TimeZone,
+        now: Time,
+        job: &Profile,
+    ) -> Result<bool, String> {
+        if !self.selector.matches(job)
+            || self.during.as_ref().is_some_and(|it| !it.is_open(zone, now))
+        {
+            return Ok(false);
+        }
+        self.when.as_ref().map_or(Ok(true), |condition| condition.holds(job))
+    }
+
+    /// Sets all that it says, or fails and sets nothing.
+    pub(super) fn treat(
+        &self,
+        zone: &TimeZone,
+        job: &Profile,
+        treatment: &mut Treatment,
+    ) -> Result<(), String> {
+        let points = self.priority.as_ref().map_or(Ok(0), |points| points.of(job))?;
+        let span = |length: Option<Length>| length.map(|it| it.0);
+        treatment.priority = treatment.priority.saturating_add(points);
+        treatment.start_within = span(self.start_within).or(treatment.start_within);
+        treatment.finish_within = span(self.finish_within).or(treatment.finish_within);
+        treatment.finish_by = self.finish_by.map(|it| it.end(zone)).or(treatment.finish_by);
+        self.restrict(treatment);
+        Ok(())
+    }
+
+    /// What holds even if an expression fails, so that making one fail wins a job nothing.
+    pub(super) fn restrict(&self, treatment: &mut Treatment) {
+        treatment.isolates_network |= self.isolate_network;
+    }
+
+    pub(super) fn touch(&self, bearing: Bearing) -> Touch {
+        Touch { rule: self.name.clone(), effects: self.effects.clone(), bearing }
+    }
+}

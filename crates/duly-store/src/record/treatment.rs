@@ -1,0 +1,146 @@
+//! How a policy's rules treat jobs, and where the review of them stands.
+
+use std::sync::Arc;
+
+use duly_core::{Bearing, JobId, Reviewed, RuleReview, Span, Time, Touch, Treated, Treatment};
+use prost::Message;
+
+use super::Sharing;
+use super::field::{records, text};
+use crate::error::Fallible;
+
+message!(TreatmentRecord {
+    1 => touches: Vec<TouchRecord> [message, repeated],
+    2 => priority: i32 [sint32],
+    3 => start_within_ms: Option<i64> [int64, optional],
+    4 => finish_within_ms: Option<i64> [int64, optional],
+    5 => finish_by_ms: Option<i64> [int64, optional],
+    6 => isolates_network: bool [bool],
+});
+
+message!(TouchRecord {
+    1 => rule: String [string],
+    2 => effects: String [string],
+    3 => has_lapsed: bool [bool],
+    4 => failure: Option<String> [string, optional],
+});
+
+message!(
+    /// Each different treatment is held once, encoded.
+    ReviewedRecord {
+        1 => treatments: Vec<Vec<u8>> [bytes = "vec", repeated],
+        2 => jobs: Vec<TreatedRecord> [message, repeated],
+        3 => due_ms: Option<i64> [int64, optional],
+        4 => cursor: Option<u64> [uint64, optional],
+    }
+);
+
+message!(TreatedRecord {
+    1 => job: u64 [uint64],
+    /// A position among the treatments.
+    2 => treatment: u32 [uint32],
+    3 => priority: u32 [uint32],
+});
+
+message!(RuleReviewRecord {
+    1 => due_ms: Option<i64> [int64, optional],
+    2 => cursor: Option<u64> [uint64, optional],
+    3 => returned: Vec<u64> [uint64, repeated],
+});
+
+pub(super) fn encode_treatment(treatment: &Treatment) -> Vec<u8> {
+    let record = TreatmentRecord {
+        touches: records(&treatment.touches),
+        priority: treatment.priority,
+        start_within_ms: treatment.start_within.map(|it| it.0),
+        finish_within_ms: treatment.finish_within.map(|it| it.0),
+        finish_by_ms: treatment.finish_by.map(|it| it.0),
+        isolates_network: treatment.isolates_network,
+    };
+    record.encode_to_vec()
+}
+
+impl TreatmentRecord {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Treatment> {
+        Ok(Treatment {
+            touches: self.touches.into_iter().map(|it| it.load(sharing)).collect(),
+            priority: self.priority,
+            start_within: self.start_within_ms.map(Span),
+            finish_within: self.finish_within_ms.map(Span),
+            finish_by: self.finish_by_ms.map(Time),
+            isolates_network: self.isolates_network,
+        })
+    }
+}
+
+impl From<&Touch> for TouchRecord {
+    fn from(Touch { rule, effects, bearing }: &Touch) -> Self {
+        Self {
+            rule: text(rule),
+            effects: text(effects),
+            has_lapsed: *bearing == Bearing::Lapsed,
+            failure: if let Bearing::Failed(cause) = bearing { Some(text(cause)) } else { None },
+        }
+    }
+}
+
+impl TouchRecord {
+    fn load(self, sharing: &mut Sharing) -> Touch {
+        let usual = if self.has_lapsed { Bearing::Lapsed } else { Bearing::Holds };
+        let bearing = sharing.optional(self.failure).map_or(usual, Bearing::Failed);
+        Touch { rule: sharing.name(&self.rule), effects: sharing.name(&self.effects), bearing }
+    }
+}
+
+impl From<&Reviewed> for ReviewedRecord {
+    fn from(reviewed: &Reviewed) -> Self {
+        let (mut treatments, mut positions) = (Vec::new(), std::collections::HashMap::new());
+        let mut jobs = Vec::new();
+        for Treated { job, treatment, priority } in &reviewed.jobs {
+            let treatment = *positions.entry(treatment).or_insert_with(|| {
+                treatments.push(encode_treatment(treatment));
+                treatments.len() as u32 - 1
+            });
+            jobs.push(TreatedRecord { job: job.0, treatment, priority: *priority });
+        }
+        let (due_ms, cursor) = (reviewed.due.map(|it| it.0), reviewed.cursor.map(|it| it.0));
+        Self { treatments, jobs, due_ms, cursor }
+    }
+}
+
+impl ReviewedRecord {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Box<Reviewed>> {
+        let treatments = self.treatments.into_iter().map(|encoded| sharing.treatment(encoded));
+        let treatments: Vec<Arc<Treatment>> = treatments.collect::<Fallible<_>>()?;
+        let treated = |it: TreatedRecord| {
+            let treatment = treatments.get(it.treatment as usize).cloned();
+            let treatment = super::field::required(treatment, "treatment")?;
+            Ok(Treated { job: JobId(it.job), treatment, priority: it.priority })
+        };
+        Ok(Box::new(Reviewed {
+            jobs: self.jobs.into_iter().map(treated).collect::<Fallible<_>>()?,
+            due: self.due_ms.map(Time),
+            cursor: self.cursor.map(JobId),
+        }))
+    }
+}
+
+impl From<&RuleReview> for RuleReviewRecord {
+    fn from(review: &RuleReview) -> Self {
+        Self {
+            due_ms: review.due.map(|it| it.0),
+            cursor: review.cursor.map(|it| it.0),
+            returned: review.returned.iter().map(|it| it.0).collect(),
+        }
+    }
+}
+
+impl RuleReviewRecord {
+    pub fn load(self) -> RuleReview {
+        RuleReview {
+            due: self.due_ms.map(Time),
+            cursor: self.cursor.map(JobId),
+            returned: self.returned.into_iter().map(JobId).collect(),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! `duly policy`.
+
+mod check;
+#[cfg(test)]
+mod reference;
+
+use std::process::ExitCode;
+
+use duly_core::Policy;
+use duly_lab::public_json;
+use duly_wire::Layout;
+
+use crate::error::Result;
+use crate::terminal::print;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Find the mistakes in a policy file, and the rules that can never match
+    Check(check::Arguments),
+    /// Print the JSON Schema of policy files, for an editor
+    Schema,
+}
+
+pub fn run(layout: Layout, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Check(arguments) => check::run(&layout, &arguments),
+        Command::Schema => print(&public_json(&Policy::schema())).map(|()| ExitCode::SUCCESS),
+    }
+}
