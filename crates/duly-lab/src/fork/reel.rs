@@ -126,12 +126,16 @@ impl<'a> Reel<'a> {
         self.find_finished_before()?;
         self.tape.note_running(self.chronicle.state(), &self.state, now);
         // What is known of an attempt that outlasts the tape still holds.
+        let unread = self.page.front().map(|entry| entry.at);
         for job in self.state.running_jobs() {
+            let stop_took = unread.zip(self.told.get(&job.id)).map(|(until, told)| until - *told);
             let launch_took = self.launches.get(&job.id).copied();
             let overstayed = self.overstays.get(&job.id).copied().unwrap_or_default();
             let number = job.run.as_ref().map_or(0, |run| run.attempt);
             if let Some(attempt) = self.tape.fates.attempt_mut(Task::of(job), number) {
                 (attempt.launch_took, attempt.overstayed) = (launch_took, overstayed);
+                // It was told to end, and had not by the first entry that is left unread.
+                attempt.stop_took = stop_took;
             }
         }
         self.tape.fates.last = self.state;

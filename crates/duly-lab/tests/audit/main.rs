@@ -1,5 +1,6 @@
 //! The audit, on days that are played in memory.
 
+mod late_news;
 mod planted;
 mod reports;
 mod review;
