@@ -66,6 +66,7 @@ fn no_expression_exhausts_the_stack() {
         assert!(with_condition(&nested(open, close)).is_err(), "{open} {close}");
     }
     assert!(with_condition(&" ".repeat(most + 1)).unwrap_err().message.contains("at most"));
+    assert!(with_condition("((((((job.name == '(('))))))").is_ok());
     let long = with_condition(&(vec!["job.cpus == 2"; 50].join(" || "))).unwrap();
     let mut world = World::under(alike(1, 4), long);
     let two = world.submit(job(2, 10));

@@ -13,8 +13,9 @@ use super::profile::{Datum, Field, Kind, Profile};
 use super::value::spelling::*;
 
 pub const MOST_EXPRESSION_BYTES: usize = 1000;
-/// The parser recurses, and a thread's stack is small.
-const MOST_DEPTH: u16 = 12;
+/// The parser takes much of a thread's stack for each bracket that is open.
+const MOST_BRACKETS: usize = 6;
+const MOST_DEPTH: u16 = 24;
 const MOST_CAUSE_CHARS: usize = 200;
 /// The most points that one rule gives or takes.
 const MOST_POINTS: i64 = 10_000_000;
@@ -43,13 +44,11 @@ impl Expression {
         if source.len() > MOST_EXPRESSION_BYTES {
             return Err(format!("an expression may have at most {MOST_EXPRESSION_BYTES} bytes"));
         }
+        if deepest_bracket(source) > MOST_BRACKETS {
+            return Err(format!("an expression may have brackets {MOST_BRACKETS} deep at most"));
+        }
         let parser = LANGUAGE.parser().max_recursion_depth(MOST_DEPTH);
-        let tree = parser.parse(source).map_err(|all| match all.errors.first() {
-            Some(it) => {
-                format!("the expression is wrong at its column {}: {}", it.pos.1, brief(&it.msg))
-            }
-            None => "the expression is wrong".to_owned(),
-        })?;
+        let tree = parser.parse(source).map_err(|all| syntax_words(all.errors.first()))?;
         let mut fields = BTreeSet::new();
         match typing::kind_of(&tree, &mut fields)? {
             kind if kind == wanted => Ok(Self { source: source.to_owned(), tree, fields }),
@@ -74,6 +73,33 @@ impl Expression {
         context.add_variable_from_value("job", job);
         context.resolve(&self.tree).map_err(|cause| brief(&cause.to_string()))
     }
+}
+
+fn deepest_bracket(source: &str) -> usize {
+    let (mut depth, mut deepest, mut quote, mut characters) = (0_usize, 0, None, source.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(_), '\\') => _ = characters.next(),
+            (Some(open), _) if open == character => quote = None,
+            (None, '"' | '\'') => quote = Some(character),
+            (None, '(' | '[' | '{') => depth += 1,
+            (None, ')' | ']' | '}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+fn syntax_words(error: Option<&cel::ParseError>) -> String {
+    let (column, cause) = error.map_or((1, ""), |it| (it.pos.1, &it.msg));
+    if cause.contains("Recursion limit") {
+        return format!("an expression may have {MOST_DEPTH} operators in a row at most");
+    }
+    // The rest lists every token of the grammar.
+    let cause = cause.split(" expecting {").next().unwrap_or_default();
+    let cause = brief(cause.trim_start_matches("Syntax error: ")).replace("'<EOF>'", "at its end");
+    format!("the expression is wrong at its column {column}: {cause}")
 }
 
 fn brief(cause: &str) -> String {

@@ -38,3 +38,15 @@ fn an_isolated_jobs_steps_share_its_loopback() {
     let job = site.queue("--isolate-network", script);
     assert_eq!(site.result(job), ("COMPLETED|0:0".into(), "inside\n".into()));
 }
+
+#[test]
+fn a_rule_of_the_policy_isolates_the_jobs_that_it_matches() {
+    let cluster = crate::harness::Cluster::new();
+    cluster.write("policy.toml", include_str!("../../../../../examples/policies/coursework.toml"));
+    cluster.configure("policy = 'policy.toml'").exits(0);
+    let network = |options| {
+        cluster.run(&format!("srun {options} readlink /proc/self/ns/net")).exits(0).out.clone()
+    };
+    assert_eq!(network("-A research"), network(""));
+    assert_ne!(network("-A course-ml"), network(""));
+}
