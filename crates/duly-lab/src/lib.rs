@@ -21,6 +21,7 @@ mod summary;
 mod swf;
 mod told;
 mod trail;
+pub mod trial;
 mod usage;
 mod verify;
 mod why;

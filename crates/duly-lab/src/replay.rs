@@ -139,7 +139,7 @@ pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
     Ok(Schedule { jobs, first_refusal, state, tellings: watcher.tellings })
 }
 
-fn submission(job: &TraceJob, user: &Name) -> Submission {
+pub(crate) fn submission(job: &TraceJob, user: &Name) -> Submission {
     let owner = User { uid: Uid(job.user), gid: job.group, name: Arc::clone(user) };
     // Ids count from the cluster's first, so the name keeps the trace's own number.
     let spec = JobSpec::new(owner, job.number.to_string().into());

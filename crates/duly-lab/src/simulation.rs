@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use duly_core::forecast::Forecaster;
 use duly_core::{
-    ApplyError, Caller, Cluster, Ending, Entry, Fact, JobId, JobView, Limit, NodeId, Outcome,
+    ApplyError, Caller, Cluster, Ending, Entry, Fact, Job, JobId, JobView, Limit, NodeId, Outcome,
     Policy, PreemptMode, Refusal, Source, Span, State, StopCause, Submission, Time, admit, decide,
 };
 use duly_store::StoreError;
@@ -37,10 +37,21 @@ pub trait Recorder {
     fn reached(&mut self, _state: &State) {}
 }
 
+/// What a job does if nothing stops it. The core never sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Course {
+    pub runs: Span,
+    pub fails: bool,
+}
+
+/// A submission, and one of its tasks or else all that have no course of their own.
+pub(crate) type Coursed = (JobId, Option<u32>);
+
 /// How a running job will end if nothing else happens to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum End {
     Completes,
+    Fails,
     TimesOut,
     /// It exits as soon as it is told to.
     Obeys,
@@ -54,6 +65,9 @@ pub struct Simulation<R> {
     next_pass: Option<Time>,
     /// How long each submission's jobs really take, from the first id on. The core never sees it.
     run_times: Vec<Span>,
+    first_job: JobId,
+    /// These beat `run_times`.
+    courses: BTreeMap<Coursed, Course>,
     /// What checkpointed jobs have done in their earlier attempts.
     progress: BTreeMap<JobId, Span>,
     ends: BinaryHeap<Reverse<(Time, JobId, End)>>,
@@ -67,9 +81,26 @@ impl<R: Recorder> Simulation<R> {
     /// Begins with every node ready.
     pub fn new(cluster: Cluster, policy: Policy, now: Time, recorder: R) -> Result<Self, SimError> {
         let (state, nodes) = (State::default(), cluster.nodes.len());
+        let first_job = cluster.settings.first_job_id;
         let mut facts = admit::configure(&state, cluster, policy)?;
         facts.extend((0..).take(nodes).map(|node| Fact::NodeReady(NodeId(node))));
+        let mut simulation =
+            Self { first_job, ..Self::resume(state, now, BTreeMap::new(), recorder) };
+        simulation.input(facts)?;
+        Ok(simulation)
+    }
+
+    /// Goes on from a state. Each of its jobs must have a course.
+    pub(crate) fn resume(
+        state: State,
+        now: Time,
+        courses: BTreeMap<Coursed, Course>,
+        recorder: R,
+    ) -> Self {
+        let running: Vec<_> = state.running_jobs().map(|job| job.id).collect();
         let mut simulation = Self {
+            first_job: state.next_job_id(),
+            courses,
             state,
             recorder,
             now,
@@ -81,8 +112,17 @@ impl<R: Recorder> Simulation<R> {
             finished: Vec::new(),
             forecaster: None,
         };
-        simulation.input(facts)?;
-        Ok(simulation)
+        running.into_iter().for_each(|job| simulation.schedule_end(job));
+        simulation
+    }
+
+    /// For a job that has not started.
+    pub(crate) fn set_course(&mut self, of: Coursed, course: Course) {
+        self.courses.insert(of, course);
+    }
+
+    pub(crate) fn recorder_mut(&mut self) -> &mut R {
+        &mut self.recorder
     }
 
     /// From now on, forecasts are made and recorded as on a live cluster. They take no time here.
@@ -231,6 +271,7 @@ impl<R: Recorder> Simulation<R> {
             let ended = |outcome| Fact::Ended { job, ending: Ending::bare(at, outcome) };
             let fact = match end {
                 End::Completes => ended(Outcome::Completed),
+                End::Fails => ended(Outcome::Failed),
                 End::TimesOut => ended(Outcome::TimedOut),
                 End::Obeys => {
                     admit::attempt_ended(&self.state, job, Ending::bare(at, Outcome::NodeFailed))
@@ -307,18 +348,26 @@ impl<R: Recorder> Simulation<R> {
             Limit::Finite(limit) => limit,
             Limit::Unlimited => WHOLE_LIMIT,
         };
-        let runs = self.run_times[self.position(job.origin())];
+        let Course { runs, fails } = self.course_of(job);
         let runs = if runs == WHOLE_LIMIT { limit } else { runs };
         if runs == WHOLE_LIMIT || run.suspension.is_some() {
             return None;
         }
         let left =
             self.progress.get(&id).map_or(runs, |done| Span(runs.0 - done.0).max(Span::ZERO));
-        let end = if limit < left { End::TimesOut } else { End::Completes };
+        let own = if fails { End::Fails } else { End::Completes };
+        let end = if limit < left { End::TimesOut } else { own };
         Some((self.now.max(run.started + run.suspended_for + left.min(limit)), end))
     }
 
+    fn course_of(&self, job: &Job) -> Course {
+        let (origin, index) = (job.origin(), job.tasks.as_ref().and_then(|it| it.indexes.min()));
+        let own = self.courses.get(&(origin, index)).or_else(|| self.courses.get(&(origin, None)));
+        let plain = || Course { runs: self.run_times[self.position(origin)], fails: false };
+        own.copied().unwrap_or_else(plain)
+    }
+
     fn position(&self, job: JobId) -> usize {
-        (job.0 - self.state.cluster().settings.first_job_id.0) as usize
+        (job.0 - self.first_job.0) as usize
     }
 }

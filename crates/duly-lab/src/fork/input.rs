@@ -5,7 +5,7 @@ use duly_core::{Action, ClosureKind, Fact, Hold, JobId, JobRef, Outcome, State, 
 use super::{Act, Task};
 
 /// Takes the state before the fact. `None` is for what follows from something else, or changes no decision.
-pub(super) fn act_of(state: &State, fact: &Fact) -> Option<Act> {
+pub(crate) fn act_of(state: &State, fact: &Fact) -> Option<Act> {
     let whom = |id: &JobId| {
         let job = state.job(*id)?;
         // A leader's bare id would name all of its components.

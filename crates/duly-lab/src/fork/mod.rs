@@ -21,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use duly_core::{Fact, Job, JobId, JobView, Outcome, PROBATION, Span, State, Time, decide};
 use ends::Ends;
 pub(crate) use fates::Task;
+pub(crate) use input::act_of;
 pub(crate) use passers::Passer;
 pub(crate) use reel::Reel;
 pub(crate) use starts::Starts;
