@@ -119,8 +119,8 @@ pub enum Fact {
         priorities: Vec<(JobId, u32)>,
         next: Option<JobId>,
     },
-    /// One step of a review of waiting jobs against the policy's rules. Those that it changes lose
-    /// their slots.
+    /// One step of a review of jobs against the policy's rules. Those that it changes lose their
+    /// slots, unless those are promised. For a running job it changes only what that counts towards.
     Reviewed(Box<Reviewed>),
     /// The job has waited long enough for its count of switches, and no longer asks for it.
     SwitchWaitEnded {

@@ -169,12 +169,12 @@ fn replace(
         spec.priority = None;
     }
     let groups = admitted_groups(state, caller, job, &request, groups);
-    let entrant = submit::Entrant { groups: &groups, array_size, may_lack_nodes: false };
-    let shape = submit::settle(state, now, &mut spec, request, entrant)?;
     let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);
-    let mut without = state.clone();
+    let (mut without, tasks) = (state.clone(), indexes.map_or(1, |it| it.len()));
     without.books.count_submitted(&state.site, job, -1);
-    terms::check_submitted(&without, &shape, indexes.map_or(1, |it| it.len()))?;
+    let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: false };
+    let shape = submit::settle(&without, now, &mut spec, request, entrant)?;
+    terms::check_submitted(&without, &shape, tasks)?;
     if let Some(dependency) = &mut dependency {
         let cancels = job.dependency.as_ref().is_some_and(|it| it.cancel_if_failed);
         dependency.cancel_if_failed |=

@@ -130,12 +130,11 @@ fn revive(
     let partitions = state.cluster().partitions.iter();
     let groups: Vec<_> = partitions.flat_map(|it| it.access.allowed_groups.clone()).collect();
     let array_size = record.array.as_ref().map_or(0, |array| array.count.into());
-    let entrant = submit::Entrant { groups: &groups, array_size, may_lack_nodes: false };
+    let tasks = indexes.map_or(1, |it| it.len());
+    let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: false };
     let shape = submit::check_room_for_one_more(state)
         .and_then(|()| submit::settle(state, now, &mut spec, (*record.request).clone(), entrant))
-        .and_then(|shape| {
-            terms::check_submitted(state, &shape, indexes.map_or(1, |it| it.len())).map(|()| shape)
-        })
+        .and_then(|shape| terms::check_submitted(state, &shape, tasks).map(|()| shape))
         .map_err(|refusal| match refusal.kind {
             RefusalKind::OverLimit => ProblemKind::OverLimit,
             _ => ProblemKind::NoLongerAdmitted,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::submit::{fill_in_defaults, settle_partitions};
 use super::terms::settle_account_and_qos;
 use crate::site::Site;
-use crate::{JobSpec, Refusal, Request, Time};
+use crate::{JobSpec, Refusal, Request, State, Time};
 
 /// Rules are matched against the job as the site's own defaults would leave it.
 pub(super) fn give_defaults(
@@ -37,4 +37,19 @@ pub(super) fn treat(
     let verdict = site.judge(now, spec, request, array_size);
     spec.treatment = verdict.treatment;
     verdict.refusal.map_or(Ok(()), Err)
+}
+
+/// Makes the job an ordinary one if its budget for urgent work does not cover it.
+pub(super) fn ration(
+    state: &State,
+    now: Time,
+    spec: &mut JobSpec,
+    request: &Arc<Request>,
+    tasks: u64,
+) {
+    if let Some(own) = spec.treatment.as_deref().filter(|it| it.fair.budget.is_some()) {
+        let mut own = own.clone();
+        state.ration(now, (spec, request, tasks), &mut own, &mut Default::default());
+        spec.treatment = Some(state.site.policy.book.share(own));
+    }
 }

@@ -45,9 +45,14 @@ pub fn submit(
     let own = Arc::make_mut(&mut spec);
     // Only admission says how the rules treat a job.
     own.treatment = None;
-    let mut shape =
-        settle(state, now, own, request, Entrant { groups: &groups, array_size, may_lack_nodes })
-            .map_err(|refusal| state.sight(caller).refusal(refusal))?;
+    let mut shape = settle(
+        state,
+        now,
+        own,
+        request,
+        Entrant { groups: &groups, array_size, tasks: array_size.max(1), may_lack_nodes },
+    )
+    .map_err(|refusal| state.sight(caller).refusal(refusal))?;
     if has_default_limit && spec.part.is_none() && overruns_deadline(&spec, &shape.request, now) {
         // Nobody asked for so long, so it gets what is left when it starts.
         let request = Request { least_limit: Some(Span::minutes(1)), ..(*shape.request).clone() };
@@ -86,6 +91,8 @@ pub(super) struct Entrant<'a> {
     pub groups: &'a [Name],
     /// 0 for a job that is no array.
     pub array_size: u64,
+    /// How many tasks this record stands for.
+    pub tasks: u64,
     /// It passes even if no nodes could run it.
     pub may_lack_nodes: bool,
 }
@@ -96,7 +103,7 @@ pub(super) fn settle(
     now: Time,
     spec: &mut JobSpec,
     mut request: Request,
-    Entrant { groups, array_size, may_lack_nodes }: Entrant,
+    Entrant { groups, array_size, tasks, may_lack_nodes }: Entrant,
 ) -> Result<Arc<Shape>, Refusal> {
     let site = &*state.site;
     tidy(&mut request);
@@ -112,6 +119,7 @@ pub(super) fn settle(
     check_names(&request, site)?;
     let request = Arc::new(request);
     rules::treat(site, now, spec, &request, array_size)?;
+    rules::ration(state, now, spec, &request, tasks);
     let shape = state.queue.shape(request, spec, site);
     use RefusalKind::{CpusPerNode, MemoryPerNode, NoSuchNodes};
     match check_obstacle(&shape, site) {
@@ -126,6 +134,7 @@ pub(super) fn settle(
 fn check_obstacle(shape: &Shape, site: &Site) -> Result<(), Refusal> {
     let (refusal, may_wait) = match (shape.obstacle, &shape.breach) {
         (None | Some(Reason::PartitionDown), _) => return Ok(()),
+        (Some(Reason::OverLimit), Some(breach)) if breach.waiting_helps => return Ok(()),
         (Some(Reason::OverLimit), Some(breach)) => {
             let partitions =
                 shape.request.partitions.iter().filter_map(|name| site.partition_id(name));

@@ -1,17 +1,19 @@
 //! Who holds what now, and what they have spent.
 
+mod by_rule;
 mod quota;
 mod timeline;
 
 use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
 
+use by_rule::Tabs;
 use imbl::OrdMap;
 pub(crate) use quota::{Asking, Pledges};
 pub(crate) use timeline::{Draw, Quotas};
 
 use crate::site::Site;
-use crate::{Amounts, Holder, Job, Limit, Meter, Resource, Run, Span, Time, WHOLE_WEIGHT};
+use crate::{Amounts, Charge, Holder, Job, Limit, Meter, Resource, Run, Span, Time, WHOLE_WEIGHT};
 
 /// Rates are in thousandths, so that a fraction of a billing unit is charged too.
 const RATE_UNIT: i128 = 1000;
@@ -19,6 +21,7 @@ const RATE_UNIT: i128 = 1000;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Books {
     pub meters: OrdMap<Holder, Meter>,
+    tabs: Tabs,
     /// These follow from the jobs.
     tallies: OrdMap<Holder, Tally>,
 }
@@ -45,8 +48,12 @@ fn clamp(value: i128) -> u64 {
 }
 
 impl Books {
-    pub fn with_meters(meters: Vec<(Holder, Meter)>) -> Self {
-        Self { meters: meters.into_iter().collect(), tallies: OrdMap::new() }
+    pub fn with_past(meters: Vec<(Holder, Meter)>, charges: Vec<Charge>) -> Self {
+        Self {
+            meters: meters.into_iter().collect(),
+            tabs: Tabs::with(charges),
+            tallies: OrdMap::new(),
+        }
     }
 
     fn change(&mut self, holder: Holder, change: impl FnOnce(&mut Tally)) {
@@ -60,6 +67,9 @@ impl Books {
 
     /// Counts a record's tasks in, or with a `sign` of -1 out.
     pub fn count_submitted(&mut self, site: &Site, job: &Job, sign: i128) {
+        if let Some(terms) = job.spec.fair_terms() {
+            self.count_submitted_by_rule(job, terms, sign);
+        }
         if site.keeps_books {
             let tasks = i128::from(job.tasks.as_ref().map_or(1, |tasks| tasks.indexes.len()));
             let partitions =
@@ -80,6 +90,9 @@ impl Books {
         sign: i128,
         now: Option<Time>,
     ) {
+        if job.spec.treatment.is_some() {
+            self.count_running_by_rule(site, job, run, sign);
+        }
         if !site.keeps_books {
             return;
         }
@@ -112,7 +125,8 @@ impl Books {
 
     /// Starts a meter for each holder that has running jobs and none yet.
     pub fn start_meters(&mut self, now: Time) {
-        for (holder, _) in self.tallies.iter().filter(|(_, tally)| tally.running > 0) {
+        let metered = self.tallies.iter().filter(|(holder, _)| holder.rule().is_none());
+        for (holder, _) in metered.filter(|(_, tally)| tally.running > 0) {
             self.meters
                 .entry(holder.clone())
                 .or_insert(Meter { as_of: now, spent: Amounts::new() });

@@ -9,6 +9,7 @@ mod resume;
 mod review;
 mod shorten;
 mod together;
+mod turns;
 mod walk;
 
 use pass::Pass;

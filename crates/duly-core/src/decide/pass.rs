@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Decision;
 use super::promise::Promises;
 use super::shorten::cut_limit;
+use super::turns::Rear;
 use crate::books::Pledges;
 use crate::plan::{Openings, Plan, Search};
 use crate::shape::Shape;
@@ -27,6 +28,7 @@ pub(super) struct Pass<'s> {
     pub extras: BinaryHeap<Reverse<Extra>>,
     pub pledges: Pledges,
     pub promises: Promises<'s>,
+    pub rear: Option<Box<Rear>>,
     /// The running jobs that a slot counts on preempting, each with when it will have left.
     pub claimed: BTreeMap<JobId, Time>,
     /// Slots that are laid in ahead of their jobs' turns.
@@ -85,7 +87,7 @@ impl<'s> Pass<'s> {
         let suspended = |id: &JobId| {
             let job = state.job(*id)?;
             let class =
-                state.site.class(job.run.as_ref()?.allocation.partition, job.spec.qos.as_ref());
+                state.site.class(job.run.as_ref()?.allocation.partition, job.spec.footing());
             Some(Reverse(Extra { turn: Rank::of_suspended(job, class), leads_twins: false }))
         };
         let extras = match state.resumable.is_empty() {
@@ -101,6 +103,7 @@ impl<'s> Pass<'s> {
             extras,
             pledges: Pledges::default(),
             promises: Promises::default(),
+            rear: None,
             claimed: BTreeMap::new(),
             earmarked: BTreeSet::new(),
             upper_slots: BTreeMap::new(),
@@ -118,7 +121,9 @@ impl<'s> Pass<'s> {
     pub fn finish(mut self) -> Decision {
         self.record_promises();
         self.state.spread_stops(&mut self.facts);
-        if !self.earmarked.is_empty() {
+        if !self.earmarked.is_empty()
+            || self.rear.as_ref().is_some_and(|it| it.needs_another_pass(&self.facts))
+        {
             self.wake_at(self.plan.now);
         }
         let lapsed = self.lapsing.iter().filter(|(_, lapses)| *lapses);

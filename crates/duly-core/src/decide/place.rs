@@ -143,11 +143,15 @@ impl<'s> Pass<'s> {
     }
 
     pub fn unpledge(&mut self, shape: &Shape, slot: &Slot) {
+        self.count_turn(shape, slot, false);
         self.pledges.remove_slot(self.plan.site, shape, slot);
         self.promises.quotas.take_for(self.plan.site, shape, slot, -1);
     }
 
     pub fn pledge(&mut self, shape: &Shape, slot: &Slot) {
+        if shape.turns().is_some() {
+            self.count_turn(shape, slot, true);
+        }
         self.pledges.add_slot(self.plan.site, shape, slot);
         self.promises.quotas.take_for(self.plan.site, shape, slot, 1);
     }

@@ -96,10 +96,9 @@ impl<'s> Pass<'s> {
 
     pub fn as_victim(&self, job: &'s Job, wish: Wish) -> Option<Victim<'s>> {
         let (site, now, run) = (self.plan.site, self.plan.now, job.run.as_deref()?);
-        let own = (wish.scope.partition, wish.shape.qos());
+        let own = (wish.scope.partition, wish.shape.footing());
         let terms_of = |job: &Job, run: &Run| {
-            let has_right =
-                site.may_preempt(own, (run.allocation.partition, job.spec.qos.as_ref()));
+            let has_right = site.may_preempt(own, (run.allocation.partition, &job.spec));
             has_right.then(|| site.preemptible(&job.spec, run.allocation.partition))?
         };
         let mut terms = terms_of(job, run)?;
@@ -165,11 +164,11 @@ impl<'s> Pass<'s> {
         state.guests.iter().filter_map(unprotected).min().inspect(|time| self.wake_at(*time));
     }
 
-    /// Under preemption by QOS, a job can outrank another and have no right to its victims. So a
-    /// slot that victims are leaving for is laid in first, or they might have gone in vain.
+    /// Under preemption by QOS or rule, a job can outrank another and have no right to its victims. So
+    /// a slot that victims are leaving for is laid in first, or they might have gone in vain.
     pub fn earmark_won_slots(&mut self) {
         let (state, site) = (self.state, self.plan.site);
-        if site.cluster.settings.preemption.by != Some(PreemptBy::Qos) {
+        if site.cluster.settings.preemption.by != Some(PreemptBy::Qos) && !site.has_urgency {
             return;
         }
         for (rank, HeldSlot { shape, slot }) in &state.slots {
@@ -178,7 +177,7 @@ impl<'s> Pass<'s> {
             if is_imminent
                 && !state.is_promised(rank.job)
                 && !state.is_part(rank.job)
-                && site.has_prey(slot.allocation.partition, shape.qos())
+                && site.has_prey(slot.allocation.partition, shape.footing())
                 && self.plan.can_keep(slot, shape.window)
             {
                 self.plan.reserve(slot, shape.window);

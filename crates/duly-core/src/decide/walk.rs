@@ -6,7 +6,7 @@ use super::pass::{Extra, Pass};
 use super::place::Place;
 use crate::shape::Shape;
 use crate::state::Rank;
-use crate::{Job, PartitionId, Span};
+use crate::{Job, JobId, PartitionId, Span};
 
 /// Of an array's later tasks that need no victim. A policy may put no bound on slots.
 const MOST_TASKS_PLANNED: u32 = 100;
@@ -18,6 +18,8 @@ enum Visited {
     HoldsSlot,
     /// It is a component, whose job may have its turn later. Its twins may fit.
     Component,
+    /// Others have their turn first, and so before its twins too.
+    GivesWay,
     /// Nor will its twins fit.
     PassedOver,
 }
@@ -37,7 +39,12 @@ impl Pass<'_> {
                 }
                 (_, Some(Extra { turn, leads_twins })) => {
                     self.extras.pop();
-                    let Some(record) = state.jobs.get(&turn.job) else { continue };
+                    let Some(record) = state.jobs.get(&turn.job) else {
+                        if turn.job == JobId::MAX {
+                            self.call_from_rear();
+                        }
+                        continue;
+                    };
                     let Some(waiting) = &record.waiting else {
                         self.resume(&record.job);
                         continue;
@@ -49,8 +56,9 @@ impl Pass<'_> {
             if room < u64::MAX && self.is_shut_out(shape) {
                 continue;
             }
-            let visited = match self.promises.position(rank) {
+            let mut visited = match self.promises.position(rank) {
                 Some(index) if !self.visit_promised(index) => Visited::Done,
+                _ if self.must_give_way(turn, shape) => Visited::GivesWay,
                 _ if shape.key.is_of_components => match self.visit_component(turn, shape) {
                     true => Visited::Component,
                     false => Visited::PassedOver,
@@ -58,6 +66,12 @@ impl Pass<'_> {
                 _ if turn != rank => self.visit_in_lower_tier(turn, rank, shape),
                 _ => self.visit(turn, rank, shape),
             };
+            if visited == Visited::GivesWay {
+                if self.send_to_rear(Extra { turn, leads_twins }, shape) {
+                    continue;
+                }
+                visited = Visited::PassedOver;
+            }
             if visited != Visited::Done && shape.scopes.len() > 1 {
                 self.try_lower_tier(turn, shape, leads_twins && visited == Visited::PassedOver);
             }
@@ -90,7 +104,7 @@ impl Pass<'_> {
     /// A job behind `turn` that needs more CPUs than this would change nothing by being visited.
     fn room_after(&mut self, turn: Rank) -> u64 {
         let (site, mut room) = (self.plan.site, 0);
-        if site.cluster.settings.preemption.by.is_some()
+        if self.state.may_have_victims()
             || !self.promises.is_empty()
             || !self.state.resumable.is_empty()
             || !site.calendar.reservations.is_empty()
@@ -182,6 +196,9 @@ impl Pass<'_> {
             if !self.start(job, turn, rank, shape, slot.allocation, self.plan.now + shape.window) {
                 return Visited::Done;
             }
+            if self.must_give_way(turn, shape) {
+                return Visited::GivesWay;
+            }
         }
     }
 
@@ -190,6 +207,9 @@ impl Pass<'_> {
     fn make_way_for_other_tasks(&mut self, job: &Job, turn: Rank, shape: &Shape) {
         let mut without_victims = 0;
         for _ in 1..self.startable(job) {
+            if self.is_capped(turn.class(), shape) {
+                return;
+            }
             let Place::At { slot, victims, is_counted } = self.place(turn, shape) else {
                 return;
             };

@@ -51,6 +51,16 @@ pub enum Holder {
         qos: Name,
         account: Name,
     },
+    /// The jobs that a policy's rule counts.
+    Rule(Name),
+    RuleUser {
+        rule: Name,
+        user: Name,
+    },
+    RuleAccount {
+        rule: Name,
+        account: Name,
+    },
 }
 
 /// A limit that a job would pass. Its `Display` says so in plain words.

@@ -5,6 +5,7 @@ mod array;
 mod cluster;
 mod dependency;
 mod ending;
+mod fairness;
 mod forecast;
 mod job;
 mod labels;
@@ -33,6 +34,7 @@ pub use cluster::{
 };
 pub use dependency::{Condition, Dependency, Join, Target, Term, Verdict};
 pub use ending::{Ending, Exit, Outcome, Usage};
+pub use fairness::{Boost, Charge, Counting, FairTerms, Gauge, Quota, Tab, UrgentBudget, Yielding};
 pub use forecast::{Forecast, ForecastCause};
 pub use job::{BlobId, Hold, Job, JobId, JobSpec, Program, Run, SubmissionKey, Uid, User};
 pub use labels::Labels;

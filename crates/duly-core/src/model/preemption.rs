@@ -6,7 +6,7 @@ use crate::Signal;
 /// How jobs make way for others.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Preemption {
-    /// Without it, nothing is preempted.
+    /// Without it, only a policy's rules have jobs preempted.
     pub by: Option<PreemptBy>,
     /// For victims whose partition or QOS names none.
     pub mode: PreemptMode,
@@ -33,7 +33,7 @@ pub enum PreemptBy {
     Qos,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PreemptMode {
     #[default]
     Off,

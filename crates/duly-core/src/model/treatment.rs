@@ -1,6 +1,6 @@
 //! What a policy's rules say of one job.
 
-use super::{Job, JobId, JobSpec, Limit, Name, Span, Time};
+use super::{Boost, FairTerms, Job, JobId, JobSpec, Limit, Name, Span, Time};
 
 /// It is worked out when a job is admitted or reviewed, and travels in that fact. So neither a pass
 /// nor a recovery evaluates a rule.
@@ -10,6 +10,7 @@ pub struct Treatment {
     pub touches: Vec<Touch>,
     /// Counts as a nice value does, the other way.
     pub priority: i32,
+    pub fair: FairTerms,
     pub start_within: Option<Span>,
     /// From its submission.
     pub finish_within: Option<Span>,
@@ -60,7 +61,14 @@ impl Treatment {
 impl JobSpec {
     /// Its own nice value, less what rules give it.
     pub(crate) fn niceness(&self) -> i64 {
-        i64::from(self.nice) - self.treatment.as_ref().map_or(0, |it| i64::from(it.priority))
+        i64::from(self.nice) - self.points_by_rule()
+    }
+
+    /// With its boost, if its deadline is near.
+    pub fn points_by_rule(&self) -> i64 {
+        let points =
+            |it: &Treatment| i64::from(it.priority) + it.fair.boost.map_or(0, Boost::points);
+        self.treatment.as_deref().map_or(0, points)
     }
 
     pub fn touches(&self) -> &[Touch] {

@@ -6,25 +6,27 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::tz::TimeZone;
 
-use super::{Objectives, PolicyRule, Profile};
+use super::profile::Field;
+use super::{Objectives, PolicyRule, Profile, Waiver};
 use crate::{Bearing, JobSpec, Refusal, RefusalKind, Request, Time, Touch, Treatment};
 
 /// Of the rules that once touched a job, it remembers so many.
 const MOST_LAPSED: usize = 16;
 const MOST_SHARED: usize = 4096;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rulebook {
     pub rules: Vec<PolicyRule>,
     pub objectives: Objectives,
     pub(super) zone: TimeZone,
+    pub(super) waiver: Waiver,
     pub(super) shared: Shared,
 }
 
 impl Default for Rulebook {
     fn default() -> Self {
-        let (rules, objectives, shared) = Default::default();
-        Self { rules, objectives, zone: TimeZone::UTC, shared }
+        let (rules, objectives, waiver, shared) = Default::default();
+        Self { rules, objectives, zone: TimeZone::UTC, waiver, shared }
     }
 }
 
@@ -58,12 +60,17 @@ impl Rulebook {
             }
             treatment.touches.push(rule.touch(bearing));
         }
+        job.names(Field::User).iter().for_each(|it| self.waiver.apply(it, &mut treatment.fair));
         let is_over = |old: &&Touch| treatment.touches.iter().all(|new| new.rule != old.rule);
         let lapsed = |old: &Touch| Touch { bearing: Bearing::Lapsed, ..old.clone() };
         let lapsed: Vec<_> = earlier.iter().filter(is_over).take(MOST_LAPSED).map(lapsed).collect();
         treatment.touches.extend(lapsed);
         let treatment = (!treatment.touches.is_empty()).then(|| self.shared.share(treatment));
         Judgement { treatment, refusal }
+    }
+
+    pub(crate) fn share(&self, treatment: Treatment) -> Arc<Treatment> {
+        self.shared.share(treatment)
     }
 
     pub(crate) fn gives_defaults(&self) -> bool {
@@ -118,6 +125,12 @@ impl Shared {
         let treatment = Arc::new(treatment);
         known.insert(Arc::clone(&treatment));
         treatment
+    }
+}
+
+impl Clone for Shared {
+    fn clone(&self) -> Self {
+        Self::default()
     }
 }
 

@@ -11,6 +11,7 @@ impl Policy {
             let never = never_matches(&self.book, rule, now);
             let mut warnings = Vec::from_iter(never.map(|it| format!("can never match: {it}")));
             warnings.extend(rule.effects.is_empty().then(|| "sets nothing".to_owned()));
+            warnings.extend(rule.vain_terms(self, site.map(|(cluster, _)| cluster)));
             warnings
                 .extend(site.into_iter().flat_map(|(cluster, all)| misfits(rule, cluster, all)));
             let placed = |words| PolicyError {

@@ -3,6 +3,7 @@
 mod book;
 mod defaults;
 mod expression;
+mod fairness;
 mod file;
 mod lint;
 mod objectives;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 pub(crate) use book::Judgement;
 pub use book::Rulebook;
 pub use expression::MOST_EXPRESSION_BYTES;
+pub use fairness::Waiver;
 pub use file::PolicyError;
 pub use objectives::Objectives;
 pub(crate) use profile::Profile;

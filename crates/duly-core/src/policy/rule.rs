@@ -8,6 +8,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::defaults::{Ceilings, Defaults};
 use super::expression::{Condition, Points};
+use super::fairness::{
+    BoostKeys, BudgetKeys, EqualAccessKeys, FloodCapKeys, PreemptibleKeys, QuotaKeys,
+};
 use super::profile::Profile;
 use super::selector::Selector;
 use super::value::Length;
@@ -44,6 +47,21 @@ pub struct PolicyRule {
     finish_within: Option<Length>,
     /// The same for a fixed time, or for the end of a day.
     finish_by: Option<Moment>,
+    /// Points that grow as the job's deadline comes near, whether that is its own or a rule's.
+    pub(super) deadline_boost: Option<BoostKeys>,
+    /// The job ranks ahead of all others in its tier, and may preempt those that a rule makes
+    /// preemptible.
+    pub(super) urgent: Option<bool>,
+    /// A job that this does not cover is not urgent, and queues as any other.
+    pub(super) urgent_budget: Option<BudgetKeys>,
+    /// The job makes way for urgent ones, on these terms.
+    pub(super) preemptible: Option<PreemptibleKeys>,
+    /// The most that these jobs may hold at once. The quotas of several rules all hold.
+    pub(super) quota: Option<QuotaKeys>,
+    /// The most that one owner's jobs may take while another's wait.
+    pub(super) flood_cap: Option<FloodCapKeys>,
+    /// Of these jobs, those go first whose owner has used the least lately.
+    pub(super) equal_access: Option<EqualAccessKeys>,
     /// What the job gets where it does not say, in the place of its partition's defaults.
     pub(super) defaults: Option<Defaults>,
     /// A job that asks for more than one of these is refused.
@@ -77,6 +95,7 @@ impl PolicyRule {
         if self.refuse.as_ref().is_some_and(|it| it.trim().is_empty() || it.len() > 2000) {
             return Err("a refusal needs a message, of at most 2,000 bytes");
         }
+        self.check_fair_terms()?;
         self.defaults.iter().try_for_each(Defaults::check)
     }
 
@@ -105,6 +124,7 @@ impl PolicyRule {
         let points = self.priority.as_ref().map_or(Ok(0), |points| points.of(job))?;
         let span = |length: Option<Length>| length.map(|it| it.0);
         treatment.priority = treatment.priority.saturating_add(points);
+        self.favour_fairly(&mut treatment.fair);
         treatment.start_within = span(self.start_within).or(treatment.start_within);
         treatment.finish_within = span(self.finish_within).or(treatment.finish_within);
         treatment.finish_by = self.finish_by.map(|it| it.end(zone)).or(treatment.finish_by);
@@ -114,6 +134,7 @@ impl PolicyRule {
 
     /// What holds even if an expression fails, so that making one fail wins a job nothing.
     pub(super) fn restrict(&self, treatment: &mut Treatment) {
+        self.restrict_fairly(&mut treatment.fair);
         treatment.isolates_network |= self.isolate_network;
     }
 

@@ -16,7 +16,7 @@ pub(crate) use spread::{Cost, Offer, Offers, Spread};
 
 use crate::books::Asking;
 use crate::plan::{Reach, capacity};
-use crate::site::{Class, Site};
+use crate::site::{Class, Footing, Site, Turns};
 use crate::{
     Allocation, Amounts, Breach, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, PoolShare,
     Reason, Request, Size, Span, Time,
@@ -46,7 +46,7 @@ pub(crate) struct Shape {
     pub breach: Option<Box<Breach>>,
     /// The highest of its scopes'.
     pub class: Class,
-    /// What its smallest size comes to, where the site keeps books.
+    /// What its smallest size comes to, where any books are kept of it.
     pub amounts: Amounts,
     /// Those that it asks for and that the cluster has enough of, ascending.
     pub licences: Vec<PoolShare>,
@@ -113,6 +113,17 @@ impl Shape {
 
     pub fn qos(&self) -> Option<&Name> {
         self.key.grant.as_ref()?.qos.as_ref()
+    }
+
+    pub fn footing(&self) -> Footing<'_> {
+        Footing {
+            qos: self.qos(),
+            is_urgent: self.key.grant.as_ref().is_some_and(|it| it.is_urgent),
+        }
+    }
+
+    pub fn turns(&self) -> Option<&Turns> {
+        self.key.grant.as_ref()?.turns.as_deref()
     }
 
     pub fn has_limits(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Portion, Shape};
 use crate::site::{Class, Site};
-use crate::{PartitionId, PartitionState, Reason};
+use crate::{Breach, PartitionId, PartitionState, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scope {
@@ -20,7 +20,7 @@ impl Shape {
         let request = Arc::clone(&self.request);
         let mut obstacle = None;
         for partition in request.partitions.iter().filter_map(|name| site.partition_id(name)) {
-            self.class = self.class.max(site.class(partition, self.qos()));
+            self.class = self.class.max(site.class(partition, self.footing()));
             match self.scope(site, partition) {
                 Ok(scope) => self.scopes.push(scope),
                 // Any other reason says more than that the nodes are wrong.
@@ -41,7 +41,7 @@ impl Shape {
         let allocation = self.place_on_idle(site, id, |_| true).ok_or(Reason::TooWide)?;
         if self.scopes.is_empty() {
             self.size = site.size_of(&allocation);
-            if site.keeps_books {
+            if site.keeps_books || self.key.grant.is_some() {
                 self.amounts = site.amounts_of(&allocation);
             }
         }
@@ -57,13 +57,15 @@ impl Shape {
         if let Some(breach) =
             self.asking(site, id, &self.amounts).and_then(|asking| asking.breach_alone())
         {
-            self.breach.get_or_insert(Box::new(breach));
+            let waiting_helps = site.policy.book.limits_at_times(&breach.holder);
+            self.breach.get_or_insert(Box::new(Breach { waiting_helps, ..breach }));
             return Err(Reason::OverLimit);
         }
         if matches!(partition.state, PartitionState::Down | PartitionState::Inactive) {
             return Err(Reason::PartitionDown);
         }
-        let (class, may_preempt) = (site.class(id, self.qos()), site.has_prey(id, self.qos()));
+        let (class, may_preempt) =
+            (site.class(id, self.footing()), site.has_prey(id, self.footing()));
         Ok(Scope { partition: id, class, may_preempt, useful: self.useful(site, id) })
     }
 

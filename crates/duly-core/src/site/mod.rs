@@ -14,9 +14,9 @@ use std::sync::Arc;
 pub(crate) use calendar::Calendar;
 pub(crate) use check::repeated;
 pub use check::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
-pub(crate) use preemption::Class;
 use preemption::Pecking;
-pub(crate) use rules::{Grant, Rule};
+pub(crate) use preemption::{Class, Footing};
+pub(crate) use rules::{Cap, Grant, Rule, Turns};
 
 use crate::shape::Recent;
 use crate::{
@@ -32,6 +32,9 @@ pub(crate) struct Site {
     pub calendar: Calendar,
     /// Whether anything depends on who uses what. If nothing does, it is not counted.
     pub keeps_books: bool,
+    /// Whether a rule of the policy makes jobs urgent.
+    pub has_urgency: bool,
+    slots_persist: bool,
     /// For each node, the switch that it is plugged into. Empty if there are none.
     pub switch_of: Vec<Option<u32>>,
     pub totals: Amounts,
@@ -97,7 +100,11 @@ impl Site {
                 || accounting.requires_granted_qos,
             totals: sizes::totals(&cluster, cluster.nodes.iter()),
             partition_totals: cluster.partitions.iter().map(totals_of).collect(),
-            pecking: Pecking::new(&cluster, &registry),
+            pecking: Pecking::new(&cluster, &registry, &policy),
+            has_urgency: policy.book.has_urgency(),
+            slots_persist: policy.persist
+                && cluster.settings.preemption.by.is_none()
+                && !policy.book.displaces_slots(),
             recent: Recent::default(),
             cluster,
             policy,
@@ -109,9 +116,10 @@ impl Site {
         })
     }
 
-    /// Slots never last where jobs are preempted, since a newcomer may need to displace them.
+    /// Slots never last where jobs are preempted or take turns, since a newcomer may need to
+    /// displace them.
     pub fn slots_persist(&self) -> bool {
-        self.policy.persist && self.cluster.settings.preemption.by.is_none()
+        self.slots_persist
     }
 
     pub fn node(&self, id: NodeId) -> &Node {

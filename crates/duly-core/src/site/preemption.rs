@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Site;
 use crate::{
-    Cluster, JobSpec, Name, Partition, PartitionId, PreemptBy, PreemptMode, Preemptible, Qos,
-    Registry, Span,
+    Cluster, JobSpec, Name, Partition, PartitionId, Policy, PreemptBy, PreemptMode, Preemptible,
+    Qos, Registry, Span,
 };
 
 /// Ranks ahead of any priority. A job is always in a higher class than its victims, or a requeued
@@ -13,8 +13,30 @@ use crate::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Class {
     pub tier: u16,
-    /// The length of the longest chain of QOS that its own may preempt.
-    pub depth: u16,
+    /// The length of the longest chain of QOS that its own may preempt. An urgent job's has
+    /// `URGENT` too.
+    depth: u16,
+}
+
+const URGENT: u16 = 1 << 15;
+
+impl Class {
+    pub fn is_urgent(self) -> bool {
+        self.depth >= URGENT
+    }
+}
+
+/// What bears on a job's class and its rights, beside its partition.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Footing<'a> {
+    pub qos: Option<&'a Name>,
+    pub is_urgent: bool,
+}
+
+impl JobSpec {
+    pub(crate) fn footing(&self) -> Footing<'_> {
+        Footing { qos: self.qos.as_ref(), is_urgent: self.is_urgent() }
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -28,8 +50,15 @@ pub(super) struct Pecking {
 }
 
 impl Pecking {
-    pub fn new(cluster: &Cluster, registry: &Registry) -> Self {
-        let Some(by) = cluster.settings.preemption.by else { return Self::default() };
+    pub fn new(cluster: &Cluster, registry: &Registry, policy: &Policy) -> Self {
+        let graces = (cluster.partitions.iter().map(|it| it.grace))
+            .chain(registry.qos.values().filter_map(|it| it.grace))
+            .chain(policy.book.longest_grace());
+        let longest_grace = graces.max().unwrap_or_default();
+        let Some(by) = cluster.settings.preemption.by else {
+            let longest_grace = if policy.book.has_urgency() { longest_grace } else { Span::ZERO };
+            return Self { longest_grace, ..Self::default() };
+        };
         let mut top_tier = vec![0; cluster.nodes.len()];
         for partition in &cluster.partitions {
             for node in &partition.nodes {
@@ -38,16 +67,11 @@ impl Pecking {
         }
         let is_outranked =
             |it: &Partition| it.nodes.iter().any(|node| top_tier[node.index()] > it.tier);
-        let graces = cluster
-            .partitions
-            .iter()
-            .map(|it| it.grace)
-            .chain(registry.qos.values().filter_map(|it| it.grace));
         Self {
             depths: if by == PreemptBy::Qos { depths(registry) } else { BTreeMap::new() },
             preyed_on: registry.qos.values().flat_map(|qos| qos.preempts.iter().cloned()).collect(),
             is_outranked: cluster.partitions.iter().map(is_outranked).collect(),
-            longest_grace: graces.max().unwrap_or_default(),
+            longest_grace,
         }
     }
 }
@@ -72,16 +96,18 @@ impl Site {
         self.registry.qos.get(name?)
     }
 
-    pub fn class(&self, partition: PartitionId, qos: Option<&Name>) -> Class {
+    pub fn class(&self, partition: PartitionId, Footing { qos, is_urgent }: Footing) -> Class {
         let depth = qos.and_then(|qos| self.pecking.depths.get(qos)).copied().unwrap_or(0);
+        let depth = depth.min(URGENT - 1) | if is_urgent { URGENT } else { 0 };
         Class { tier: self.partition(partition).tier, depth }
     }
 
-    /// Whether a job of this partition and QOS could have any victim at all.
-    pub fn has_prey(&self, partition: PartitionId, qos: Option<&Name>) -> bool {
+    /// Whether such a job could have any victim at all.
+    pub fn has_prey(&self, partition: PartitionId, footing: Footing) -> bool {
         match self.cluster.settings.preemption.by {
+            _ if footing.is_urgent => true,
             None => false,
-            Some(PreemptBy::Qos) => self.class(partition, qos).depth > 0,
+            Some(PreemptBy::Qos) => self.class(partition, footing).depth > 0,
             Some(PreemptBy::Tier) => {
                 let mut others = self.cluster.partitions.iter().zip(&self.pecking.is_outranked);
                 others.any(|(other, is_outranked)| {
@@ -91,39 +117,47 @@ impl Site {
         }
     }
 
-    /// Each job is given by its partition and its QOS.
+    /// Each job is given with its partition.
     pub fn may_preempt(
         &self,
-        job: (PartitionId, Option<&Name>),
-        victim: (PartitionId, Option<&Name>),
+        job: (PartitionId, Footing),
+        victim: (PartitionId, &JobSpec),
     ) -> bool {
         let (tier, victims_tier) = (self.partition(job.0).tier, self.partition(victim.0).tier);
+        if job.1.is_urgent && victim.1.yielding().is_some() && tier >= victims_tier {
+            return true;
+        }
         match self.cluster.settings.preemption.by {
             None => false,
             Some(PreemptBy::Tier) => tier > victims_tier,
             Some(PreemptBy::Qos) => {
-                let lists = self
-                    .qos(job.1)
-                    .zip(victim.1)
-                    .is_some_and(|(qos, name)| qos.preempts.contains(name));
-                lists && tier >= victims_tier
+                let names = self.qos(job.1.qos).zip(victim.1.qos.as_ref());
+                names.is_some_and(|(qos, name)| qos.preempts.contains(name))
+                    && (tier, job.1.is_urgent) >= (victims_tier, victim.1.is_urgent())
             }
         }
     }
 
-    pub fn preemptible(&self, spec: &JobSpec, id: PartitionId) -> Option<Preemptible> {
-        let (settings, partition) = (&self.cluster.settings.preemption, self.partition(id));
-        let by = settings.by?;
-        let qos = self.qos(spec.qos.as_ref());
-        let (is_prey, own_mode) = match by {
-            PreemptBy::Tier => (self.pecking.is_outranked[id.index()], partition.preempt_mode),
+    /// The mode that the configuration gives a job, if it lets any other preempt it.
+    fn configured_mode(&self, spec: &JobSpec, id: PartitionId) -> Option<PreemptMode> {
+        let settings = &self.cluster.settings.preemption;
+        let (is_prey, own_mode) = match settings.by? {
+            PreemptBy::Tier => (self.pecking.is_outranked[id.index()], None),
             PreemptBy::Qos => (
                 spec.qos.as_ref().is_some_and(|name| self.pecking.preyed_on.contains(name)),
-                qos.and_then(|qos| qos.preempt_mode).or(partition.preempt_mode),
+                self.qos(spec.qos.as_ref()).and_then(|qos| qos.preempt_mode),
             ),
         };
-        let mode = match own_mode.unwrap_or(settings.mode) {
-            _ if !is_prey => return None,
+        is_prey.then(|| own_mode.or(self.partition(id).preempt_mode).unwrap_or(settings.mode))
+    }
+
+    /// What a rule says takes the place of what the configuration does.
+    pub fn preemptible(&self, spec: &JobSpec, id: PartitionId) -> Option<Preemptible> {
+        let by_rule = spec.yielding();
+        let mode = by_rule.map(|it| it.mode).or_else(|| self.configured_mode(spec, id))?;
+        let (settings, partition) = (&self.cluster.settings.preemption, self.partition(id));
+        let qos = self.qos(spec.qos.as_ref());
+        let mode = match mode {
             PreemptMode::Off => return None,
             // A heterogeneous job's components could not be sure to go on together.
             PreemptMode::Suspend if spec.part.is_some() && spec.is_requeueable() => {
@@ -139,16 +173,18 @@ impl Site {
             }
             mode => mode,
         };
-        let grace =
-            match (mode, qos.and_then(|qos| qos.grace).unwrap_or(partition.grace), spec.warning) {
-                (PreemptMode::Suspend, ..) => Span::ZERO,
-                (PreemptMode::Checkpoint, Span::ZERO, Some(warning)) => {
-                    Span::seconds(warning.lead_s.into())
-                }
-                (_, grace, _) => grace,
-            };
-        let guaranteed_runtime =
-            qos.and_then(|qos| qos.guaranteed_runtime).unwrap_or(settings.guaranteed_runtime);
+        let grace = by_rule.and_then(|it| it.grace).or(qos.and_then(|qos| qos.grace));
+        let grace = match (mode, grace.unwrap_or(partition.grace), spec.warning) {
+            (PreemptMode::Suspend, ..) => Span::ZERO,
+            (PreemptMode::Checkpoint, Span::ZERO, Some(warning)) => {
+                Span::seconds(warning.lead_s.into())
+            }
+            (_, grace, _) => grace,
+        };
+        let guaranteed_runtime = by_rule
+            .and_then(|it| it.guaranteed_runtime)
+            .or(qos.and_then(|qos| qos.guaranteed_runtime))
+            .unwrap_or(settings.guaranteed_runtime);
         Some(Preemptible { mode, guaranteed_runtime, grace })
     }
 

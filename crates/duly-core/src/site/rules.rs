@@ -4,16 +4,58 @@ use std::collections::BTreeSet;
 
 use super::Site;
 use crate::{
-    Extent, GPU, Holder, JobSpec, Measure, Name, PartitionId, ROOT_ACCOUNT, Resource, Shares,
-    WHOLE_WEIGHT,
+    Amounts, Extent, FairTerms, GPU, Gauge, Holder, JobSpec, Measure, Name, PartitionId, Quota,
+    ROOT_ACCOUNT, Resource, Shares, Tab, WHOLE_WEIGHT,
 };
 
 /// What sets a job apart from others with the same request. Jobs with no limits share one, so
 /// that they stay twins whoever owns them.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Grant {
     pub qos: Option<Name>,
     pub rules: Vec<Rule>,
+    pub is_urgent: bool,
+    pub turns: Option<Box<Turns>>,
+}
+
+/// What may put a job behind others that it outranks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Turns {
+    pub cap: Option<Cap>,
+    pub equal: Option<(Tab, Gauge)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Cap {
+    pub holder: Holder,
+    pub quota: Quota,
+}
+
+impl Cap {
+    pub fn asked(&self, amounts: &Amounts) -> u64 {
+        match &self.quota.measure {
+            Measure::Amount(resource) => amounts.get(resource).copied().unwrap_or(0),
+            _ => 1,
+        }
+    }
+}
+
+impl Grant {
+    fn with_terms(mut self, spec: &JobSpec, terms: &FairTerms) -> Self {
+        self.rules.extend(terms.quotas.iter().map(|Quota { counting, measure, limit }| Rule {
+            holder: counting.holder(spec),
+            extent: counting.per,
+            measure: measure.clone(),
+            limit: *limit,
+            partition: None,
+        }));
+        let cap =
+            terms.flood_cap.clone().map(|it| Cap { holder: it.counting.holder(spec), quota: it });
+        let equal = terms.equal_access.clone().map(|gauge| (gauge.tab(spec), gauge));
+        self.turns = (cap.is_some() || equal.is_some()).then(|| Box::new(Turns { cap, equal }));
+        self.is_urgent = terms.is_urgent;
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,9 +120,14 @@ impl Site {
     }
 
     pub fn grant(&self, spec: &JobSpec, partitions: &[Name]) -> Option<Grant> {
-        if !self.keeps_books {
-            return None;
+        let grant = self.keeps_books.then(|| self.grant_of_registry(spec, partitions));
+        match spec.fair_terms().filter(|it| it.is_urgent || it.is_counted()) {
+            Some(terms) => Some(grant.unwrap_or_default().with_terms(spec, terms)),
+            None => grant,
         }
+    }
+
+    fn grant_of_registry(&self, spec: &JobSpec, partitions: &[Name]) -> Grant {
         let mut rules = Vec::new();
         let partitions = partitions.iter().filter_map(|name| self.partition_id(name));
         let of_partitions =
@@ -103,7 +150,7 @@ impl Site {
             }
         }
         self.add_account_rules(spec, &mut rules);
-        Some(Grant { qos: spec.qos.clone(), rules })
+        Grant { qos: spec.qos.clone(), rules, ..Grant::default() }
     }
 
     fn add_account_rules(&self, spec: &JobSpec, rules: &mut Vec<Rule>) {

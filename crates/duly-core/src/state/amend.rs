@@ -40,17 +40,23 @@ impl State {
         let Reviewed { ref jobs, due, cursor } = *reviewed;
         self.review = RuleReview { due, cursor, returned: Vec::new() };
         for Treated { job: id, treatment, priority } in jobs {
-            let old = self.waiting(*id)?.0.clone();
+            let old = self.job(*id).ok_or_else(|| ApplyError::unknown(*id))?.clone();
             let mut new = Job { priority: *priority, ..old.clone() };
             Arc::make_mut(&mut new.spec).treatment = Some(Arc::clone(treatment));
             self.books.count_submitted(&self.site, &old, -1);
             self.books.count_submitted(&self.site, &new, 1);
-            self.change_waiting(*id, |job| *job = new)?;
+            let Some(run) = &old.run else {
+                self.change_waiting(*id, |job| *job = new)?;
+                continue;
+            };
+            self.give_up(&old, run);
+            self.take_up(&new, run, Some(self.now))?;
+            self.record_mut(*id).into_iter().for_each(|record| record.job.clone_from(&new));
         }
         Ok(())
     }
 
-    /// For a job that waits again.
+    /// For a job that waits again, or no longer has a promise.
     pub(super) fn ask_for_review(&mut self, job: &Job) {
         if (job.spec.treatment.is_some() || !self.site.policy.book.rules.is_empty())
             && let Err(place) = self.review.returned.binary_search(&job.id)

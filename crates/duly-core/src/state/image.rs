@@ -7,8 +7,8 @@ use crate::books::Books;
 use crate::plan::Load;
 use crate::site::Site;
 use crate::{
-    Array, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId, Policy,
-    Ranking, Registry, Reservation, RuleReview, Slot, Time,
+    Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId,
+    Policy, Ranking, Registry, Reservation, RuleReview, Slot, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -27,6 +27,7 @@ pub struct Header {
     pub registry: Arc<Registry>,
     pub reservations: Vec<Arc<Reservation>>,
     pub meters: Vec<(Holder, Meter)>,
+    pub charges: Vec<Charge>,
     pub ranking: Ranking,
     pub review: RuleReview,
     pub learned: Learned,
@@ -67,6 +68,7 @@ impl State {
                 .iter()
                 .map(|(holder, meter)| (holder.clone(), meter.clone()))
                 .collect(),
+            charges: self.books.charges(),
             ranking: self.ranking.clone(),
             review: self.review.clone(),
             learned: self.learned.clone(),
@@ -113,7 +115,7 @@ impl State {
             queue: Default::default(),
             running: Default::default(),
             closures: Default::default(),
-            books: Books::with_meters(header.meters),
+            books: Books::with_past(header.meters, header.charges),
             ranking: header.ranking,
             review: header.review,
             learned: header.learned,
@@ -124,6 +126,7 @@ impl State {
             timers: Default::default(),
             promised: Default::default(),
             deadlines: Default::default(),
+            boosts: Default::default(),
             doomed: Default::default(),
             parts: Default::default(),
             orphans: Default::default(),

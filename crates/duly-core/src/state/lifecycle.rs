@@ -25,6 +25,7 @@ impl State {
         self.list(&waiting, job.eligible);
         self.promised.extend(job.promise.as_ref().map(|_| job.id));
         self.deadlines.extend(job.last_start().map(|time| (time, job.id)));
+        job.next_boost().map(|time| self.boosts.insert((time, job.id)));
         self.dependents.extend(targets(&job).map(|target| (target, job.id)));
         self.singletons += usize::from(is_singleton(&job));
         self.array_mut(&job).map(|array| array.waiting.insert(job.id));
@@ -47,6 +48,7 @@ impl State {
             self.loosen_plan();
         }
         job.last_start().map(|time| self.deadlines.remove(&(time, job.id)));
+        job.next_boost().map(|time| self.boosts.remove(&(time, job.id)));
         self.queue.release(&waiting.shape);
         for target in targets(job) {
             self.dependents.remove(&(target, job.id));
@@ -116,6 +118,7 @@ impl State {
         record.waiting.iter().for_each(|waiting| self.stop_waiting(job, waiting));
         if let Some(run) = &job.run {
             self.give_up(job, run);
+            self.books.charge(&self.site, job, run, self.now);
             self.loosen_plan();
         }
 
@@ -155,6 +158,7 @@ impl State {
         let mut job = Arc::unwrap_or_clone(record).job;
         let run = job.run.take().ok_or_else(|| ApplyError::not_running(id))?;
         self.give_up(&job, &run);
+        self.books.charge(&self.site, &job, &run, self.now);
         self.loosen_plan();
         job.promise.take_if(|_| !reopens_promise(&run, ending));
         job.restarts = job.restarts.saturating_add(1);

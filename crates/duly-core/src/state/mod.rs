@@ -2,6 +2,7 @@
 
 mod amend;
 mod apply;
+mod fairness;
 mod image;
 mod lifecycle;
 mod parts;
@@ -66,6 +67,8 @@ pub struct State {
     pub(crate) promised: OrdSet<JobId>,
     /// Each waiting job that has a deadline, by its last start.
     pub(crate) deadlines: OrdSet<(Time, JobId)>,
+    /// When each waiting job is due the next step of its boost.
+    pub(crate) boosts: OrdSet<(Time, JobId)>,
     pub(crate) doomed: OrdSet<JobId>,
     /// The components of heterogeneous jobs.
     pub(crate) parts: OrdSet<JobId>,
@@ -124,6 +127,7 @@ impl Default for State {
             registry: Arc::default(),
             reservations: Vec::new(),
             meters: Vec::new(),
+            charges: Vec::new(),
             ranking: Default::default(),
             review: RuleReview::default(),
             learned: Learned::default(),

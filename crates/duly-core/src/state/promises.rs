@@ -38,6 +38,9 @@ impl State {
         promise: Option<Box<Promise>>,
     ) -> Result<(), ApplyError> {
         self.drop_slot(id)?;
+        if let Some(job) = self.job(id).filter(|_| promise.is_none()).cloned() {
+            self.ask_for_review(&job);
+        }
         match promise {
             Some(_) => self.promised.insert(id),
             None => self.promised.remove(&id),

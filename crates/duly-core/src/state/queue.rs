@@ -36,6 +36,11 @@ impl Rank {
         Self { priority: Reverse(u32::MAX), ..Self::of(job, class) }
     }
 
+    /// Behind every job of the class. No job has its id.
+    pub fn rear_of(class: Class) -> Self {
+        Self { class: Reverse(class), priority: Reverse(0), origin: JobId::MAX, job: JobId::MAX }
+    }
+
     pub fn class(self) -> Class {
         self.class.0
     }

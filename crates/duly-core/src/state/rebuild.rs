@@ -21,6 +21,7 @@ impl State {
         old.books.read_all_meters(&self.site, self.now);
         let mut header = Header { plan_is_loose: !self.promised.is_empty(), ..old.header() };
         (header.ranking.swept, header.ranking.cursor) = (None, None);
+        header.charges.retain(|it| it.until > self.now);
         change(&mut header);
         let mut jobs = Vec::with_capacity(self.jobs.len());
         for (job, slot) in self.jobs_from(JobId::MIN) {

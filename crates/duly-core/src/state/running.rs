@@ -56,6 +56,13 @@ impl State {
         self.guests.remove(&job.id);
     }
 
+    /// A job that runs keeps the terms that a rule gave it, whatever the policy is by now.
+    pub(crate) fn may_have_victims(&self) -> bool {
+        self.cluster().settings.preemption.by.is_some()
+            || self.site.has_urgency
+            || !self.guests.is_empty()
+    }
+
     pub(super) fn run_mut(&mut self, id: JobId) -> Result<&mut Run, ApplyError> {
         let run = self.record_mut(id).and_then(|record| record.job.run.as_deref_mut());
         run.ok_or_else(|| ApplyError::not_running(id))

@@ -24,6 +24,7 @@ pub(crate) struct Reasons<'s> {
     pledges: OnceCell<Pledges>,
     obstacles: RefCell<BTreeMap<&'s ShapeKey, Option<Finding>>>,
     misfits: RefCell<BTreeMap<&'s ShapeKey, Detail>>,
+    floods: RefCell<BTreeMap<&'s ShapeKey, bool>>,
     /// By leader.
     crowded: RefCell<BTreeMap<JobId, Option<Finding>>>,
 }
@@ -36,6 +37,7 @@ impl<'s> Reasons<'s> {
             pledges: OnceCell::new(),
             obstacles: RefCell::default(),
             misfits: RefCell::default(),
+            floods: RefCell::default(),
             crowded: RefCell::default(),
         }
     }
@@ -65,7 +67,11 @@ impl<'s> Reasons<'s> {
                         .or_insert_with(|| self.obstacle(waiting))
                         .clone()
                 };
-                let unplanned = || self.crowded(&record.job).or_else(|| self.over_limit(shape));
+                let unplanned = || {
+                    self.crowded(&record.job)
+                        .or_else(|| self.over_limit(shape))
+                        .or_else(|| self.flood(shape))
+                };
                 if let Some(finding) = slot.is_none().then(unplanned).flatten().or_else(obstacle) {
                     return finding;
                 }
@@ -124,6 +130,19 @@ impl<'s> Reasons<'s> {
             )?);
         }
         Some((Reason::OverLimit, first.map(Detail::Breach)))
+    }
+
+    /// If it is over a cap on floods, while others wait in each of its tiers.
+    fn flood(&self, shape: &'s Shape) -> Option<Finding> {
+        let (state, breach) = (self.state, self.state.over_cap(shape, 0)?);
+        let is_capped = || {
+            shape.scopes.iter().all(|own| {
+                let mut of_class = shape.scopes.iter().filter(|it| it.class == own.class);
+                of_class.any(|scope| state.has_rival(state.now, (shape, scope), |_| false))
+            })
+        };
+        let is_capped = *self.floods.borrow_mut().entry(&shape.key).or_insert_with(is_capped);
+        is_capped.then_some((Reason::OverLimit, Some(Detail::Breach(breach))))
     }
 
     /// What stands in the way of the job and its twins, apart from other jobs' nodes.

@@ -9,8 +9,12 @@ use crate::{Job, JobId, JobSpec, NodeId, PreemptMode, Request, Reservation, Slot
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lead {
     Tier,
+    /// A rule makes it urgent.
+    Urgency,
     /// Its QOS may preempt more.
     Preemption,
+    /// Under a rule for equal access, its owner has used less.
+    EqualAccess,
     Priority,
     /// All else is equal, and it came first.
     Arrival,
@@ -28,10 +32,16 @@ impl State {
 
     /// `None` unless both wait and `job` outranks `other`.
     pub fn lead_over(&self, job: JobId, other: JobId) -> Option<Lead> {
-        let (own, theirs) = (self.waiting_of(job)?.rank, self.waiting_of(other)?.rank);
+        let (own, theirs) = (self.waiting_of(job)?, self.waiting_of(other)?);
+        if let Some(has_used_less) = self.has_used_less(&own.shape, &theirs.shape) {
+            return has_used_less.then_some(Lead::EqualAccess);
+        }
+        let (own, theirs) = (own.rank, theirs.rank);
         (own < theirs).then_some(())?;
         Some(if own.class().tier != theirs.class().tier {
             Lead::Tier
+        } else if own.class().is_urgent() != theirs.class().is_urgent() {
+            Lead::Urgency
         } else if own.class() != theirs.class() {
             Lead::Preemption
         } else if self.job(job)?.priority != self.job(other)?.priority {
@@ -52,7 +62,8 @@ impl State {
             .collect();
         let mut ahead: Vec<_> = (self.jobs.values())
             .filter_map(|record| record.waiting.as_ref())
-            .filter(|it| it.rank < own.rank && it.standing == Standing::Queued)
+            .filter(|it| it.standing == Standing::Queued)
+            .filter(|it| self.has_used_less(&it.shape, &own.shape).unwrap_or(it.rank < own.rank))
             .filter(|it| it.shape.scopes.iter().any(|scope| is_shared[scope.partition.index()]))
             .map(|it| it.rank)
             .collect();
@@ -80,8 +91,8 @@ impl State {
     /// runtime ends, and when it is gone if it is told then.
     pub fn protection_from(&self, job: &Job, slot: &Slot, guest: &Job) -> Option<(Time, Time)> {
         let (site, run) = (&self.site, guest.run.as_deref()?);
-        let own = (slot.allocation.partition, job.spec.qos.as_ref());
-        site.may_preempt(own, (run.allocation.partition, guest.spec.qos.as_ref())).then_some(())?;
+        let own = (slot.allocation.partition, job.spec.footing());
+        site.may_preempt(own, (run.allocation.partition, &guest.spec)).then_some(())?;
         let terms = site.preemptible(&guest.spec, run.allocation.partition)?;
         let ends = run.started + run.suspended_for + terms.guaranteed_runtime;
         let is_at_once = terms.mode == PreemptMode::Suspend;

@@ -12,6 +12,9 @@ impl Display for Holder {
             Self::Qos(qos) => write!(f, "QOS {qos}"),
             Self::QosUser { qos, user } => write!(f, "user {user} in QOS {qos}"),
             Self::QosAccount { qos, account } => write!(f, "account {account} in QOS {qos}"),
+            Self::Rule(rule) => write!(f, "all jobs under rule {rule}"),
+            Self::RuleUser { rule, user } => write!(f, "user {user} under rule {rule}"),
+            Self::RuleAccount { rule, account } => write!(f, "account {account} under rule {rule}"),
         }
     }
 }
@@ -45,6 +48,9 @@ impl Display for Breach {
         }?;
         f.write_str(match (self.waiting_helps, measure) {
             (false, _) => "; waiting will not help",
+            (true, _) if self.asked > *limit && *used == 0 => {
+                "; waiting will help, once the rule's hours or dates are over"
+            }
             (true, Measure::Minutes(_)) => {
                 "; waiting will help, as jobs end early and past use decays"
             }

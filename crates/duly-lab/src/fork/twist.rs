@@ -6,7 +6,7 @@ use std::sync::Arc;
 use duly_core::{
     Account, Cluster, Dependency, Edit, Fact, JobId, JobSpec, Limit, Margins, Name, PartitionState,
     Policy, Qos, ROOT_ACCOUNT, Registry, Request, Reservation, Span, State, Subject, Target,
-    TaskSet, Terms, Time, Uid, Verdict,
+    TaskSet, Terms, Time, Uid, Verdict, Waiver,
 };
 
 use super::{Tape, Task};
@@ -131,8 +131,24 @@ impl Twist {
         self.only.as_ref().is_none_or(|only| only.contains(&Subject::Reservation(name.clone())))
     }
 
+    fn waiver(&self) -> Waiver {
+        Waiver {
+            quotas_of: self.unlimited.as_ref().map(|(spec, _)| spec.owner.name.clone()),
+            guaranteed_runtimes: self.has_no_guaranteed_runtimes,
+        }
+    }
+
     pub(super) fn alter(&self, wish: Wish, tape: &Tape, state: &State, now: Time) {
         let Wish { origin, indexes, spec, request, dependency, is_running } = wish;
+        if let Some(recorded) = spec.fair_terms() {
+            let mut terms = recorded.clone();
+            self.waiver().apply(&spec.owner.name, &mut terms);
+            if terms != *recorded
+                && let Some(treatment) = &mut Arc::make_mut(spec).treatment
+            {
+                Arc::make_mut(treatment).fair = terms;
+            }
+        }
         if self.limits.covers(origin) {
             let limit = tape.fates.true_limit(origin, indexes, request.time_limit());
             if limit != request.time_limit() {
@@ -211,7 +227,7 @@ impl Twist {
             nodes.iter_mut().for_each(|node| node.declared_closed = None);
             partitions.iter_mut().for_each(|partition| partition.state = PartitionState::Up);
         }
-        if self.has_no_guaranteed_runtimes && cluster.settings.preemption.by.is_some() {
+        if self.has_no_guaranteed_runtimes {
             Arc::make_mut(&mut cluster).settings.preemption.guaranteed_runtime = Span::ZERO;
         }
         if let Some(Setting::Margins(margins)) = self.setting {
@@ -222,6 +238,9 @@ impl Twist {
 
     pub(super) fn policy(&self, recorded: &Arc<Policy>) -> Arc<Policy> {
         let mut policy = Arc::clone(recorded);
+        if let Some(book) = recorded.book.waiving(self.waiver()) {
+            Arc::make_mut(&mut policy).book = Arc::new(book);
+        }
         match self.setting {
             Some(Setting::Slots(slots)) => Arc::make_mut(&mut policy).slots = slots,
             // Jobs that hold slots pass each other, so only the first may have one.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duly_core::{Amended, JobId, Limit, Reviewed, Span};
+use duly_core::{Amended, FairTerms, JobId, Limit, Reviewed, Span};
 
 use super::{Books, Broken, Rule};
 
@@ -20,6 +20,7 @@ impl Books {
     pub(super) fn amend(&mut self, amended: &Amended) -> Result<(), Broken> {
         let id = amended.job;
         self.job(id)?;
+        let paid = self.paid(id);
         self.kin.count_namesake(&self.jobs[&id], -1);
         self.alter(id, |job| {
             (job.spec, job.request) = (Arc::clone(&amended.spec), Arc::clone(&amended.request));
@@ -29,6 +30,7 @@ impl Books {
             }
         })?;
         self.kin.count_namesake(&self.jobs[&id], 1);
+        self.check_grants(id, paid);
         if amended.dependency.is_some() {
             self.kin.await_targets(&self.jobs[&id], &self.jobs);
         }
@@ -41,12 +43,24 @@ impl Books {
 
     pub(super) fn review(&mut self, reviewed: &Reviewed) -> Result<(), Broken> {
         for treated in &reviewed.jobs {
-            self.waiting(treated.job)?;
+            let (job, paid) = (self.job(treated.job)?, self.paid(treated.job));
+            let exposure = |it: &FairTerms| (it.is_urgent, it.yielding);
+            let had = job.spec.fair_terms().map(exposure).unwrap_or_default();
+            if (job.run.is_some() || self.promises.has(job.id))
+                && had != exposure(&treated.treatment.fair)
+            {
+                let message = format!(
+                    "job {} runs or is promised, and its terms of preemption change",
+                    job.id
+                );
+                self.broken.push((Rule::PreemptionRight, message));
+            }
             self.alter(treated.job, |job| {
                 Arc::make_mut(&mut job.spec).treatment = Some(Arc::clone(&treated.treatment));
                 job.priority = treated.priority;
             })?;
             self.drop_plain_slot(treated.job);
+            self.check_grants(treated.job, paid);
         }
         Ok(())
     }

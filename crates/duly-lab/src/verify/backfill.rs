@@ -99,7 +99,7 @@ impl Books {
         };
         let running = counter.releases.iter().filter(|((at, id), _)| *at > time && stays(*id));
         // Under preemption, one slot may count on taking the place of another.
-        let shares_with_slots = self.site.cluster.settings.preemption.by.is_none();
+        let shares_with_slots = !self.site.preempts();
         let other_slots =
             counter.slots.range(..=(time, JobId::MAX)).filter(|((_, id), (end, _))| {
                 let outranks = self.promises.has(*id)
@@ -122,7 +122,7 @@ impl Books {
     fn may_go<'a>(&self, id: JobId, time: Time, holders: impl Iterator<Item = &'a JobId>) -> bool {
         let Ok((job, run)) = self.running(id) else { return true };
         let mut holders = holders.filter_map(|id| self.jobs.get(id));
-        self.site.cluster.settings.preemption.by.is_some()
+        self.site.preempts()
             && run.ran_by(time) >= self.site.guaranteed_runtime(job)
             && holders.any(|holder| self.site.may_preempt(holder, job, run))
     }

@@ -9,6 +9,7 @@ use duly_core::{
     Slot, Span, StopCause, Submitted, Suspension, TaskSet, Time,
 };
 
+use super::fairness::{Tabs, Turn};
 use super::guarantees::Promises;
 use super::jobs::{Job, Queue, Run};
 use super::kin::Kin;
@@ -30,6 +31,7 @@ pub struct Books {
     pub kin: Kin,
     pub promises: Promises,
     pub tally: Tally,
+    pub tabs: Tabs,
     /// Whether jobs could fit on the usable nodes. It is cleared when those change.
     pub fits: RefCell<HashMap<(JobId, PartitionId), Option<bool>>>,
     pub pass: Pass,
@@ -50,6 +52,7 @@ pub struct Pass {
     pub vacated: BTreeSet<PartitionId>,
     /// Each victim, and the job that it made way for.
     pub preemptions: Vec<(JobId, JobId)>,
+    pub turns: Vec<Turn>,
 }
 
 impl Books {
@@ -140,6 +143,7 @@ impl Books {
                     false => self.promises.close(*job),
                 }
                 self.queue.drop_slot(&mut self.stock, *job);
+                self.tabs.charge(&self.site, &self.jobs[job], self.now);
                 self.alter(*job, |job| job.run = None)?;
                 self.kin.wait(&self.jobs[job], true);
             }
@@ -230,6 +234,8 @@ impl Books {
     }
 
     pub fn insert(&mut self, job: Job) {
+        self.site.has_had_urgency |= job.spec.is_urgent();
+        self.tabs.count(&self.site, &job, false);
         self.queue.join(&self.site, &job);
         if let Some(run) = &job.run {
             self.running.insert(job.id);
@@ -242,6 +248,7 @@ impl Books {
 
     fn remove(&mut self, id: JobId) -> Result<Job, Broken> {
         let job = self.jobs.remove(&id).ok_or_else(|| disorder(id, "neither waits nor runs"))?;
+        self.tabs.count(&self.site, &job, true);
         match &job.run {
             None => self.queue.leave(&self.site, &job),
             Some(run) => {
@@ -322,6 +329,7 @@ impl Books {
         };
         self.kin.submit(&job, submitted.array.as_deref(), &self.jobs);
         self.insert(job);
+        self.check_grants(submitted.job, None);
         Ok(())
     }
 
@@ -346,6 +354,7 @@ impl Books {
         self.kin.revive(&job, revived.array.as_ref(), &mut self.jobs);
         self.fits.get_mut().clear();
         self.insert(job);
+        self.check_grants(id, None);
         self.drop_slots_of_kept_back();
         Ok(())
     }
@@ -378,6 +387,7 @@ impl Books {
 
     fn end(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
         let job = self.remove(id)?;
+        self.tabs.charge(&self.site, &job, self.now);
         if ending.outcome == Outcome::Deadline && self.promises.must_hold(id) {
             self.broken.push((
                 Rule::Guarantee,

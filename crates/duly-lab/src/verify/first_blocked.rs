@@ -48,11 +48,12 @@ impl Books {
         if self.check_eligible(job).is_err() {
             return Claim::Passed;
         }
-        let (mut is_limited, preempts) = (false, site.cluster.settings.preemption.by.is_some());
+        let (mut is_limited, preempts) = (false, site.preempts());
         for bound in limits::bounds(site, &job.spec, partition) {
             // Jobs that hold slots count against a limit too, as do tasks whose victims are leaving.
             let used = self.tally.used(&bound);
             match bound.measure {
+                _ if bound.is_soft => is_limited = true,
                 Measure::SubmittedJobs => {}
                 Measure::RunningJobs if used >= bound.most.into() => return Claim::Passed,
                 Measure::RunningJobs
@@ -68,6 +69,7 @@ impl Books {
             _ => false,
         });
         let is_unclear = is_limited
+            || job.spec.fair_terms().is_some_and(|it| it.equal_access.is_some())
             || follows_a_start
             || job.spec.part.is_some()
             || (preempts && !self.promises.is_empty())

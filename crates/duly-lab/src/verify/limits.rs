@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use duly_core::{
-    Allocation, Extent, Holder, JobSpec, Limit, Limits, Measure, Name, Partition, ROOT_ACCOUNT,
-    Resource,
+    Allocation, Extent, Holder, JobSpec, Limit, Limits, Measure, Name, Partition, Quota,
+    ROOT_ACCOUNT, Resource,
 };
 
 use super::jobs::Job;
@@ -16,13 +16,22 @@ pub struct Bound<'a> {
     pub extent: Extent,
     pub measure: &'a Measure,
     pub most: u64,
+    /// It is a cap on floods, which binds only while others wait.
+    pub is_soft: bool,
+}
+
+impl<'a> Bound<'a> {
+    pub fn of_rule(quota: &'a Quota, spec: &JobSpec, is_soft: bool) -> Self {
+        let Quota { counting, measure, limit } = quota;
+        Self { holder: counting.holder(spec), extent: counting.per, measure, most: *limit, is_soft }
+    }
 }
 
 /// Counts only what some limit is set on. Suspended jobs count for nothing.
 #[derive(Default)]
 pub struct Tally(BTreeMap<(Holder, Measure), u128>);
 
-pub fn bounds<'a>(site: &'a Site, spec: &JobSpec, partition: &Partition) -> Vec<Bound<'a>> {
+pub fn bounds<'a>(site: &'a Site, spec: &'a JobSpec, partition: &Partition) -> Vec<Bound<'a>> {
     let (registry, user) = (&site.registry, &spec.owner.name);
     let known = spec.account.clone().filter(|it| registry.accounts.contains_key(it));
     let account = known.unwrap_or_else(|| ROOT_ACCOUNT.into());
@@ -30,7 +39,13 @@ pub fn bounds<'a>(site: &'a Site, spec: &JobSpec, partition: &Partition) -> Vec<
     let mut bounds: Vec<Bound> = Vec::new();
     let mut add = |limits: &'a Limits, holder: &dyn Fn(Extent) -> Holder| {
         for ((extent, measure), most) in limits {
-            let bound = Bound { holder: holder(*extent), extent: *extent, measure, most: *most };
+            let bound = Bound {
+                holder: holder(*extent),
+                extent: *extent,
+                measure,
+                most: *most,
+                is_soft: false,
+            };
             // A nearer value replaces an inherited one.
             if !bounds
                 .iter()
@@ -59,11 +74,20 @@ pub fn bounds<'a>(site: &'a Site, spec: &JobSpec, partition: &Partition) -> Vec<
             }
         });
     }
+    if let Some(terms) = spec.fair_terms() {
+        bounds.extend(terms.quotas.iter().map(|it| Bound::of_rule(it, spec, false)));
+        bounds.extend(terms.flood_cap.iter().map(|it| Bound::of_rule(it, spec, true)));
+    }
     bounds
 }
 
 /// `None` for what is not checked: submitted jobs, budgets and billing.
-fn measured(site: &Site, job: &Job, allocation: &Allocation, measure: &Measure) -> Option<u128> {
+pub fn measured(
+    site: &Site,
+    job: &Job,
+    allocation: &Allocation,
+    measure: &Measure,
+) -> Option<u128> {
     let (cluster, shares) = (&site.cluster, allocation.shares.iter());
     Some(match measure {
         Measure::RunningJobs => 1,
@@ -103,7 +127,7 @@ impl Tally {
         for bound in bounds(site, &job.spec, site.partition(allocation.partition)) {
             let asked = measured(site, job, allocation, bound.measure).unwrap_or(0);
             let total = self.used(&bound) + asked;
-            if asked > 0 && total > bound.most.into() {
+            if !bound.is_soft && asked > 0 && total > bound.most.into() {
                 let Bound { holder, measure, most, .. } = bound;
                 return Err(format!(
                     "that makes {total} {measure} for {holder}, whose limit is {most}"

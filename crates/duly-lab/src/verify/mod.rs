@@ -8,6 +8,7 @@ mod amendments;
 mod backfill;
 mod books;
 mod components;
+mod fairness;
 mod first_blocked;
 mod guarantees;
 mod jobs;
@@ -46,6 +47,7 @@ enum Rule {
     InService,
     Reservation,
     Limit,
+    Fairness,
     Backfill,
     GuaranteedRuntime,
     PreemptionRight,
@@ -66,6 +68,7 @@ impl Rule {
             Self::InService => "in-service",
             Self::Reservation => "reservation",
             Self::Limit => "limit",
+            Self::Fairness => "fairness",
             Self::Backfill => "backfill",
             Self::GuaranteedRuntime => "guaranteed-runtime",
             Self::PreemptionRight => "preemption-right",
@@ -117,6 +120,7 @@ impl Verifier {
         }
         books.check_components();
         books.check_preemptors_gain();
+        books.check_turns();
         books.check_backfill();
         books.check_guarantees();
         if entry.source != Source::Input {

@@ -2,32 +2,50 @@
 
 use std::collections::BTreeSet;
 
-use duly_core::{JobId, PreemptBy, PreemptMode, Span};
+use duly_core::{JobId, PreemptBy, PreemptMode, Span, Yielding};
 
 use super::jobs::{Job, Run};
 use super::site::Site;
 use super::{Books, Broken, Rule};
 
+/// What a rule says of preempting the job. One that is urgent can only be protected.
+fn by_rule(job: &Job) -> Option<Yielding> {
+    let terms = job.spec.fair_terms()?;
+    terms.yielding.filter(|it| it.mode == PreemptMode::Off || !terms.is_urgent)
+}
+
 impl Site {
+    pub fn preempts(&self) -> bool {
+        self.has_had_urgency || self.cluster.settings.preemption.by.is_some()
+    }
+
     pub fn may_preempt(&self, job: &Job, victim: &Job, run: &Run) -> bool {
         let (preemption, partition) =
             (&self.cluster.settings.preemption, self.partition(run.allocation.partition));
         let mode = self.qos_of(&victim.spec).and_then(|qos| qos.preempt_mode);
-        let tier = self.tier_of(&job.request);
+        let (tier, is_urgent) = (self.tier_of(&job.request), job.spec.is_urgent());
         let (is_above, mode) = match preemption.by {
-            None => return false,
+            None => (false, None),
             Some(PreemptBy::Tier) => (tier > partition.tier, partition.preempt_mode),
             Some(PreemptBy::Qos) => {
                 let listed = self.qos_of(&job.spec).zip(victim.spec.qos.as_ref());
                 let is_listed = listed.is_some_and(|(own, theirs)| own.preempts.contains(theirs));
-                (is_listed && tier >= partition.tier, mode.or(partition.preempt_mode))
+                let is_level = tier == partition.tier && (is_urgent || !victim.spec.is_urgent());
+                (is_listed && (tier > partition.tier || is_level), mode.or(partition.preempt_mode))
             }
         };
-        is_above && mode.unwrap_or(preemption.mode) != PreemptMode::Off
+        match by_rule(victim) {
+            Some(terms) => {
+                (is_above || (is_urgent && tier >= partition.tier))
+                    && terms.mode != PreemptMode::Off
+            }
+            None => is_above && mode.unwrap_or(preemption.mode) != PreemptMode::Off,
+        }
     }
 
     pub fn guaranteed_runtime(&self, job: &Job) -> Span {
-        let own = self.qos_of(&job.spec).and_then(|qos| qos.guaranteed_runtime);
+        let of_qos = self.qos_of(&job.spec).and_then(|qos| qos.guaranteed_runtime);
+        let own = by_rule(job).and_then(|it| it.guaranteed_runtime).or(of_qos);
         own.unwrap_or(self.cluster.settings.preemption.guaranteed_runtime)
     }
 }

@@ -22,6 +22,7 @@ impl Books {
         for (node, closure) in header.closures {
             self.node(node)?.closed_for = Some(closure.reason);
         }
+        header.charges.into_iter().for_each(|charge| self.tabs.adopt(charge));
         state.arrays_from(JobId::MIN).for_each(|array| self.kin.adopt(array));
         for (job, slot) in state.jobs_from(JobId::MIN) {
             let taken = self.job_from(job)?;

@@ -17,10 +17,18 @@ const PLAIN_PRIORITY: i64 = 4_000_000_000;
 /// A place in the queue. The least is first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    /// Tier, depth of QOS, and priority.
-    merit: Reverse<(u16, u32, u32)>,
+    /// Tier, urgency, depth of QOS, and priority.
+    merit: Reverse<(u16, bool, u32, u32)>,
     origin: JobId,
     pub job: JobId,
+}
+
+impl Rank {
+    /// What goes before any priority. The greatest is first.
+    pub fn class(self) -> (u16, bool, u32) {
+        let (tier, is_urgent, depth, _) = self.merit.0;
+        (tier, is_urgent, depth)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -44,6 +52,7 @@ pub struct Site {
     pub registry: Registry,
     pub nodes: Vec<NodeState>,
     pub reservations: BTreeMap<Name, Booking>,
+    pub has_had_urgency: bool,
     node_ids: HashMap<Name, NodeId>,
     partition_ids: HashMap<Name, PartitionId>,
     /// The length of each QOS's longest chain of `preempts`.
@@ -58,6 +67,7 @@ impl Default for Site {
             registry: Registry::default(),
             nodes: Vec::new(),
             reservations: BTreeMap::new(),
+            has_had_urgency: false,
             node_ids: HashMap::new(),
             partition_ids: HashMap::new(),
             depths: BTreeMap::new(),
@@ -152,7 +162,12 @@ impl Site {
         // A job that has been suspended goes on ahead of all that wait with its tier and depth.
         let was_suspended = job.run.as_ref().is_some_and(|run| run.was_suspended);
         let priority = if was_suspended { u32::MAX } else { job.priority };
-        let merit = (self.partition(partition).tier, depth.copied().unwrap_or(0), priority);
+        let merit = (
+            self.partition(partition).tier,
+            job.spec.is_urgent(),
+            depth.copied().unwrap_or(0),
+            priority,
+        );
         Rank { merit: Reverse(merit), origin: job.origin, job: job.id }
     }
 
@@ -164,7 +179,8 @@ impl Site {
             (Order::ShortestLimit, Limit::Finite(limit)) => limit.as_seconds(),
             (Order::ShortestLimit, Limit::Unlimited) => MAX_LIMIT.as_seconds() + 1,
         };
-        let own = (PLAIN_PRIORITY - length - i64::from(job.spec.nice)).clamp(1, u32::MAX.into());
+        let points = job.spec.points_by_rule() - i64::from(job.spec.nice);
+        let own = (PLAIN_PRIORITY - length + points).clamp(1, u32::MAX.into());
         job.spec.priority.map_or(own as u32, u32::from)
     }
 

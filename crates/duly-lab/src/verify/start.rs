@@ -25,7 +25,9 @@ impl Books {
         })
         .collect();
         let (origin, is_task) = (job.origin, job.tasks.is_some());
+        let turn = self.turn_of(job, allocation.partition);
         self.broken.extend(broken);
+        self.pass.turns.extend(turn);
 
         let planned_in = self.queue.drop_slot(&mut self.stock, *id);
         self.pass.vacated.extend(planned_in.filter(|it| *it != allocation.partition));

@@ -21,7 +21,11 @@ pub enum Factor {
     /// It is outranked, and its promised slot comes first.
     Promise,
     Tier,
+    Urgency,
     Preemption,
+    EqualAccess,
+    /// Points from the rules of the policy.
+    Rule,
     Age,
     Nice,
     TimeLimit,
@@ -39,6 +43,9 @@ impl Factor {
             Self::Promise => "it is promised a start, and its slot comes first",
             Self::Tier => "its partition is of a higher tier",
             Self::Preemption => "its QOS may preempt more",
+            Self::Urgency => "a rule makes it urgent",
+            Self::EqualAccess => "a rule gives equal access, and its owner has used less lately",
+            Self::Rule => "rules give it more points",
             Self::Age => "it has waited longer",
             Self::Nice => "its nice value is lower",
             Self::TimeLimit => "its time limit is shorter",
@@ -80,6 +87,8 @@ pub(super) fn explain(state: &State, own: &Job, ahead: &[JobId]) -> Vec<Ahead> {
             None => Factor::Promise,
             Some(Lead::Tier) => Factor::Tier,
             Some(Lead::Preemption) => Factor::Preemption,
+            Some(Lead::Urgency) => Factor::Urgency,
+            Some(Lead::EqualAccess) => Factor::EqualAccess,
             Some(Lead::Arrival) => Factor::Age,
             Some(Lead::Priority) => in_priority(state, job, own),
         };
@@ -89,7 +98,9 @@ pub(super) fn explain(state: &State, own: &Job, ahead: &[JobId]) -> Vec<Ahead> {
 }
 
 fn in_priority(state: &State, job: &Job, own: &Job) -> Factor {
+    let is_favoured = job.spec.points_by_rule() > own.spec.points_by_rule();
     match state.policy().order {
+        Order::Submission | Order::ShortestLimit if is_favoured => Factor::Rule,
         Order::Submission => Factor::Nice,
         Order::ShortestLimit if job.request.time_limit() < own.request.time_limit() => {
             Factor::TimeLimit
@@ -114,7 +125,12 @@ fn weightiest(state: &State, job: &Job, own: &Job) -> Option<Factor> {
             (Factor::Qos, f64::from(weights.qos) * row.qos_factor),
         ];
         let rest = row.weighted_sum(&weights) - plain.iter().map(|(_, points)| points).sum::<f64>();
-        plain.into_iter().chain([(Factor::Resources, rest), (Factor::Nice, -f64::from(row.nice))])
+        let by_rule = state.job(row.job).map_or(0, |it| it.spec.points_by_rule()) as f64;
+        plain.into_iter().chain([
+            (Factor::Resources, rest),
+            (Factor::Nice, -f64::from(row.nice)),
+            (Factor::Rule, by_rule),
+        ])
     };
     let row = |id| view.rows.iter().find(|row| row.job == id);
     let leads = points(row(job.id)?).zip(points(row(own.id)?));
@@ -138,6 +154,8 @@ fn in_predicted_order(state: &State, job: &Job, own: &Job) -> Factor {
         Factor::Qos
     } else if overuse(job) < overuse(own) {
         Factor::FairShare
+    } else if job.spec.points_by_rule() > own.spec.points_by_rule() {
+        Factor::Rule
     } else if job.spec.nice < own.spec.nice {
         Factor::Nice
     } else if job.origin() > own.origin() || runs(job) < runs(own) {

@@ -42,6 +42,7 @@ mod ending;
 mod entry;
 mod envelope;
 mod fact;
+mod fairness;
 mod field;
 mod finished;
 mod forecast;

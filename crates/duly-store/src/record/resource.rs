@@ -48,7 +48,10 @@ impl From<&Resource> for ResourceRecord {
     }
 }
 
-fn load_resource(record: Option<ResourceRecord>, sharing: &mut Sharing) -> Fallible<Resource> {
+pub(super) fn load_resource(
+    record: Option<ResourceRecord>,
+    sharing: &mut Sharing,
+) -> Fallible<Resource> {
     let ResourceRecord { code, name, kind } = required(record, "resource")?;
     Ok(match code {
         1 => Resource::Cpu,

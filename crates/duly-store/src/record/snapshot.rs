@@ -9,6 +9,7 @@ use prost::Message;
 use super::Sharing;
 use super::cluster::ClusterRecord;
 use super::envelope::Place;
+use super::fairness::ChargeRecord;
 use super::field::{records, required, texts};
 use super::job::{ArrayRecord, JobRecord};
 use super::learned::LearnedRecord;
@@ -46,6 +47,7 @@ message!(HeaderRecord {
     10 => registry: Option<RegistryRecord> [message, optional],
     11 => reservations: Vec<ReservationRecord> [message, repeated],
     12 => meters: Vec<MeterRecord> [message, repeated],
+    45 => charges: Vec<ChargeRecord> [message, repeated],
     13 => ranking: Option<RankingRecord> [message, optional],
     14 => learned: Option<LearnedRecord> [message, optional],
     15 => awaited_reservations: Vec<String> [string, repeated],
@@ -185,6 +187,7 @@ impl From<Header> for HeaderRecord {
             registry: Some((&*header.registry).into()),
             reservations: records(header.reservations.iter().map(Arc::as_ref)),
             meters: records(&header.meters),
+            charges: records(&header.charges),
             ranking: Some((&header.ranking).into()),
             review: (header.review != Default::default()).then(|| (&header.review).into()),
             learned: Some((&header.learned).into()),
@@ -216,6 +219,11 @@ impl HeaderRecord {
             registry: required(self.registry, "accounts")?.load(sharing)?,
             reservations: self.reservations.into_iter().map(|it| it.load(sharing)).collect(),
             meters: self.meters.into_iter().map(|it| it.load(sharing)).collect::<Fallible<_>>()?,
+            charges: self
+                .charges
+                .into_iter()
+                .map(|it| it.load(sharing))
+                .collect::<Fallible<_>>()?,
             ranking: required(self.ranking, "ranking")?.load(sharing),
             review: self.review.unwrap_or_default().load(),
             learned: self.learned.unwrap_or_default().load(sharing)?,

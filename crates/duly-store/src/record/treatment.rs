@@ -6,12 +6,14 @@ use duly_core::{Bearing, JobId, Reviewed, RuleReview, Span, Time, Touch, Treated
 use prost::Message;
 
 use super::Sharing;
+use super::fairness::FairTermsRecord;
 use super::field::{records, text};
 use crate::error::Fallible;
 
 message!(TreatmentRecord {
     1 => touches: Vec<TouchRecord> [message, repeated],
     2 => priority: i32 [sint32],
+    45 => fair: Option<FairTermsRecord> [message, optional],
     3 => start_within_ms: Option<i64> [int64, optional],
     4 => finish_within_ms: Option<i64> [int64, optional],
     5 => finish_by_ms: Option<i64> [int64, optional],
@@ -52,6 +54,7 @@ pub(super) fn encode_treatment(treatment: &Treatment) -> Vec<u8> {
     let record = TreatmentRecord {
         touches: records(&treatment.touches),
         priority: treatment.priority,
+        fair: (treatment.fair != Default::default()).then(|| (&treatment.fair).into()),
         start_within_ms: treatment.start_within.map(|it| it.0),
         finish_within_ms: treatment.finish_within.map(|it| it.0),
         finish_by_ms: treatment.finish_by.map(|it| it.0),
@@ -65,6 +68,7 @@ impl TreatmentRecord {
         Ok(Treatment {
             touches: self.touches.into_iter().map(|it| it.load(sharing)).collect(),
             priority: self.priority,
+            fair: self.fair.unwrap_or_default().load(sharing)?,
             start_within: self.start_within_ms.map(Span),
             finish_within: self.finish_within_ms.map(Span),
             finish_by: self.finish_by_ms.map(Time),

@@ -36,36 +36,51 @@ message!(FairShareRecord {
     3 => factor: u64 [uint64],
 });
 
+/// The code of its kind, its name, and the name within it.
+pub(super) fn holder_fields(holder: &Holder) -> (u32, String, String) {
+    let (code, name, within) = match holder {
+        Holder::Account(account) => (1, account, None),
+        Holder::Member { account, user } => (2, account, Some(user)),
+        Holder::Qos(qos) => (3, qos, None),
+        Holder::QosUser { qos, user } => (4, qos, Some(user)),
+        Holder::QosAccount { qos, account } => (5, qos, Some(account)),
+        Holder::Rule(rule) => (45, rule, None),
+        Holder::RuleUser { rule, user } => (46, rule, Some(user)),
+        Holder::RuleAccount { rule, account } => (47, rule, Some(account)),
+    };
+    (code, text(name), within.map(text).unwrap_or_default())
+}
+
+pub(super) fn load_holder(
+    code: u32,
+    name: &str,
+    within: &str,
+    sharing: &mut Sharing,
+) -> Fallible<Holder> {
+    let (name, within) = (sharing.name(name), sharing.name(within));
+    Ok(match code {
+        1 => Holder::Account(name),
+        2 => Holder::Member { account: name, user: within },
+        3 => Holder::Qos(name),
+        4 => Holder::QosUser { qos: name, user: within },
+        5 => Holder::QosAccount { qos: name, account: within },
+        45 => Holder::Rule(name),
+        46 => Holder::RuleUser { rule: name, user: within },
+        47 => Holder::RuleAccount { rule: name, account: within },
+        code => return Err(unknown("holder", code)),
+    })
+}
+
 impl From<&(Holder, Meter)> for MeterRecord {
     fn from((holder, meter): &(Holder, Meter)) -> Self {
-        let (holder, name, within) = match holder {
-            Holder::Account(account) => (1, account, None),
-            Holder::Member { account, user } => (2, account, Some(user)),
-            Holder::Qos(qos) => (3, qos, None),
-            Holder::QosUser { qos, user } => (4, qos, Some(user)),
-            Holder::QosAccount { qos, account } => (5, qos, Some(account)),
-        };
-        Self {
-            holder,
-            name: text(name),
-            within: within.map(text).unwrap_or_default(),
-            as_of_ms: meter.as_of.0,
-            spent: amount_records(&meter.spent),
-        }
+        let (holder, name, within) = holder_fields(holder);
+        Self { holder, name, within, as_of_ms: meter.as_of.0, spent: amount_records(&meter.spent) }
     }
 }
 
 impl MeterRecord {
     pub fn load(self, sharing: &mut Sharing) -> Fallible<(Holder, Meter)> {
-        let (name, within) = (sharing.name(&self.name), sharing.name(&self.within));
-        let holder = match self.holder {
-            1 => Holder::Account(name),
-            2 => Holder::Member { account: name, user: within },
-            3 => Holder::Qos(name),
-            4 => Holder::QosUser { qos: name, user: within },
-            5 => Holder::QosAccount { qos: name, account: within },
-            code => return Err(unknown("holder", code)),
-        };
+        let holder = load_holder(self.holder, &self.name, &self.within, sharing)?;
         Ok((
             holder,
             Meter { as_of: Time(self.as_of_ms), spent: load_amounts(self.spent, sharing)? },

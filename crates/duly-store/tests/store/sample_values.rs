@@ -61,6 +61,10 @@ pub fn full_spec() -> Arc<JobSpec> {
         }),
         program: Some(Box::new(program)),
         labels: Labels::from_iter([("comment", "it's a sample")]),
+        treatment: Some(Arc::new(Treatment {
+            fair: crate::sample_fairness::terms(),
+            ..Treatment::default()
+        })),
         ..(*plain_spec()).clone()
     })
 }
@@ -318,6 +322,7 @@ pub fn image() -> Image {
         registry: Arc::new(Registry::default().edited(&edits())),
         reservations: vec![reservation("class", false)],
         meters: meters(),
+        charges: crate::sample_fairness::charges(time(90_000)),
         ranking: Ranking {
             swept: Some(time(5)),
             cursor: Some((JobId(102), time(5))),

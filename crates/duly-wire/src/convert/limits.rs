@@ -101,18 +101,24 @@ impl Wire for Holder {
             Self::Qos(qos) => (Some(qos), None, None),
             Self::QosUser { qos, user } => (Some(qos), None, Some(user)),
             Self::QosAccount { qos, account } => (Some(qos), Some(account), None),
+            Self::Rule(_) => (None, None, None),
+            Self::RuleUser { user, .. } => (None, None, Some(user)),
+            Self::RuleAccount { account, .. } => (None, Some(account), None),
         };
         let [qos, account, user] = [qos, account, user].map(|name| name.map(Name::to_wire));
-        pb::Holder { qos, account, user }
+        pb::Holder { qos, account, user, rule: self.rule().map(Name::to_wire) }
     }
 
-    fn from_wire(pb::Holder { qos, account, user }: pb::Holder) -> Decoded<Self> {
-        Ok(match [qos, account, user].map(|name| name.map(Name::from)) {
-            [None, Some(account), None] => Self::Account(account),
-            [None, Some(account), Some(user)] => Self::Member { account, user },
-            [Some(qos), None, None] => Self::Qos(qos),
-            [Some(qos), None, Some(user)] => Self::QosUser { qos, user },
-            [Some(qos), Some(account), None] => Self::QosAccount { qos, account },
+    fn from_wire(pb::Holder { qos, account, user, rule }: pb::Holder) -> Decoded<Self> {
+        Ok(match [rule, qos, account, user].map(|name| name.map(Name::from)) {
+            [None, None, Some(account), None] => Self::Account(account),
+            [None, None, Some(account), Some(user)] => Self::Member { account, user },
+            [None, Some(qos), None, None] => Self::Qos(qos),
+            [None, Some(qos), None, Some(user)] => Self::QosUser { qos, user },
+            [None, Some(qos), Some(account), None] => Self::QosAccount { qos, account },
+            [Some(rule), None, None, None] => Self::Rule(rule),
+            [Some(rule), None, None, Some(user)] => Self::RuleUser { rule, user },
+            [Some(rule), None, Some(account), None] => Self::RuleAccount { rule, account },
             _ => return Err(DecodeError("a limit's holder is of an unknown kind".into())),
         })
     }

@@ -108,8 +108,7 @@ impl<'s> Pass<'s> {
     }
 
     fn make_firm_plan(&mut self) {
-        let preempts = self.state.cluster().settings.preemption.by.is_some();
-        self.promises.firm = preempts.then(|| self.plan.clone());
+        self.promises.firm = self.state.may_have_victims().then(|| self.plan.clone());
     }
 
     /// Lays each promise's slot, after replanning those that no longer stand. The quota of a

@@ -54,7 +54,7 @@ impl<'s> Pass<'s> {
         if let Some(slot) = &self.promises.jobs[index].slot {
             let partition = slot.allocation.partition;
             // In a partition of a lower tier, its turn has not come.
-            if self.plan.site.class(partition, shape.qos()) == rank.class() {
+            if self.plan.site.class(partition, shape.footing()) == rank.class() {
                 self.line(shape, partition).slots += 1;
                 self.leave_waiting(rank, shape, partition);
             }

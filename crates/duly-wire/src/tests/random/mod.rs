@@ -198,7 +198,9 @@ random! { d:
         Self::Amount(d.any()), Self::Minutes(d.any()));
     Holder => one_of!(d: Self::Account(d.any()), Self::Member { account: d.any(), user: d.any() },
         Self::Qos(d.any()), Self::QosUser { qos: d.any(), user: d.any() },
-        Self::QosAccount { qos: d.any(), account: d.any() });
+        Self::QosAccount { qos: d.any(), account: d.any() }, Self::Rule(d.any()),
+        Self::RuleUser { rule: d.any(), user: d.any() },
+        Self::RuleAccount { rule: d.any(), account: d.any() });
     Shares => one_of!(d: Self::Count(d.any()), Self::Parent);
     Edit => one_of!(d: Self::Account(d.any(), d.any()), Self::User(d.any(), d.any()),
         Self::Member { account: d.any(), user: d.any(), terms: d.any() },
