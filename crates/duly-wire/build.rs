@@ -9,6 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".duly.v1.Change.kind.amend")
         .boxed(".duly.v1.Order.kind.launch")
         .boxed(".duly.v1.Change.kind.configure")
+        .boxed(".duly.v1.Change.kind.rearrange")
         .boxed(".duly.v1.Waiting.detail.breach")
         .boxed(".duly.v1.Refusal.breach")
         .boxed(".duly.v1.Ending.spread")

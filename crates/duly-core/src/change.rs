@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     Ask, ClosureKind, Cluster, Dependency, Edit, Features, JobId, JobSpec, JobView, Limit, Name,
-    Policy, Request, Reservation, TaskSet, Time,
+    Policy, Request, Reservation, Steer, TaskSet, Time,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,10 @@ pub enum Change {
         cluster: Box<Cluster>,
         policy: Box<Policy>,
     },
+    /// The same, and it leaves the policy alone.
+    Rearrange(Box<Cluster>),
+    /// It cannot be forced.
+    Steer(Box<Steer>),
     /// Refused as `Outdated` unless the registry still has this version.
     Registry {
         version: u64,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::{
     Allocation, Array, Closure, Cluster, Dependency, Edit, Ending, Finding, Forecast, Hold, JobId,
-    JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot, Span, Step,
-    Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
+    JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot, Span,
+    Steered, Step, Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
 };
 
 /// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
@@ -15,6 +15,7 @@ pub enum Fact {
     Configured(Arc<Cluster>),
     /// Takes the next policy version. Slots are dropped.
     PolicyActivated(Arc<Policy>),
+    Steered(Box<Steered>),
     NodeReady(NodeId),
     /// Nothing starts on the node. What runs there is presumed to go on, and for a minute slots
     /// may count on its return.

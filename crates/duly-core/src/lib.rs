@@ -21,6 +21,7 @@ mod priority;
 mod shape;
 mod site;
 mod state;
+mod steering;
 mod view;
 
 pub use caller::{Caller, Role};
@@ -35,4 +36,5 @@ pub use policy::*;
 pub use shape::MAX_LIMIT;
 pub use site::{MAX_AMOUNT, MAX_NODES, MAX_POOLS};
 pub use state::{ApplyError, Header, State};
+pub use steering::*;
 pub use view::*;

@@ -17,6 +17,7 @@ mod review;
 mod save;
 mod scenario;
 mod simulation;
+mod steering;
 mod summary;
 mod swf;
 mod told;
@@ -32,7 +33,7 @@ pub use audit::{
 };
 pub use card::{Card, ReservationCard, counted, find_job, job_label, rough_length};
 pub use chronicle::{Chronicle, Memory, MemoryChronicle, StoredChronicle, each_finished};
-pub use command::{Command, Desk, Reply, failure};
+pub use command::{Command, Desk, PolicyCommand, Reply, failure};
 pub use demo::demo;
 pub use fork::Work;
 pub use inquiry::{Inquiry, InquiryError, Stamp, local_time, public_json};
@@ -45,8 +46,10 @@ pub use review::Review;
 pub use save::Saver;
 pub use scenario::{
     Finale, Line, Play, Scenario, ScenarioError, is_scenario, play, play_with_accounts,
+    play_with_files,
 };
 pub use simulation::{Recorder, SimError, Simulation};
+pub use steering::{PolicyQuery, look_at_rollout, next_look};
 pub use summary::{JobTimes, Summary, write_jobs};
 pub use swf::{Trace, TraceError, TraceJob, read_swf};
 pub use told::{Score, Told};

@@ -14,6 +14,8 @@ pub enum Topic {
 /// Stands for the site itself, as no job has this id. Its course has the acts, the configurations
 /// and the closures of nodes.
 pub const SITE: Subject = Subject::Job(JobId::MIN);
+/// Nor has any this one. Its course has the policy's versions and the steps of rollouts.
+pub const POLICY: Subject = Subject::Job(JobId::MAX);
 
 pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
     for fact in &entry.facts {
@@ -37,6 +39,7 @@ pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
             | Fact::Configured(_)
             | Fact::NodeClosed { .. }
             | Fact::NodeOpened { .. } => visit(Topic::Course, SITE),
+            Fact::PolicyActivated(_) | Fact::Steered(_) => visit(Topic::Course, POLICY),
             Fact::Reserved { reservation, .. } => {
                 visit(Topic::Course, Subject::Reservation(reservation.name.clone()))
             }

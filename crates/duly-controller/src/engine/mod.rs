@@ -14,6 +14,7 @@ mod machines;
 mod orders;
 mod parts;
 mod returning;
+mod rule_failures;
 mod silences;
 mod streaks;
 mod tally;
@@ -30,6 +31,7 @@ use draft::Draft;
 pub use links::LinkId;
 use links::Links;
 pub(crate) use returning::Returning;
+use rule_failures::RuleFailures;
 pub(crate) use tally::Tally;
 
 /// How long after a failed commit to try again unasked.
@@ -110,6 +112,7 @@ pub struct Engine<S> {
     docket: Vec<Subject>,
     /// What has been committed since this was last taken.
     tally: Tally,
+    rule_failures: RuleFailures,
     links: Links,
     is_halted: bool,
     next_pass: Option<Time>,
@@ -148,6 +151,7 @@ impl<S: Store> Engine<S> {
             changes: 0,
             docket: Vec::new(),
             tally: Tally::default(),
+            rule_failures: RuleFailures::default(),
             is_halted: false,
             next_pass: Some(now),
             retry_at: None,
@@ -165,7 +169,7 @@ impl<S: Store> Engine<S> {
         cluster: Cluster,
         policy: Policy,
     ) -> Result<(), EngineError> {
-        let facts = admit::configure(&self.state, cluster, policy);
+        let facts = admit::reconfigure(&self.state, caller, cluster, policy);
         let facts = facts.map_err(EngineError::Configuration)?;
         let mut draft = Draft::new(&self.state, now);
         match self.state.policy_version() {
@@ -331,6 +335,7 @@ impl<S: Store> Engine<S> {
             (self.state, self.journal_length) = (draft.state.clone(), length);
         }
         self.tally.count(&draft.batch, &draft.state);
+        self.rule_failures.log(draft);
         self.changes += u64::from(draft.has_news());
         self.facts_since_snapshot += draft.fact_count();
         // A snapshot costs as much as the state is large, so a large state gets them seldom.

@@ -14,6 +14,7 @@ mod succession;
 mod tenure;
 mod term;
 mod waits;
+mod warden;
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};

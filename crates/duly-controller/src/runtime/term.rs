@@ -15,6 +15,7 @@ use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
 use super::tenure::{Tenure, has_a_ready_node};
+use super::warden::Warden;
 use super::{ControllerError, Options, Setup, forecaster, now, owner, reads};
 use crate::{Answer, Call, Engine, EngineError, Input, Output};
 
@@ -38,7 +39,12 @@ pub(super) fn set_up(
     let Setup { cluster, policy, accounts } = options.setup.clone();
     let (is_new, changes) = (engine.state().policy_version() == 0, engine.changes());
     if is_new || !options.keep_stored_setup {
+        let text = policy.text.clone();
         engine.configure(now(), &owner(), cluster, policy)?;
+        let kept = engine.state().policy();
+        if kept.text != text {
+            tracing::warn!("the applied policy {:?} stays, in the place of the file's", kept.name);
+        }
     }
     if !is_new && engine.changes() > changes {
         tracing::warn!(
@@ -67,7 +73,16 @@ pub(super) fn serve(
     let listener = listen(&layout, if uid == Uid(0) { 0o666 } else { 0o600 })?;
     let (changed, changes) = mpsc::sync_channel(1);
     let (docket, (noted, news)) = (Docket::default(), mpsc::sync_channel(1));
-    let (stepper, mailbox, published) = Stepper::new(engine, changed, (docket.clone(), noted));
+    let (staged, stages) = mpsc::sync_channel(1);
+    let (stepper, mailbox, published) =
+        Stepper::new(engine, changed, (docket.clone(), noted), staged);
+    let warden = Warden {
+        news: stages,
+        published: published.clone(),
+        store: store.clone(),
+        mailbox: mailbox.clone(),
+    };
+    thread::Builder::new().name("warden".into()).spawn(|| warden.run())?;
     let (states, engine_mailbox) = (published.clone(), mailbox.clone());
     let forecast = move || forecaster::run(changes, states, engine_mailbox, owner());
     thread::Builder::new().name("forecaster".into()).spawn(forecast)?;

@@ -2,7 +2,7 @@
 
 use duly_core::*;
 
-pub const EVENTS: [&str; 73] = [
+pub const EVENTS: [&str; 74] = [
     "controller crash",
     "crash before the answers",
     "agent crash",
@@ -20,6 +20,7 @@ pub const EVENTS: [&str; 73] = [
     "requeued after its end",
     "accounts edited under running jobs",
     "reconfigured under running jobs",
+    "rolled out to a partition",
     "refused over a limit",
     "waited for a limit",
     "waited for a licence",
@@ -110,6 +111,7 @@ pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
             only("accounts edited under running jobs")
         }
         Fact::Configured(_) if has_running_jobs() => only("reconfigured under running jobs"),
+        Fact::PolicyActivated(it) if it.canary.is_some() => only("rolled out to a partition"),
         Fact::Started(started) if is_follower(started.job) => only("start of a component"),
         Fact::Started(started) => of_start(state, started),
         Fact::Reranked { priorities, .. } if !priorities.is_empty() => only("priorities refreshed"),

@@ -273,6 +273,20 @@ pub fn configure(cluster: Cluster, random: &mut ChaCha8Rng) -> Change {
     Change::Configure { cluster: Box::new(cluster), policy: Box::new(policy(random)) }
 }
 
+/// The next step of a rollout, or else a new policy.
+pub fn steer(random: &mut ChaCha8Rng, state: &State) -> Change {
+    let candidate = std::sync::Arc::new(policy(random));
+    let partitions = vec![pick(random, &state.cluster().partitions).name];
+    let manoeuvre = match (state.rollout(), random.random_ratio(1, 5)) {
+        (None, true) => Manoeuvre::Apply(candidate),
+        (None, false) => Manoeuvre::Begin { candidate, partitions, guards: Guards::default() },
+        (Some(_), true) => Manoeuvre::Abort,
+        (Some(_), false) => Manoeuvre::Advance,
+    };
+    let version = state.policy_version();
+    Change::Steer(Box::new(Steer { version, judged: None, reason: "test".into(), manoeuvre }))
+}
+
 fn opening(state: &State) -> Change {
     let name = |(node, _): &(NodeId, _)| state.cluster().nodes[node.0 as usize].name.clone();
     Change::OpenNodes(state.header().closures.iter().map(name).collect())

@@ -343,6 +343,7 @@ impl World {
             28..31 => work::limit(random, state, known).map(Call::Change),
             33..38 => work::amendment(random, state, known)
                 .map(|it| Call::Change(Change::Amend(it.into()))),
+            117..120 => Some(Call::Change(site::steer(random, state))),
             _ => None,
         };
         let is_forced = self.random.random_ratio(2, 3);

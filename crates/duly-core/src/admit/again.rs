@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{dependency, promise};
+use super::{dependency, enqueue, promise, submit, terms};
 use crate::{
-    Ask, Basis, Caller, Dependency, Fact, JobId, JobView, Promise, PromiseKind, State, Submitted,
-    TaskSet, Time, Verdict, priority,
+    Ask, Basis, Caller, Dependency, Fact, JobId, JobView, Promise, PromiseKind, Refusal,
+    RefusalKind, Request, State, Submitted, TaskSet, Time, Uid, Verdict, priority,
 };
 
 /// It is never refused. It gets a free id and the priority that it would have now.
@@ -70,4 +70,36 @@ pub fn promise_again(state: &State, now: Time, job: JobId, recorded: &Promise) -
         promise.basis = recorded.basis;
     }
     facts
+}
+
+/// Gives a recorded submission what this state's rules make of it, or says that they refuse it.
+/// What was wrong with it in any other way was let through once, and is again.
+pub fn treat_again(state: &State, now: Time, submitted: &mut Submitted) -> Result<(), Refusal> {
+    let partitions = state.cluster().partitions.iter();
+    let groups: Vec<_> = partitions.flat_map(|it| it.access.allowed_groups.clone()).collect();
+    let array_size = submitted.array.as_ref().map_or(0, |array| array.indexes.len());
+    let tasks = array_size.max(1);
+    let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: true };
+    let spec = Arc::make_mut(&mut submitted.spec);
+    spec.treatment = None;
+    match submit::settle(state, now, spec, Request::clone(&submitted.request), entrant) {
+        Ok(shape) => {
+            submitted.request = Arc::clone(&shape.request);
+            terms::check_submitted(state, &shape, tasks)
+        }
+        Err(refusal) if matches!(refusal.kind, RefusalKind::ByRule | RefusalKind::OverLimit) => {
+            Err(refusal)
+        }
+        Err(_) => Ok(()),
+    }
+}
+
+/// The promise that this state's policy gives a job that has just been submitted.
+pub fn promise_unasked(state: &State, now: Time, id: JobId) -> Vec<Fact> {
+    let Some(job) = state.job(id).filter(|job| job.spec.part.is_none()) else { return Vec::new() };
+    let caller = &match job.spec.owner.uid {
+        Uid(0) => Caller::owner(Uid(0)),
+        uid => Caller::named(uid, job.spec.owner.name.clone(), state.registry()),
+    };
+    enqueue::unasked(&promise::Planner { state, now, caller, job })
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use super::enqueue::with;
 use super::faults::abandon_nodes;
 use super::names::{node_ids, unknown};
-use super::{amend, configure, guard, limit, promise, registry, reservation, rights};
+use super::{
+    amend, configure, guard, limit, promise, reconfigure, registry, reservation, rights, steer,
+};
 use crate::site::Site;
 use crate::{
-    Ask, Caller, Change, Closure, ClosureKind, Ending, Fact, Job, JobId, Name, Outcome, Receipt,
-    Refusal, RefusalKind, Span, State, Stop, StopCause, Time,
+    Ask, Caller, Change, Closure, ClosureKind, Ending, Fact, Job, JobId, Name, Outcome, Policy,
+    Receipt, Refusal, RefusalKind, Span, State, Stop, StopCause, Time,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,6 +47,7 @@ fn guarded(
     while let Change::Forced(inner) = change {
         (change, is_forced) = (*inner, caller.is_operator());
     }
+    let is_of_policy = matches!(change, Change::Steer(_));
     // A node that fails asks nobody's leave.
     let always_succeeds = matches!(change, Change::CloseNodes { .. });
     let crossed = match change {
@@ -71,6 +74,9 @@ fn guarded(
     let is_new = |job: &JobId| receipt.promised.iter().any(|(other, _)| other == job);
     let broken: Vec<_> = receipt.at_risk.iter().copied().filter(|(job, _)| !is_new(job)).collect();
     if (!broken.is_empty() || crossed.is_some()) && !always_succeeds {
+        if is_of_policy {
+            return Err(guard::refusal_of_policy(&broken));
+        }
         if !is_forced {
             return Err(guard::refusal(&broken));
         }
@@ -117,8 +123,11 @@ fn change_cluster(
     let (site, by) = (&state.site, caller.uid);
     rights::check(state, caller, &change)?;
     let facts = match change {
-        Change::Configure { cluster, policy } => configure(state, *cluster, *policy)
+        Change::Configure { cluster, policy } => reconfigure(state, caller, *cluster, *policy)
             .map_err(|error| Refusal::new(RefusalKind::InUse, error.0))?,
+        Change::Rearrange(cluster) => configure(state, *cluster, Policy::clone(state.policy()))
+            .map_err(|error| Refusal::new(RefusalKind::InUse, error.0))?,
+        Change::Steer(asked) => steer::steer(state, now, caller, *asked)?,
         Change::Registry { version, .. } if version != site.registry.version => {
             return Err(Refusal::new(RefusalKind::Outdated, "the accounts have changed meanwhile"));
         }

@@ -32,12 +32,18 @@ pub(super) fn forced(caller: &Caller, broken: &[(JobId, Time)]) -> Fact {
 }
 
 pub(super) fn refusal(broken: &[(JobId, Time)]) -> Refusal {
+    refusal_with(broken, "an operator can do it with --force")
+}
+
+pub(super) fn refusal_of_policy(broken: &[(JobId, Time)]) -> Refusal {
+    refusal_with(broken, "try again once those jobs have started")
+}
+
+fn refusal_with(broken: &[(JobId, Time)], advice: &str) -> Refusal {
     let named = broken.iter().take(MOST_NAMED).map(|(job, by)| format!("job {job} by {by}"));
     let more = (broken.len() > MOST_NAMED).then(|| format!("{} more", broken.len() - MOST_NAMED));
     let list = named.chain(more).collect::<Vec<_>>().join(", ");
-    let message = format!(
-        "that would break the promise of a start for {list}; an operator can do it with --force"
-    );
+    let message = format!("that would break the promise of a start for {list}; {advice}");
     Refusal::new(RefusalKind::BreaksPromises, message)
 }
 

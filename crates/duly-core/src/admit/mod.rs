@@ -21,13 +21,14 @@ mod reservation;
 mod revive;
 mod rights;
 mod rules;
+mod steer;
 pub mod step;
 mod submit;
 mod terms;
 
 use std::sync::Arc;
 
-pub use again::{again, judge_again, promise_again};
+pub use again::{again, judge_again, promise_again, promise_unasked, treat_again};
 pub(crate) use change::stop;
 pub use change::{Changed, attempt_ended, change, component_failed};
 pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
@@ -38,6 +39,7 @@ pub use enqueue::{Enqueued, enqueue, quote, trial};
 pub use faults::{abandon_nodes, requeue_after_fault};
 pub(crate) use impossible::why_never;
 pub use revive::{control_with_past, last_attempts, past_for, revive_again};
+pub use steer::reconfigure;
 pub use submit::submit;
 
 use crate::{ApplyError, Cluster, Fact, Policy, State};

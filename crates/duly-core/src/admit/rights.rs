@@ -14,14 +14,19 @@ pub(super) fn check(state: &State, caller: &Caller, change: &Change) -> Result<(
         {
             return Ok(());
         }
-        Change::Configure { .. } if !caller.is_administrator() => {
+        Change::Steer(_) => (Role::Administrator, "only an administrator may change the policy"),
+        Change::Configure { .. } | Change::Rearrange(_) if !caller.is_administrator() => {
             (Role::Administrator, "only an administrator may change partitions or the policy")
         }
         // Settings name programs that root runs.
-        Change::Configure { cluster, .. } if !has_same_ground(cluster, state.cluster()) => (
-            Role::Owner,
-            "only the cluster's owner may change its nodes, its settings or how jobs are launched",
-        ),
+        Change::Configure { cluster, .. } | Change::Rearrange(cluster)
+            if !has_same_ground(cluster, state.cluster()) =>
+        {
+            (
+                Role::Owner,
+                "only the cluster's owner may change its nodes, its settings or how jobs are launched",
+            )
+        }
         Change::Registry { .. } => {
             (Role::Coordinator, "only an operator or a coordinator may change accounts")
         }

@@ -275,7 +275,7 @@ impl<'s> Pass<'s> {
         }
         self.spare_from_lapsing(rank);
         // Where every job may hold a slot, none is left to backfill.
-        if self.state.site.policy.slots < u32::MAX {
+        if self.state.site.policy.sides().any(|it| it.slots < u32::MAX) {
             self.openings.note_slot(slot.start);
         }
         if is_news {

@@ -63,7 +63,7 @@ impl<'s> Pass<'s> {
         }
         let least = shape.place_on_idle(site, partition, |_| true)?;
         let nodes: Vec<_> = least.shares.iter().map(|share| share.node).collect();
-        if self.line(shape, partition).slots >= site.policy.slots {
+        if self.line(shape, partition).slots >= site.policy_in(partition).slots {
             wish.before = wish.before.min(self.plan.now + Span(1));
         }
         let slot = self.search.earliest(&self.plan, wish, &nodes)?;
@@ -73,9 +73,10 @@ impl<'s> Pass<'s> {
     fn place_in(&mut self, mut wish: Wish) -> Option<(Slot, Vec<Victim<'s>>)> {
         let (site, now, Scope { partition, may_preempt, .. }) =
             (self.plan.site, self.plan.now, wish.scope);
-        let has_slot_left = self.line(wish.shape, partition).slots < site.policy.slots;
+        let has_slot_left =
+            self.line(wish.shape, partition).slots < site.policy_in(partition).slots;
         if !has_slot_left {
-            if !site.policy.backfill {
+            if !site.policy_in(partition).backfill {
                 return None;
             }
             if !may_preempt || self.vain_hunts >= MAX_VAIN_HUNTS {

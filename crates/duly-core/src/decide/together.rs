@@ -85,15 +85,18 @@ impl<'s> Pass<'s> {
     }
 
     fn has_slots_left(&mut self, shape: &Shape) -> bool {
-        let most = self.plan.site.policy.slots;
-        shape.scopes.iter().all(|scope| self.line(shape, scope.partition).slots < most)
+        let site = self.plan.site;
+        let mut partitions = shape.scopes.iter().map(|scope| scope.partition);
+        partitions.all(|it| self.line(shape, it).slots < site.policy_in(it).slots)
     }
 
     fn start_or_hold_together(&mut self, turn: Rank, members: Vec<Member<'s>>) -> bool {
         let (state, now) = (self.state, self.plan.now);
         let has_slots_left = members.iter().all(|it| self.has_slots_left(it.shape));
         let before = if has_slots_left { Time::MAX } else { now + Span(1) };
-        let may_try = has_slots_left || state.site.policy.backfill;
+        let mut scopes = members.iter().flat_map(|it| &it.shape.scopes);
+        let may_try =
+            has_slots_left || scopes.all(|it| state.site.policy_in(it.partition).backfill);
         let Some(places) = may_try.then(|| self.place_together(&members, before)).flatten() else {
             for Member { shape, .. } in members {
                 shape.scopes.iter().for_each(|it| self.leave_waiting(turn, shape, it.partition));

@@ -112,11 +112,11 @@ impl Pass<'_> {
             return u64::MAX;
         }
         for (partition, line) in (0..).map(PartitionId).zip(&self.lines) {
-            if line.slots < site.policy.slots || line.first_waiting.is_none_or(|first| first > turn)
-            {
+            let policy = site.policy_in(partition);
+            if line.slots < policy.slots || line.first_waiting.is_none_or(|first| first > turn) {
                 return u64::MAX;
             }
-            if site.policy.backfill {
+            if policy.backfill {
                 room = room.max(self.openings.get(&self.plan, partition, Span::ZERO).total_cpus);
             }
         }

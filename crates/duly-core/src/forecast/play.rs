@@ -77,7 +77,7 @@ pub(super) fn play(
     let mut state = from.clone();
     (state.learned.board, state.learned.calibration) = Default::default();
     // With no shares or QOS, a sweep would only learn from the run times that were drawn.
-    if state.policy().order == Order::Predicted && !state.site.keeps_books {
+    if state.policy().ranks_any_by(Order::Predicted) && !state.site.keeps_books {
         (state.ranking.swept, state.ranking.cursor) =
             (state.ranking.swept.and(Some(Time::MAX)), None);
     }

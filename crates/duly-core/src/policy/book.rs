@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::tz::TimeZone;
 
 use super::profile::Field;
-use super::{Objectives, PolicyRule, Profile, Waiver};
+use super::{Guards, Objectives, PolicyRule, Profile, Waiver};
 use crate::{Bearing, JobSpec, Refusal, RefusalKind, Request, Time, Touch, Treatment};
 
 /// Of the rules that once touched a job, it remembers so many.
@@ -18,6 +18,7 @@ const MOST_SHARED: usize = 4096;
 pub struct Rulebook {
     pub rules: Vec<PolicyRule>,
     pub objectives: Objectives,
+    pub guards: Guards,
     pub(super) zone: TimeZone,
     pub(super) waiver: Waiver,
     pub(super) shared: Shared,
@@ -25,8 +26,8 @@ pub struct Rulebook {
 
 impl Default for Rulebook {
     fn default() -> Self {
-        let (rules, objectives, waiver, shared) = Default::default();
-        Self { rules, objectives, zone: TimeZone::UTC, waiver, shared }
+        let (rules, objectives, guards, waiver, shared) = Default::default();
+        Self { rules, objectives, guards, zone: TimeZone::UTC, waiver, shared }
     }
 }
 

@@ -9,7 +9,7 @@ use toml::{Spanned, Table};
 
 use super::rule::MATCHING_KEYS;
 use super::value::spelling::*;
-use super::{Objectives, Order, Policy, PolicyRule, PriorityWeights, Rulebook};
+use super::{Guards, Objectives, Order, Policy, PolicyRule, PriorityWeights, Rulebook};
 use crate::{Resource, Span};
 
 const MOST_BYTES: usize = 256 << 10;
@@ -52,6 +52,9 @@ struct File {
     /// What the site wants. Comparisons and guards report against these, and no decision reads them.
     #[serde(default)]
     objectives: Objectives,
+    /// When a rollout of this policy goes on, and when it is rolled back.
+    #[serde(default)]
+    guards: Guards,
     /// Up to 200 rules. Where several set one thing for a job, the last wins.
     #[serde(default)]
     #[schemars(with = "Option<Vec<PolicyRule>>")]
@@ -172,10 +175,10 @@ impl Policy {
         if text.len() > MOST_BYTES {
             return Err(mistake(0, format!("a policy may have at most {} KiB", MOST_BYTES >> 10)));
         }
-        let File { name, extends, time_zone, queue, priority, plan, objectives, rule, .. } =
-            toml::from_str(text).map_err(|error| {
-                mistake(error.span().map_or(0, |span| span.start), error.message())
-            })?;
+        let File {
+            name, extends, time_zone, queue, priority, plan, objectives, guards, rule, ..
+        } = toml::from_str(text)
+            .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
         if name.get_ref().trim().is_empty() {
             return Err(mistake(name.span().start, "the name is empty"));
         }
@@ -193,8 +196,13 @@ impl Policy {
         }
         let inherited = parent.filter(|it| it.order == order).map(|it| it.weights.clone());
         let zone = time_zone.map_or(TimeZone::UTC, |zone| zone.0);
-        let book =
-            Rulebook { rules: checked(rule, text)?, objectives, zone, ..Rulebook::default() };
+        let book = Rulebook {
+            rules: checked(rule, text)?,
+            objectives,
+            guards,
+            zone,
+            ..Rulebook::default()
+        };
         let policy = Self {
             name: name.into_inner().into(),
             order,
@@ -209,6 +217,7 @@ impl Policy {
             promises_all: flag(&plan.promise_all, |it| it.promises_all).unwrap_or(false),
             book: Arc::new(book),
             text: text.into(),
+            canary: None,
         };
         plan.check(&policy).map(|()| policy)
     }

@@ -1,10 +1,13 @@
 //! A policy is a few shared parts that steer the one scheduler, and rules for particular jobs.
 
+mod align;
 mod book;
+mod canary;
 mod defaults;
 mod expression;
 mod fairness;
 mod file;
+mod guards;
 mod lint;
 mod objectives;
 mod profile;
@@ -15,11 +18,14 @@ mod window;
 
 use std::sync::Arc;
 
+pub use align::{Aligned, align};
 pub(crate) use book::Judgement;
 pub use book::Rulebook;
+pub use canary::Canary;
 pub use expression::MOST_EXPRESSION_BYTES;
 pub use fairness::Waiver;
 pub use file::PolicyError;
+pub use guards::{Guards, Tolerance};
 pub use objectives::Objectives;
 pub(crate) use profile::Profile;
 pub use profile::job_fields;
@@ -47,6 +53,8 @@ pub struct Policy {
     pub book: Arc<Rulebook>,
     /// The file that it was read from, as written.
     pub text: Name,
+    /// During a rollout. `book` then has the rules of both, and [`Policy::over`] gives the settings.
+    pub canary: Option<Arc<Canary>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::canary::Side;
 use super::defaults::{Ceilings, Defaults};
 use super::expression::{Condition, Points};
 use super::fairness::{
@@ -80,6 +81,9 @@ pub struct PolicyRule {
     /// As its file has them.
     #[serde(skip)]
     pub effects: Name,
+    /// During a rollout, for a rule that only one of the two policies has.
+    #[serde(skip)]
+    pub(super) side: Option<Side>,
 }
 
 fn shared_text<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
@@ -107,6 +111,7 @@ impl PolicyRule {
         job: &Profile,
     ) -> Result<bool, String> {
         if !self.selector.matches(job)
+            || self.side.as_ref().is_some_and(|it| !it.has(job))
             || self.during.as_ref().is_some_and(|it| !it.is_open(zone, now))
         {
             return Ok(false);

@@ -51,7 +51,7 @@ pub(crate) fn of_eligible(
     spec: &JobSpec,
     shape: &Shape,
 ) -> u32 {
-    match state.site.policy.order {
+    match state.site.policy.over(&shape.request.partitions).order {
         Order::Multifactor => {
             factors(
                 &state.site,
@@ -71,6 +71,19 @@ pub(crate) fn of_eligible(
     }
 }
 
+/// Where the fair-share factor of the job's owner is kept.
+pub(crate) fn factor_key(site: &Site, spec: &JobSpec) -> (Name, Name) {
+    (clear_of_bands(site, site.charged_account(spec)), spec.owner.name.clone())
+}
+
+/// In a rollout from one order to the other, factors and bands share a map.
+fn clear_of_bands(site: &Site, account: Name) -> Name {
+    match site.policy.ranks_any_by(Order::Predicted) {
+        true => format!("{account}\n").into(),
+        false => account,
+    }
+}
+
 fn factors(
     site: &Site,
     fair_shares: &FairShares,
@@ -79,7 +92,7 @@ fn factors(
     shape: &Shape,
     age: Span,
 ) -> PriorityRow {
-    let weights = &site.policy.weights;
+    let weights = &site.policy.over(&shape.request.partitions).weights;
     let part = |own: f64, all: f64| if all > 0.0 { (own / all).clamp(0.0, 1.0) } else { 0.0 };
     let whole = WHOLE_WEIGHT as f64;
     let partitions = &site.cluster.partitions;
@@ -95,7 +108,7 @@ fn factors(
             (part(own.unwrap_or(0) as f64, total.unwrap_or(0) as f64) * whole) as u64,
         )
     };
-    let fair_share = fair_shares.get(&(site.charged_account(spec), spec.owner.name.clone()));
+    let fair_share = fair_shares.get(&factor_key(site, spec));
     let mut row = PriorityRow {
         job,
         user: spec.owner.name.clone(),
@@ -136,7 +149,7 @@ impl PriorityRow {
 }
 
 fn size_factor(site: &Site, shape: &Shape) -> f64 {
-    let weights = &site.policy.weights;
+    let weights = &site.policy.over(&shape.request.partitions).weights;
     let of_cluster =
         |own: u64, resource| own as f64 / site.totals.get(&resource).map_or(1.0, |all| *all as f64);
     let cpus = of_cluster(shape.size.cpus, Resource::Cpu);
@@ -166,29 +179,42 @@ impl State {
 
     /// The factors as they are at `now`. The queue follows them at the next sweep.
     pub fn priorities_view(&self, now: Time, filter: &JobFilter) -> PrioritiesView {
-        if self.site.policy.order != Order::Multifactor {
+        let policy = &self.site.policy;
+        let mut policies = [policy.over(&filter.partitions)].into_iter().chain(policy.sides());
+        let Some(shown) = policies.find(|it| it.order == Order::Multifactor) else {
             return PrioritiesView { weights: None, rows: Vec::new() };
-        }
+        };
         let fair_shares = self.fair_shares(now);
         let is_wanted = |names: &[Name]| {
-            filter.partitions.is_empty() || names.iter().any(|it| filter.partitions.contains(it))
+            let own = policy.over(names);
+            (own.order, &own.weights) == (shown.order, &shown.weights)
+                && (filter.partitions.is_empty()
+                    || names.iter().any(|it| filter.partitions.contains(it)))
         };
         let waiting = self
             .candidates(filter)
             .filter(|it| it.job.eligible.is_some_and(|since| since <= now))
             .filter(|it| it.job.hold.is_none() && is_wanted(&it.job.request.partitions));
         let rows = waiting.filter_map(|record| self.factors_of(record.job.id, &fair_shares, now));
-        PrioritiesView { weights: Some(self.site.policy.weights.clone()), rows: rows.collect() }
+        PrioritiesView { weights: Some(shown.weights.clone()), rows: rows.collect() }
     }
 
     pub(crate) fn fair_shares(&self, now: Time) -> FairShares {
-        if self.site.policy.order == Order::Predicted {
-            return overuse::bands(self, now);
+        let policy = &self.site.policy;
+        let mut all = FairShares::new();
+        if policy.ranks_any_by(Order::Predicted) {
+            all = overuse::bands(self, now);
+            if !policy.ranks_any_by(Order::Multifactor) {
+                return all;
+            }
         }
         let rows = fair_tree::rows(&self.site, &self.books, now).into_iter();
         let billionths = |factor: f64| (factor * WHOLE_WEIGHT as f64 + 0.5) as u64;
-        rows.filter_map(|row| Some(((row.account, row.user?), billionths(row.fair_share?))))
-            .collect()
+        all.extend(rows.filter_map(|row| {
+            let account = clear_of_bands(&self.site, row.account);
+            Some(((account, row.user?), billionths(row.fair_share?)))
+        }));
+        all
     }
 
     fn factors_of(&self, id: JobId, fair_shares: &FairShares, now: Time) -> Option<PriorityRow> {

@@ -15,19 +15,22 @@ const BETWEEN_STEPS: Span = Span::seconds(5);
 /// The step that is due now, or else when the next one will be.
 pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
     let (policy, ranking) = (&state.site.policy, &state.ranking);
-    let is_predicted = policy.order == Order::Predicted;
-    let moves = is_predicted || policy.order == Order::Multifactor;
-    if !moves || (state.queue.is_empty() && state.slots.is_empty()) {
+    let is_predicted = policy.ranks_any_by(Order::Predicted);
+    let is_weighed = policy.ranks_any_by(Order::Multifactor);
+    if !(is_predicted || is_weighed) || (state.queue.is_empty() && state.slots.is_empty()) {
         return Err(None);
     }
     let (first, due) = match (ranking.swept, ranking.cursor) {
         (None, _) => (None, now),
         (_, Some((next, stepped))) => (Some(next), stepped + BETWEEN_STEPS),
-        (Some(swept), None) => (None, swept + policy.weights.period.max(BETWEEN_STEPS)),
+        (Some(swept), None) => {
+            let period = policy.sides().map(|it| it.weights.period).min().unwrap_or_default();
+            (None, swept + period.max(BETWEEN_STEPS))
+        }
     };
     if due > now {
         // The predicted order needs no sweep until there is a pass to make.
-        return Err((!is_predicted || first.is_some()).then_some(due));
+        return Err((is_weighed || first.is_some()).then_some(due));
     }
     let fresh = first.is_none().then(|| state.fair_shares(now));
     let fair_shares = fresh.as_ref().unwrap_or(&ranking.fair_shares);
@@ -41,14 +44,18 @@ pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
     let oldest = state.jobs.values().take(BY_CURSOR).map(|record| &record.job);
     let rescued = ranker.as_ref().map(|ranker| ranker.rescued(oldest)).unwrap_or_default();
     let changed = |id| {
-        if let Some(ranker) = &ranker {
-            let job = state.job(id).filter(|job| job.run.is_none())?;
+        let job = state.job(id).filter(|job| job.run.is_none())?;
+        let order = policy.over(&job.request.partitions).order;
+        if let Some(ranker) = ranker.as_ref().filter(|_| order == Order::Predicted) {
             let priority = ranker.of_waiting(job, rescued.contains(&id));
             let is_set = job.spec.priority.is_some() && job.priority != priority;
             return (is_set || is_material(job.priority, priority)).then_some((id, priority));
         }
+        if order != Order::Multifactor {
+            return None;
+        }
         let priority = state.factors_of(id, fair_shares, now)?.priority;
-        (priority != state.job(id)?.priority).then_some((id, priority))
+        (priority != job.priority).then_some((id, priority))
     };
     let priorities = jobs.into_iter().filter_map(changed).collect();
     Ok(Fact::Reranked { begins_sweep: first.is_none(), priorities, next })

@@ -95,7 +95,7 @@ impl Site {
             calendar: Calendar::new(reservations, &node_ids),
             keeps_books: registry.version > 0
                 || policy.has_pools
-                || policy.order == Order::Multifactor
+                || policy.ranks_any_by(Order::Multifactor)
                 || accounting.requires_membership
                 || accounting.requires_granted_qos,
             totals: sizes::totals(&cluster, cluster.nodes.iter()),
@@ -120,6 +120,15 @@ impl Site {
     /// displace them.
     pub fn slots_persist(&self) -> bool {
         self.slots_persist
+    }
+
+    /// The one whose `slots` and `backfill` hold there.
+    #[inline]
+    pub fn policy_in(&self, partition: PartitionId) -> &Policy {
+        match self.policy.canary {
+            None => &self.policy,
+            Some(_) => self.policy.over(std::slice::from_ref(&self.partition(partition).name)),
+        }
     }
 
     pub fn node(&self, id: NodeId) -> &Node {

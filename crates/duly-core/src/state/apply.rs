@@ -6,7 +6,7 @@ use super::{ArrayRecord, HeldSlot, Record, Standing, State, Waiting};
 use crate::plan::Load;
 use crate::{
     Array, Closure, Fact, Hold, Job, JobId, JobView, Limit, NodeId, Order, Progress, Run, Slot,
-    Span, Submitted, TaskSet, Tasks, Time,
+    Span, Submitted, TaskSet, Tasks, Time, priority,
 };
 
 /// How long the plan counts on a lost node's return, so that a restart costs no job its slot.
@@ -56,6 +56,7 @@ impl State {
         match fact {
             Fact::Configured(cluster) => *self = self.reconfigured(cluster)?,
             Fact::PolicyActivated(policy) => *self = self.under_policy(policy)?,
+            Fact::Steered(steered) => self.steering = Arc::clone(&steered.steering),
             Fact::NodeReady(node) => self.set_ready(*node, true)?,
             Fact::NodeLost(node) => self.set_ready(*node, false)?,
             Fact::Submitted(submitted) => self.submit(submitted)?,
@@ -225,8 +226,8 @@ impl State {
     pub(super) fn enter(&mut self, job: Job) {
         self.join_namesakes(&job);
         self.books.count_submitted(&self.site, &job, 1);
-        if self.site.policy.order == Order::Multifactor {
-            let member = (self.site.charged_account(&job.spec), job.spec.owner.name.clone());
+        if self.site.policy.ranks_any_by(Order::Multifactor) {
+            let member = priority::factor_key(&self.site, &job.spec);
             // A newcomer has no factor until a sweep, so one is due.
             self.ranking.swept.take_if(|_| !self.ranking.fair_shares.contains_key(&member));
         }

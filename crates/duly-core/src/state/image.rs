@@ -8,7 +8,7 @@ use crate::plan::Load;
 use crate::site::Site;
 use crate::{
     Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId,
-    Policy, Ranking, Registry, Reservation, RuleReview, Slot, Time,
+    Policy, Ranking, Registry, Reservation, RuleReview, Slot, Steering, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -22,6 +22,7 @@ pub struct Header {
     pub away_nodes: Vec<(NodeId, Time)>,
     pub policy: Arc<Policy>,
     pub policy_version: u32,
+    pub steering: Arc<Steering>,
     pub plan_is_loose: bool,
     pub closures: Vec<(NodeId, Closure)>,
     pub registry: Arc<Registry>,
@@ -54,6 +55,7 @@ impl State {
                 .collect(),
             policy: Arc::clone(self.policy()),
             policy_version: self.policy_version,
+            steering: Arc::clone(&self.steering),
             plan_is_loose: self.plan_is_loose,
             closures: self
                 .closures
@@ -108,6 +110,7 @@ impl State {
             loads: nodes.map(|(node, is_ready)| Arc::new(Load::idle(node, is_ready))).collect(),
             site: Arc::new(site),
             policy_version: header.policy_version,
+            steering: header.steering,
             arrays: arrays.into_iter().map(|it| (it.id, Arc::new(ArrayRecord::new(it)))).collect(),
             plan_is_loose: header.plan_is_loose,
             jobs: Default::default(),

@@ -27,7 +27,7 @@ use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
     Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy, Ranking, Registry,
-    RuleReview, Slot, Time, Uid,
+    RuleReview, Slot, Steering, Time, Uid,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +36,7 @@ pub struct State {
     pub(crate) next_job: JobId,
     pub(crate) site: Arc<Site>,
     pub(crate) policy_version: u32,
+    pub(crate) steering: Arc<Steering>,
     pub(crate) jobs: OrdMap<JobId, Arc<Record>>,
     pub(crate) arrays: OrdMap<JobId, Arc<ArrayRecord>>,
     pub(crate) slots: OrdMap<Rank, HeldSlot>,
@@ -122,6 +123,7 @@ impl Default for State {
             away_nodes: Vec::new(),
             policy: Arc::default(),
             policy_version: 0,
+            steering: Arc::default(),
             plan_is_loose: false,
             closures: Vec::new(),
             registry: Arc::default(),

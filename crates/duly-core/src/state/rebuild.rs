@@ -46,7 +46,8 @@ impl State {
             header.ranking = Ranking::default();
         };
         self.rebuilt(change, |job, _| {
-            job.priority = priority::fixed(policy.order, &job.spec, &job.request);
+            let order = policy.over(&job.request.partitions).order;
+            job.priority = priority::fixed(order, &job.spec, &job.request);
             Ok(())
         })
     }

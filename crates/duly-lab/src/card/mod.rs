@@ -23,6 +23,7 @@ use slots::SlotNote;
 pub use words::{counted, rough_length};
 
 use crate::chronicle::Roster;
+use crate::steering::{VersionNote, version_that_started};
 use crate::{Chronicle, InquiryError, PromiseNote, Stamp, Standing, pledge};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Card {
     detail: Option<String>,
     notes: Vec<String>,
     rules: Vec<RuleNote>,
+    /// The one that started its last attempt.
+    policy: Option<VersionNote>,
     time_limit_s: Option<i64>,
     as_of: Stamp,
     submitted: Stamp,
@@ -136,6 +139,7 @@ impl Card {
             detail,
             notes,
             rules: RuleNote::all_of(&job.spec),
+            policy: version_that_started(chronicle, &job)?,
             time_limit_s: match job.request.time_limit() {
                 Limit::Finite(limit) => Some(limit.as_seconds()),
                 Limit::Unlimited => None,

@@ -98,6 +98,10 @@ impl Card {
             |nodes| format!("{}, on {nodes}", self.planned.map_or(UNFORESEEN.into(), when));
         rows.add("planned", self.planned_nodes.as_ref().map(planned));
         rows.add("started", self.started.map(when));
+        rows.add(
+            "policy",
+            self.policy.iter().map(|it| format!("{}, version {}", it.name, it.version)),
+        );
         rows.add("ended", self.ended.map(when));
         rows.add("timeline", self.timeline(zone).into_iter().flatten());
 

@@ -4,6 +4,7 @@ mod audit;
 mod card;
 mod import;
 mod ledger;
+mod policy;
 mod promise;
 mod quote;
 mod why;
@@ -17,6 +18,7 @@ use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::syntax::with_zoned_times;
 use jiff::tz::TimeZone;
+pub use policy::PolicyCommand;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,6 +38,9 @@ pub enum Command {
     Quote(quote::Arguments),
     /// List and total the promises that were kept and missed
     Ledger(ledger::Arguments),
+    /// The program has more of these, so it gives them their place itself.
+    #[command(skip)]
+    Policy(PolicyCommand),
 }
 
 /// A cluster, and the surroundings of whoever asks it.
@@ -62,16 +67,20 @@ pub struct Reply {
 
 #[derive(Parser)]
 #[command(name = "duly", color = clap::ColorChoice::Never)]
-struct Line {
+enum Line {
+    #[command(flatten)]
+    Plain(Command),
+    /// Apply, list and take back scheduling policies
     #[command(subcommand)]
-    command: Command,
+    Policy(PolicyCommand),
 }
 
 impl Command {
     /// Takes the words after `duly`.
     pub fn parse(arguments: &[OsString]) -> Result<Self, Stop> {
         match Line::try_parse_from([&"duly".into()].into_iter().chain(arguments)) {
-            Ok(line) => Ok(line.command),
+            Ok(Line::Plain(command)) => Ok(command),
+            Ok(Line::Policy(command)) => Ok(Self::Policy(command)),
             Err(help) if !help.use_stderr() => Err(Stop::Print(help.to_string())),
             Err(error) => {
                 let text = error.to_string();
@@ -94,6 +103,7 @@ impl Command {
             Self::Promise(arguments) => arguments.run(desk)?,
             Self::Quote(arguments) => arguments.run(desk)?,
             Self::Ledger(arguments) => arguments.run(desk)?,
+            Self::Policy(command) => command.run(desk)?,
         })
     }
 }

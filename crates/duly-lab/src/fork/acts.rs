@@ -8,6 +8,7 @@ use duly_core::{
     TaskSet, Time, Uid, admit,
 };
 
+use super::other_policy::is_policys_doing;
 use super::tape::{Act, Event};
 use super::twist::Wish;
 use super::{Fork, Halt, Task, Work};
@@ -36,6 +37,7 @@ impl Fork<'_> {
             Act::Control { action, by, jobs } => self.control(*action, *by, jobs),
             Act::Lose { .. } if twist.has_no_faults => Ok(()),
             Act::Lose { task, nodes, stop } => self.lose(*task, nodes, *stop),
+            Act::About { fact, .. } if twist.has_own_policy && is_policys_doing(fact) => Ok(()),
             Act::About { jobs, fact } => self.tell(jobs, fact, work),
             Act::Site(fact) => {
                 work.spend(match fact {
@@ -55,11 +57,11 @@ impl Fork<'_> {
         self.twist.alter(wish, self.tape, &self.state, self.now);
         *held &= self.twist.released != Some(origin);
         let past = self.retarget(dependency);
-        let submitted = admit::again(&self.state, self.now, submitted, &past);
-        if submitted.job != origin {
-            self.own_ids.insert(origin, submitted.job);
-            self.recorded_ids.insert(submitted.job, origin);
+        if self.twist.has_own_policy {
+            return self.submit_under_own_policy(submitted, &past);
         }
+        let submitted = admit::again(&self.state, self.now, submitted, &past);
+        self.note_own_id(origin, submitted.job);
         self.apply(&Fact::Submitted(submitted))?;
         self.remove_absent(origin)
     }
@@ -86,6 +88,9 @@ impl Fork<'_> {
         let past = self.retarget(dependency);
         if let Some(dependency) = dependency {
             admit::judge_again(&self.state, self.now, dependency, indexes, &past);
+        }
+        if self.twist.has_own_policy {
+            self.treat_amendment(&mut amended);
         }
         self.apply_if_it_can(&Fact::Amended(Box::new(amended)))
     }

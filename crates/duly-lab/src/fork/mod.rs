@@ -8,9 +8,11 @@ mod ends;
 mod fates;
 mod input;
 mod origin;
+mod other_policy;
 mod passers;
 mod reel;
 mod revive;
+mod service;
 mod starts;
 mod tape;
 mod twist;
@@ -24,6 +26,7 @@ pub(crate) use fates::Task;
 pub(crate) use input::act_of;
 pub(crate) use passers::Passer;
 pub(crate) use reel::Reel;
+pub(crate) use service::{Service, Wait};
 pub(crate) use starts::Starts;
 pub(crate) use tape::{Act, Tape};
 pub(crate) use twist::{Constraint, Limits, Setting, Twist, Undo};
@@ -54,6 +57,7 @@ pub(crate) struct Fork<'a> {
     /// The submission whose `passers` are noted.
     pub minded: Option<JobId>,
     pub passers: Vec<Passer>,
+    service: Option<Box<Service>>,
 }
 
 impl<'a> Fork<'a> {
@@ -86,6 +90,7 @@ impl<'a> Fork<'a> {
             assumed: BTreeMap::new(),
             minded: None,
             passers: Vec::new(),
+            service: None,
         };
         fork.spent = -fork.cpu_ms();
         running.into_iter().for_each(|job| fork.schedule_end(job));
@@ -152,6 +157,9 @@ impl<'a> Fork<'a> {
     }
 
     fn apply(&mut self, fact: &Fact) -> Result<(), Halt> {
+        if let Some(service) = &mut self.service {
+            service.see(&self.state, self.now, fact, &self.recorded_ids);
+        }
         if let Fact::Ended { job, ending } | Fact::Requeued { job, ending } = fact {
             self.note_end(*job, ending.outcome);
         }
@@ -197,6 +205,13 @@ impl<'a> Fork<'a> {
             *done = *done + fates::run_time(run, self.now);
         }
         self.ends.cancel(id);
+    }
+
+    fn note_own_id(&mut self, recorded: JobId, own: JobId) {
+        if own != recorded {
+            self.own_ids.insert(recorded, own);
+            self.recorded_ids.insert(own, recorded);
+        }
     }
 
     fn own_id(&self, recorded: JobId) -> JobId {

@@ -94,7 +94,7 @@ fn altered(old: &Job, header: &Header, tape: &Tape, twist: &Twist) -> Job {
             let due = run.started + run.suspended_for + limit + margins.total();
             run.release_by = due.max(tape.begins + Span(1));
         }
-        (None, _) if header.policy.order == Order::ShortestLimit => {
+        (None, _) if header.policy.over(&job.request.partitions).order == Order::ShortestLimit => {
             job.priority = priority(&job, tape)
         }
         _ => {}

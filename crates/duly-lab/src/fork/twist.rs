@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use duly_core::{
-    Account, Cluster, Dependency, Edit, Fact, JobId, JobSpec, Limit, Margins, Name, PartitionState,
-    Policy, Qos, ROOT_ACCOUNT, Registry, Request, Reservation, Span, State, Subject, Target,
-    TaskSet, Terms, Time, Uid, Verdict, Waiver,
+    Account, Canary, Cluster, Dependency, Edit, Fact, JobId, JobSpec, Limit, Margins, Name,
+    PartitionState, Policy, Qos, ROOT_ACCOUNT, Registry, Request, Reservation, Span, State,
+    Subject, Target, TaskSet, Terms, Time, Uid, Verdict, Waiver,
 };
 
 use super::{Tape, Task};
@@ -31,6 +31,8 @@ pub(crate) struct Twist {
     /// This user does not cancel this job.
     pub uncancelled: Option<(JobId, Uid)>,
     pub setting: Option<Setting>,
+    /// The tape's changes of policy do not happen, and each job is admitted afresh.
+    pub has_own_policy: bool,
 }
 
 /// Whose limits equal their real run times.
@@ -204,6 +206,7 @@ impl Twist {
                 return None;
             }
             Fact::Configured(cluster) => Fact::Configured(self.cluster(cluster)),
+            Fact::PolicyActivated(_) if self.has_own_policy => return None,
             Fact::PolicyActivated(policy) => Fact::PolicyActivated(self.policy(policy)),
             Fact::RegistryEdited { edits, by } => {
                 let more = self.edits(&state.registry().edited(edits), state.cluster());
@@ -250,6 +253,13 @@ impl Twist {
             }
             _ if self.unlimited.is_some() => Arc::make_mut(&mut policy).has_pools = false,
             _ => {}
+        }
+        if let Some(canary) = &recorded.canary {
+            let candidate = self.policy(&canary.candidate);
+            if candidate != canary.candidate {
+                let canary = Canary { candidate, ..Canary::clone(canary) };
+                Arc::make_mut(&mut policy).canary = Some(Arc::new(canary));
+            }
         }
         policy
     }

@@ -12,7 +12,7 @@ pub use stamp::{Stamp, local_time};
 
 use crate::card::{Card, ReservationCard};
 use crate::ledger::{self, Claim, Ledger, Scope};
-use crate::{AuditRequest, Chronicle, Review, Work, audit, trail, usage, why};
+use crate::{AuditRequest, Chronicle, PolicyQuery, Review, Work, audit, trail, usage, why};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Inquiry {
@@ -26,6 +26,7 @@ pub enum Inquiry {
     Review(Scope),
     Usage(UsageQuery),
     Trail(TrailQuery),
+    Policy(PolicyQuery),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,6 +63,7 @@ impl Inquiry {
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),
             Self::Trail(query) => document(trail::read(chronicle, query)?),
+            Self::Policy(query) => query.answer(chronicle, caller),
         }
     }
 
@@ -78,7 +80,7 @@ impl Inquiry {
     }
 }
 
-fn document(value: impl Serialize) -> Result<Vec<u8>, InquiryError> {
+pub(crate) fn document(value: impl Serialize) -> Result<Vec<u8>, InquiryError> {
     serde_json::to_vec(&value).map_err(|cause| InquiryError::Invalid(cause.to_string()))
 }
 

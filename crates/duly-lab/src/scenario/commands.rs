@@ -23,9 +23,13 @@ use crate::{Desk, Inquiry, failure};
 const KNOWN: &str =
     "sbatch, scancel, scontrol, sacctmgr, squeue, sinfo, sacct, sshare, sprio, sreport";
 
+/// Reads a file's text, or says why it cannot.
+pub type Files<'a> = &'a dyn Fn(&Path) -> Result<String, String>;
+
 pub struct Command<'a, 'c> {
     pub line: &'a Line,
     pub users: &'a Users,
+    pub files: Files<'a>,
     pub controller: &'a mut Controller<'c>,
     pub out: &'a mut Vec<u8>,
 }
@@ -157,7 +161,7 @@ impl Desk for Command<'_, '_> {
         Ok(self.controller.trial(self.prepare(arguments)?.submission))
     }
 
-    fn read_text(&mut self, _: &Path) -> Result<String, Failure> {
-        Err(failure("the commands of a scenario read no files"))
+    fn read_text(&mut self, path: &Path) -> Result<String, Failure> {
+        (self.files)(path).map_err(failure)
     }
 }

@@ -28,6 +28,8 @@ pub struct Controller<'a> {
     pub caller: Caller,
     /// Ends the run. A command can only pass on that it failed.
     pub fatal: Option<SimError>,
+    /// When a rollout's guards last looked.
+    pub looked: Time,
 }
 
 /// Job ids count from 1 in a scenario, whatever the configuration says.
@@ -176,7 +178,7 @@ impl Backend for Controller<'_> {
     }
 
     fn read_file(&mut self, _: &Path, _: u64) -> io::Result<Vec<u8>> {
-        Err(io::Error::other("the commands of a scenario read no files"))
+        Err(io::Error::other("Slurm's commands read no files in a scenario"))
     }
 
     fn write_file(&mut self, _: &Path, _: &[u8]) -> io::Result<()> {

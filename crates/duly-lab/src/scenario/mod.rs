@@ -5,9 +5,12 @@ mod controller;
 mod ending;
 mod past;
 mod read;
+mod rollout;
 mod users;
 
-use commands::Command;
+use std::path::Path;
+
+use commands::{Command, Files};
 use controller::{Configure, Controller, counting_from_one};
 use duly_core::forecast::Forecaster;
 use duly_core::{Caller, Cluster, Edit, Fact, Policy, Span, State, Uid};
@@ -48,6 +51,12 @@ pub fn play(play: Play) -> Result<Finale, SimError> {
 
 /// The cluster begins with those accounts.
 pub fn play_with_accounts(accounts: Vec<Edit>, play: Play) -> Result<Finale, SimError> {
+    let none = |_: &Path| Err("the commands of this scenario read no files".to_owned());
+    play_with_files(&none, accounts, play)
+}
+
+/// Duly's own commands can read files, such as policies.
+pub fn play_with_files(files: Files, accounts: Vec<Edit>, play: Play) -> Result<Finale, SimError> {
     let Play { scenario, cluster, policy, forecasts, configure, recorder, report } = play;
     let mut simulation =
         Simulation::new(counting_from_one(cluster), policy, EPOCH, Past::new(recorder, forecasts))?;
@@ -58,13 +67,14 @@ pub fn play_with_accounts(accounts: Vec<Edit>, play: Play) -> Result<Finale, Sim
         simulation.forecast_with(Forecaster::reviewing(BETWEEN_REVIEWS));
     }
     let caller = Caller::owner(Uid(0));
-    let mut controller = Controller { simulation, configure, caller, fatal: None };
+    let mut controller = Controller { simulation, configure, caller, fatal: None, looked: EPOCH };
     let (users, mut out) = (Users::default(), Vec::new());
     for line in &scenario.0 {
-        controller.simulation.advance_to(line.at)?;
+        controller.advance_to(line.at)?;
         controller.audit_misses()?;
         let outcome =
-            Command { line, users: &users, controller: &mut controller, out: &mut out }.run();
+            Command { line, users: &users, files, controller: &mut controller, out: &mut out }
+                .run();
         controller.fatal.take().map_or(Ok(()), Err)?;
         report(line, &out, outcome.err());
         out.clear();

@@ -184,6 +184,7 @@ impl Books {
             | Fact::ReservationReady { .. }
             | Fact::Forecasted(_)
             | Fact::Audited(_)
+            | Fact::Steered(_)
             | Fact::Acted(_) => {}
             Fact::Signalled { job, .. }
             | Fact::StepStarted { job, .. }

@@ -19,8 +19,9 @@ enum Claim {
 impl Books {
     pub(super) fn check_first_blocked(&mut self) {
         let policy = &self.site.policy;
-        let slots_are_spent = policy.slots == 0
-            || (policy.persist && self.queue.slots.len() >= policy.slots as usize);
+        let slots = policy.sides().map(|it| it.slots).min().unwrap_or(0);
+        let slots_are_spent =
+            slots == 0 || (policy.persist && self.queue.slots.len() >= slots as usize);
         if slots_are_spent || policy.has_pools {
             return;
         }

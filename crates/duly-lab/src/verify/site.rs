@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use duly_core::{
-    Cluster, Edit, JobId, JobSpec, Limit, MAX_LIMIT, Name, Node, NodeId, Order, Partition,
+    Canary, Cluster, Edit, JobId, JobSpec, Limit, MAX_LIMIT, Name, Node, NodeId, Order, Partition,
     PartitionId, Policy, PreemptBy, Qos, Registry, Request, Reservation, Span,
 };
 
@@ -173,7 +173,11 @@ impl Site {
 
     /// What a job's priority becomes when the policy is activated.
     pub fn first_priority(&self, job: &Job) -> u32 {
-        let length = match (self.policy.order, job.request.time_limit()) {
+        let is_tried =
+            |it: &&Canary| job.request.partitions.iter().all(|own| it.partitions.contains(own));
+        let canary = self.policy.canary.as_deref().filter(is_tried);
+        let order = canary.map_or(self.policy.order, |it| it.candidate.order);
+        let length = match (order, job.request.time_limit()) {
             (Order::Multifactor | Order::Predicted, _) => return 1,
             (Order::Submission, _) => 0,
             (Order::ShortestLimit, Limit::Finite(limit)) => limit.as_seconds(),

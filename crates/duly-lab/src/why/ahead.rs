@@ -99,7 +99,7 @@ pub(super) fn explain(state: &State, own: &Job, ahead: &[JobId]) -> Vec<Ahead> {
 
 fn in_priority(state: &State, job: &Job, own: &Job) -> Factor {
     let is_favoured = job.spec.points_by_rule() > own.spec.points_by_rule();
-    match state.policy().order {
+    match state.policy().over(&own.request.partitions).order {
         Order::Submission | Order::ShortestLimit if is_favoured => Factor::Rule,
         Order::Submission => Factor::Nice,
         Order::ShortestLimit if job.request.time_limit() < own.request.time_limit() => {

@@ -356,7 +356,7 @@ impl Backend for Site {
             }
             Change::SetLimit { .. } | Change::Forced(_) => (format!("{change:?}"), None),
             Change::Amend(amendment) => (amend(&mut self.jobs, amendment), None),
-            Change::Configure { cluster, .. } => {
+            Change::Rearrange(cluster) => {
                 self.view.cluster = Arc::new(Cluster::clone(cluster));
                 ("configured".to_owned(), None)
             }

@@ -62,6 +62,7 @@ mod resource;
 mod sharing;
 mod snapshot;
 mod spec;
+mod steering;
 mod step;
 mod submitted;
 mod treatment;

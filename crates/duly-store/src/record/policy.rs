@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use duly_core::{Policy, PriorityWeights, Rulebook, Span};
+use duly_core::{Canary, Policy, PriorityWeights, Rulebook, Span};
 
 use super::Sharing;
-use super::field::{required, text};
+use super::field::{required, text, texts};
 use super::resource::{AmountRecord, amount_records, load_amounts};
 use crate::error::{Fallible, Fault};
 
@@ -21,6 +21,9 @@ message!(
         8 => has_pools: bool [bool],
         9 => promises_all: bool [bool],
         10 => has_book: bool [bool],
+        /// With it, the other fields are those of the baseline.
+        55 => candidate: Option<Box<PolicyRecord>> [message, optional, boxed],
+        56 => candidate_partitions: Vec<String> [string, repeated],
     }
 );
 
@@ -43,6 +46,13 @@ codes!(order_code, load_order, Order {
 
 impl From<&Policy> for PolicyRecord {
     fn from(policy: &Policy) -> Self {
+        if let Some(canary) = &policy.canary {
+            return Self {
+                candidate: Some(Box::new((&*canary.candidate).into())),
+                candidate_partitions: texts(&*canary.partitions),
+                ..(&*canary.baseline).into()
+            };
+        }
         Self {
             name: text(&policy.name),
             text: text(&policy.text),
@@ -54,12 +64,19 @@ impl From<&Policy> for PolicyRecord {
             has_pools: policy.has_pools,
             promises_all: policy.promises_all,
             has_book: *policy.book != Rulebook::default(),
+            candidate: None,
+            candidate_partitions: Vec::new(),
         }
     }
 }
 
 impl PolicyRecord {
-    pub fn load(self, sharing: &mut Sharing) -> Fallible<Arc<Policy>> {
+    pub fn load(mut self, sharing: &mut Sharing) -> Fallible<Arc<Policy>> {
+        if let Some(candidate) = self.candidate.take() {
+            let partitions = sharing.names(&self.candidate_partitions);
+            let (baseline, candidate) = (self.load(sharing)?, candidate.load(sharing)?);
+            return Ok(Arc::new(Canary { partitions, baseline, candidate }.into_policy()));
+        }
         let unread = |cause| Fault::Damaged(format!("the policy's rules cannot be read: {cause}"));
         let book = self.has_book.then(|| Policy::parse(&self.text).map_err(unread)).transpose()?;
         Ok(Arc::new(Policy {
@@ -73,6 +90,7 @@ impl PolicyRecord {
             weights: required(self.weights, "priority weights")?.load(sharing)?,
             has_pools: self.has_pools,
             promises_all: self.promises_all,
+            canary: None,
         }))
     }
 }

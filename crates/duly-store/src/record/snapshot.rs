@@ -17,6 +17,7 @@ use super::policy::PolicyRecord;
 use super::registry::RegistryRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
 use super::spec::SpecRecord;
+use super::steering::SteeringRecord;
 use super::treatment::RuleReviewRecord;
 use super::usage::{MeterRecord, RankingRecord};
 use crate::error::{Fallible, Fault};
@@ -52,6 +53,7 @@ message!(HeaderRecord {
     14 => learned: Option<LearnedRecord> [message, optional],
     15 => awaited_reservations: Vec<String> [string, repeated],
     16 => review: Option<RuleReviewRecord> [message, optional],
+    55 => steering: Option<SteeringRecord> [message, optional],
 });
 
 message!(AwayRecord {
@@ -178,6 +180,7 @@ impl From<Header> for HeaderRecord {
                 .collect(),
             policy: Some((&*header.policy).into()),
             policy_version: header.policy_version,
+            steering: (header.steering != Default::default()).then(|| (&*header.steering).into()),
             plan_is_loose: header.plan_is_loose,
             closures: header
                 .closures
@@ -210,6 +213,7 @@ impl HeaderRecord {
                 .collect(),
             policy: required(self.policy, "policy")?.load(sharing)?,
             policy_version: self.policy_version,
+            steering: self.steering.unwrap_or_default().load(sharing)?,
             plan_is_loose: self.plan_is_loose,
             closures: self
                 .closures

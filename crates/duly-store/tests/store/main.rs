@@ -35,5 +35,6 @@ mod sample_fairness;
 mod sample_history;
 mod sample_promises;
 mod sample_settings;
+mod sample_steering;
 mod sample_values;
 mod snapshots;

@@ -85,6 +85,8 @@ pub fn after_snapshot() -> Vec<Fact> {
         audited(Subject::Job(JobId(104))),
         audited(Subject::Reservation("class".into())),
         Fact::PolicyActivated(policy(Order::Predicted, true)),
+        Fact::PolicyActivated(Arc::new(crate::sample_steering::canary().into_policy())),
+        crate::sample_steering::steered(),
     ]
 }
 

@@ -178,6 +178,7 @@ pub fn policy(order: Order, persist: bool) -> Arc<Policy> {
         persist,
         backfill: true,
         book: Arc::default(),
+        canary: None,
         text,
     })
 }

@@ -317,6 +317,7 @@ pub fn image() -> Image {
         away_nodes: vec![(NodeId(2), time(60))],
         policy: policy(Order::Multifactor, true),
         policy_version: 3,
+        steering: crate::sample_steering::steering(duly_core::Stage::Partitions),
         plan_is_loose: true,
         closures: vec![(NodeId(2), closure(ClosureKind::Down, "disk", Uid(7)))],
         registry: Arc::new(Registry::default().edited(&edits())),

@@ -16,6 +16,8 @@ impl Wire for Change {
                 policy_text: policy.text.to_wire(),
                 ..cluster.to_wire()
             })),
+            Self::Rearrange(cluster) => Kind::Rearrange(Box::new(cluster.to_wire())),
+            Self::Steer(steer) => Kind::Steer(steer.to_wire()),
             Self::Registry { version, edits } => {
                 Kind::Registry(pb::Edits { version: *version, edits: edits.to_wire() })
             }
@@ -54,6 +56,8 @@ impl Wire for Change {
                 policy: Box::new(policy(&cluster.policy_text)?),
                 cluster: Wire::from_wire(*cluster)?,
             },
+            Kind::Rearrange(cluster) => Self::Rearrange(Wire::from_wire(*cluster)?),
+            Kind::Steer(steer) => Self::Steer(Wire::from_wire(steer)?),
             Kind::Registry(pb::Edits { version, edits }) => {
                 Self::Registry { version, edits: Wire::from_wire(edits)? }
             }
@@ -113,7 +117,7 @@ impl Wire for Amendment {
     }
 }
 
-fn policy(text: &str) -> Decoded<Policy> {
+pub(super) fn policy(text: &str) -> Decoded<Policy> {
     bounds::check("policy", text.len(), MAX_POLICY_BYTES)?;
     Policy::parse(text).map_err(|cause| DecodeError(format!("the policy is not valid: {cause}")))
 }

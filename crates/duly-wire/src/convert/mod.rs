@@ -74,6 +74,7 @@ mod preemption;
 mod promise;
 mod request;
 mod spec;
+mod steer;
 pub(crate) mod submit;
 
 use crate::{DecodeError, pb};

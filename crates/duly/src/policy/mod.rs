@@ -19,11 +19,14 @@ pub enum Command {
     Check(check::Arguments),
     /// Print the JSON Schema of policy files, for an editor
     Schema,
+    #[command(flatten)]
+    Desk(duly_lab::PolicyCommand),
 }
 
 pub fn run(layout: Layout, command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(arguments) => check::run(&layout, &arguments),
+        Command::Desk(command) => Ok(crate::desk::run(layout, duly_lab::Command::Policy(command))),
         Command::Schema => print(&public_json(&Policy::schema())).map(|()| ExitCode::SUCCESS),
     }
 }

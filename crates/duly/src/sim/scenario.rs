@@ -1,9 +1,10 @@
 //! Playing a scenario.
 
 use std::io::Read;
+use std::path::Path;
 
 use duly_core::{JobQuery, Margins, Policy, State, Status};
-use duly_lab::{Finale, Line, Play, Scenario, Summary, job_label, play_with_accounts};
+use duly_lab::{Finale, Line, Play, Scenario, Summary, job_label, play_with_files};
 use duly_slurm::Failure;
 use duly_slurm::report::{harmless, reason_of};
 use duly_slurm::syntax::state_name;
@@ -57,7 +58,12 @@ pub fn run(file: impl Read, policy: Option<Policy>, arguments: &Arguments) -> Re
             words.for_each(|words| say(format!("{place}   {words}")));
         }
     };
-    let Finale { jobs, state } = play_with_accounts(
+    let read = |path: &Path| {
+        let path = workload.parent().unwrap_or(Path::new("")).join(path);
+        Source::text_of(&path).cannot("read", &path).map_err(|error| error.cause)
+    };
+    let Finale { jobs, state } = play_with_files(
+        &read,
         accounts,
         Play {
             scenario: &scenario,

@@ -129,6 +129,7 @@ fn bring_up(
     let mut client = Client::connect(layout)?;
     let mut has_changed = false;
     let accounts = wanted.as_ref().map(|(_, config)| config.accounts.clone()).unwrap_or_default();
+    let policy = wanted.as_ref().map(|(_, config)| config.policy.clone());
     if let Some((origin, config)) = wanted.filter(|_| was_running) {
         let receipt = reconfiguring::apply(layout, &mut client, config, is_forced)?;
         say_notes(receipt.iter().flat_map(risk_warnings));
@@ -136,6 +137,7 @@ fn bring_up(
         origin.remember(layout)?;
     }
     let view = client.cluster()?;
+    say_notes(policy.and_then(|policy| reconfiguring::check_policy(&view, &policy)));
     say_notes(reconfiguring::check_accounts(&mut client, &accounts)?);
     say_notes(reconfiguring::check_partitions(layout, &mut client, &view.cluster)?);
     let started = start_agents(layout, program, &mut client, &node_names(&view))?

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use duly_core::{Change, Cluster, Edit, Receipt, Registry};
+use duly_core::{Change, Cluster, ClusterView, Edit, Policy, Receipt, Registry};
 use duly_wire::{Client, Layout};
 use rustix::process::geteuid;
 
@@ -42,6 +42,7 @@ pub fn reconfigure(dir: Option<&Path>, is_forced: bool) -> Result<Receipt> {
         .hint("to rename the cluster, reconfigure on the leader with --dir for its directory"));
     }
     let (notes, accounts) = (config.notes.clone(), config.accounts.clone());
+    let policy = config.policy.clone();
     // Only `duly up` puts a program here. Whoever starts daemons by hand starts new agents too.
     let program = Some(layout.bin().join("duly")).filter(|it| !is_relayed && it.exists());
     if program.is_some() {
@@ -50,6 +51,7 @@ pub fn reconfigure(dir: Option<&Path>, is_forced: bool) -> Result<Receipt> {
     let receipt = apply(layout, &mut client, config, is_forced)?;
     let view = client.cluster()?;
     show_notes(&notes);
+    show_notes(check_policy(&view, &policy).as_slice());
     show_notes(check_accounts(&mut client, &accounts)?.as_slice());
     show_notes(&check_partitions(layout, &mut client, &view.cluster)?);
     if let Some(program) = program {
@@ -67,12 +69,14 @@ pub(super) fn apply(
 ) -> Result<Option<Receipt>> {
     let Config { cluster, policy, accounts, notes } = config;
     let view = client.cluster()?;
-    let mut receipt = None;
-    if cluster != *view.cluster || policy.text != view.policy_text {
-        let change = Change::Configure { cluster: Box::new(cluster), policy: Box::new(policy) };
-        let change = if is_forced { Change::Forced(Box::new(change)) } else { change };
-        let refused = |refusal| Error::new(format!("nothing has changed: {refusal}"));
-        receipt = Some(client.change(&change)?.map_err(refused)?);
+    let is_same_cluster = cluster == *view.cluster;
+    // Even a policy that is in force is sent, so that the controller knows what the file says.
+    let change = Change::Configure { cluster: Box::new(cluster), policy: Box::new(policy) };
+    let change = if is_forced { Change::Forced(Box::new(change)) } else { change };
+    let refused = |refusal| Error::new(format!("nothing has changed: {refusal}"));
+    let mut receipt = Some(client.change(&change)?.map_err(refused)?);
+    if is_same_cluster && client.cluster()?.policy_text == view.policy_text {
+        receipt = None;
     }
     if !accounts.is_empty() && client.accounts()?.registry.version == 0 {
         let refused = |refusal| Error::new(format!("the accounts cannot take effect: {refusal}"));
@@ -81,6 +85,17 @@ pub(super) fn apply(
     }
     log_notes(layout, &notes);
     Ok(receipt)
+}
+
+/// A note, if a policy that was applied stays in the place of the configuration's.
+pub(super) fn check_policy(view: &ClusterView, configured: &Policy) -> Option<String> {
+    (view.policy_text != configured.text).then(|| {
+        format!(
+            "the cluster keeps policy {:?}, which `duly policy` put in force: the file's takes its \
+             place only once it is changed",
+            view.policy
+        )
+    })
 }
 
 /// A note, if the configuration has accounts and the cluster has others.

@@ -38,6 +38,7 @@ mod reconfiguring;
 mod refusals;
 mod reports;
 mod roles;
+mod rollout;
 mod sharing;
 mod site_hooks;
 mod steps;

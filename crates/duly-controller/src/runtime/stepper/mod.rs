@@ -80,6 +80,8 @@ pub(super) struct Stepper<S> {
     changes: mpsc::SyncSender<()>,
     /// With what wakes the auditor.
     docket: (Docket, mpsc::SyncSender<()>),
+    /// Wakes the warden.
+    stages: mpsc::SyncSender<()>,
 }
 
 fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>) -> Published {
@@ -98,12 +100,22 @@ impl<S: Store> Stepper<S> {
         engine: Engine<S>,
         changes: mpsc::SyncSender<()>,
         docket: (Docket, mpsc::SyncSender<()>),
+        stages: mpsc::SyncSender<()>,
     ) -> (Self, Mailbox, watch::Receiver<Published>) {
         let (mailbox, messages) = mpsc::channel();
         let cycles = Arc::new(Cycles::new(engine.state(), now()));
         let (published, reader) = watch::channel(publish(&engine, &cycles));
         (
-            Self { engine, messages, published, cycles, links: HashMap::new(), changes, docket },
+            Self {
+                engine,
+                messages,
+                published,
+                cycles,
+                links: HashMap::new(),
+                changes,
+                docket,
+                stages,
+            },
             Mailbox(mailbox),
             reader,
         )
@@ -124,6 +136,10 @@ impl<S: Store> Stepper<S> {
                 // First, so that whoever gets an answer can read its effect.
                 let previous = self.published.send_replace(publish(&self.engine, &self.cycles));
                 outputs.into_iter().for_each(|output| self.deliver(output, &notifier));
+                let stage = |state: &State| state.rollout().map(|it| (it.stage, it.since));
+                if stage(&previous.state) != stage(self.engine.state()) {
+                    _ = self.stages.try_send(());
+                }
                 drop(previous);
                 if self.engine.changes() > changes {
                     _ = self.changes.try_send(());

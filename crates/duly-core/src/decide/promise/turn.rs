@@ -24,11 +24,12 @@ impl<'s> Pass<'s> {
     }
 
     fn move_up_in_turn(&mut self, index: usize) {
-        let (now, policy) = (self.plan.now, &self.plan.site.policy);
+        let (now, site) = (self.plan.now, self.plan.site);
         let assured = &self.promises.jobs[index];
         let Assured { job, rank, shape, .. } = *assured;
         let (Some(slot), true) = (&assured.slot, assured.is_eligible(now)) else { return };
         let (start, partition) = (slot.start, slot.allocation.partition);
+        let policy = site.policy_in(partition);
         let has_slot_left = self.line(shape, partition).slots < policy.slots;
         // Where all are promised, only what was freed can let one move up.
         let may_move_up = self.state.plan_is_loose || !policy.promises_all;

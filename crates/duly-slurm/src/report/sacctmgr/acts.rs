@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use duly_core::{
-    Account, Caller, ClosureKind, Cluster, Edit, Fact, Job, JobId, Limit, NodeId, Registry,
-    Reservation, State, StopCause,
+    Account, Caller, ClosureKind, Cluster, Edit, Fact, Job, JobId, Limit, NodeId, PolicyEvent,
+    Registry, Reservation, State, StopCause,
 };
 
 use super::fields::{joined, level_name};
@@ -122,6 +122,15 @@ fn of_site(state: &State, fact: &Fact) -> Option<Words> {
         }
         Fact::PolicyActivated(new) => {
             ("Modify Policy", new.name.to_string(), format!("was {}", state.policy().name))
+        }
+        // The other events come with an activation.
+        Fact::Steered(it) => {
+            let (action, rollout) = match it.event {
+                PolicyEvent::Shadow => ("Begin Rollout", it.steering.rollout.as_ref()),
+                PolicyEvent::Completed | PolicyEvent::Abandoned => ("End Rollout", state.rollout()),
+                _ => return None,
+            };
+            (action, rollout?.canary.candidate.name.to_string(), it.reason.to_string())
         }
         Fact::Reserved { reservation, .. } => {
             let is_new = state.reservation(&reservation.name).is_none();

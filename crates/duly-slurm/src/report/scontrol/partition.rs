@@ -3,8 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use duly_core::{
-    Change, Cluster, ClusterView, JobFilter, JobQuery, Memory, Name, NodeId, Partition,
-    PartitionState, Policy, Span,
+    Change, Cluster, JobFilter, JobQuery, Memory, Name, NodeId, Partition, PartitionState, Span,
 };
 
 use super::pairs::{Pair, Sign, change};
@@ -112,7 +111,7 @@ impl PartitionUpdate {
                 .enumerate()
                 .for_each(|(own, it)| it.is_default = own == at);
         }
-        configure(cluster, &view, backend, &failure)
+        change(&Change::Rearrange(Box::new(cluster)), backend, &failure).map(drop)
     }
 }
 
@@ -129,23 +128,11 @@ pub fn delete(name: &str, backend: &mut dyn Backend) -> Result<(), Failure> {
             failure("Partition is in use").because(format!("squeue -p {name} lists its jobs"))
         );
     }
-    configure(cluster, &view, backend, &failure)
+    change(&Change::Rearrange(Box::new(cluster)), backend, &failure).map(drop)
 }
 
 /// Makes Slurm's line of its words for what went wrong.
 type Fail<'a> = &'a dyn Fn(&str) -> Failure;
-
-fn configure(
-    cluster: Cluster,
-    view: &ClusterView,
-    backend: &mut dyn Backend,
-    failure: Fail,
-) -> Result<(), Failure> {
-    let policy = Policy::parse(&view.policy_text);
-    let policy = policy.map_err(|cause| failure("Invalid argument").because(cause))?;
-    let configure = Change::Configure { cluster: Box::new(cluster), policy: Box::new(policy) };
-    change(&configure, backend, failure).map(drop)
-}
 
 fn edit(partition: &mut Partition, pair: &Pair) -> Result<(), Failure> {
     let key = KEYS.iter().find(|(key, shortest, ..)| pair.is(key, *shortest));

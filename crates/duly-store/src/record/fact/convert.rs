@@ -24,6 +24,7 @@ impl From<&Fact> for FactRecord {
                 let policy = Some((&**policy).into());
                 Variant::PolicyActivated(Box::new(PolicyActivatedRecord { policy }))
             }
+            Fact::Steered(steered) => Variant::Steered(Box::new((&**steered).into())),
             Fact::NodeReady(node) => Variant::NodeReady(NodeFactRecord { node: node.0 }),
             Fact::NodeLost(node) => Variant::NodeLost(NodeFactRecord { node: node.0 }),
             Fact::Submitted(submitted) => Variant::Submitted(Box::new(submitted.into())),
@@ -169,6 +170,7 @@ impl FactRecord {
             Variant::PolicyActivated(it) => {
                 Fact::PolicyActivated(required(it.policy, "policy")?.load(sharing)?)
             }
+            Variant::Steered(it) => Fact::Steered(Box::new(it.load(sharing)?)),
             Variant::NodeReady(NodeFactRecord { node }) => Fact::NodeReady(NodeId(node)),
             Variant::NodeLost(NodeFactRecord { node }) => Fact::NodeLost(NodeId(node)),
             Variant::Submitted(submitted) => Fact::Submitted(submitted.load(sharing)?),

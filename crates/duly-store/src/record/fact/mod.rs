@@ -12,6 +12,7 @@ use super::preemption::{StopRecord, SuspensionRecord};
 use super::promise::{FindingRecord, PromiseRecord};
 use super::registry::EditRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
+use super::steering::SteeredRecord;
 use super::step::StepRecord;
 use super::submitted::{AmendedRecord, RevivedRecord, SubmittedRecord};
 use super::treatment::ReviewedRecord;
@@ -20,7 +21,7 @@ use super::treatment::ReviewedRecord;
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55")]
     variant: Option<Variant>,
 }
 
@@ -115,6 +116,8 @@ enum Variant {
     Acted(Box<ActedRecord>),
     #[prost(message, tag = 44)]
     Reviewed(Box<ReviewedRecord>),
+    #[prost(message, tag = 55)]
+    Steered(Box<SteeredRecord>),
 }
 
 message!(ActedRecord {

@@ -207,7 +207,18 @@ random! { d:
         Self::Qos(d.any(), d.any()), Self::Level(d.any(), d.any()),
         Self::Coordinator { user: d.any(), account: d.any(), is_one: d.any() });
     Policy => Self::shipped(one_of!(d: "easy", "multifactor", "static")).unwrap();
+    Tolerance => Self(d.any());
+    Guards => Self {
+        stage_length: Length(Span(d.any::<u32>().into())), min_jobs: d.any(), tail_wait: d.any(),
+        utilisation: d.any(), fairness: d.any(), missed_promises: d.any(),
+        wait_slack: Length(Span(d.any::<u32>().into()))
+    };
+    Manoeuvre => one_of!(d: Self::Apply(d.any()), Self::Advance, Self::Abort,
+        Self::Restore { policy: d.any(), version: d.any() },
+        Self::Begin { candidate: d.any(), partitions: d.any(), guards: d.any() });
+    Steer => Self { version: d.any(), judged: None, reason: d.any(), manoeuvre: d.any() };
     Change => one_of!(d: Self::Configure { cluster: d.any(), policy: d.any() },
+        Self::Rearrange(d.any()), Self::Steer(d.any()),
         Self::Registry { version: d.any(), edits: d.any() },
         Self::Reserve {
             reservation: d.any(), node_count: d.any(), features: d.any(), is_new: d.any()

@@ -1,0 +1,244 @@
+//! Holding what jobs got under a candidate against what the same jobs got under the baseline.
+//!
+//! Where the baseline meets an objective, that is the limit. Elsewhere the limit is the baseline's
+//! own figure and the guard's tolerance.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use duly_core::{Cluster, Guards, Length, Name, Objectives, Proportion, Rollout, Span};
+use serde::{Deserialize, Serialize};
+
+use super::{partition_words, strings};
+use crate::fork::{Service, Wait};
+use crate::rough_length;
+
+/// A p99 rests on a tenth of the jobs that a p90 does.
+const JOBS_FOR_P99: usize = 10;
+/// One account or one rule is judged on this part of the jobs that the whole is.
+const JOBS_FOR_GROUP: usize = 5;
+/// A loss of use that is no larger trips no guard, whatever the objective.
+const USE_SLACK: f64 = 0.02;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Reading {
+    pub guard: String,
+    pub figure: String,
+    pub unit: Unit,
+    pub candidate: f64,
+    pub baseline: f64,
+    pub limit: f64,
+    pub trips: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unit {
+    Seconds,
+    /// From 0 to 1. Here alone, more is better.
+    Fraction,
+    Count,
+}
+
+impl Reading {
+    fn new(
+        guard: &str,
+        figure: String,
+        unit: Unit,
+        [candidate, baseline, limit]: [f64; 3],
+    ) -> Self {
+        let trips = if unit == Unit::Fraction { candidate < limit } else { candidate > limit };
+        Self { guard: guard.to_owned(), figure, unit, candidate, baseline, limit, trips }
+    }
+
+    pub fn spell(&self, value: f64) -> String {
+        match self.unit {
+            Unit::Seconds => rough_length(Span::seconds(value.round() as i64)),
+            Unit::Fraction => format!("{:.0}%", value * 100.0),
+            Unit::Count => value.to_string(),
+        }
+    }
+
+    pub fn words(&self) -> String {
+        let [candidate, baseline, limit] =
+            [self.candidate, self.baseline, self.limit].map(|it| self.spell(it));
+        format!(
+            "Guard {} tripped: {} came to {candidate}, against {baseline} under the baseline and a limit of {limit}.",
+            self.guard, self.figure
+        )
+    }
+}
+
+/// One stretch, under each of the two policies.
+pub(super) struct Contest<'a> {
+    pub rollout: &'a Rollout,
+    pub cluster: &'a Cluster,
+    pub length: Span,
+    pub candidate: &'a Service,
+    pub baseline: &'a Service,
+}
+
+/// A job's wait under the candidate, and its seconds under the candidate and the baseline.
+type Pair<'a> = (&'a Wait, [f64; 2]);
+
+fn seconds(span: Span) -> f64 {
+    span.0 as f64 / 1000.0
+}
+
+fn means(pairs: &[Pair]) -> [f64; 2] {
+    [0, 1].map(|side| pairs.iter().map(|it| it.1[side]).sum::<f64>() / pairs.len().max(1) as f64)
+}
+
+/// By nearest rank.
+fn percentiles(pairs: &[Pair], percent: usize) -> [f64; 2] {
+    [0, 1].map(|side| {
+        let mut waits: Vec<_> = pairs.iter().map(|it| it.1[side]).collect();
+        waits.sort_unstable_by(f64::total_cmp);
+        waits.get((waits.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0.0)
+    })
+}
+
+impl<'a> Contest<'a> {
+    fn guards(&self) -> &Guards {
+        &self.rollout.guards
+    }
+
+    /// The candidate's, or else the baseline's.
+    fn objective<T>(&self, of: impl Fn(&Objectives) -> Option<T>) -> Option<T> {
+        let canary = &self.rollout.canary;
+        of(&canary.candidate.book.objectives).or_else(|| of(&canary.baseline.book.objectives))
+    }
+
+    /// Those of these partitions, or with none, all.
+    pub fn jobs_in(&self, partitions: &[Name]) -> Vec<Pair<'a>> {
+        let is_within = |wait: &Wait| {
+            partitions.is_empty()
+                || wait.request.partitions.iter().all(|it| partitions.contains(it))
+        };
+        let waits = self.candidate.waits.iter().filter(|(_, wait)| is_within(wait));
+        let pair = |(task, wait): (_, &'a Wait)| {
+            Some((wait, [wait.length, self.baseline.waits.get(task)?.length].map(seconds)))
+        };
+        waits.filter_map(pair).collect()
+    }
+
+    /// Of waits and use in these partitions. With too few jobs, there are none.
+    pub fn readings(&self, partitions: &[Name]) -> Vec<Reading> {
+        let pairs = self.jobs_in(partitions);
+        if pairs.len() < self.guards().min_jobs.max(1) as usize {
+            return Vec::new();
+        }
+        let mut all = self.tails(&pairs);
+        all.extend(self.uses(partitions));
+        all.extend(self.fairness(&pairs));
+        if !partitions.is_empty() {
+            let place = partition_words(&strings(partitions));
+            all.iter_mut().for_each(|it| it.figure += &format!(" in {place}"));
+        }
+        all
+    }
+
+    fn longest_wait(&self, baseline: f64, tolerance: f64, objective: Option<Length>) -> f64 {
+        let met = objective.map(|it| seconds(it.0)).filter(|it| baseline <= *it);
+        let slack = seconds(self.guards().wait_slack.0);
+        met.unwrap_or(baseline * (1.0 + tolerance)).max(baseline + slack)
+    }
+
+    fn is_enough_for_a_group(&self, pairs: &[Pair]) -> bool {
+        pairs.len() * JOBS_FOR_GROUP >= self.guards().min_jobs.max(1) as usize
+    }
+
+    fn tails(&self, pairs: &[Pair]) -> Vec<Reading> {
+        let Some(tolerance) = self.guards().tail_wait.as_fraction() else { return Vec::new() };
+        let read = |figure: &str, [candidate, baseline]: [f64; 2], objective| {
+            let limit = self.longest_wait(baseline, tolerance, objective);
+            Reading::new("tail_wait", figure.into(), Unit::Seconds, [candidate, baseline, limit])
+        };
+        let p90_wait = self.objective(|it| it.p90_wait);
+        let mut all = vec![read("the p90 wait", percentiles(pairs, 90), p90_wait)];
+        if pairs.len() >= JOBS_FOR_P99 * self.guards().min_jobs as usize {
+            let objective = self.objective(|it| it.p99_wait).or(p90_wait);
+            all.push(read("the p99 wait", percentiles(pairs, 99), objective));
+        }
+        let (mean, most) = (self.objective(|it| it.mean_wait), self.objective(|it| it.max_wait));
+        all.extend(mean.map(|_| read("the mean wait", means(pairs), mean)));
+        all.extend(most.map(|_| read("the longest wait", percentiles(pairs, 100), most)));
+        let rules = &self.rollout.canary.candidate.book.rules;
+        for rule in rules.iter().filter(|rule| rule.acceptable_wait.is_some()) {
+            let is_own = |it: &&Pair| {
+                let mut names = it.0.spec.touches().iter().map(|it| it.rule.split('@').next());
+                names.any(|name| name == Some(&*rule.name))
+            };
+            let own: Vec<_> = pairs.iter().filter(is_own).copied().collect();
+            if self.is_enough_for_a_group(&own) {
+                let figure = format!("the p90 wait under rule {}", rule.name);
+                all.push(read(&figure, percentiles(&own, 90), rule.acceptable_wait));
+            }
+        }
+        all
+    }
+
+    fn uses(&self, partitions: &[Name]) -> Vec<Reading> {
+        let Some(tolerance) = self.guards().utilisation.as_fraction() else { return Vec::new() };
+        let is_within = |name: &Name| partitions.is_empty() || partitions.contains(name);
+        let within = self.cluster.partitions.iter().filter(|it| is_within(&it.name));
+        let nodes: BTreeSet<_> = within.flat_map(|it| &it.nodes).collect();
+        let offers = nodes.iter().map(|id| &self.cluster.nodes[id.index()]);
+        let offers: Vec<_> =
+            offers.map(|it| [u64::from(it.cpus), it.gpu_count(), it.memory_mib]).collect();
+        let memory_use = self.objective(|it| it.memory_use);
+        let resources = [
+            (0, "CPUs", self.objective(|it| it.cpu_use)),
+            (1, "GPUs", self.objective(|it| it.gpu_use)),
+        ];
+        let resources = resources.into_iter().chain(memory_use.map(|_| (2, "memory", memory_use)));
+        let read = |(column, name, objective): (usize, &str, Option<Proportion>)| {
+            let offered =
+                offers.iter().map(|it| it[column] as f64).sum::<f64>() * self.length.0 as f64;
+            let [candidate, baseline] = [self.candidate, self.baseline].map(|service| {
+                let used = service.used.iter().filter(|(name, _)| is_within(name));
+                used.map(|(_, it)| it[column]).sum::<f64>() / offered
+            });
+            let met = objective.map(Proportion::as_fraction).filter(|it| baseline >= *it);
+            let limit = met.unwrap_or(baseline - tolerance).min(baseline - USE_SLACK).max(0.0);
+            let (figure, values) = (format!("the use of {name}"), [candidate, baseline, limit]);
+            (offered > 0.0).then(|| Reading::new("utilisation", figure, Unit::Fraction, values))
+        };
+        resources.filter_map(read).collect()
+    }
+
+    /// Of the group that is worst off. To lose a privilege is not unfair, so a wait that is no
+    /// longer than everybody's mean is within the limit.
+    fn fairness(&self, pairs: &[Pair]) -> Option<Reading> {
+        let tolerance = self.guards().fairness.as_fraction()?;
+        let accounts: BTreeSet<_> = pairs.iter().map(|it| &it.0.spec.account).collect();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for pair in pairs {
+            let group = match pair.0.spec.account.as_ref().filter(|_| accounts.len() > 1) {
+                Some(account) => ("account", account),
+                None => ("user", &pair.0.spec.owner.name),
+            };
+            groups.entry(group).or_default().push(*pair);
+        }
+        let acceptable = self.objective(|it| it.mean_wait.or(it.p90_wait));
+        let floor = means(pairs)[0].max(acceptable.map_or(0.0, |it| seconds(it.0)));
+        let judged = groups.iter().filter(|(_, own)| self.is_enough_for_a_group(own));
+        let readings = judged.map(|((kind, name), own)| {
+            let [candidate, baseline] = means(own);
+            let limit = self.longest_wait(baseline, tolerance, None).max(floor);
+            let figure = format!("the mean wait of {kind} {name}");
+            Reading::new("fairness", figure, Unit::Seconds, [candidate, baseline, limit])
+        });
+        readings.max_by(|a, b| (a.candidate - a.limit).total_cmp(&(b.candidate - b.limit)))
+    }
+
+    /// A miss is no noise, so this needs no count of jobs.
+    pub fn promises(&self) -> Reading {
+        let (missed, baseline) = (self.candidate.promises_missed, self.baseline.promises_missed);
+        let due = (missed + self.candidate.promises_kept) as f64;
+        let kept = self.objective(|it| it.promises_kept).map_or(1.0, Proportion::as_fraction);
+        let allowed = (baseline + u64::from(self.guards().missed_promises)) as f64;
+        let limit = allowed.max((due * (1.0 - kept) + 1e-6).floor());
+        let values = [missed as f64, baseline as f64, limit];
+        Reading::new("missed_promises", "the promises missed".to_owned(), Unit::Count, values)
+    }
+}
