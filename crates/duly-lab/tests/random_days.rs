@@ -1,5 +1,8 @@
 //! Random days, with every kind of command, must pass the verifier. A failure prints its day.
 
+#[path = "support/rules.rs"]
+mod rules;
+
 use std::fmt::Write;
 use std::path::Path;
 
@@ -100,14 +103,14 @@ impl Recorder for Checked {
 fn random_days_break_no_rule() {
     let policies: Vec<_> = Policy::shipped_names().collect();
     let mut failures = Vec::new();
-    for seed in 0..DAYS {
+    for seed in 0..std::env::var("DULY_DAYS").map_or(DAYS, |days| days.parse().unwrap()) {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let (settings, name) =
             (PREEMPTION.choose(random).unwrap(), policies.choose(random).unwrap());
         let (config, day) = (format!("{settings}{CLUSTER}"), day(random));
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
         let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
-        let (policy, mut checked) = (Policy::shipped(name).unwrap(), Checked::default());
+        let (policy, mut checked) = (rules::policy(name, seed), Checked::default());
         let mut reconfigured = cluster.clone();
         reconfigured.nodes[4].cpus += 2;
         let finale = play(Play {
@@ -127,7 +130,7 @@ fn random_days_break_no_rule() {
             (Ok(finale), None) if finale.jobs.iter().any(|job| job.start_s.is_some()) => continue,
             (Ok(_), None) => "no job started".to_owned(),
         };
-        println!("# seed {seed}, --policy {name}\n{config}\n{day}");
+        println!("# seed {seed}\n{}\n{config}\n{day}", policy.text);
         failures.push(format!("seed {seed}, {name}, {settings:?}: {failure}"));
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
@@ -158,7 +161,7 @@ fn every_wait_of_a_random_day_replays_exactly() {
         }
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
         let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
-        let (policy, mut memory) = (Policy::shipped(name).unwrap(), Memory::default());
+        let (policy, mut memory) = (rules::policy(name, seed), Memory::default());
         let mut reconfigured = cluster.clone();
         reconfigured.nodes[4].cpus += 2;
         let finale = play(Play {
@@ -189,7 +192,7 @@ fn every_wait_of_a_random_day_replays_exactly() {
             }
         }
         if failures.len() > failed {
-            println!("# seed {seed}, --policy {name}\n{config}\n{day}");
+            println!("# seed {seed}\n{}\n{config}\n{day}", policy.text);
         }
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));

@@ -1,6 +1,9 @@
 //! Random clusters, jobs and promises. A promise for the quoted time is always accepted, and with
 //! no fault or forced act none is missed. A failure prints its day.
 
+#[path = "support/rules.rs"]
+mod rules;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
@@ -243,6 +246,17 @@ impl Day {
         changed.map(|changed| self.simulation.input(changed.facts).unwrap()).ok();
     }
 
+    /// No change of rules breaks a promise, so none is refused.
+    fn activate(&mut self, policy: Policy) {
+        let (state, now) = (self.simulation.state(), self.simulation.now());
+        self.log.push(format!("{} {}", now.0, policy.text));
+        let (cluster, policy) = (Box::new((**state.cluster()).clone()), Box::new(policy));
+        match admit::change(state, now, ROOT, Change::Configure { cluster, policy }) {
+            Ok(changed) => self.simulation.input(changed.facts).unwrap(),
+            Err(refusal) => panic!("{refusal:?}:\n{}", self.log.join("\n")),
+        }
+    }
+
     fn check_image(&self) {
         let state = self.simulation.state();
         let jobs = state.jobs_from(JobId::MIN).map(|(job, slot)| (job.clone(), slot.cloned()));
@@ -278,12 +292,15 @@ fn play(seed: u64, has_faults: bool) -> Result<usize, String> {
     let mut cluster = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap().cluster;
     cluster.settings.promises.are_open_to_all = true;
     let name = *policies.choose(&mut random).unwrap();
-    let policy = Policy::shipped(name).unwrap();
+    let policy = rules::policy(name, seed);
+    let heading = format!("seed {seed}\n{}\n{config}", policy.text);
     let simulation = Simulation::new(cluster, policy, Time(0), Watch::default()).unwrap();
-    let mut day =
-        Day { random, simulation, has_faults, log: vec![format!("seed {seed}, {name}\n{config}")] };
+    let mut day = Day { random, simulation, has_faults, log: vec![heading] };
     day.change(ROOT, Change::Registry { version: 0, edits: accounts() });
-    for _ in 0..50 {
+    for step in 1..=50 {
+        if step % 20 == 0 && seed % 4 == 1 {
+            day.activate(rules::policy(name, seed + step));
+        }
         let pause = Span::minutes(day.random.random_range(0..8));
         day.simulation.advance_to(day.simulation.now() + pause).unwrap();
         if day.random.random_ratio(1, 4) {

@@ -39,6 +39,17 @@ impl Journal {
     }
 
     fn under(settings: &str, scenario: &str) -> Self {
+        Self::played(settings, None, scenario)
+    }
+
+    fn ruled(rules: &[&str], scenario: &str) -> Self {
+        let rules =
+            rules.iter().enumerate().map(|(n, it)| format!("[[rule]]\nname = 'r{n}'\n{it}\n"));
+        let text = format!("name = 'ruled'\nextends = 'easy'\n{}", String::from_iter(rules));
+        Self::played("", Some(Policy::parse(&text).unwrap()), scenario)
+    }
+
+    fn played(settings: &str, own: Option<Policy>, scenario: &str) -> Self {
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
         let Conf { cluster, policy, .. } =
             conf::read(Path::new("slurm.conf"), &format!("{settings}{CLUSTER}"), no_file).unwrap();
@@ -47,7 +58,7 @@ impl Journal {
             forecasts: false,
             scenario: &Scenario::parse(scenario).unwrap(),
             cluster,
-            policy,
+            policy: own.unwrap_or(policy),
             configure: &|| Err("there is no file".to_owned()),
             recorder: Some(&mut journal),
             report: &mut |line, _, refusal| assert_eq!(refusal, None, "{}", line.text),
@@ -131,6 +142,13 @@ impl Journal {
 
     fn request(&self, job: u64, alter: impl Fn(&mut Request)) -> Self {
         self.submission(job, |it| alter(Arc::make_mut(&mut it.request)))
+    }
+
+    fn terms(&self, job: u64, alter: impl Fn(&mut FairTerms)) -> Self {
+        self.submission(job, |it| {
+            let treatment = Arc::make_mut(&mut it.spec).treatment.get_or_insert_default();
+            alter(&mut Arc::make_mut(treatment).fair)
+        })
     }
 
     fn cluster(&self, alter: impl Fn(&mut Cluster)) -> Self {
@@ -365,6 +383,52 @@ fn preemption() {
         .for_each(|alter| journal.cluster(alter).breaks("preemption-right", "by job 2"));
     let aimless = journal.without(|fact| matches!(fact, Fact::SlotHeld { .. }));
     aimless.breaks("preemption-purpose", "neither starts nor has a slot");
+}
+
+#[test]
+fn quotas_and_preemption_by_rule() {
+    let journal = Journal::ruled(&["quota = { gpus = 2 }"], TWO_SMALL);
+    journal
+        .terms(2, |it| it.quotas[0].limit = 1)
+        .breaks("limit", "2 gpu for user root under rule r0");
+
+    let rules =
+        ["preemptible = { guaranteed_runtime = '20m' }", "match.qos = 'now'\nurgent = true"];
+    let journal = Journal::ruled(&rules, "09:00 sbatch -n8 -t 90\n09:10 sbatch -n8 -t 10 -q now");
+    journal.terms(2, |it| it.is_urgent = false).breaks("preemption-right", "by job 2");
+    journal.terms(1, |it| it.yielding = None).breaks("preemption-right", "by job 2");
+    journal.terms(1, |it| it.is_urgent = true).breaks("preemption-right", "by job 2");
+    let safer = |it: &mut Yielding| it.guaranteed_runtime = Some(Span::minutes(21));
+    journal
+        .terms(1, |it| it.yielding.iter_mut().for_each(safer))
+        .breaks("guaranteed-runtime", "1260 s");
+    let jobs = vec![Treated { job: JobId(1), treatment: Arc::default(), priority: 1 }];
+    let review = Fact::Reviewed(Box::new(Reviewed { jobs, due: None, cursor: None }));
+    journal.with(2, review).breaks("preemption-right", "terms of preemption change");
+}
+
+#[test]
+fn fairness() {
+    let budget = "urgent = true\nurgent_budget = { cpu_hours = 2, window = '1d' }";
+    let journal = Journal::ruled(&[budget], "09:00 sbatch -t 60\n11:00 sbatch -t 60");
+    let poorer = journal.terms(2, |it| it.budget.iter_mut().for_each(|it| it.most_s = 7199));
+    poorer.breaks("fairness", "whose budget is 7199");
+    let boost = Boost { within: Span::minutes(9), most_points: 9, steps: 1 };
+    journal.terms(1, |it| it.boost = Some(boost)).breaks("fairness", "with no deadline");
+
+    // Played without the rule, and then said to have been under it.
+    let counting = Counting { rule: "r".into(), per: Extent::EachUser };
+    let said = |day, alter: &dyn Fn(&mut FairTerms)| {
+        (1..=3).fold(Journal::of(day), |journal, job| journal.terms(job, alter))
+    };
+    let cap = Quota { counting: counting.clone(), measure: Measure::RunningJobs, limit: 1 };
+    let day = "09:00 user=ann sbatch -n4 -t 60\n09:10 user=bob sbatch -n8 -t 60\n09:20 user=ann sbatch -n4 -t 20";
+    said(day, &|it| it.flood_cap = Some(cap.clone()))
+        .breaks("fairness", "job 3 starts over its cap");
+    let gauge = Gauge { counting, resource: Resource::Cpu, window: Span::days(1) };
+    let day = "09:00 user=ann sbatch -n8 -t 60\n09:10 user=ann sbatch -n8 -t 60\n09:20 user=bob sbatch -n8 -t 60";
+    said(day, &|it| it.equal_access = Some(gauge.clone()))
+        .breaks("fairness", "job 2 starts while job 3");
 }
 
 #[test]

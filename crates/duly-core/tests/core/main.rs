@@ -7,6 +7,7 @@ mod components;
 mod control;
 mod dependencies;
 mod fair_share;
+mod fairness;
 mod forecasts;
 mod oracle;
 mod placement;

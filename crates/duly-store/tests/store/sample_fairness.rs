@@ -33,16 +33,17 @@ pub fn terms() -> FairTerms {
     }
 }
 
-pub fn charges(until: Time) -> Vec<Charge> {
-    let rule = || Name::from("fair");
-    let holders = [
-        Holder::Rule(rule()),
-        Holder::RuleUser { rule: rule(), user: "ada".into() },
-        Holder::RuleAccount { rule: rule(), account: "physics".into() },
-    ];
-    let charge = |holder| {
-        let tab = Tab { is_of_budget: holder == Holder::Rule(rule()), holder, resource: gpus() };
-        Charge { tab, until, amount_s: 5400 }
+/// What job 103 used, in the two seconds before it `ended`.
+pub fn charges(ended: Time) -> Vec<Charge> {
+    let hour = Span::minutes(60).0;
+    let until = Time((ended.0 / hour + 25) * hour);
+    let charge = |holder, resource, is_of_budget, amount_s| Charge {
+        tab: Tab { holder, resource, is_of_budget },
+        until,
+        amount_s,
     };
-    holders.map(charge).into()
+    vec![
+        charge(Holder::Rule("fair".into()), Resource::Cpu, true, 12),
+        charge(Holder::RuleUser { rule: "fair".into(), user: "ada".into() }, gpus(), false, 4),
+    ]
 }

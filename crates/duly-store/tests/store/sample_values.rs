@@ -323,14 +323,14 @@ pub fn image() -> Image {
         registry: Arc::new(Registry::default().edited(&edits())),
         reservations: vec![reservation("class", false)],
         meters: meters(),
-        charges: crate::sample_fairness::charges(time(90_000)),
+        charges: crate::sample_fairness::charges(time(4)),
         ranking: Ranking {
             swept: Some(time(5)),
             cursor: Some((JobId(102), time(5))),
             fair_shares: Arc::new([(("physics".into(), "ada".into()), WHOLE_WEIGHT)].into()),
         },
         learned: learned(),
-        review: Default::default(),
+        review: RuleReview { returned: vec![JobId(103)], ..RuleReview::default() },
         awaited_reservations: vec!["class".into()],
     };
     let progress = Progress {
