@@ -78,7 +78,7 @@ fn under_every_order_a_later_job_goes_first_if_a_rule_says_so() {
         for rule in rules.map(Some).into_iter().chain([None]) {
             let mut world = under(order, rule.as_slice(), 2);
             let [first, _, ahead] = [(); 3].map(|()| world.submit(of("ann", job(1, 10))));
-            let later = world.at(1).submit(of("bob", job(1, 30).with(|spec| spec.nice = 100)));
+            let later = world.at(1).submit(of("bob", job(1, 30).with(|spec| spec.nice = 100_000)));
             world.at(8).pass();
             world.end(first);
             let started = (runs(&world, ahead), runs(&world, later));
@@ -106,7 +106,8 @@ fn a_job_stays_as_preemptible_as_it_started() {
     let after = world.submit(job(1, 60));
     let wide = world.submit(urgent(job(2, 10)));
     assert!(!is_told_to_end(&world, before) && !is_told_to_end(&world, after));
-    world.end_as(wide, Outcome::Cancelled { by: Uid(0) });
+    let ending = Ending::bare(world.now, Outcome::Cancelled { by: Uid(0) });
+    world.happen(vec![Fact::Ended { job: wide, ending }]);
     world.submit(urgent(job(1, 10)));
     assert!(!is_told_to_end(&world, before) && is_told_to_end(&world, after));
 }

@@ -6,7 +6,7 @@ mod running;
 mod suggest;
 mod text;
 
-use duly_core::{Caller, JobView, Phase, Private, Reason, Sight, Target};
+use duly_core::{Caller, Detail, JobView, Phase, Private, Reason, Sight, Target};
 use duly_slurm::report::reason_of;
 use duly_slurm::syntax::{fold_hosts, state_name};
 use serde::{Deserialize, Serialize};
@@ -142,6 +142,15 @@ impl Why {
     }
 }
 
+fn is_over_flood_cap(job: &JobView) -> bool {
+    let Phase::Waiting { detail: Some(detail), .. } = &job.phase else { return false };
+    let Detail::Breach(breach) = &**detail else { return false };
+    job.spec.fair_terms().and_then(|it| it.flood_cap.as_ref()).is_some_and(|cap| {
+        cap.counting.holder(&job.spec) == breach.holder
+            && (&cap.measure, cap.limit) == (&breach.measure, breach.limit)
+    })
+}
+
 fn waits_for(reason: Reason, job: &JobView) -> String {
     let targets = || {
         let terms = job.dependency.iter().flat_map(|it| &it.terms);
@@ -175,6 +184,9 @@ fn waits_for(reason: Reason, job: &JobView) -> String {
         Reason::TooLong => "in vain: its time limit is over its partition's".to_owned(),
         Reason::TooWide => "in vain: its partition could not hold it even if idle".to_owned(),
         Reason::NodesUnavailable => "for nodes that it needs".to_owned(),
+        Reason::OverLimit if is_over_flood_cap(job) => {
+            "because others wait, and it is over a cap on floods".to_owned()
+        }
         Reason::OverLimit => "because of a limit".to_owned(),
         Reason::Licences => "for licences that are in use".to_owned(),
         Reason::ReservationAhead => "for its reservation to begin".to_owned(),

@@ -190,7 +190,10 @@ impl Adviser<'_> {
                 admit::change(self.state, self.state.now(), &self.owner(), change).ok()?;
             Some((self.after(self.state.clone(), &changed.facts)?, origin))
         };
-        if let Some((minutes, changed)) = self.most(asked, shortened) {
+        // The command would cut short the array's running tasks too.
+        let is_harmless = self.state.records_of(id).all(|it| it.run.is_none());
+        if let Some((minutes, changed)) = is_harmless.then(|| self.most(asked, shortened)).flatten()
+        {
             let time = slurm_time(minutes);
             let command = format!("scontrol update JobId={id} TimeLimit={time}");
             self.offer(changed, format!("with --time={time}"), Some(command));
