@@ -45,6 +45,8 @@ pub struct Summary {
     /// From the first submission to the last end.
     pub utilisation: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_utilisation: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub forecasts: Option<Score>,
 }
 
@@ -86,6 +88,7 @@ impl Summary {
             max_wait_s: wait_at(count.saturating_sub(1)),
             mean_bounded_slowdown: part(slowdowns, count as f64),
             utilisation: part(work, processors as f64 * last_s.saturating_sub(first_s) as f64),
+            gpu_utilisation: None,
             forecasts: scoring.score(),
         }
     }

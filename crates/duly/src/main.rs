@@ -19,6 +19,7 @@ mod terminal;
 mod up;
 mod verify;
 mod watch;
+mod workload;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

@@ -29,6 +29,10 @@ pub(super) fn check(
             sight.hides_any(&[Private::Jobs, Private::Reservations, Private::Accounts]),
             "review everybody's promises",
         ),
+        // It shows everybody's jobs, and takes the controller's cores.
+        Inquiry::Experiment(_) => {
+            (!sight.caller.is_operator(), "try policies on the cluster's history")
+        }
         Inquiry::Trail(query) if query.is_of_nodes => {
             (sight.hides_any(&[Private::Events, Private::Nodes]), "list the nodes' events")
         }

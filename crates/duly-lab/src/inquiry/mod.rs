@@ -12,6 +12,7 @@ pub use stamp::{Stamp, local_time};
 
 use crate::card::{Card, ReservationCard};
 use crate::ledger::{self, Claim, Ledger, Scope};
+use crate::trial::Experiment;
 use crate::{AuditRequest, Chronicle, PolicyQuery, Review, Work, audit, trail, usage, why};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +25,7 @@ pub enum Inquiry {
     Audit(AuditRequest),
     Why(String),
     Review(Scope),
+    Experiment(Box<Experiment>),
     Usage(UsageQuery),
     Trail(TrailQuery),
     Policy(PolicyQuery),
@@ -61,6 +63,7 @@ impl Inquiry {
             }
             Self::Why(job) => document(why(chronicle, caller, job)?),
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
+            Self::Experiment(experiment) => document(experiment.answer(chronicle)?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),
             Self::Trail(query) => document(trail::read(chronicle, query)?),
             Self::Policy(query) => query.answer(chronicle, caller),

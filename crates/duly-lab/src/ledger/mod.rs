@@ -4,7 +4,7 @@ mod accounts;
 mod claims;
 mod export;
 mod gains;
-mod import;
+pub(crate) mod import;
 mod period;
 mod text;
 

@@ -46,6 +46,13 @@ pub fn is_scenario(start: &[u8]) -> bool {
     is_utf16 || start.starts_with(b"#") || after_number == Some(&b':')
 }
 
+impl Line {
+    /// If it submits a job.
+    pub(crate) fn run_time(&self) -> Option<Span> {
+        (self.command == "sbatch").then_some(self.runs)
+    }
+}
+
 impl Scenario {
     pub fn parse(text: &str) -> Result<Self, ScenarioError> {
         let mut lines = Vec::new();

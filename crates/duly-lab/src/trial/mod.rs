@@ -3,22 +3,36 @@
 //! Traces, scenarios and records all become a [`Workload`]. [`play`] submits its jobs to a
 //! simulation, and [`Figures`] sum up what became of them.
 
+mod compare;
+mod experiment;
 mod figures;
 mod groups;
+mod hardware;
 mod history;
+mod metric;
 mod objectives;
 mod play;
+mod report;
+mod resample;
 mod results;
 mod sample;
 mod site;
+pub mod source;
+mod tune;
 mod watcher;
+mod what_if;
 mod workload;
 
+pub use compare::{Comparison, Difference, Entry, Moment, Played};
+pub use experiment::{Answer, Candidate, Experiment, Question};
 pub use figures::Figures;
 pub use groups::{By, Group, groups};
+pub use metric::Metric;
 pub use objectives::{Objective, objectives};
 pub use play::{KeepGoing, Setup, play, play_all, play_with};
 pub use results::{Fate, Held, JobResult, Results};
+pub use tune::{Search, Tuning};
+pub use what_if::WhatIf;
 pub use workload::{Arrival, Event, MOST_JOBS, Workload};
 
 pub use crate::simulation::Course;

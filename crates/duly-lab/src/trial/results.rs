@@ -170,9 +170,18 @@ impl Held {
     pub(super) fn of_allocation(allocation: &Allocation, cluster: &Cluster) -> Self {
         let mut all = Self::default();
         for share in &allocation.shares {
-            let pools = &cluster.nodes[share.node.index()].pools;
-            let gpus = share.pools.iter().filter(|it| *pools[it.pool as usize].name == *GPU);
-            let gpus = gpus.map(|it| it.count).sum::<u64>() as f64;
+            let node = &cluster.nodes[share.node.index()];
+            let part = |name: &str| {
+                let own =
+                    share.pools.iter().filter(|it| *node.pools[it.pool as usize].name == *name);
+                let all = node.pools.iter().filter(|it| *it.name == *name).map(|it| it.count);
+                (own.map(|it| it.count).sum::<u64>() as f64, all.sum::<u64>() as f64)
+            };
+            // A share counts as its part of a GPU.
+            let gpus = match (part(GPU), part("shard")) {
+                ((own, all), (shards, of)) if own == 0.0 && shards > 0.0 => all * shards / of,
+                ((own, _), _) => own,
+            };
             all += Self { cpus: share.cpus.into(), memory_mib: share.memory_mib as f64, gpus };
         }
         all

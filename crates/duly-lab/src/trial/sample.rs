@@ -156,6 +156,13 @@ impl Sample {
         }
     }
 
+    /// From the 0th to the 100th.
+    pub fn percentiles(&self) -> Vec<f64> {
+        let (count, last) = (self.waits.len(), self.waits.len().saturating_sub(1));
+        let at = |percent: usize| Some(self.waits.get((count * percent / 100).min(last))?.0);
+        (0..=100).filter_map(at).collect()
+    }
+
     /// The wait that `rank` shorter ones come before.
     fn wait_at(&self, rank: u64, weights: &[u32]) -> f64 {
         let before = |counts: &Vec<u32>| -> u64 {

@@ -148,6 +148,12 @@ impl Workload {
         (at(self.jobs.first()), at(self.jobs.last()))
     }
 
+    /// Plays it on another cluster than its record's.
+    pub fn move_to(&mut self, cluster: Cluster, accounts: Vec<Edit>, policy: Policy) {
+        self.events.retain(|(_, event)| !matches!(event, Event::Configure(_)));
+        (self.cluster, self.accounts, self.policy) = (cluster, accounts, policy);
+    }
+
     /// Drops all that comes from `time` on.
     pub fn end_at(&mut self, time: Time) {
         let kept = self.jobs.partition_point(|job| job.at < time);

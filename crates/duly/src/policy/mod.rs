@@ -1,6 +1,7 @@
 //! `duly policy`.
 
 mod check;
+mod experiment;
 #[cfg(test)]
 mod reference;
 
@@ -17,6 +18,10 @@ use crate::terminal::print;
 pub enum Command {
     /// Find the mistakes in a policy file, and the rules that can never match
     Check(check::Arguments),
+    /// Play a workload, or the cluster's own history, under several policies
+    Compare(Box<experiment::Compare>),
+    /// Search a policy's settings on one period, and judge the winner on a later one
+    Tune(Box<experiment::Tune>),
     /// Print the JSON Schema of policy files, for an editor
     Schema,
     #[command(flatten)]
@@ -27,6 +32,8 @@ pub fn run(layout: Layout, command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(arguments) => check::run(&layout, &arguments),
         Command::Desk(command) => Ok(crate::desk::run(layout, duly_lab::Command::Policy(command))),
+        Command::Compare(arguments) => experiment::compare(&layout, *arguments),
+        Command::Tune(arguments) => experiment::tune(&layout, *arguments),
         Command::Schema => print(&public_json(&Policy::schema())).map(|()| ExitCode::SUCCESS),
     }
 }

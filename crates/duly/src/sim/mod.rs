@@ -4,19 +4,17 @@ mod outputs;
 mod saving;
 mod scenario;
 mod trace;
+mod workload;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use duly_lab::is_scenario;
-
 use crate::config;
-use crate::error::{OnFile, Result};
+use crate::error::Result;
+use crate::workload::{Input, Kind, Options};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A scenario, or a trace in the Standard Workload Format, plain or gzipped
+    /// A scenario, an sacct export, or an SWF, Philly or Alibaba trace, plain or gzipped
     workload: PathBuf,
     /// default, guaranteed, multifactor, conservative, easy, fcfs, sjf, static or a policy file [default: the config's, or default]
     #[arg(long, value_name = "NAME|FILE")]
@@ -36,16 +34,18 @@ pub struct Arguments {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    options: Options,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { workload, policy, .. } = &arguments;
     let policy =
         policy.as_ref().map(|name| config::load_policy(name, Path::new(""))).transpose()?;
-    let mut file =
-        BufReader::with_capacity(1 << 16, File::open(workload).cannot("read", workload)?);
-    match is_scenario(file.fill_buf().cannot("read", workload)?) {
-        true => scenario::run(file, policy, &arguments),
-        false => trace::run(file, policy, &arguments),
+    let input = Input::open(workload)?;
+    match input.kind {
+        Kind::Scenario => scenario::run(&input.scenario()?, policy, &arguments),
+        Kind::Swf => trace::run(&input.trace()?, policy, &arguments),
+        _ => workload::run(input, policy, &arguments),
     }
 }

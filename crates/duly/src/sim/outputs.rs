@@ -81,6 +81,9 @@ fn table(summary: &Summary) -> String {
         ("mean slowdown", format!("{:.2}", summary.mean_bounded_slowdown)),
         ("utilisation", format!("{:.1}%", summary.utilisation * 100.0)),
     ];
+    rows.extend(
+        summary.gpu_utilisation.map(|it| ("GPU utilisation", format!("{:.1}%", it * 100.0))),
+    );
     if let Some(score) = summary.forecasts {
         let percent = |part: f64| format!("{:.1}%", part * 100.0);
         rows.extend([

@@ -1,9 +1,8 @@
 //! Playing a scenario.
 
-use std::io::Read;
 use std::path::Path;
 
-use duly_core::{JobQuery, Margins, Policy, State, Status};
+use duly_core::{JobQuery, Policy, State, Status};
 use duly_lab::{Finale, Line, Play, Scenario, Summary, job_label, play_with_files};
 use duly_slurm::Failure;
 use duly_slurm::report::{harmless, reason_of};
@@ -11,22 +10,17 @@ use duly_slurm::syntax::state_name;
 
 use super::Arguments;
 use super::outputs::Outputs;
-use crate::config::{self, Config, Defaults, Source};
-use crate::error::{Error, OnFile, Result};
+use crate::config::{self, Config, Source};
+use crate::error::{OnFile, Result};
 use crate::terminal::{print, say};
+use crate::workload::needing_nodes;
 
 /// How many of the jobs that a run leaves unfinished are named.
 const MOST_NAMED: usize = 10;
 
-pub fn run(file: impl Read, policy: Option<Policy>, arguments: &Arguments) -> Result<()> {
+pub fn run(scenario: &Scenario, policy: Option<Policy>, arguments: &Arguments) -> Result<()> {
     let Arguments { workload, config, json, .. } = arguments;
-    let text = Source::text_from(file).cannot("read", workload)?;
-    let scenario = Scenario::parse(&text).map_err(|it| Error::at(workload, it.line, it))?;
-    let defaults = || {
-        let error = Error::new("a scenario needs a cluster with nodes");
-        let node = Err(error.hint("name a slurm.conf or a TOML file that has them with --config"));
-        Defaults { node, margins: Margins::default() }
-    };
+    let defaults = || needing_nodes("a scenario");
     let Config { cluster, policy: configured, accounts, .. } =
         config::load(config.as_deref(), defaults())?;
     let configure = || {
@@ -66,7 +60,7 @@ pub fn run(file: impl Read, policy: Option<Policy>, arguments: &Arguments) -> Re
         &read,
         accounts,
         Play {
-            scenario: &scenario,
+            scenario,
             cluster,
             policy: policy.clone().unwrap_or(configured),
             forecasts: arguments.forecast,

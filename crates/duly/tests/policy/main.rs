@@ -1,6 +1,9 @@
 //! `duly policy` and the workloads that it plays, through the real binary and with no cluster.
 
 mod check;
+mod compare;
+mod gpu_traces;
+mod tune;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,6 +1,6 @@
 //! Promises made elsewhere, from CSV as a spreadsheet saves it.
 
-mod time;
+pub(crate) mod time;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 use jiff::tz::TimeZone;
@@ -13,8 +13,8 @@ use crate::Stamp;
 pub const MOST_IMPORTED: usize = 10_000;
 const MAX_CONTRACT_BYTES: usize = 256;
 /// The header is looked for in this many rows, since titles may come first.
-const HEADER_WITHIN: usize = 50;
-const DELIMITERS: &[u8] = b",;\t|";
+pub(crate) const HEADER_WITHIN: usize = 50;
+pub(crate) const DELIMITERS: &[u8] = b",;\t|";
 
 /// The names that a column goes by, best first, without case, spaces or punctuation.
 const JOB: &[&str] = &["job", "jobid", "jobnumber", "id"];
@@ -65,7 +65,7 @@ pub fn read_promises(
 }
 
 /// With their numbers. An empty line is a row, and a cell of several lines makes no more rows.
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+pub(crate) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
     let reader = ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
