@@ -192,8 +192,25 @@ pub enum Fact {
     /// A job that no longer waits is passed over.
     Forecasted(Vec<(JobId, Forecast)>),
     Audited(Box<Finding>),
+    /// Only in a record of Slurm's, whose ids do not come in order: the next id that is given out.
+    NextId(JobId),
+    /// Only in a record of Slurm's: what it has newly said of waiting jobs. With nothing in it, it
+    /// marks how far the record reaches. It changes nothing.
+    Foretold(Vec<Foretelling>),
     /// Who did something administrative, for people to read. It changes nothing.
     Acted(Box<Act>),
+}
+
+/// What Slurm said of a job that waited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Foretelling {
+    pub job: JobId,
+    /// When it was asked.
+    pub at: Time,
+    pub start: Option<Time>,
+    /// A host list. It is empty if Slurm had planned none.
+    pub nodes: Name,
+    pub reason: Name,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -17,6 +17,7 @@ mod review;
 mod save;
 mod scenario;
 mod simulation;
+pub mod slurm;
 mod steering;
 mod summary;
 mod swf;

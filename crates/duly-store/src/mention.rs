@@ -34,6 +34,7 @@ pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
             Fact::Forced { broken, .. } => broken.iter().for_each(|it| of_job(Topic::Course, it)),
             Fact::SlotHeld { job, .. } | Fact::SlotDropped { job } => of_job(Topic::Slot, job),
             Fact::Forecasted(all) => all.iter().for_each(|(job, _)| of_job(Topic::Forecast, job)),
+            Fact::Foretold(all) => all.iter().for_each(|it| of_job(Topic::Forecast, &it.job)),
             Fact::Audited(finding) => visit(Topic::Course, finding.subject.clone()),
             Fact::Acted(_)
             | Fact::Configured(_)
@@ -69,6 +70,11 @@ pub fn narrow(entry: &mut Entry, subject: &Subject) {
         Fact::SlotHeld { job, .. } | Fact::SlotDropped { job } => is_subject(job),
         Fact::Forecasted(all) => {
             all.retain(|(job, _)| is_subject(job));
+            all.shrink_to_fit();
+            !all.is_empty()
+        }
+        Fact::Foretold(all) => {
+            all.retain(|it| is_subject(&it.job));
             all.shrink_to_fit();
             !all.is_empty()
         }

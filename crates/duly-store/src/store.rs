@@ -17,6 +17,22 @@ pub enum Kind {
     Live,
     /// Written without waiting for the disk, because it can be run again.
     Simulation,
+    /// What a Slurm did, from an export of its accounting.
+    Imported,
+    /// What a Slurm did, as it was watched.
+    Observed,
+}
+
+impl Kind {
+    /// No controller serves it, so it is read from its files.
+    pub fn is_saved(self) -> bool {
+        self != Self::Live
+    }
+
+    /// Slurm made its decisions.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::Imported | Self::Observed)
+    }
 }
 
 impl fmt::Display for Kind {
@@ -24,6 +40,8 @@ impl fmt::Display for Kind {
         f.write_str(match self {
             Self::Live => "a live cluster",
             Self::Simulation => "a saved simulation",
+            Self::Imported => "a history imported from Slurm",
+            Self::Observed => "a record of an observed Slurm",
         })
     }
 }

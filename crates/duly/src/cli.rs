@@ -40,6 +40,11 @@ enum Command {
     Demo,
     /// Play a scenario or a trace in virtual time
     Sim(sim::Arguments),
+    /// Make a record of what a Slurm did, from an export of sacct's
+    #[command(after_help = crate::import::HOW_TO_EXPORT)]
+    Import(crate::import::Arguments),
+    /// Follow a live Slurm, read-only, and record what it predicts and does
+    Observe(crate::import::observe::Arguments),
     /// Check, try out, apply and take back scheduling policies
     #[command(subcommand)]
     Policy(crate::policy::Command),
@@ -114,6 +119,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Doctor(arguments) => return crate::doctor::run(&found(), arguments),
         Command::Demo => return Ok(desk::demo()),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Import(arguments) => crate::import::run(arguments),
+        Command::Observe(arguments) => crate::import::observe::run(cli.dir.as_deref(), arguments),
         Command::Policy(command) => return crate::policy::run(found(), command),
         Command::Verify(arguments) => return verify::run(&found(), arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments),

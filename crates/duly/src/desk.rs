@@ -63,6 +63,10 @@ impl Terminal {
         let dir = self.layout.dir().display().to_string();
         match self.cluster()? {
             Cluster::Live(client) => Ok(client),
+            Cluster::Saved(history, _) if history.kind().is_foreign() => Err(failure(format!(
+                "{dir} holds {}, and this needs a live cluster",
+                history.kind()
+            ))),
             Cluster::Saved(..) => Err(failure(format!(
                 "{dir} holds a saved simulation, and this needs a live cluster"
             ))
@@ -99,6 +103,14 @@ impl Desk for Terminal {
     }
 
     fn make_change(&mut self, change: &Change) -> Result<Result<Receipt, Refusal>, Failure> {
+        if let Cluster::Saved(history, _) = self.cluster()?
+            && history.kind().is_foreign()
+        {
+            let kind = history.kind();
+            // What is read next must have the change.
+            self.cluster = None;
+            return crate::import::promises::add(&self.layout, kind, change).map_err(failed);
+        }
         self.client()?.change(change).map_err(failure)
     }
 

@@ -7,6 +7,7 @@ mod desk;
 mod doctor;
 mod error;
 mod host;
+mod import;
 mod launcher;
 mod manual;
 mod policy;

@@ -1,6 +1,6 @@
 //! Where a cluster's records are read: through its controller, or from a saved simulation.
 
-use duly_store::{History, Kind, StoreError};
+use duly_store::{History, StoreError};
 use duly_wire::{Client, Layout};
 
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ impl Records {
             Err(error) => error,
         };
         match History::open(&layout.store()) {
-            Ok(history) if history.kind() == Kind::Simulation => Ok(Self::Saved(Box::new(history))),
+            Ok(history) if history.kind().is_saved() => Ok(Self::Saved(Box::new(history))),
             Err(error @ (StoreError::Damaged { .. } | StoreError::Newer { .. })) => {
                 Err(error.into())
             }

@@ -24,6 +24,14 @@ pub struct Arguments {
 pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
     let found = match Records::open(layout)? {
         Records::Live(mut client) => client.verify()?,
+        Records::Saved(history) if history.kind().is_foreign() => {
+            let (dir, kind) = (layout.dir().display(), history.kind());
+            let cause = format!(
+                "{dir} holds {kind}: Duly made none of its decisions, and cannot prove them"
+            );
+            return Err(crate::error::Error::new(cause)
+                .hint("`duly audit JOB` says how closely a replay follows the record"));
+        }
         Records::Saved(history) => verify_saved(&history)?,
     };
     print(&if arguments.json { as_json(&found) } else { as_text(&found) })?;

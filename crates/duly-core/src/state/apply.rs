@@ -103,6 +103,8 @@ impl State {
                 run.into_iter().for_each(|run| run.awaits_launch = false);
             }
             Fact::Forced { .. } | Fact::Forecasted(_) | Fact::Audited(_) | Fact::Acted(_) => {}
+            Fact::NextId(id) => self.next_job = *id,
+            Fact::Foretold(_) => {}
             Fact::LimitChanged { job, limit, .. } => self.change_limit(*job, *limit)?,
             Fact::LimitCut { job, limit } => self.change_limit(*job, Limit::Finite(*limit))?,
             Fact::Amended(amended) => self.amend(amended)?,

@@ -1,6 +1,7 @@
 //! Records for reading. They name nodes and partitions, so they outlast any configuration.
 
 mod cluster;
+mod foreign;
 mod job;
 mod read;
 mod reasons;

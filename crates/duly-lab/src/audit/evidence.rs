@@ -23,6 +23,8 @@ pub(super) struct Occupant {
     pub cpus: u64,
     pub started: Time,
     pub released: Option<Time>,
+    /// It ran already when the subject was submitted.
+    pub was_there: bool,
     /// The subject outranked it when it started.
     pub has_passed: bool,
     pub was_backfilled: bool,
@@ -176,6 +178,7 @@ impl<'a> Evidence<'a> {
         for job in state.running_jobs() {
             job.run.iter().for_each(|run| self.add(state, job, &run.allocation, run.started));
         }
+        self.occupants.iter_mut().for_each(|it| it.was_there = true);
     }
 
     fn add(&mut self, state: &State, job: &Job, allocation: &Allocation, started: Time) {
@@ -191,6 +194,7 @@ impl<'a> Evidence<'a> {
             cpus: shares.iter().map(|it| u64::from(it.cpus)).sum(),
             started,
             released: None,
+            was_there: false,
             has_passed: false,
             was_backfilled: false,
             was_promised: false,

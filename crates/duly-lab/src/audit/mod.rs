@@ -5,6 +5,7 @@ mod case;
 mod evidence;
 mod factor;
 mod fewest;
+mod fidelity;
 mod forced;
 mod privacy;
 mod remedies;
@@ -22,6 +23,7 @@ use duly_core::{Finding, Uid};
 use duly_store::StoreError;
 use evidence::Evidence;
 pub use factor::Cause;
+pub use fidelity::Fidelity;
 pub use report::*;
 use serde::{Deserialize, Serialize};
 use trials::Trials;
@@ -84,6 +86,7 @@ fn investigate(chronicle: &dyn Chronicle, case: &Case, work: &Work) -> Result<Au
         (first_entry, _) => first_entry.ok_or_else(gone)?,
     };
     let mut report = Audit::opening(case, PLANNER);
+    report.replay.of_slurm = chronicle.is_foreign().then(Fidelity::default);
     let mut stage = String::new();
     match examine(chronicle, case, first_entry, work, &mut report, &mut stage) {
         Ok(()) => {}

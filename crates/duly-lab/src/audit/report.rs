@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::About;
 use super::evidence::{Evidence, Occupant};
-use super::{Case, Cause};
+use super::{Case, Cause, Fidelity};
 use crate::chronicle::Roster;
 use crate::fork::Passer;
 use crate::{Stamp, Standing};
@@ -100,6 +100,9 @@ pub struct ReplayCheck {
     pub start: Option<Stamp>,
     /// `None` if only one of the fork and the record has a start.
     pub off_s: Option<f64>,
+    /// Only if Slurm made the schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of_slurm: Option<Fidelity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use duly_core::{Span, Time};
 use super::evidence::{Evidence, Occupant};
 use super::factor::{Factors, remove};
 use super::fewest::fewest;
-use super::{Assumed, Assumptions, Audit, Case, Cause, Counterfactual, StandIn};
+use super::{Assumed, Assumptions, Audit, Case, Cause, Counterfactual, Fidelity, StandIn};
 use crate::Standing;
 use crate::fork::{Fork, Halt, Tape, Task, Twist, Undo, Work};
 
@@ -53,7 +53,10 @@ impl<'a> Trials<'a> {
         let unchanged = Twist::default();
         let mut baseline = Fork::new(tape, &unchanged, self.work)?;
         self.compare(&mut baseline, report)?;
-        if self.judge(&mut baseline)? && evidence.started.is_none() && self.drift == Span::ZERO {
+        let is_in_time = self.judge(&mut baseline)?;
+        let is_sure = self.drift == Span::ZERO
+            || (tape.is_foreign && report.replay.reproduces_start && !self.is_close);
+        if is_in_time && evidence.started.is_none() && is_sure {
             report.outcome = Standing::Open;
         }
 
@@ -107,7 +110,10 @@ impl<'a> Trials<'a> {
 
     /// Holds the unchanged fork against the record.
     fn compare(&mut self, baseline: &mut Fork, report: &mut Audit) -> Result<(), Halt> {
-        let Factors { case, evidence, .. } = self.factors;
+        let Factors { case, evidence, tape, .. } = self.factors;
+        if tape.is_foreign {
+            baseline.note_every_start();
+        }
         // The last instant on record may not have had its pass yet.
         let until = evidence.horizon().unwrap_or(evidence.last_entry - Span(1));
         baseline.play_for_starts(until, self.work)?;
@@ -121,6 +127,11 @@ impl<'a> Trials<'a> {
         report.replay.reproduces_start = self.drift == Span::ZERO;
         report.replay.off_s = (self.drift.0 < i64::MAX).then(|| self.drift.0 as f64 / 1000.0);
         report.replay_exact = self.drift == Span::ZERO && evidence.first_difference.is_none();
+        if tape.is_foreign {
+            let (fidelity, margin) = Fidelity::of(evidence, baseline, self.drift);
+            (report.replay.of_slurm, report.replay_exact) = (Some(fidelity), false);
+            self.drift = margin;
+        }
         Ok(())
     }
 

@@ -149,7 +149,8 @@ impl Audit {
         let without = |cause: Cause| would(self.counterfactual(cause).and_then(|it| it.start));
         match (&self.causes[..], &self.joint_causes[..]) {
             ([Cause::Unexplained], _)
-                if self.replay.reproduces_start || self.unfinished.is_some() =>
+                if (self.replay.reproduces_start && self.replay.of_slurm.is_none())
+                    || self.unfinished.is_some() =>
             {
                 "The audit did not get far enough to name a cause.".to_owned()
             }
@@ -205,6 +206,9 @@ impl Audit {
             let others = culprits.len().checked_sub(1)?;
             let more = (others > 0).then(|| format!(", and by {}", counted(others, "other job")));
             let plan = match culprits[0].planned_then {
+                _ if self.replay.of_slurm.is_some() => {
+                    "Its card has any start that Slurm was seen to predict for it.".to_owned()
+                }
                 Some(planned) => {
                     format!("The plan then had its own start at {}.", clock.at(planned))
                 }
@@ -260,6 +264,9 @@ impl Audit {
             (_, None) if self.unfinished.is_some() => "was not played to the end".to_owned(),
             (_, None) => "does not start it".to_owned(),
         };
+        if let Some(fidelity) = &replay.of_slurm {
+            return fidelity.words(&fork);
+        }
         let grade = if self.replay_exact { "exact" } else { "not exact" };
         format!("The replay is {grade}: {passes}, and the unchanged fork {fork}.")
     }

@@ -5,6 +5,7 @@ mod receipt;
 mod reservation;
 mod rules;
 mod slots;
+mod slurm;
 mod text;
 mod timeline;
 mod words;
@@ -20,6 +21,7 @@ pub use reservation::ReservationCard;
 pub use rules::RuleNote;
 use serde::{Deserialize, Serialize};
 use slots::SlotNote;
+pub use slurm::SlurmPrediction;
 pub use words::{counted, rough_length};
 
 use crate::chronicle::Roster;
@@ -56,6 +58,9 @@ pub struct Card {
     slots: Vec<SlotNote>,
     has_more_slots: bool,
     forecasts: Vec<Forecast>,
+    /// Only if Slurm scheduled it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slurm_predictions: Option<Vec<SlurmPrediction>>,
     started: Option<Stamp>,
     ended: Option<Stamp>,
     restarts: u32,
@@ -125,7 +130,7 @@ impl Card {
         if let Some(horizon) = chronicle.horizon()?.filter(|it| job.submitted < it.since) {
             notes.push(format!("{}, with its slots and forecasts", StoreError::Pruned(horizon)));
         }
-        Ok(Self {
+        let mut card = Self {
             job: Named::of(&job).spell(),
             id: job.id.0,
             name: job.spec.name.to_string(),
@@ -156,6 +161,7 @@ impl Card {
             slots,
             has_more_slots,
             forecasts: forecasts.filter(|(id, _)| *id == job.id).map(|(_, it)| it.into()).collect(),
+            slurm_predictions: None,
             started: attempts.first().map(|attempt| attempt.started),
             ended: job.ending().map(|ending| Stamp(ending.at)),
             restarts: job.restarts,
@@ -164,7 +170,11 @@ impl Card {
             allocation: job.run.iter().flat_map(|run| &run.shares).map(Into::into).collect(),
             attempts,
             preemptible: Preemption::of(&job),
-        })
+        };
+        if chronicle.is_foreign() {
+            card.credit_to_slurm(SlurmPrediction::all_of(job.id, &entries));
+        }
+        Ok(card)
     }
 
     pub fn last_promise(&self) -> Option<Standing> {

@@ -77,6 +77,8 @@ pub(super) enum Cause {
     Arrivals,
     ClusterChanged,
     JobChanged,
+    /// It is Slurm's own prediction.
+    Slurm,
 }
 
 pub(super) fn nodes_of(run: &RunView) -> String {
@@ -129,7 +131,8 @@ impl Attempt {
             suspended_s: run.suspended_for.as_seconds(),
             exit_code: ending.map(|it| it.exit.code),
             signal: ending.map(|it| it.exit.signal),
-            preempted_by,
+            // Slurm does not record for whom.
+            preempted_by: preempted_by.filter(|job| *job > 0),
             outcome: words::outcome(record, roster),
         })
     }
@@ -181,6 +184,7 @@ impl Cause {
             Self::Arrivals => "jobs arrived that go first",
             Self::ClusterChanged => "the cluster changed",
             Self::JobChanged => "the job changed",
+            Self::Slurm => "as Slurm predicted",
         }
     }
 }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::parts::{Attempt, Forecast, Share};
 use super::slots::SlotNote;
-use super::{Card, RuleNote, counted, rough_length};
+use super::{Card, RuleNote, SlurmPrediction, counted, rough_length};
 use crate::{PromiseNote, Stamp, Standing};
 
 /// Of a longer list, only the first and the last are shown.
@@ -93,10 +93,14 @@ impl Card {
         let predicted = |it: &Forecast| {
             format!("{}  likely, and 9 times in 10 by {}", when(it.p50), beside(it.p90, it.p50))
         };
-        rows.add("predicted", self.prediction().map(predicted));
+        let is_own = self.slurm_predictions.is_none();
+        rows.add("predicted", self.prediction().filter(|_| is_own).map(predicted));
+        let said = |it: &SlurmPrediction| format!("{}  {}", when(it.at), it.words(zone));
+        let sayings = self.slurm_predictions.as_deref().unwrap_or_default();
+        rows.add("Slurm said", abridged(sayings, MOST_ATTEMPTS, said));
         let planned =
             |nodes| format!("{}, on {nodes}", self.planned.map_or(UNFORESEEN.into(), when));
-        rows.add("planned", self.planned_nodes.as_ref().map(planned));
+        rows.add("planned", self.planned_nodes.as_ref().filter(|_| is_own).map(planned));
         rows.add("started", self.started.map(when));
         rows.add(
             "policy",
@@ -111,7 +115,7 @@ impl Card {
         };
         let mut updates = self.forecasts.clone();
         updates.dedup_by_key(|it| (it.p50, it.p90));
-        if updates.len() > 1 {
+        if updates.len() > 1 && is_own {
             rows.add("forecasts", abridged(&updates, MOST_UPDATES, update));
         }
         let slot = |it: &SlotNote| {
@@ -123,7 +127,7 @@ impl Card {
         };
         rows.add("slot", abridged(&self.slots, MOST_UPDATES, slot));
 
-        if self.ended.is_none() {
+        if self.ended.is_none() && is_own {
             let terms = self.preemptible.as_ref();
             rows.add(
                 "preemption",

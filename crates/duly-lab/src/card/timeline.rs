@@ -14,7 +14,7 @@ impl Card {
         let marks = [
             ('P', "promised", self.promised),
             ('F', "predicted", self.prediction().map(|forecast| forecast.p50)),
-            ('S', "planned", self.planned),
+            ('S', "planned", self.planned.filter(|_| self.slurm_predictions.is_none())),
         ];
         let marks: Vec<_> =
             marks.into_iter().filter_map(|(mark, word, it)| Some((mark, word, it?.0))).collect();

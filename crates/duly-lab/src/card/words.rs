@@ -1,6 +1,6 @@
 //! Outcomes, sizes and lengths of time, in words.
 
-use duly_core::{JobView, Outcome, Phase, PreemptMode, Span, StopCause};
+use duly_core::{JobId, JobView, Outcome, Phase, PreemptMode, Span, StopCause};
 
 use crate::chronicle::Roster;
 
@@ -11,6 +11,7 @@ pub(super) fn outcome(record: &JobView, roster: &Roster) -> String {
         StopCause::Preempted { by, mode: PreemptMode::Checkpoint } => {
             format!("checkpointed for job {by}")
         }
+        StopCause::Preempted { by: JobId::MIN, .. } => "preempted".to_owned(),
         StopCause::Preempted { by, .. } => format!("preempted by job {by}"),
         StopCause::Asked { by } => format!("stopped by {}", name(by)),
         StopCause::NodeDown => "stopped as a node went down".to_owned(),
@@ -41,6 +42,7 @@ pub(super) fn outcome(record: &JobView, roster: &Roster) -> String {
         Outcome::DependencyFailed => "cancelled, as its dependency can never hold".to_owned(),
         Outcome::Deadline => "withdrawn, as it could not end by its deadline".to_owned(),
         Outcome::NodeFailed => "lost with its node".to_owned(),
+        Outcome::Preempted { by: JobId::MIN } => "preempted".to_owned(),
         Outcome::Preempted { by } => format!("preempted by job {by}"),
         Outcome::Requeued(cause) => format!("{}, and requeued", stopped(cause)),
     }

@@ -83,6 +83,11 @@ pub trait Chronicle {
         Ok(Arc::clone(self.state_after(length)?.cluster()))
     }
 
+    /// Whether Slurm made the decisions, and Duly only wrote them down.
+    fn is_foreign(&self) -> bool {
+        false
+    }
+
     /// Whether somebody still waits for the answer. If not, reads fail, and long work should stop.
     fn is_wanted(&self) -> bool {
         true

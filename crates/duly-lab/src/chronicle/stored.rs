@@ -109,8 +109,12 @@ impl Chronicle for StoredChronicle<'_> {
     fn user_name(&self, uid: Uid) -> Option<Name> {
         match self.history.kind() {
             Kind::Live => Some(nix::unistd::User::from_uid(uid.0.into()).ok()??.name.into()),
-            Kind::Simulation => (uid == Uid(0)).then(|| "root".into()),
+            _ => (uid == Uid(0)).then(|| "root".into()),
         }
+    }
+
+    fn is_foreign(&self) -> bool {
+        self.history.kind().is_foreign()
     }
 
     fn is_wanted(&self) -> bool {

@@ -60,7 +60,10 @@ impl Fork<'_> {
         if self.twist.has_own_policy {
             return self.submit_under_own_policy(submitted, &past);
         }
-        let submitted = admit::again(&self.state, self.now, submitted, &past);
+        let mut submitted = admit::again(&self.state, self.now, submitted, &past);
+        if self.keeps_priorities() {
+            submitted.priority = recorded.priority;
+        }
         self.note_own_id(origin, submitted.job);
         self.apply(&Fact::Submitted(submitted))?;
         self.remove_absent(origin)
@@ -193,7 +196,7 @@ impl Fork<'_> {
     fn tell(&mut self, jobs: &JobRef, recorded: &Fact, work: &Work) -> Result<(), Halt> {
         let is_void = match recorded {
             Fact::LimitChanged { .. } => self.twist.limits.covers(jobs.id),
-            Fact::Amended(_) | Fact::Throttled { .. } => false,
+            Fact::Amended(_) | Fact::Throttled { .. } | Fact::Reranked { .. } => false,
             Fact::PromiseVoided { .. } if self.twist.released == Some(jobs.id) => true,
             _ => !self.twist.keeps_promise_of(jobs.id),
         };
@@ -207,6 +210,10 @@ impl Fork<'_> {
                 work.spend_on_plan(&self.state)?;
                 let facts = admit::promise_again(&self.state, self.now, own, promise);
                 facts.iter().try_for_each(|fact| self.apply(fact))?;
+                continue;
+            }
+            if let Fact::Reranked { priorities, .. } = recorded {
+                priorities.iter().try_for_each(|(_, priority)| self.rerank(own, *priority))?;
                 continue;
             }
             if let Fact::Amended(amended) = recorded {

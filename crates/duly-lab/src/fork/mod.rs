@@ -6,6 +6,7 @@
 mod acts;
 mod ends;
 mod fates;
+mod foreign;
 mod input;
 mod origin;
 mod other_policy;
@@ -51,6 +52,8 @@ pub(crate) struct Fork<'a> {
     past: BTreeMap<JobId, Vec<JobView>>,
     /// CPUs times milliseconds, of the attempts that have ended.
     spent: i128,
+    /// Each task's first start, if those are noted.
+    every_start: Option<BTreeMap<Task, Time>>,
     pub starts: Starts,
     /// The tasks that ran here for a predicted time, each with that time.
     pub assumed: BTreeMap<Task, Option<Span>>,
@@ -86,6 +89,7 @@ impl<'a> Fork<'a> {
             progress: BTreeMap::new(),
             past: tape.finished_before.clone(),
             spent: 0,
+            every_start: None,
             starts: tape.watched.clone(),
             assumed: BTreeMap::new(),
             minded: None,

@@ -10,7 +10,7 @@ use duly_core::{
 use super::fates::Attempt;
 use super::input::act_of;
 use super::tape::{Act, Event};
-use super::{Halt, Starts, Tape, Task, Work};
+use super::{Halt, Starts, Tape, Task, Work, foreign};
 use crate::Chronicle;
 use crate::pledge::is_own_mistake;
 
@@ -48,14 +48,17 @@ impl<'a> Reel<'a> {
         watched: Starts,
         work: &'a Work,
     ) -> Result<Self, Halt> {
-        let state = chronicle.state_after(first - 1)?;
+        let (mut state, is_foreign) = (chronicle.state_after(first - 1)?, chronicle.is_foreign());
+        if is_foreign {
+            foreign::forget_promises(&mut state)?;
+        }
         Ok(Self {
             chronicle,
             work,
             page: VecDeque::new(),
             number: first,
             next_pass: None,
-            tape: Tape::blank(state.clone(), begins, watched.clone()),
+            tape: Tape { is_foreign, ..Tape::blank(state.clone(), begins, watched.clone()) },
             told: BTreeMap::new(),
             paused: BTreeMap::new(),
             overstays: BTreeMap::new(),
@@ -77,9 +80,16 @@ impl<'a> Reel<'a> {
 
     /// Takes the entry that `peek` found. `see` gets each fact with the state before it.
     pub fn advance(&mut self, mut see: impl FnMut(&State, Time, &Fact)) -> Result<(), Halt> {
-        let Some(Entry { at, source, facts }) = self.page.pop_front() else { return Ok(()) };
+        let Some(Entry { at, source, mut facts }) = self.page.pop_front() else { return Ok(()) };
         self.work.spend(READING * facts.len() as u64)?;
-        self.find_stall(at)?;
+        if self.tape.is_foreign {
+            facts.retain(|fact| !matches!(fact, Fact::Promised { .. }));
+            let acts = facts.iter().flat_map(|fact| foreign::rerankings(&self.state, fact));
+            let number = self.number;
+            self.tape.events.extend(acts.map(|act| Event { at, number, is_forced: false, act }));
+        } else {
+            self.find_stall(at)?;
+        }
         let is_forced = facts.iter().any(|fact| matches!(fact, Fact::Forced { .. }));
         if source != Source::Input {
             self.check_pass(at, &facts)?;

@@ -32,7 +32,10 @@ impl Fork<'_> {
         let is_other = |it: &JobView| it.array.iter().any(|it| it.indexes.is_disjoint(&wanted));
         self.past.entry(own).and_modify(|past| past.retain(is_other));
         self.progress.retain(|task, _| task.origin != origin || !wanted.contains(task.index));
-        let revived = admit::revive_again(&self.state, self.now, revived, &past);
+        let mut revived = admit::revive_again(&self.state, self.now, revived, &past);
+        if self.keeps_priorities() {
+            revived.priority = recorded.priority;
+        }
         self.apply(&Fact::Revived(Box::new(revived)))?;
         self.remove_absent(origin)
     }

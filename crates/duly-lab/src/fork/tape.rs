@@ -14,6 +14,8 @@ use super::{Starts, Task};
 pub(crate) struct Tape {
     pub start: State,
     pub begins: Time,
+    /// Slurm made the record's decisions, so they are not `decide`'s to repeat.
+    pub is_foreign: bool,
     pub events: Vec<Event>,
     /// From when a pass was due until when the controller next wrote anything, in order.
     pub stalls: Vec<(Time, Time)>,
@@ -78,6 +80,7 @@ impl Tape {
         let jobs = || start.jobs_from(JobId::MIN).map(|(job, _)| job);
         Self {
             begins,
+            is_foreign: false,
             events: Vec::new(),
             stalls: Vec::new(),
             fates: Fates::default(),

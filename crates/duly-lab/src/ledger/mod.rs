@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use claims::{Claim, Finding as ClaimFinding, look_up};
 use duly_core::{Caller, Private, Sight, Subject, Time};
 use gains::{Backfill, Forecasts};
+pub(crate) use import::read_time;
 pub use import::{DateOrder, ImportError, MOST_IMPORTED, read_promises};
 pub use period::{Period, Zone};
 use serde::{Deserialize, Serialize};

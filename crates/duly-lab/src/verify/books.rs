@@ -183,6 +183,8 @@ impl Books {
             | Fact::PromiseRisk { .. }
             | Fact::ReservationReady { .. }
             | Fact::Forecasted(_)
+            | Fact::NextId(_)
+            | Fact::Foretold(_)
             | Fact::Audited(_)
             | Fact::Steered(_)
             | Fact::Acted(_) => {}

@@ -12,10 +12,11 @@ use duly_slurm::syntax::{fold_hosts, state_name};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Party, named_job};
-use crate::card::RuleNote;
+use crate::card::{RuleNote, SlurmPrediction};
 use crate::{Chronicle, InquiryError, Stamp, job_label};
 
 const MOST_NAMED: usize = 5;
+const WAITS_UNDER_SLURM: &str = "in Slurm's queue, where the record ends";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Why {
@@ -47,6 +48,9 @@ pub struct Why {
     pub ahead: Vec<ahead::Ahead>,
     pub idle_nodes: Vec<idle::Idle>,
     pub suggestions: Vec<suggest::Suggestion>,
+    /// The last that it was seen to say, if Slurm schedules the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slurm_prediction: Option<SlurmPrediction>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +83,14 @@ pub fn why(chronicle: &dyn Chronicle, caller: &Caller, name: &str) -> Result<Why
     else {
         return Ok(why);
     };
+    if chronicle.is_foreign() {
+        let entries = chronicle.entries_about(&duly_core::Subject::Job(job.id))?;
+        why.slurm_prediction = SlurmPrediction::all_of(job.id, &entries).pop();
+        why.reason = why.slurm_prediction.as_ref().map(|it| it.reason.clone());
+        why.promised = job.promise.as_ref().map(|promise| promise.by.into());
+        why.waits_for = Some(WAITS_UNDER_SLURM.to_owned());
+        return Ok(why);
+    }
     let detail = detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
     why.reason = Some(reason_of(&view).to_string());
     why.eligible = view.eligible.map(Into::into);

@@ -19,6 +19,16 @@ impl Why {
             ));
             return page.finish();
         };
+        if waits_for == super::WAITS_UNDER_SLURM {
+            let said = self.slurm_prediction.as_ref();
+            let said =
+                said.map(|it| format!(" At {}, Slurm said: {}.", clock.at(it.at), it.words(zone)));
+            page.paragraph(&format!(
+                "Job {job} waits {waits_for}.{} `duly audit {job}` replays its wait so far.",
+                said.unwrap_or_default()
+            ));
+            return page.finish();
+        }
         let sentences = [
             Some(format!("Job {job} waits {waits_for}.")),
             self.eligible

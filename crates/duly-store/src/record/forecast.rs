@@ -1,4 +1,4 @@
-use duly_core::{Forecast, JobId, Span, Time};
+use duly_core::{Forecast, Foretelling, JobId, Span, Time};
 
 use crate::error::Fallible;
 
@@ -42,5 +42,27 @@ impl ForecastRecord {
             cause: load_cause(self.cause)?,
         };
         Ok((JobId(self.job), forecast))
+    }
+}
+
+message!(ForetellingRecord {
+    1 => job: u64 [uint64],
+    2 => at_ms: i64 [int64],
+    3 => start_ms: Option<i64> [int64, optional],
+    4 => nodes: String [string],
+    5 => reason: String [string],
+});
+
+impl From<&Foretelling> for ForetellingRecord {
+    fn from(Foretelling { job, at, start, nodes, reason }: &Foretelling) -> Self {
+        let (nodes, reason) = (nodes.to_string(), reason.to_string());
+        Self { job: job.0, at_ms: at.0, start_ms: start.map(|it| it.0), nodes, reason }
+    }
+}
+
+impl From<ForetellingRecord> for Foretelling {
+    fn from(ForetellingRecord { job, at_ms, start_ms, nodes, reason }: ForetellingRecord) -> Self {
+        let (nodes, reason) = (nodes.into(), reason.into());
+        Self { job: JobId(job), at: Time(at_ms), start: start_ms.map(Time), nodes, reason }
     }
 }

@@ -14,6 +14,8 @@ fn kind_word(kind: Kind) -> &'static str {
     match kind {
         Kind::Live => "live",
         Kind::Simulation => "simulation",
+        Kind::Imported => "imported",
+        Kind::Observed => "observed",
     }
 }
 
@@ -44,7 +46,7 @@ pub(super) fn identify(db: &Connection) -> Fallible<Kind> {
         Ok(_) => {}
     }
     let word: String = db.query_one("SELECT kind FROM store", [], |row| row.get(0))?;
-    [Kind::Live, Kind::Simulation]
+    [Kind::Live, Kind::Simulation, Kind::Imported, Kind::Observed]
         .into_iter()
         .find(|kind| kind_word(*kind) == word)
         .ok_or_else(|| Fault::Damaged(format!("it is of the unknown kind {word:?}")))

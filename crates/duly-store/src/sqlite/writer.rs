@@ -114,9 +114,11 @@ fn connect_writer(files: &Files, kind: Kind) -> Fallible<Connection> {
     let db = connect::for_writing(&files.database)?;
     schema::use_wal(&db)?;
     match kind {
-        Kind::Live => db.pragma_update(None, "synchronous", "FULL")?,
-        Kind::Simulation => {
-            db.pragma_update(None, "synchronous", "OFF")?;
+        Kind::Live | Kind::Observed => db.pragma_update(None, "synchronous", "FULL")?,
+        Kind::Simulation | Kind::Imported => {
+            // Promises are added to an import, so its checkpoints wait for the disk.
+            let level = if kind == Kind::Imported { "NORMAL" } else { "OFF" };
+            db.pragma_update(None, "synchronous", level)?;
             db.pragma_update(None, "wal_autocheckpoint", SIMULATION_CHECKPOINT_PAGES)?;
         }
     }

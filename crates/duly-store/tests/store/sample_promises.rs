@@ -40,6 +40,13 @@ pub fn after_snapshot() -> Vec<Fact> {
             subject: "n1".into(),
             info: "a fan".into(),
         })),
+        Fact::Foretold(vec![duly_core::Foretelling {
+            job: JobId(103),
+            at: time(2),
+            start: Some(time(9)),
+            nodes: "n[1-2]".into(),
+            reason: "Resources".into(),
+        }]),
         Fact::Forecasted(causes.map(|cause| (JobId(103), forecast(cause))).into()),
         promised(Basis::Deadline),
         promised(Basis::Standing),

@@ -1,7 +1,7 @@
 //! `duly sim`: plays a trace or a scenario in virtual time.
 
 mod outputs;
-mod saving;
+pub mod saving;
 mod scenario;
 mod trace;
 mod workload;

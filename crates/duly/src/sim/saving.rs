@@ -19,6 +19,10 @@ pub struct Saving {
 
 impl Saving {
     pub fn begin(dir: PathBuf) -> Result<Self> {
+        Self::of_kind(dir, Kind::Simulation)
+    }
+
+    pub fn of_kind(dir: PathBuf, kind: Kind) -> Result<Self> {
         let store = Layout::new(&dir).store();
         if store.symlink_metadata().is_ok() {
             return Err(Error::new(format!(
@@ -29,12 +33,10 @@ impl Saving {
         }
         let draft = store.with_extension("partial");
         // Opening it fails if another run is writing it. Otherwise it is what an interrupted one left.
-        if draft.exists()
-            && !matches!(SqliteStore::open(&draft, Kind::Simulation), Err(StoreError::InUse))
-        {
+        if draft.exists() && !matches!(SqliteStore::open(&draft, kind), Err(StoreError::InUse)) {
             fs::remove_dir_all(&draft).cannot("remove", &draft)?;
         }
-        let saver = Some(Saver::new(SqliteStore::open(&draft, Kind::Simulation)?));
+        let saver = Some(Saver::new(SqliteStore::open(&draft, kind)?));
         Ok(Self { dir, draft, saver })
     }
 

@@ -9,7 +9,7 @@ use duly_lab::{Inquiry, StoredChronicle, failure};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{Report, Sacct, SavedRun};
-use duly_store::{History, Kind, Recovered, StoreError};
+use duly_store::{History, Recovered, StoreError};
 use duly_wire::{Client, Layout};
 
 use super::{report, session};
@@ -27,7 +27,7 @@ fn account(arguments: &[OsString]) -> Result<ExitCode, Stop> {
         Err(error) => session::client_failure(asked.report.trouble_prefix(), error),
     };
     match History::open(&layout.store()) {
-        Ok(history) if history.kind() == Kind::Simulation => {
+        Ok(history) if history.kind().is_saved() => {
             let run = Saved(history);
             report::print(&asked.notes, |out| asked.report.print_saved(&run, &mut context, out))
         }

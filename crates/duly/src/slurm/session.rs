@@ -12,7 +12,7 @@ use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::sbatch::job_notes;
 use duly_slurm::syntax::with_zoned_times;
-use duly_store::{History, Kind};
+use duly_store::History;
 use duly_wire::{Client, ClientError, Fault, Layout};
 use jiff::tz::TimeZone;
 
@@ -136,16 +136,17 @@ pub fn connect(dir: Option<&Path>, lead: &str) -> Result<Client, Failure> {
     let layout = Layout::find(dir);
     Client::connect(&layout).map_err(|error| {
         let mut failure = client_failure(lead, error);
-        if is_saved_run(&layout) {
+        let kind = History::open(&layout.store()).map(|history| history.kind());
+        if let Some(kind) = kind.ok().filter(|kind| kind.is_saved()) {
             let dir = layout.dir().display();
-            failure.causes = vec![format!("{dir} holds a saved simulation; `sacct` reads it")];
+            failure.causes = vec![format!("{dir} holds {kind}; `sacct` reads it")];
         }
         failure
     })
 }
 
 pub fn is_saved_run(layout: &Layout) -> bool {
-    History::open(&layout.store()).is_ok_and(|history| history.kind() == Kind::Simulation)
+    History::open(&layout.store()).is_ok_and(|history| history.kind().is_saved())
 }
 
 /// `lead` is the start of the command's line in Slurm, such as `slurm_load_jobs error`. Tools match

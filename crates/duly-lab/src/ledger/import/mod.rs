@@ -5,6 +5,7 @@ pub(crate) mod time;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use jiff::tz::TimeZone;
 pub use time::DateOrder;
+pub(crate) use time::read as read_time;
 
 use super::Claim;
 use super::export::plain;

@@ -149,6 +149,8 @@ impl From<&Fact> for FactRecord {
                 Variant::Forecasted(ForecastedRecord { forecasts: records(forecasts) })
             }
             Fact::Audited(finding) => Variant::Audited(Box::new((&**finding).into())),
+            Fact::NextId(job) => Variant::NextId(JobFactRecord { job: job.0 }),
+            Fact::Foretold(all) => Variant::Foretold(ForetoldRecord { jobs: records(all) }),
             Fact::Acted(act) => Variant::Acted(Box::new(ActedRecord {
                 by: act.by.0,
                 host: act.host.as_ref().map(text),
@@ -284,6 +286,8 @@ impl FactRecord {
                 it.forecasts.into_iter().map(ForecastRecord::load).collect::<Fallible<_>>()?,
             ),
             Variant::Audited(it) => Fact::Audited(it.load()),
+            Variant::NextId(it) => Fact::NextId(JobId(it.job)),
+            Variant::Foretold(it) => Fact::Foretold(it.jobs.into_iter().map(Into::into).collect()),
             Variant::Acted(it) => Fact::Acted(Box::new(Act {
                 by: Uid(it.by),
                 host: sharing.optional(it.host),

@@ -6,7 +6,7 @@ use super::allocation::{AllocationRecord, SlotRecord};
 use super::cluster::ClusterRecord;
 use super::ending::EndingRecord;
 use super::field::LimitRecord;
-use super::forecast::ForecastRecord;
+use super::forecast::{ForecastRecord, ForetellingRecord};
 use super::policy::PolicyRecord;
 use super::preemption::{StopRecord, SuspensionRecord};
 use super::promise::{FindingRecord, PromiseRecord};
@@ -21,7 +21,7 @@ use super::treatment::ReviewedRecord;
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66")]
     variant: Option<Variant>,
 }
 
@@ -112,6 +112,10 @@ enum Variant {
     Throttled(ThrottledRecord),
     #[prost(message, tag = 42)]
     Revived(Box<RevivedRecord>),
+    #[prost(message, tag = 65)]
+    NextId(JobFactRecord),
+    #[prost(message, tag = 66)]
+    Foretold(ForetoldRecord),
     #[prost(message, tag = 43)]
     Acted(Box<ActedRecord>),
     #[prost(message, tag = 44)]
@@ -281,6 +285,10 @@ message!(ForcedRecord {
 
 message!(ReservationReadyRecord {
     1 => name: String [string],
+});
+
+message!(ForetoldRecord {
+    1 => jobs: Vec<ForetellingRecord> [message, repeated],
 });
 
 message!(ForecastedRecord {
