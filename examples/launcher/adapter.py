@@ -8,6 +8,8 @@ seven operations. Each reservation is a directory under `state_dir`:
     confirmed
     launches/ID      the job's owner writes these: a launch's pids, locked while its program runs
     launches/ID.end  how it ended
+
+The owner can put anything in `launches`, so nothing there may hold up a call that the agent makes.
 """
 
 from __future__ import annotations
@@ -16,8 +18,8 @@ import contextlib
 import fcntl
 import json
 import os
-import shutil
 import signal
+import stat
 import sys
 import termios
 import time
@@ -28,6 +30,7 @@ from urllib.parse import quote, unquote
 
 PROTOCOL = 1
 PR_SET_CHILD_SUBREAPER = 36
+MAX_RECORD_BYTES = 256
 Message = dict[str, Any]
 
 
@@ -65,6 +68,31 @@ def write(path: Path, content: object) -> None:
     draft.replace(path)
 
 
+def open_record(path: Path) -> int:
+    """It follows no link, and waits for no FIFO's writer."""
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+
+
+def read_record(path: Path) -> Message:
+    """What a file of the owner's says: nothing, unless it is a plain file with a small object."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        file = open_record(path)
+        try:
+            is_plain = stat.S_ISREG(os.fstat(file).st_mode)
+            content = json.loads(os.read(file, MAX_RECORD_BYTES)) if is_plain else None
+        finally:
+            os.close(file)
+        if isinstance(content, dict):
+            return content
+    return {}
+
+
+def pids_in(path: Path) -> Message | None:
+    pids = read_record(path)
+    kinds = [type(pids.get(key)) for key in ("first", "runner", "since")]
+    return pids if kinds == [int, int, str] else None
+
+
 def stat_of(pid: int) -> list[str]:
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
@@ -78,7 +106,7 @@ def family(pids: Message) -> list[int]:
     table = {int(name): stat_of(int(name)) for name in os.listdir("/proc") if name.isdigit()}
     found = [pids["runner"]]
     for parent in found:
-        found += [pid for pid, stat in table.items() if stat[1:2] == [str(parent)]]
+        found += [pid for pid, fields in table.items() if fields[1:2] == [str(parent)]]
     return [pid for pid in found[1:] if table[pid][0] != "Z"]
 
 
@@ -198,10 +226,9 @@ def deliver(request: Message) -> Message:
     (place, terms), unknown = existing(request), []
     with as_owner(terms):
         for name in request["launches"]:
-            if not record(place, name).exists():
+            if not (pids := pids_in(record(place, name))):
                 unknown.append(name)
                 continue
-            pids = json.loads(record(place, name).read_text())
             is_wide = request["scope"] == "all"
             send([pid for pid in family(pids) if is_wide or pid == pids["first"]], request["signal"])
     return {"unknown": unknown}
@@ -209,41 +236,44 @@ def deliver(request: Message) -> Message:
 
 def status(request: Message) -> Message:
     path = record(existing(request)[0], request["launch"])
-    if not path.exists():
+    if not pids_in(path):
         raise Refusal("not_found", f"there is no launch {request['launch']}")
 
     def give_up(*_: object) -> None:
         raise TimeoutError
 
     signal.signal(signal.SIGALRM, give_up)
-    try:
-        with path.open() as held:
-            signal.setitimer(signal.ITIMER_REAL, max(request["wait_ms"], 1) / 1000)
-            fcntl.flock(held, fcntl.LOCK_SH)
-            signal.setitimer(signal.ITIMER_REAL, 0)
-    except TimeoutError:
-        pass
-    else:
-        if not path.with_name(path.name + ".end").exists():
-            raise Refusal("not_found", "the launch's runner has died")
-    with contextlib.suppress(FileNotFoundError):
-        return dict(json.loads(path.with_name(path.name + ".end").read_text()))
+    held, has_ended = open_record(path), False
+    with contextlib.suppress(TimeoutError):
+        signal.setitimer(signal.ITIMER_REAL, max(request["wait_ms"], 1) / 1000)
+        fcntl.flock(held, fcntl.LOCK_SH)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        has_ended = True
+    end = read_record(path.with_name(path.name + ".end"))
+    for state, key in (("exited", "code"), ("signalled", "signal")):
+        if end.get("state") == state and type(end.get(key)) is int:
+            return {"state": state, key: end[key]}
+    if has_ended:
+        raise Refusal("not_found", "the launch's runner has died")
     return {"state": "running"}
 
 
 def release(request: Message) -> Message:
     place = home(request)
     if terms := terms_of(place):
-        with as_owner(terms):
-            for path in (place / "launches").glob("l-*"):
-                # An end has no pids, and an owner may have spoilt a record.
-                with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-                    pids = json.loads(path.read_text()) if path.is_file() else {}
-                    while living := family(pids):
+        with as_owner(terms), contextlib.suppress(OSError):
+            (place / "launches").chmod(0o700)
+            for entry in os.scandir(place / "launches"):
+                with contextlib.suppress(OSError):
+                    pids = pids_in(Path(entry.path))
+                    while pids and (living := family(pids)):
                         send(living, signal.SIGKILL)
                         time.sleep(0.01)
+                    # If there are too many for one call, the next has fewer.
+                    os.unlink(entry.path)
     (place / "terms").unlink(missing_ok=True)
-    shutil.rmtree(place, ignore_errors=True)
+    # Unlike shutil.rmtree, it copes with any depth.
+    os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", "--", str(place)], os.environ), 0)
     return {}
 
 

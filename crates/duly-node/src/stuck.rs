@@ -24,11 +24,16 @@ pub fn give_up(dir: &AttemptDir, mut ended: Ended, pids: &[i32]) -> io::Result<(
     let (ailment, reason) = (Ailment::Unkillable, Some(reason));
     ended.finished.diagnosis = Some(Diagnosis { ailment, reason });
     dir.write_result(&ended)?;
+    ring(dir);
+    Ok(())
+}
+
+/// Has the agent look at what its attempts have left in the spool.
+pub fn ring(dir: &AttemptDir) {
     let mut options = OpenOptions::new();
     options.write(true).custom_flags(libc::O_NONBLOCK);
     let spool = dir.path().parent().unwrap_or(dir.path());
     let _ = options.open(bell(spool)).and_then(|mut bell| bell.write_all(b"!"));
-    Ok(())
 }
 
 /// What is stuck, if this is an early result.

@@ -19,6 +19,7 @@ use super::checks::Checks;
 use super::diagnoses::{Diagnoses, Teller};
 use super::supervisors::Supervisor;
 use crate::control::Instruction;
+use crate::launcher::unreleased;
 use crate::spool::{Ended, Spool};
 use crate::stuck;
 
@@ -53,7 +54,7 @@ enum News {
     CameUp(Attempt, io::Result<()>),
     Suspended,
     Ended(Ended),
-    /// One of them has left an early result.
+    /// One of them has left an early result, or word of its release.
     Rang(pipe::Receiver),
 }
 
@@ -135,7 +136,9 @@ impl Attempts {
 
     fn diagnose_stuck(&self) {
         let reason = self.stuck.values().next().map(ToString::to_string);
-        self.diagnoses().set(Ailment::Unkillable, reason);
+        // Only a release ends the processes that a launch layer runs.
+        let held = || self.running.keys().find_map(|it| unreleased(&self.spool.attempt(*it)));
+        self.diagnoses().set(Ailment::Unkillable, reason.or_else(held));
     }
 
     /// Drops the held orders: the controller repeats those that still stand.
@@ -308,10 +311,11 @@ impl Attempts {
             None => tracing::debug!("job {job} has ended ({cause:?})"),
         }
         self.checks.look_after_job(matches!(cause, Cause::LaunchFailed | Cause::Lost));
-        if self.stuck.remove(&finished.attempt).is_some() {
+        self.stuck.remove(&finished.attempt);
+        self.running.remove(&finished.attempt);
+        if self.checks.diagnoses.has(Ailment::Unkillable) {
             self.diagnose_stuck();
         }
-        self.running.remove(&finished.attempt);
         self.up.remove(&finished.attempt);
         self.ended.insert(finished.attempt, ended);
         self.reports.push_back(Report::Finished(finished));

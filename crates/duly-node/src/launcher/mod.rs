@@ -30,7 +30,7 @@ use crate::site::SYSTEM_PATH;
 use minder::Program;
 
 pub use command::entries;
-pub use external::{Outage, check_adapter, release as release_reservation};
+pub use external::{Outage, check_adapter, release as release_reservation, unreleased};
 pub use hook::start_hook;
 pub use plain::ProcessTree;
 pub use prolog::CONTEXT_VARIABLE;

@@ -22,15 +22,18 @@ use serde::{Deserialize, Serialize};
 
 use super::minder::{Program, text};
 use super::{Failure, Launcher, Scope, cannot};
-use crate::complain;
 use crate::process::sys;
 use crate::spool::{AttemptDir, create_passable};
+use crate::{complain, stuck};
 use adapter::Adapter;
 pub use kit::check_adapter;
 pub use outage::Outage;
 use protocol::{Done, Invocation, Refusal, Request, Share, Signalled, Status};
 
 const NOTE_FILE: &str = "reservation";
+/// Holds the node's reason, while a release keeps failing.
+const UNRELEASED_FILE: &str = "unreleased";
+const FAILED_RELEASES_TO_DRAIN: u32 = 5;
 const CONFIRM_WITHIN_MS: u64 = 120_000;
 const STATUS_WAIT_MS: u64 = 30_000;
 /// How long a program's status may be unknown before it is given up.
@@ -169,14 +172,30 @@ fn note_file(dir: &AttemptDir) -> PathBuf {
 
 /// Returns once the attempt has no reservation, however long the adapter takes to agree.
 pub fn release(dir: &AttemptDir) {
-    let (mut pause, mut last) = (FIRST_RETRY, String::new());
+    let (mut pause, mut last, mut failures) = (FIRST_RETRY, String::new(), 0_u32);
+    let unreleased = dir.path().join(UNRELEASED_FILE);
     while let Err(cause) = try_release(&note_file(dir)) {
         if cause != last {
             complain(format_args!("{}: {cause}; trying again", dir.path().display()));
         }
+        failures = failures.saturating_add(1);
+        if let Some(attempt) = dir.attempt().filter(|_| failures >= FAILED_RELEASES_TO_DRAIN) {
+            let (draft, job) = (unreleased.with_extension("new"), attempt.job);
+            let _ = fs::write(&draft, format!("Release failed (job {job}): {cause}"))
+                .and_then(|()| fs::rename(&draft, &unreleased));
+            stuck::ring(dir);
+        }
         thread::sleep(pause);
         (pause, last) = (LONGEST_RETRY.min(pause * 2), cause);
     }
+    if fs::remove_file(unreleased).is_ok() {
+        stuck::ring(dir);
+    }
+}
+
+/// Why the attempt's reservation is still held, if its release keeps failing.
+pub fn unreleased(dir: &AttemptDir) -> Option<String> {
+    fs::read_to_string(dir.path().join(UNRELEASED_FILE)).ok()
 }
 
 fn try_release(file: &Path) -> Result<(), Failure> {

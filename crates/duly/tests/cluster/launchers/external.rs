@@ -63,12 +63,39 @@ fn a_reservation_is_released_after_a_crash_however_long_that_takes() {
     process::kill(supervisor);
     site.write("fail-release", "");
     site.up_again();
-    until("the release has been tried again", || site.count_calls("release") > 1);
+    let reasons = || site.ok("sinfo -R -h -o '%n %E'");
+    until("n1 is drained", || reasons().starts_with("n1 Release failed (job 1): "));
+    assert_has(&reasons(), &["the layer is away"]);
     assert_eq!((site.reservations(), &*site.queued(job, "%i")), (1, "1"));
 
     fs::remove_file(site.work.join("fail-release")).unwrap();
     site.ending(job);
     assert_eq!((site.reservations(), process::is_alive(program)), (0, false));
+    until("n1 is open", || reasons().is_empty());
+}
+
+#[test]
+fn a_release_copes_with_whatever_a_job_leaves_among_its_launches() {
+    let site = Site::new();
+    let litter = r#"import os
+for name, text in dict(deep="[" * 100000, list="[1]", odd='{"runner": [], "since": 1}').items():
+    open("l-" + name, "w").write(text)
+open("l-vast", "w").truncate(1 << 36)
+os.mkfifo("l-fifo")
+os.symlink("/dev/zero", "l-link")
+for _ in range(1500):
+    os.mkdir("l-nest")
+    os.chdir("l-nest")
+"#;
+    site.put("litter.py", litter, 0o644);
+    site.write("fail-release", "");
+    let launches = site.dir.join("nodes/n1/launcher/r-duly%3An1%3A1.1/launches");
+    let (launches, work) = (launches.display(), site.work.display());
+    let job = site.queue("-p vendor -w n1", &format!("cd {launches} && python3 {work}/litter.py"));
+    until("n1 is drained", || site.ok("sinfo -R -h -o %E").starts_with("Release failed (job 1)"));
+    fs::remove_file(site.work.join("fail-release")).unwrap();
+    assert_eq!((&*site.ending(job), site.reservations()), ("COMPLETED|0:0", 0));
+    until("n1 is open", || site.ok("sinfo -R -h").is_empty());
 }
 
 #[test]
