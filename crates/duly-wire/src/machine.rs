@@ -53,9 +53,11 @@ pub struct Declared {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryKills {
     pub count: u64,
-    /// Of the job as a whole. Under cgroup v2, Linux keeps it since 5.19.
+    /// Under cgroup v2, Linux keeps it since 5.19.
     pub peak_kib: Option<u64>,
     pub limit_kib: Option<u64>,
+    /// The step whose own peak and limit those are. Without it, they are the whole job's.
+    pub step: Option<u32>,
 }
 
 impl Declared {
@@ -119,9 +121,10 @@ impl fmt::Display for MemoryKills {
             None => f.write_str(", peak unknown")?,
         }
         match self.limit_kib {
-            Some(kib) => write!(f, ", limit {} MiB", mib(kib)),
-            None => f.write_str(", no limit of its own"),
+            Some(kib) => write!(f, ", limit {} MiB", mib(kib))?,
+            None => f.write_str(", no limit of its own")?,
         }
+        self.step.map_or(Ok(()), |step| write!(f, " for step {step}"))
     }
 }
 

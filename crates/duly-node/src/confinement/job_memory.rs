@@ -77,7 +77,7 @@ impl JobMemory {
         self.rest.get()
     }
 
-    pub fn limit_step(&self, held_mib: u64) -> io::Result<Option<Rc<Memory>>> {
+    pub fn limit_step(&self, number: u32, held_mib: u64) -> io::Result<Option<Rc<Memory>>> {
         let limits = limit_kib(held_mib, &self.rules).zip(self.whole.limit_kib);
         if limits.is_none_or(|(step, job)| step >= job) {
             return Ok(None);
@@ -93,7 +93,9 @@ impl JobMemory {
         steps.made += 1;
         let cgroup = self.whole.cgroup().child(&format!("step-{}", steps.made))?;
         let step = Memory::limit(cgroup.clone(), self.whole.is_unified, held_mib, &self.rules);
-        let step = Rc::new(step.inspect_err(|_| _ = fs::remove_dir(cgroup.path()))?);
+        let mut step = step.inspect_err(|_| _ = fs::remove_dir(cgroup.path()))?;
+        step.step = Some(number);
+        let step = Rc::new(step);
         steps.present.push(step.clone());
         Ok(Some(step))
     }

@@ -15,6 +15,8 @@ pub struct Memory {
     cgroup: Cgroup,
     pub(super) is_unified: bool,
     pub(super) limit_kib: Option<u64>,
+    /// If it is one step's own.
+    pub(super) step: Option<u32>,
 }
 
 impl Memory {
@@ -44,7 +46,7 @@ impl Memory {
                 other => other.unwrap_or(Ok(()))?,
             }
         }
-        Ok(Self { cgroup, is_unified, limit_kib })
+        Ok(Self { cgroup, is_unified, limit_kib, step: None })
     }
 
     pub fn cgroup(&self) -> &Cgroup {
@@ -72,7 +74,7 @@ impl Memory {
             let peak = fs::read_to_string(self.cgroup.path().join(peak)).ok();
             let peak_kib =
                 peak.and_then(|text| text.trim().parse::<u64>().ok()).map(|it| it / 1024);
-            MemoryKills { count, peak_kib, limit_kib: self.limit_kib }
+            MemoryKills { count, peak_kib, limit_kib: self.limit_kib, step: self.step }
         })
     }
 }

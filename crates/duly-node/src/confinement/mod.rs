@@ -135,8 +135,8 @@ impl Enclosure {
     }
 
     /// A step's own limit, unless the job has none or that one is as low.
-    pub fn limit_step(&self, held_mib: u64) -> Result<Option<Rc<Memory>>, Failure> {
-        let limited = self.memory.as_ref().map_or(Ok(None), |it| it.limit_step(held_mib));
+    pub fn limit_step(&self, number: u32, held_mib: u64) -> Result<Option<Rc<Memory>>, Failure> {
+        let limited = self.memory.as_ref().map_or(Ok(None), |it| it.limit_step(number, held_mib));
         limited.map_err(cannot("limit the step's memory"))
     }
 

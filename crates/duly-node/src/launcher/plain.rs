@@ -92,8 +92,9 @@ impl ProcessTree {
         Ok(Script { pid, exit: None, preparation })
     }
 
+    /// A step that has its own limit tells of its own.
     fn announce_memory_kills(&self) {
-        let kills = self.enclosure.memory_kills();
+        let kills = self.enclosure.memory_kills_in(None);
         if let Some(kills) = kills.filter(|it| self.announced_kills.replace(it.count) < it.count) {
             self.announce(&self.enclosure.memory_notice("batch", kills));
         }

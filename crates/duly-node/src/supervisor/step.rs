@@ -91,7 +91,7 @@ impl Step {
         let Some(sockets) = prepared.unwrap_or(Ok(Some(Vec::new()))).transpose() else {
             return;
         };
-        let mut sockets = self.memory.confine(job).and(sockets);
+        let mut sockets = self.memory.confine(job, self.number).and(sockets);
         cores.keep_to(job.enclosure().and_then(|it| it.cpus()));
         for (local, mut task) in std::mem::take(&mut self.unstarted).into_iter().enumerate() {
             let (rank, seats);

@@ -20,9 +20,9 @@ impl StepMemory {
     }
 
     /// For when the tasks are about to start.
-    pub fn confine(&mut self, job: &impl Job) -> Result<(), Failure> {
+    pub fn confine(&mut self, job: &impl Job, number: u32) -> Result<(), Failure> {
         if let Some((enclosure, mib)) = job.enclosure().zip(self.wanted_mib) {
-            self.limit = enclosure.limit_step(mib)?;
+            self.limit = enclosure.limit_step(number, mib)?;
         }
         self.earlier_kills = self.kills(job).map_or(0, |kills| kills.count);
         Ok(())

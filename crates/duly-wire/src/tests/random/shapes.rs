@@ -73,7 +73,7 @@ records! {
     Cpu { socket core number domain }
     Gpu { model file major minor near_cpus }
     Declared { cpus gpus }
-    MemoryKills { count peak_kib limit_kib }
+    MemoryKills { count peak_kib limit_kib step }
     Health {
         prolog epilog task_prolog task_epilog hook_timeout check check_interval silence
         unkillable_after set_aside_after holds_after_prolog check_drains returns_to_service

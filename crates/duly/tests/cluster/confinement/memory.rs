@@ -65,17 +65,23 @@ fn a_step_is_kept_to_the_memory_that_it_names() {
     let steps = ["--mem=100M", "--mem=200M", "--exact", "--mem=0"];
     let script =
         steps.map(|options| format!("{SRUN} -n1 {options} {hog}; echo $? >> codes")).join("\n");
+    // A variable sets no step's limit.
+    let script = format!(
+        "{script}\nunset SLURM_MEM_PER_NODE; SLURM_MEM_PER_CPU=100 {SRUN} -n1 {hog}; echo $? >> codes"
+    );
     let ending = cluster.ending(cluster.submit("-n2 --mem=280M -o out", &script));
     if !enforces(&cluster, "memory") {
         return assert_eq!(ending, "COMPLETED|0:0");
     }
-    assert_eq!(cluster.read("codes"), "253\n0\n0\n0\n");
+    assert_eq!(cluster.read("codes"), "253\n0\n0\n0\n0\n");
     let states = cluster.ok("sacct -Pn -j 1.0,1.1,1.2,1.3 -o state");
     assert_eq!(states, "OUT_OF_MEMORY\nCOMPLETED\nCOMPLETED\nCOMPLETED");
-    assert_has(&cluster.read("out"), &["StepId=1.0.", &format!("{FIGURES}; ask for more")]);
+    let (out, figures) = (cluster.read("out"), format!("{FIGURES} for step 0"));
+    assert_has(&out, &["StepId=1.0.", &format!("{figures}; ask for more")]);
+    assert_eq!(out.matches("oom-kill").count(), 1, "{out}");
     // The job has the step's figures, though that one's cgroup is long gone.
     assert_eq!(ending, "OUT_OF_MEMORY|0:125");
-    assert_has(&cluster.accounted(1, "systemcomment"), &[FIGURES]);
+    assert_has(&cluster.accounted(1, "systemcomment"), &[&figures]);
 }
 
 #[test]
