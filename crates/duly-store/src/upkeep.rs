@@ -22,6 +22,18 @@ pub fn backup(store: &Location, file: &Path) -> Result<Recovered, StoreError> {
     }
 }
 
+/// Whether a controller is seen to hold the store or its lease. Nothing is written.
+pub fn is_led(store: &Location) -> bool {
+    match store {
+        Location::Dir(dir) => sqlite::is_locked(dir),
+        // Unlike a look at the members, the first makes no tables where there are none.
+        Location::Postgres(database) => {
+            Session::open(database, Purpose::Read).is_ok()
+                && database.members().is_ok_and(|all| all.iter().any(|it| it.is_leader))
+        }
+    }
+}
+
 /// What a backup holds.
 #[derive(Debug)]
 pub struct Backup {

@@ -22,6 +22,9 @@ pub enum Fault {
     /// Nothing was recorded, as when the disk is full.
     #[error("{0}")]
     Storage(String),
+    /// Nothing was recorded, because the controller cannot reach its database.
+    #[error("{0}")]
+    DatabaseAway(String),
     /// The controller is stopping, or the outcome is uncertain. A retry is right.
     #[error("{0}")]
     Unavailable(String),
@@ -51,6 +54,7 @@ impl Fault {
             Self::NotFound(text) => (Code::NotFound, text),
             Self::Invalid(text) => (Code::InvalidArgument, text),
             Self::Storage(text) => (Code::ResourceExhausted, text),
+            Self::DatabaseAway(text) => (Code::Aborted, text),
             Self::Unavailable(text) => (Code::Unavailable, text),
         };
         let mut status = Status::new(code, text.chars().take(MAX_FAULT_CHARS).collect::<String>());
@@ -64,6 +68,7 @@ impl Fault {
             Code::NotFound => Self::NotFound,
             Code::InvalidArgument => Self::Invalid,
             Code::ResourceExhausted => Self::Storage,
+            Code::Aborted => Self::DatabaseAway,
             Code::Unavailable => Self::Unavailable,
             _ => return None,
         };

@@ -35,8 +35,8 @@ pub struct Controller {
     /// Run none of the hooks that a slurm.conf names
     #[arg(long)]
     no_hooks: bool,
-    /// Start no job
-    #[arg(long, hide = true)]
+    /// Start and accept no job, so that the queue can be looked over, as after a restore
+    #[arg(long)]
     halted: bool,
     #[command(flatten)]
     port: host::Port,

@@ -12,6 +12,7 @@ use duly_slurm::report::acts_in;
 use duly_store::{Store, StoreError};
 use duly_wire::{Fault, StepEnd, StepVerdict, SubmitRequest};
 
+use super::doubt::unrecorded;
 use super::draft::Draft;
 use super::{Answer, Call, Engine};
 
@@ -40,7 +41,7 @@ impl<S: Store> Engine<S> {
                     self.finished(draft, ids)
                 }) {
                     Ok(past) => past,
-                    Err(error) => return Ok(Err(Fault::Storage(error.to_string()))),
+                    Err(error) => return Ok(Err(unrecorded(&error))),
                 };
                 let controlled =
                     admit::control_with_past(&draft.state, draft.now, caller, &control, &past);
@@ -121,7 +122,9 @@ impl<S: Store> Engine<S> {
         let past = match self.look_up(draft, &submission) {
             Ok(Lookup::Known(job)) => return Ok(Ok(Answer::Submitted(Ok(job)))),
             _ if self.is_halted => {
-                return Ok(Err(Fault::Unavailable("the cluster is stopping".into())));
+                return Ok(Err(Fault::Unavailable(
+                    "the cluster is stopping, or its controller was started with --halted".into(),
+                )));
             }
             Ok(Lookup::Past(past)) => past,
             Err(error) => return Ok(Err(self.fault_of(&error))),

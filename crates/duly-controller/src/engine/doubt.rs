@@ -45,15 +45,21 @@ impl<S: Store> Engine<S> {
     }
 }
 
+/// For a call of which nothing was recorded.
+pub(super) fn unrecorded(cause: &StoreError) -> Fault {
+    match cause {
+        StoreError::Away(_) => Fault::DatabaseAway(cause.to_string()),
+        _ => Fault::Storage(cause.to_string()),
+    }
+}
+
 /// The steps of running jobs are told to try again. Any other call has simply failed.
 pub(super) fn turn_away<T>(input: Input<T>, cause: &StoreError) -> Option<Output<T>> {
     match input {
         Input::Call { ticket, call: Call::StartStep(_) | Call::EndStep(_), .. } => {
             Some(Output::Answer(ticket, Err(Fault::Unavailable(cause.to_string()))))
         }
-        Input::Call { ticket, .. } => {
-            Some(Output::Answer(ticket, Err(Fault::Storage(cause.to_string()))))
-        }
+        Input::Call { ticket, .. } => Some(Output::Answer(ticket, Err(unrecorded(cause)))),
         Input::Attached(link, _) => Some(Output::Close(link)),
         Input::Reported(..) | Input::Detached(_) => None,
     }

@@ -13,6 +13,7 @@ mod links;
 mod machines;
 mod orders;
 mod parts;
+mod restored;
 mod returning;
 mod rule_failures;
 mod silences;
@@ -121,6 +122,8 @@ pub struct Engine<S> {
     /// Set while the store is away, so that `state` may be behind it.
     doubt: Option<StoreError>,
     epoch: u64,
+    /// The time of the backup that the store was last restored from.
+    backed_up: Option<Time>,
     snapshot: Option<Snapshot>,
     facts_since_snapshot: u64,
     /// The fewest facts between snapshots.
@@ -145,6 +148,7 @@ impl<S: Store> Engine<S> {
             store,
             epoch,
             doubt: None,
+            backed_up: None,
             links: Links::after_restart(&recovered.state, now),
             state: recovered.state,
             journal_length: recovered.length,
@@ -237,9 +241,11 @@ impl<S: Store> Engine<S> {
             match input {
                 Input::Call { ticket, caller, call } => calls.push((ticket, caller, call)),
                 Input::Attached(link, hello) => {
+                    let node = hello.node.clone();
                     outputs.extend(
                         self.links.attach(&self.state, link, hello, draft.now).map(Output::Close),
                     );
+                    self.lose_unreported(&node, draft.now);
                 }
                 Input::Reported(link, report) => {
                     self.links.report(&self.state, link, report, draft.now);

@@ -9,6 +9,7 @@ mod papers;
 mod reads;
 mod restoration;
 mod service;
+mod solitude;
 mod stepper;
 mod succession;
 mod tenure;

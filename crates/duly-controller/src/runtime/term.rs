@@ -14,9 +14,11 @@ use super::notifier::Notifier;
 use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
-use super::tenure::{Tenure, has_a_ready_node};
+use super::tenure::Tenure;
 use super::warden::Warden;
-use super::{ControllerError, Options, Setup, forecaster, now, owner, reads};
+use super::{
+    ControllerError, Options, Setup, forecaster, now, owner, reads, restoration, solitude,
+};
 use crate::{Answer, Call, Engine, EngineError, Input, Output};
 
 /// Long reads run on these, and wait their turn beyond that.
@@ -51,6 +53,9 @@ pub(super) fn set_up(
             "the configuration that was given differs from the stored one, and replaces it"
         );
     }
+    if let Some(time) = restoration::time_of_backup(&options.store)? {
+        engine.note_restore(time);
+    }
     if options.halted {
         engine.halt();
     }
@@ -64,7 +69,7 @@ pub(super) fn serve(
     on_ready: impl FnOnce(),
 ) -> Result<End, ControllerError> {
     let Options { layout, store, listening, .. } = options;
-    let (caller, had_nodes) = (owner(), has_a_ready_node(engine.state()));
+    let caller = owner();
     let uid = caller.uid;
     let history = Arc::new(reads::Histories::new(store.clone()));
     write_pid(&layout)?;
@@ -106,6 +111,7 @@ pub(super) fn serve(
     let stepper = thread::Builder::new().name("engine".into()).spawn(|| stepper.run(notifier))?;
 
     let mut end = End::Stopped;
+    let end_of_turn = solitude::await_end_of_turn(&tenure, published, papers.clone());
     let served = runtime.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -115,7 +121,7 @@ pub(super) fn serve(
                 _ = interrupt.recv() => {}
                 () = front.engine_gone() => {}
                 () = tenure.watch_over(&mailbox) => end = End::Replaced,
-                () = tenure.await_solitude(published, had_nodes) => end = End::Alone,
+                () = end_of_turn => end = End::Alone,
                 // With the socket gone, waiting clients know not to expect another controller.
                 () = front.stopped() => return drop(fs::remove_file(layout.socket())),
             }

@@ -428,7 +428,7 @@ impl World {
         let submission = request.submission;
         match answer {
             _ if self.fault("lost message", 10) => return,
-            Err(Fault::Storage(_)) => return,
+            Err(Fault::Storage(_) | Fault::DatabaseAway(_)) => return,
             Ok(Answer::Submitted(Ok(job))) => {
                 if before.has_issued(job) {
                     self.note("retry of an accepted job");

@@ -59,6 +59,12 @@ impl Files {
         self.try_lock("lock")?.ok_or_else(|| StoreError::InUse.into())
     }
 
+    /// Whether somebody has that right. No file is made.
+    pub fn is_locked(&self) -> bool {
+        let file = File::open(self.dir.join("lock"));
+        file.is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn try_lock(&self, name: &str) -> Fallible<Option<Lock>> {
         let mut options = File::options();
         let file = options

@@ -30,6 +30,10 @@ fn existing(dir: &Path) -> Outcome<Files> {
     }
 }
 
+pub fn is_locked(dir: &Path) -> bool {
+    Files::new(dir).is_locked()
+}
+
 /// A stopped store stays as it is meanwhile, since a writer that opens it has to wait.
 pub fn read_store<T>(dir: &Path, read: impl FnOnce(&dyn Db) -> Outcome<T>) -> Outcome<T> {
     let files = existing(dir)?;

@@ -369,7 +369,7 @@ fn is_passing(error: &ClientError) -> bool {
 }
 
 fn is_unrecorded(error: &ClientError) -> bool {
-    matches!(error, ClientError::Fault(Fault::Storage(_)))
+    matches!(error, ClientError::Fault(Fault::Storage(_) | Fault::DatabaseAway(_)))
 }
 
 struct Backoff(Duration);

@@ -175,8 +175,14 @@ fn faults_keep_their_kind_and_their_text() {
         reply.send(Err(fault)).unwrap();
         client.join().unwrap().unwrap_err()
     };
-    for kind in [Fault::Denied, Fault::NotFound, Fault::Invalid, Fault::Storage, Fault::Unavailable]
-    {
+    for kind in [
+        Fault::Denied,
+        Fault::NotFound,
+        Fault::Invalid,
+        Fault::Storage,
+        Fault::DatabaseAway,
+        Fault::Unavailable,
+    ] {
         let fault = kind("disk 100%41 full:\n\"café\" %".into());
         assert_eq!(answered_with(fault.clone()), fault.into());
     }

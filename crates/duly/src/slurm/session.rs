@@ -174,6 +174,12 @@ pub fn client_failure(lead: &str, error: ClientError) -> Failure {
             "I/O error writing script/environment to file",
             Some("nothing was recorded; try again once the controller's disk has room"),
         ),
+        ClientError::Fault(Fault::DatabaseAway(_)) => (
+            "Unable to connect to database",
+            Some(
+                "nothing was recorded, and running jobs go on; try again once the database is back",
+            ),
+        ),
         ClientError::Protocol(_) => (
             "Incompatible versions of client and server code",
             Some("use the same release of Duly for the commands and the controller"),

@@ -30,8 +30,8 @@ pub enum Command {
     },
     /// Make a store from a backup, in a directory or a database that has none
     ///
-    /// Job ids go on beyond those that were given out since, and revoked hosts stay revoked, as far
-    /// as the store that it replaces can still be read.
+    /// Job ids go on beyond those that were given out since, revoked hosts stay revoked, and jobs
+    /// that have run since do not run again, as far as the store that it replaces can still be read.
     Restore(restore::Arguments),
     /// Move a stopped controller's store from SQLite to an empty PostgreSQL database
     Migrate {

@@ -83,9 +83,11 @@ fn a_cluster_with_a_standby_is_built_upgraded_and_restored() {
     head.ok("duly store backup backup");
     let later = login.ok_as(ALICE, "sbatch --parsable --wait -J later --wrap true");
     login.ok("duly host revoke n3");
-    controllers.into_iter().for_each(stop);
     let url = server.new_database();
-    let restored = head.run(&format!("duly store restore backup --store '{url}'"));
+    let restore = || head.run(&format!("duly store restore backup --store '{url}'"));
+    restore().is_refusal(&["a controller is still running on", "the same job ids"]);
+    controllers.into_iter().for_each(stop);
+    let restored = restore();
     let next = format!("next job id is {}.", later.parse::<u64>().unwrap() + 1);
     assert_has(&restored.exits(0).says(&["until joined again: n3"]).out, &[&next]);
     HEADS.into_iter().for_each(|name| _ = start(name, &url));
@@ -102,7 +104,7 @@ fn a_cluster_with_a_standby_is_built_upgraded_and_restored() {
 }
 
 #[test]
-fn a_leader_that_no_node_reaches_gives_way_to_a_standby() {
+fn the_lead_goes_round_until_a_node_reaches_it() {
     let site = Site::new(&["db", "head1", "head2", "n1"]);
     let [head1, head2, n1] = ["head1", "head2", "n1"].map(|it| site.host(it));
     let server = database_on(site.host("db"));
@@ -122,18 +124,23 @@ fn a_leader_that_no_node_reaches_gives_way_to_a_standby() {
     site.await_line("runs");
 
     // Only root can cut one host off from one other.
+    let route = |head: &Machine, verb: &str| {
+        let path = "PATH=/usr/sbin:/usr/bin:/sbin:/bin";
+        head.ok(&format!("env {path} ip route {verb} blackhole {}", n1.address))
+    };
     match is_root() {
-        true => drop(head1.ok(&format!(
-            "env PATH=/usr/sbin:/usr/bin:/sbin:/bin ip route add blackhole {}",
-            n1.address
-        ))),
+        true => drop([head1, head2].map(|head| route(head, "add"))),
         false => process::signal(agent, Signal::STOP),
     }
+    // The outage is over as the second takes the lead, but that one stays out of reach.
     head2.await_controller();
-    process::signal(agent, Signal::CONT);
     assert_has(&head1.log(), &["leaves the lead to a standby"]);
+    is_root().then(|| route(head1, "del"));
+    until("the second gives way", || head2.log().contains("leaves the lead to a standby"));
+    process::signal(agent, Signal::CONT);
+    head1.await_controller();
     gate.admit(1);
-    head2.ok(&format!("duly wait {job}"));
+    head1.ok(&format!("duly wait {job}"));
     assert_eq!(fs::read(site.work.join("runs")).unwrap(), b"\n");
-    head2.ok("duly verify");
+    head1.ok("duly verify");
 }

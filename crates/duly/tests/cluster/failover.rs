@@ -123,7 +123,8 @@ fn with_the_database_away_jobs_go_on_and_submissions_fail_until_it_is_back() {
     server.crash();
 
     cluster.run("sbatch -J lost --wrap true").is_refusal(&["the database cannot be reached"]);
-    cluster.run("sbatch -J lost --wrap true").is_refusal(&["the database cannot be reached"]);
+    let words = ["Unable to connect to database", "cannot be reached", "once the database is back"];
+    cluster.run("sbatch -J lost --wrap true").is_refusal(&words);
     assert_eq!(cluster.queued(job, "%T"), "RUNNING");
     gate.admit(1);
     cluster.await_line("passed");

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::harness::{Cluster, ONE_NODE, assert_has, until};
+use crate::harness::{Cluster, ONE_NODE, assert_has, process, until};
 
 fn json(cluster: &Cluster, line: &str) -> Value {
     serde_json::from_str(&cluster.ok(&format!("duly {line} --json"))).unwrap()
@@ -24,10 +24,13 @@ fn a_live_backup_makes_a_cluster_that_runs_the_waiting_jobs() {
     cluster.run("duly store backup saved").is_refusal(&["exists already"]);
     cluster.run("duly store restore saved").is_refusal(&["in use", "stop the controller"]);
     restored.run("duly store backup saved").is_refusal(&["there is no store", "--dir"]);
+    let (saved, live) = (cluster.work.join("saved"), cluster.dir.join("store"));
+    let beside = format!("duly store restore {} --replaces {}", saved.display(), live.display());
+    restored.run(&beside).is_refusal(&["a controller is still running on"]);
     restored.write("text", "not a backup ".repeat(99));
     restored.run("duly store restore text").is_refusal(&["text is damaged"]);
 
-    restored.ok(&format!("duly store restore {}", cluster.work.join("saved").display()));
+    restored.ok(&format!("duly store restore {}", saved.display()));
     restored.configure(ONE_NODE).exits(0);
     assert_eq!(restored.accounted(done, "state"), "COMPLETED");
     restored.ok(&format!("scontrol release {held}"));
@@ -63,7 +66,9 @@ fn a_restore_gives_out_no_job_id_again() {
         cluster.ok("sacctmgr -nP show transactions action=restore,modify format=action,info");
     assert!(acts.starts_with("Restore Store|") && acts.ends_with(" NextJobId=3"), "{acts}");
 
-    set_aside("second");
+    set_aside("store.old/store");
+    restore("").is_refusal(&["a second store inside it", "--replaces"]);
+    std::fs::remove_dir_all(cluster.dir.join("store.old/store")).unwrap();
     std::fs::write(cluster.dir.join("store.old/duly.db"), "damaged").unwrap();
     restore("").exits(0).says(&["cannot be read", "1000000 job ids are passed over"]);
     assert_eq!(next_id(), 1_000_002);
@@ -77,6 +82,66 @@ fn a_restore_gives_out_no_job_id_again() {
     std::fs::remove_dir_all(cluster.dir.join("store")).unwrap();
     restore("--next-job-id 50").exits(0);
     assert_eq!(next_id(), 50);
+}
+
+#[test]
+fn a_restore_runs_nothing_again_unasked() {
+    let cluster = Cluster::up(ONE_NODE);
+    let (gate, last_gate) = (cluster.gate("gate"), cluster.gate("last"));
+    let note = "echo $SLURM_JOB_NAME${SLURM_RESTART_COUNT:-}${SLURM_ARRAY_TASK_ID:-} >> runs";
+    let launch = |options, gate| cluster.launch(options, &format!("{note}; read _ < {gate}"));
+    let once = launch("-J once --no-requeue", "gate");
+    let again = launch("-J again", "gate");
+    let lasting = launch("-J lasting", "last");
+    let next = cluster.submit(&format!("-J next -d afterok:{once}"), note);
+    let array = cluster.submit(&format!("-J task -a 1-3 -d afterok:{lasting}"), note);
+    cluster.ok("duly store backup saved");
+    cluster.ok(&format!("scancel {again} {array}_2"));
+    cluster.ending(again);
+    gate.admit(1);
+    cluster.ending(next);
+    let spool = cluster.dir.join("nodes/n1/spool");
+    let is_spooled = |job| spool.join(format!("{job}.1")).exists();
+    until("the node has forgotten them", || ![once, again, next].into_iter().any(is_spooled));
+    let ends = || [once, again].map(|job| cluster.accounted(job, "state,exitcode,start,end"));
+    let true_ends = ends();
+    let restore = |aside: &str| {
+        process::kill(cluster.controller());
+        std::fs::rename(cluster.dir.join("store"), cluster.dir.join(aside)).unwrap();
+        cluster.run("duly store restore saved")
+    };
+    let queue = || cluster.ok("squeue -h -r -S j,i -o '%j %t %r'");
+    let runs = || {
+        let mut runs = Vec::from_iter(cluster.read("runs").lines().map(String::from));
+        runs.sort();
+        runs.join(" ")
+    };
+
+    let ended = format!("have ended since: {again},{once}");
+    let held = format!("released or cancelled: {next},{array}_[2]");
+    restore("store.old").exits(0).says(&[&ended, &held]);
+    cluster.up_again();
+    assert_eq!(ends(), true_ends);
+    let tasks = "task PD Dependency\ntask PD Dependency\ntask PD JobHeldAdmin";
+    assert_eq!(queue(), format!("lasting R None\nnext PD JobHeldAdmin\n{tasks}"));
+    cluster.ok("duly verify");
+
+    // With nothing to say what became of them, what the node no longer has is lost.
+    std::fs::remove_dir_all(cluster.dir.join("store.old")).unwrap();
+    restore("gone").exits(0).says(&["may run again", "--halted"]);
+    let halted = cluster.start("duly controller --halted");
+    until("it answers", || cluster.run("sinfo").code == Some(0));
+    assert_has(&cluster.ending(once), &["NODE_FAIL"]);
+    until("the other waits", || cluster.queued(again, "%t") == "PD");
+    assert_eq!(runs(), "again lasting next once");
+    process::signal(cluster.controller(), rustix::process::Signal::TERM);
+    halted.finish().exits(0);
+    cluster.up_again();
+    gate.admit(1);
+    last_gate.admit(1);
+    assert_eq!([again, lasting].map(|job| cluster.ending(job)), ["COMPLETED|0:0"; 2]);
+    until("the tasks have run", || runs() == "again again1 lasting next once task1 task2 task3");
+    cluster.ok("duly verify");
 }
 
 #[test]

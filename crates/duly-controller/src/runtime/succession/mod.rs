@@ -94,7 +94,7 @@ fn is_passing(error: &ControllerError) -> bool {
             matches!(error, StoreError::Away(_) | StoreError::Deposed)
         }
         ControllerError::Unrecorded(fault) => {
-            matches!(fault, Fault::Unavailable(_) | Fault::Storage(_))
+            matches!(fault, Fault::Unavailable(_) | Fault::Storage(_) | Fault::DatabaseAway(_))
         }
         _ => false,
     }
