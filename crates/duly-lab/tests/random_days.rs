@@ -1,5 +1,7 @@
 //! Random days, with every kind of command, must pass the verifier. A failure prints its day.
 
+#[path = "support/company.rs"]
+mod company;
 #[path = "support/rules.rs"]
 mod rules;
 
@@ -22,7 +24,7 @@ const CLUSTER: &str = "\
 GresTypes=gpu
 Licenses=solver:2
 DefMemPerCPU=100
-NodeName=g[1-2] CPUs=8 RealMemory=8000 Gres=gpu:4
+NodeName=g[1-2] CPUs=8 RealMemory=8000 Gres=gpu:4,shard:16
 NodeName=c[1-3] CPUs=4 RealMemory=4000 Features=quiet
 PartitionName=own Nodes=ALL Default=YES PriorityTier=2 MaxTime=4:00:00
 PartitionName=guest Nodes=ALL PriorityTier=1 MaxTime=4:00:00
@@ -71,7 +73,7 @@ const UPSETS: [&str; 13] = [
     "scontrol reconfigure",
 ];
 
-fn day(random: &mut ChaCha8Rng) -> String {
+fn day(random: &mut ChaCha8Rng, seed: u64) -> String {
     let (mut text, mut minute) = (ACCOUNTS.to_owned(), 0);
     for line in 0..40 {
         minute += random.random_range(0..8);
@@ -81,7 +83,8 @@ fn day(random: &mut ChaCha8Rng) -> String {
             let user = ["ann", "bob", "cy"].choose(random).unwrap();
             let (runs, limit) = (random.random_range(0..60), random.random_range(1..60));
             let options = OPTIONS.map(|choices| *choices.choose(random).unwrap()).join(" ");
-            format!("user={user} runs={runs} sbatch -t {limit} {options}")
+            let more = company::options(&options, seed, line * 3 / 4 + 1);
+            format!("user={user} runs={runs} sbatch -t {limit} {options}{more}")
         };
         let command = command.replace("JOB", &random.random_range(1..=line + 1).to_string());
         writeln!(text, "{}:{:02} {command}", minute / 60, minute % 60).unwrap();
@@ -107,10 +110,11 @@ fn random_days_break_no_rule() {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let (settings, name) =
             (PREEMPTION.choose(random).unwrap(), policies.choose(random).unwrap());
-        let (config, day) = (format!("{settings}{CLUSTER}"), day(random));
+        let (config, day) = (format!("{settings}{CLUSTER}"), day(random, seed));
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
         let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
-        let (policy, mut checked) = (rules::policy(name, seed), Checked::default());
+        let (policy, mut checked) =
+            (company::policy(rules::policy(name, seed), seed), Checked::default());
         let mut reconfigured = cluster.clone();
         reconfigured.nodes[4].cpus += 2;
         let finale = play(Play {
@@ -152,7 +156,7 @@ fn every_wait_of_a_random_day_replays_exactly() {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let (settings, name) =
             (PREEMPTION[seed as usize % PREEMPTION.len()], policies.choose(random).unwrap());
-        let (config, mut day) = (format!("{settings}{CLUSTER}"), day(random));
+        let (config, mut day) = (format!("{settings}{CLUSTER}"), day(random, seed));
         for line in (4..44).step_by(4) {
             let clock = day.lines().nth(line).unwrap().split(' ').next().unwrap().to_owned();
             let job = random.random_range(line as u64 / 2..=line as u64).to_string();
@@ -161,7 +165,8 @@ fn every_wait_of_a_random_day_replays_exactly() {
         }
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
         let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
-        let (policy, mut memory) = (rules::policy(name, seed), Memory::default());
+        let (policy, mut memory) =
+            (company::policy(rules::policy(name, seed), seed), Memory::default());
         let mut reconfigured = cluster.clone();
         reconfigured.nodes[4].cpus += 2;
         let finale = play(Play {

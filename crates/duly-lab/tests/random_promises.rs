@@ -1,6 +1,8 @@
 //! Random clusters, jobs and promises. A promise for the quoted time is always accepted, and with
 //! no fault or forced act none is missed. A failure prints its day.
 
+#[path = "support/company.rs"]
+mod company;
 #[path = "support/rules.rs"]
 mod rules;
 
@@ -50,7 +52,7 @@ fn cluster(random: &mut ChaCha8Rng) -> String {
     let grace = [0, 120].choose(random).unwrap();
     format!(
         "{preemption}GresTypes=gpu\nLicenses=solver:2\nDefMemPerCPU=100\n\
-         NodeName=g[1-{gpu_nodes}] CPUs=8 RealMemory=8000 Gres=gpu:4\n\
+         NodeName=g[1-{gpu_nodes}] CPUs=8 RealMemory=8000 Gres=gpu:4,shard:16\n\
          NodeName=c[1-{others}] CPUs=4 RealMemory=4000\n\
          PartitionName=own Nodes=ALL Default=YES PriorityTier=2\n\
          PartitionName=guest Nodes=ALL PriorityTier=1 GraceTime={grace}\n\
@@ -135,6 +137,7 @@ impl Recorder for Watch {
 }
 
 struct Day {
+    seed: u64,
     random: ChaCha8Rng,
     simulation: Simulation<Watch>,
     has_faults: bool,
@@ -151,7 +154,8 @@ impl Day {
         let uid = self.random.random_range(0..USERS.len());
         let options = OPTIONS.map(|choices| *choices.choose(&mut self.random).unwrap()).join(" ");
         let options = options.replace("JOB", &self.some_job().to_string());
-        let line = format!("-t {} {options}", self.random.random_range(1..60));
+        let more = company::options(&options, self.seed, self.simulation.state().next_job_id().0);
+        let line = format!("-t {} {options}{more}", self.random.random_range(1..60));
         let now = self.simulation.now();
         let owner = User { uid: Uid(1000 + uid as u32), gid: 100, name: USERS[uid].into() };
         let caller = &Caller::user(owner.uid);
@@ -292,14 +296,14 @@ fn play(seed: u64, has_faults: bool) -> Result<usize, String> {
     let mut cluster = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap().cluster;
     cluster.settings.promises.are_open_to_all = true;
     let name = *policies.choose(&mut random).unwrap();
-    let policy = rules::policy(name, seed);
+    let policy = company::policy(rules::policy(name, seed), seed);
     let heading = format!("seed {seed}\n{}\n{config}", policy.text);
     let simulation = Simulation::new(cluster, policy, Time(0), Watch::default()).unwrap();
-    let mut day = Day { random, simulation, has_faults, log: vec![heading] };
+    let mut day = Day { seed, random, simulation, has_faults, log: vec![heading] };
     day.change(ROOT, Change::Registry { version: 0, edits: accounts() });
     for step in 1..=50 {
         if step % 20 == 0 && seed % 4 == 1 {
-            day.activate(rules::policy(name, seed + step));
+            day.activate(company::policy(rules::policy(name, seed + step), seed + step));
         }
         let pause = Span::minutes(day.random.random_range(0..8));
         day.simulation.advance_to(day.simulation.now() + pause).unwrap();

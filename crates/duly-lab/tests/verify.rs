@@ -10,7 +10,7 @@ use duly_slurm::conf::{self, Conf};
 const CLUSTER: &str = "\
 GresTypes=gpu
 Licenses=solver:1
-NodeName=n1 CPUs=4 RealMemory=4000 Gres=gpu:2 Features=fast
+NodeName=n1 CPUs=4 RealMemory=4000 Gres=gpu:2,shard:8 Features=fast
 NodeName=n2 CPUs=4 RealMemory=4000
 PartitionName=main Nodes=n[1-2] Default=YES PriorityTier=2 PreemptMode=OFF
 PartitionName=guest Nodes=n[1-2] PriorityTier=1
@@ -470,4 +470,59 @@ fn a_journal_that_lacks_any_one_entry_is_checked_without_a_panic() {
     };
     let caught = (0..journal.0.len()).filter(|position| !without(*position).is_empty()).count();
     assert!(caught > journal.0.len() / 2, "{caught} of {}", journal.0.len());
+}
+
+impl Journal {
+    fn treatment(&self, job: u64, treatment: &Treatment) -> Self {
+        let treatment = Some(Arc::new(treatment.clone()));
+        self.submission(job, |it| Arc::make_mut(&mut it.spec).treatment.clone_from(&treatment))
+    }
+}
+
+fn bound(kind: BondKind, group: Option<&str>) -> Treatment {
+    let bond = Bond { kind, rule: "r".into(), group: group.map(Into::into) };
+    Treatment { bonds: vec![bond], ..Treatment::default() }
+}
+
+#[test]
+fn jobs_that_must_be_apart_are() {
+    let journal = Journal::of(TWO_SMALL);
+    let apart = Neighbours { apart_from: vec![JobId(1)], ..Neighbours::default() };
+    journal
+        .request(2, |it| it.neighbours = Some(Box::new(apart.clone())))
+        .breaks("co-location", "--apart-from of job 2");
+    for job in [1, 2] {
+        journal.treatment(job, &bound(BondKind::Alone, None)).breaks("co-location", "rule r");
+    }
+    let both = |it: &Treatment| journal.treatment(1, it).treatment(2, it);
+    both(&bound(BondKind::Apart, Some("all"))).breaks("co-location", "rule r");
+    assert_eq!(both(&bound(BondKind::Alone, Some("all"))).findings(), Vec::<String>::new());
+
+    let beside_a_slot =
+        "09:00 sbatch -w n1 -n2 -t 60\n09:10 sbatch -w n1 -n3 -t 10\n09:20 sbatch -w n1 -t 90";
+    Journal::of(beside_a_slot)
+        .treatment(2, &bound(BondKind::Alone, None))
+        .breaks("backfill", "slot of job 2");
+}
+
+#[test]
+fn a_shared_gpu_is_not_overfull_or_whole_or_shared_with_strangers() {
+    let journal = Journal::of(
+        "09:00 user=ann sbatch --gres=shard:3 -t 60\n09:01 user=bob sbatch --gres=shard:1 -t 60\n\
+         09:02 sbatch --gres=gpu:1 -t 10\n09:30 sbatch --gres=shard:1 -t 10",
+    );
+    let on = |job, gpus| journal.start(job, |it| it.allocation.shares[0].gpus = GpuSet(gpus));
+    on(4, 0b01).breaks("capacity", "5 of 4 shards");
+    on(3, 0b01).breaks("capacity", "GPU 0");
+    on(2, 0b11).breaks("request", "just one");
+    let own = Treatment { shares_gpu_with: Circle::User, ..Treatment::default() };
+    for job in [1, 2] {
+        journal.treatment(job, &own).breaks("gpu-sharing", "job 2 shares");
+    }
+
+    let passing = "09:00 sbatch --gres=shard:1 -t 60\n09:01 sbatch --gres=gpu:2 -t 10\n\
+                   09:02 sbatch --gres=shard:1 -t 20";
+    Journal::of(passing)
+        .start(3, |it| it.release_by = it.release_by + Span::minutes(60))
+        .breaks("backfill", "job 3 takes gpu");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use duly_core::{Exit, GpuSet, JobView, Memory, RunView, ShareView};
+use duly_core::{Exit, GpuSet, JobView, Memory, RunView, SHARD, ShareView};
 
 use crate::syntax::{digits, fold_hosts};
 use crate::{UNNAMED_JOB, job_files, labels};
@@ -199,6 +199,8 @@ impl Variables {
         self.set(&["SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
         self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
         self.devices(here.gpus);
+        let shards = here.pools.iter().find(|pool| *pool.name == *SHARD);
+        self.set_some("SLURM_SHARDS_ON_NODE", shards.map(|pool| pool.count));
         if !here.gpus.is_empty() {
             self.set(&["SLURM_JOB_GPUS"], list(here.gpus.iter()));
             self.set(&["SLURM_GPUS_ON_NODE"], here.gpus.len());
@@ -251,6 +253,7 @@ pub fn is_stale_variable(name: &[u8]) -> bool {
         "NTASKS_PER_NODE",
         "PROCID",
         "RESTART_COUNT",
+        "SHARDS_ON_NODE",
         "STEPID",
         "TASKS_PER_NODE",
         "TASK_PID",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::enqueue::{unasked, with};
 use super::promise::Planner;
-use super::{check_room, dependency, submit, terms};
+use super::{check_room, company, dependency, submit, terms};
 use crate::{
     Amended, Amendment, Caller, Dependency, Fact, Job, JobId, JobSpec, Labels, Name, Program,
     Refusal, RefusalKind, Request, State, Time, decide, priority,
@@ -130,7 +130,7 @@ fn replace(
     job: &Job,
     amendment: Amendment,
 ) -> Result<Vec<Fact>, Refusal> {
-    let Amendment { mut spec, request, mut dependency, groups, past, .. } = amendment;
+    let Amendment { mut spec, mut request, mut dependency, groups, past, .. } = amendment;
     let JobSpec { name, labels, requeue, program, nice, priority, .. } = spec.clone();
     let relabelled = JobSpec { name, labels, requeue, ..(*job.spec).clone() };
     let asks_the_same = request == *job.request && dependency.is_none();
@@ -167,6 +167,9 @@ fn replace(
         }
         // An operator ranked the job as it was.
         spec.priority = None;
+    }
+    if request.neighbours != job.request.neighbours {
+        company::settle_neighbours(state, caller, &mut request)?;
     }
     let groups = admitted_groups(state, caller, job, &request, groups);
     let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);

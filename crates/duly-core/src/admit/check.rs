@@ -50,6 +50,7 @@ impl Request {
             return Err(format!("the job asks for licence {name} twice"));
         }
         self.check_gres()?;
+        self.check_company()?;
         let Spread { min_nodes, max_nodes, .. } = Spread::new(self);
         require(min_nodes <= max_nodes, || {
             format!(

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use super::names::check_names;
 use crate::shape::{Fit, Need, Portion, Shape};
 use crate::site::Site;
-use crate::{GresRequest, Limit, Node, Partition, Per, Reason, Refusal, RefusalKind, Request};
+use crate::{
+    GresRequest, Limit, Node, Partition, Per, Reason, Refusal, RefusalKind, Request, SHARD,
+};
 
 /// For a job that waits. What it names may have left the configuration since it was admitted.
 pub(crate) fn why_never(shape: &Shape, site: &Site) -> String {
@@ -102,6 +104,16 @@ fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal
             _ => format!("{place} has no node with the features {}", wanted.join(", or ")),
         };
         return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
+    }
+    if let Some(wanted) = request.gres.iter().find(|gres| *gres.name == *SHARD) {
+        let sizes = nodes.iter().flat_map(|node| node.shardings_for(wanted)).map(|it| it.each);
+        let (most, asked) = (sizes.max().unwrap_or(0), describe(wanted));
+        if most < wanted.count {
+            let message = format!(
+                "the job asks for {asked}, which must be of one GPU, and the most that a GPU in {place} has is {most}"
+            );
+            return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
+        }
     }
     let portion = if spread.max_nodes == 1 { spread.most } else { spread.least };
     // Too many tasks for the nodes asked for is a matter of the whole, not of one node's CPUs.

@@ -5,6 +5,7 @@ mod again;
 mod amend;
 mod change;
 mod check;
+mod company;
 mod components;
 mod control;
 mod coordinating;

@@ -228,7 +228,10 @@ fn take_running(rooms: &mut [Room], steps: &Steps) -> bool {
         let Some(room) = by_node.get_mut(&share.node) else { continue };
         room.cpus = room.cpus.saturating_sub(share.cpus);
         room.memory_mib = room.memory_mib.saturating_sub(share.memory_mib);
-        room.gpus.0 &= !share.gpus.0;
+        // Steps share a GPU that their job shares.
+        if room.whole.pools.iter().all(|pool| *pool.name != *crate::SHARD) {
+            room.gpus.0 &= !share.gpus.0;
+        }
         has_taken = true;
     }
     has_taken

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::names::{check_names, unknown};
-use super::{dependency, impossible, rules, terms};
+use super::{company, dependency, impossible, rules, terms};
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
@@ -22,7 +22,8 @@ pub fn submit(
     submission: Submission,
     past: &[JobView],
 ) -> Result<Submitted, Refusal> {
-    let Submission { key, mut spec, request, held, array, mut dependency, groups, .. } = submission;
+    let Submission { key, mut spec, mut request, held, array, mut dependency, groups, .. } =
+        submission;
     check_room_for_one_more(state)?;
     if !caller.owns(&spec) && !caller.is_owner() {
         let message = "only the cluster's owner may give a job another owner";
@@ -37,6 +38,7 @@ pub fn submit(
         return Err(Refusal::new(RefusalKind::NotPermitted, message));
     }
     array.iter().try_for_each(|array| check_array(array, &state.cluster().settings))?;
+    company::settle_neighbours(state, caller, &mut request)?;
     let site = &*state.site;
     // What a held job asks for can be put right before it is released.
     let may_lack_nodes = held && spec.part.is_none();
@@ -119,6 +121,7 @@ pub(super) fn settle(
     check_names(&request, site)?;
     let request = Arc::new(request);
     rules::treat(site, now, spec, &request, array_size)?;
+    let request = company::as_share(state, spec, &request).map_or(request, Arc::new);
     rules::ration(state, now, spec, &request, tasks);
     let shape = state.queue.shape(request, spec, site);
     use RefusalKind::{CpusPerNode, MemoryPerNode, NoSuchNodes};

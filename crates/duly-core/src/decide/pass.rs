@@ -233,7 +233,8 @@ impl<'s> Pass<'s> {
         let awaited = |id| self.state.dependents_of(id).next().is_some();
         let is_awaited =
             !self.state.dependents.is_empty() && (awaited(job.id) || awaited(job.origin()));
-        if is_awaited {
+        // Others may now join its GPU.
+        if is_awaited || shape.request.shards().is_some() {
             self.wake_at(self.plan.now);
         }
         if id == job.id {

@@ -40,7 +40,7 @@ impl Pass<'_> {
     fn start_with(&mut self, turn: Rank, shape: &Shape, limit: Span) -> Option<(Arc<Shape>, Slot)> {
         let request = Request { limit: Some(Limit::Finite(limit)), ..(*shape.request).clone() };
         let key = ShapeKey::new(Arc::new(request), shape.key.grant.as_deref().cloned(), false);
-        let shorter = self.plan.site.shape(key);
+        let shorter = self.plan.site.shape(key.keeping(shape.key.company.clone()));
         let Place::At { slot, victims, .. } = self.place(turn, &shorter) else { return None };
         let is_now = slot.start == self.plan.now && victims.is_empty();
         (is_now && self.clears_promises(&shorter, &slot, &victims)).then_some((shorter, slot))

@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::{NodeId, PartitionId, Time};
+use super::{Company, CompanyNote, GPU, Node, NodeId, PartitionId, SHARD, Sharding, Time};
 
 /// Concrete resources, held by a running job or set aside for a waiting one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +18,10 @@ impl Allocation {
     pub fn script_node(&self) -> Option<NodeId> {
         self.shares.first().map(|share| share.node)
     }
+
+    pub(crate) fn note_company(&mut self, company: Option<&Arc<Company>>) {
+        self.shares.iter_mut().for_each(|share| share.company.0 = company.cloned());
+    }
 }
 
 /// One node's part of an allocation.
@@ -27,7 +33,23 @@ pub struct Share {
     pub memory_mib: u64,
     pub pools: Vec<PoolShare>,
     /// Empty in a slot: the devices of a pool are interchangeable, so they are picked at the start.
+    /// Only a slot that joins a shared GPU at once names that.
     pub gpus: GpuSet,
+    pub company: CompanyNote,
+}
+
+impl Share {
+    pub fn nothing_of(node: NodeId) -> Self {
+        let (pools, gpus, company) = Default::default();
+        Self { node, tasks: 0, cpus: 0, memory_mib: 0, pools, gpus, company }
+    }
+
+    /// Makes it hold these shards, and no others and no whole GPU.
+    pub(crate) fn take_shards(&mut self, node: &Node, sharding: &Sharding, count: u64) {
+        self.pools.retain(|it| ![GPU, SHARD].contains(&&*node.pools[it.pool as usize].name));
+        self.pools.push(PoolShare { pool: sharding.pool, count });
+        self.pools.sort_unstable_by_key(|it| it.pool);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod allocation;
 mod array;
 mod cluster;
+mod company;
 mod dependency;
 mod ending;
 mod fairness;
@@ -20,6 +21,7 @@ mod registry;
 mod request;
 mod reservation;
 mod resource;
+mod sharding;
 mod step;
 mod tasks;
 mod time;
@@ -32,6 +34,8 @@ pub use cluster::{
     Access, Accounting, Cluster, GPU, Margins, Node, NodeId, Partition, PartitionId,
     PartitionState, Pool, Settings, Sockets, Switch,
 };
+pub use company::{Bond, BondKind, CompanyNote, Neighbours};
+pub(crate) use company::{Clash, Company, Sharer};
 pub use dependency::{Condition, Dependency, Join, Target, Term, Verdict};
 pub use ending::{Ending, Exit, Outcome, Usage};
 pub use fairness::{Boost, Charge, Counting, FairTerms, Gauge, Quota, Tab, UrgentBudget, Yielding};
@@ -57,6 +61,7 @@ pub use registry::{
 pub use request::{Features, GresRequest, Limit, Memory, Per, Request, Switches};
 pub use reservation::{Ailment, Closure, ClosureKind, Reservation};
 pub use resource::{Amounts, Resource, WHOLE_WEIGHT, Weights};
+pub use sharding::{Circle, SHARD, Sharding};
 pub use step::{Step, StepShare, Steps};
 pub use tasks::{Extreme, TaskSample, TaskSpread};
 pub use time::{Span, Time};

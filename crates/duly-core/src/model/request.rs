@@ -1,4 +1,4 @@
-use super::{Name, Node, Span};
+use super::{Name, Neighbours, Node, Span};
 
 /// Everything that decides where and when a job fits. Jobs with equal requests are twins.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,6 +34,7 @@ pub struct Request {
     pub licences: Vec<(Name, u64)>,
     pub reservation: Option<Name>,
     pub switches: Option<Switches>,
+    pub neighbours: Option<Box<Neighbours>>,
 }
 
 /// The most switches that a job's nodes may be plugged into.
@@ -113,6 +114,7 @@ impl Default for Request {
             licences: Vec::new(),
             reservation: None,
             switches: None,
+            neighbours: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a policy's rules say of one job.
 
-use super::{Boost, FairTerms, Job, JobId, JobSpec, Limit, Name, Span, Time};
+use super::{Bond, Boost, Circle, FairTerms, Job, JobId, JobSpec, Limit, Name, Span, Time};
 
 /// It is worked out when a job is admitted or reviewed, and travels in that fact. So neither a pass
 /// nor a recovery evaluates a rule.
@@ -16,6 +16,10 @@ pub struct Treatment {
     pub finish_within: Option<Span>,
     pub finish_by: Option<Time>,
     pub isolates_network: bool,
+    pub bonds: Vec<Bond>,
+    pub shares_gpu_with: Circle,
+    /// What admission gives it in the place of one whole GPU.
+    pub shards: Option<u32>,
 }
 
 /// One rule's bearing on a job.

@@ -2,7 +2,7 @@
 
 use crate::shape::FOREVER;
 use crate::site::Site;
-use crate::{Allocation, GPU, GpuSet, NodeId, Run, Share, Time};
+use crate::{Allocation, GPU, GpuSet, NodeId, Run, SHARD, Share, Time};
 
 /// The cluster's licences are counted as the pools of one more node, after the last.
 pub(crate) fn licence_node(site: &Site) -> NodeId {
@@ -14,11 +14,11 @@ pub(crate) fn each_share(site: &Site, allocation: &Allocation, mut visit: impl F
     allocation.shares.iter().for_each(&mut visit);
     if !allocation.licences.is_empty() {
         let (node, pools) = (licence_node(site), allocation.licences.clone());
-        visit(&Share { node, tasks: 0, cpus: 0, memory_mib: 0, pools, gpus: GpuSet::default() });
+        visit(&Share { pools, ..Share::nothing_of(node) });
     }
 }
 
-/// What a suspended job gives up, and what it keeps.
+/// What a suspended job gives up, and what it keeps. It always keeps its shards.
 pub(crate) fn divide(
     site: &Site,
     whole: &Allocation,
@@ -28,6 +28,8 @@ pub(crate) fn divide(
         (Allocation { licences: Vec::new(), ..whole.clone() }, whole.clone());
     for (freed, kept) in freed.shares.iter_mut().zip(&mut kept.shares) {
         let pools = &site.node(kept.node).pools;
+        let frees_gpus =
+            frees_gpus && kept.pools.iter().all(|it| *pools[it.pool as usize].name != *SHARD);
         (freed.pools, kept.pools) =
             kept.pools.iter().partition(|it| frees_gpus && *pools[it.pool as usize].name == *GPU);
         (freed.memory_mib, kept.cpus) = (0, 0);

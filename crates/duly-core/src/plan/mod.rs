@@ -4,8 +4,11 @@
 
 mod holding;
 mod load;
+mod nearness;
 mod openings;
 mod search;
+mod seats;
+mod tenants;
 mod track;
 
 use std::sync::Arc;
@@ -91,7 +94,8 @@ impl<'s> Plan<'s> {
 
     pub fn pick_gpus(&self, allocation: &mut Allocation, end: Time) {
         for share in allocation.shares.iter_mut().filter(|share| !share.pools.is_empty()) {
-            share.gpus = self.load(share.node).pick_gpus(self.site.node(share.node), share, end);
+            let (load, node) = (self.load(share.node), self.site.node(share.node));
+            share.gpus = load.pick_gpus(node, share, self.now, end);
         }
     }
 

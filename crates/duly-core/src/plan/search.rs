@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use smallvec::SmallVec;
 
-use super::{CPUS, Load, Plan, Reach};
+use super::seats::Sitter;
+use super::{CPUS, Load, Plan, Reach, nearness};
 use crate::shape::{Cost, Fit, Offer, Offers, Portion, Scope, Shape};
-use crate::{Allocation, NodeId, Slot, Span, Time};
+use crate::{Allocation, Company, GpuSet, NodeId, Slot, Span, Time};
 
 /// Buffers that one pass uses for all of its searches.
 #[derive(Default)]
@@ -93,6 +94,8 @@ struct Quest<'a, 's> {
     reach: Reach,
     before: Time,
     takes_fewest: bool,
+    company: Option<&'a Company>,
+    shards: Option<u64>,
 }
 
 impl Quest<'_, '_> {
@@ -108,15 +111,32 @@ impl Quest<'_, '_> {
     fn offer(&self, node: NodeId, start: Time) -> Option<Portion> {
         let (load, fit) = self.node(node).filter(|_| self.allowed(node, start) == Some(start))?;
         let end = self.reach.end(start);
-        fit.offer(self.scope.useful, |track| load.free_during(track, start, end))
+        if load.is_plain_for(self.company) {
+            return fit.offer(self.scope.useful, |track| load.free_during(track, start, end));
+        }
+        let joined = self.joinable(node, start).map(|(sitter, _)| sitter.gpu_track());
+        let free = |track| load.free_during(track, start, end).max((joined == Some(track)).into());
+        fit.offer(self.scope.useful, free).filter(|_| load.welcomes(self.company, start, end))
+    }
+
+    /// A GPU that is shared already can be joined only by a job that starts now.
+    fn joinable(&self, node: NodeId, start: Time) -> Option<(Sitter<'_>, u32)> {
+        let shards = self.shards.filter(|_| start == self.plan.now)?;
+        let (load, fit) = self.node(node)?;
+        load.joinable(fit, (self.company, shards), (start, self.reach.end(start)))
     }
 
     /// No time before this, from `from` on, lets the node take the portion. The bound is exact
-    /// unless a need draws on several pools.
+    /// unless a need draws on several pools, or a GPU can be joined.
     fn earliest(&self, node: NodeId, portion: Portion, mut from: Time) -> Option<Time> {
         loop {
             let free = self.earliest_free(node, portion, from)?;
-            from = self.allowed(node, free).filter(|time| *time < self.before)?;
+            let load = self.plan.load(node);
+            let welcome = match load.is_plain_for(self.company) {
+                true => free,
+                false => load.next_welcome(self.company, (free, self.before), self.reach)?,
+            };
+            from = self.allowed(node, welcome).filter(|time| *time < self.before)?;
             if from == free {
                 return Some(from);
             }
@@ -124,6 +144,9 @@ impl Quest<'_, '_> {
     }
 
     fn earliest_free(&self, node: NodeId, portion: Portion, from: Time) -> Option<Time> {
+        if self.joinable(node, from).is_some() {
+            return Some(from);
+        }
         let (load, fit) = self.node(node)?;
         let (mut start, mut agreed) = (from, 0);
         for need in fit.needs.iter().cycle() {
@@ -177,7 +200,8 @@ impl Search {
 
     fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
         let Wish { shape, scope, reach, before, takes_fewest, .. } = wish;
-        let mut quest = Quest { plan, shape, scope, reach, before, takes_fewest };
+        let (company, shards) = (shape.key.company.as_deref(), shape.request.shards());
+        let mut quest = Quest { plan, shape, scope, reach, before, takes_fewest, company, shards };
         self.enlist(&mut quest, nodes, from);
         while let Some(&Reverse((start, _))) = self.agenda.peek() {
             self.fresh.clear();
@@ -244,12 +268,15 @@ impl Search {
         for index in 0..self.candidates.len() {
             let Candidate { node, portion: Some(_), .. } = self.candidates[index] else { continue };
             let (load, fit) = quest.node(node)?;
-            // An older offer may since have run into a slot or a reservation.
-            if load.has_slots() || !plan.site.calendar.on(node).is_empty() {
+            // An older offer may since have run into a slot or a reservation, or was for now only.
+            if load.has_slots() || !plan.site.calendar.on(node).is_empty() || quest.shards.is_some()
+            {
                 self.look(quest, index, start);
             }
             let cost = Cost {
                 lost_work: self.lost_work.get(&node).copied().unwrap_or(0),
+                distance: Default::default(),
+                opens_gpu: quest.shards.is_some() && quest.joinable(node, start).is_none(),
                 weight: fit.weight,
                 strands_gpus: fit.strands_gpus,
                 free_cpus: load.free_now(CPUS) as u32,
@@ -262,18 +289,35 @@ impl Search {
         let spread = if quest.takes_fewest { shape.spread.on_fewest_nodes() } else { shape.spread };
         // Closeness is not worth more victims, unless the job asked for it.
         let seeks_closeness = self.lost_work.is_empty() || shape.request.switches.is_some();
-        let is_chosen = match !plan.site.switch_of.is_empty()
-            && shape.spread.max_nodes > 1
-            && seeks_closeness
-        {
-            true => shape.choose_close(plan.site, &spread, &mut self.offers),
-            false => spread.choose(&mut self.offers, shape.request.required_nodes.len()),
-        };
+        let is_close =
+            !plan.site.switch_of.is_empty() && shape.spread.max_nodes > 1 && seeks_closeness;
         let widest = plan.site.partition(scope.partition).max_nodes.unwrap_or(u32::MAX);
-        if !is_chosen || self.offers.len() > widest as usize {
+        let choose = |offers: &mut Offers| {
+            let is_chosen = match is_close {
+                true => shape.choose_close(plan.site, &spread, offers),
+                false => spread.choose(offers, shape.request.required_nodes.len()),
+            };
+            is_chosen && offers.len() <= widest as usize
+        };
+        let end = quest.reach.end(start);
+        let is_near = quest.company.filter(|it| it.seeks_any()).is_some_and(|company| {
+            nearness::measure(plan, company, &mut self.offers, start, end);
+            self.lost_work.is_empty()
+                && nearness::choose_near(&mut self.offers, spread.wanted_nodes as usize, choose)
+        });
+        if !is_near && !choose(&mut self.offers) {
             return None;
         }
-        let free = |node, track| plan.load(node).free_during(track, start, quest.reach.end(start));
-        shape.allocate(plan.site, scope.partition, &self.offers, free)
+        let free = |node, track| plan.load(node).free_during(track, start, end);
+        let mut allocation = shape.allocate(plan.site, scope.partition, &self.offers, free);
+        if quest.shards.is_some() {
+            for share in allocation.iter_mut().flat_map(|it| &mut it.shares) {
+                if let Some((sitter, device)) = quest.joinable(share.node, start) {
+                    share.take_shards(plan.site.node(share.node), sitter.sharding, sitter.shards);
+                    share.gpus = GpuSet(1 << device);
+                }
+            }
+        }
+        allocation
     }
 }

@@ -23,7 +23,7 @@ impl Reach {
 ///
 /// Changes are kept as differences, so that holding an interval touches two entries however many
 /// lie between them.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Track {
     free: i64,
     /// Ascending by time, one for each time, and never zero.
@@ -131,6 +131,26 @@ impl Track {
                 }
             }
         }
+    }
+
+    /// Adds another's levels, or with a `sign` of -1 takes them away.
+    pub fn add(&mut self, other: &Self, sign: i64) {
+        self.free += sign * other.free;
+        other.changes.iter().for_each(|(at, by)| self.change(*at, sign * by));
+    }
+
+    /// A track that is at -1 while this is below 0, and otherwise at 0.
+    pub fn while_short(&self) -> Self {
+        let (mark, mut level) = (|level: i64| -i64::from(level < 0), self.free);
+        let changes = self.changes.iter().map(|(at, by)| {
+            level += by;
+            (*at, mark(level) - mark(level - by))
+        });
+        Self { free: mark(self.free), changes: changes.filter(|(_, by)| *by != 0).collect() }
+    }
+
+    pub fn next_change(&self, after: Time) -> Option<Time> {
+        self.from(after).1.first().map(|(time, _)| *time)
     }
 
     pub fn next_rise(&self, after: Time) -> Option<Time> {

@@ -59,6 +59,7 @@ impl Rulebook {
             if bearing != Bearing::Holds {
                 rule.restrict(&mut treatment);
             }
+            rule.place(job, bearing == Bearing::Holds, &mut treatment);
             treatment.touches.push(rule.touch(bearing));
         }
         job.names(Field::User).iter().for_each(|it| self.waiver.apply(it, &mut treatment.fair));

@@ -87,5 +87,5 @@ fn misfits(rule: &PolicyRule, cluster: &Cluster, registry: &Registry) -> Vec<Str
             )
         })
     });
-    unknown.chain(too_large).collect()
+    unknown.chain(too_large).chain(rule.lacks_shards(cluster)).collect()
 }

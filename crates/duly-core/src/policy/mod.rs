@@ -10,6 +10,7 @@ mod file;
 mod guards;
 mod lint;
 mod objectives;
+mod placement;
 mod profile;
 mod rule;
 mod selector;

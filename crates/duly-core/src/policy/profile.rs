@@ -1,6 +1,6 @@
 //! What a rule can know of a job.
 
-use crate::{GPU, JobSpec, Labels, Limit, MAX_LIMIT, Name, Registry, Request, Size};
+use crate::{GPU, JobSpec, Labels, Limit, MAX_LIMIT, Name, Registry, Request, SHARD, Size};
 
 /// A longer comment is cut, so that no job can make an expression dear.
 const MOST_COMMENT_CHARS: usize = 1024;
@@ -61,7 +61,8 @@ fields! {
     GpuType "gpu_type" Text "The type that it asks for, or an empty string.",
     Nodes "nodes" Int "How many it takes at its smallest size.",
     Cpus "cpus" Int "In all, at that size.",
-    Gpus "gpus" Int "In all, at that size.",
+    Gpus "gpus" Int "In all, at that size. A GPU that it has a share of counts as one.",
+    Shards "shards" Int "How many shards of one GPU it holds on each node, or 0.",
     MemoryMib "memory_mib" Int "In all, at that size. It is 0 for a job that holds none.",
     TimeMinutes "time_minutes" Int "Its time limit, rounded up. No limit counts as over 100 years.",
     ArrayTasks "array_tasks" Int "How many tasks its array has, or 0.",
@@ -120,12 +121,14 @@ impl Profile {
             }
             Field::Reservation => optional(request.reservation.as_ref()),
             Field::Features => Datum::Texts(request.features.0.concat()),
-            Field::GpuType => optional(
-                request.gres.iter().find(|it| *it.name == *GPU).and_then(|it| it.kind.as_ref()),
-            ),
+            Field::GpuType => {
+                let gpus = request.gres.iter().find(|it| [GPU, SHARD].contains(&&*it.name));
+                optional(gpus.and_then(|it| it.kind.as_ref()))
+            }
             Field::Nodes => int(size.nodes.into()),
             Field::Cpus => int(size.cpus),
-            Field::Gpus => int(size.gpus),
+            Field::Gpus => int(request.shards().map_or(size.gpus, |_| size.nodes.into())),
+            Field::Shards => int(request.shards().unwrap_or(0)),
             Field::MemoryMib => int(size.memory_mib),
             Field::TimeMinutes => Datum::Int(match request.time_limit() {
                 Limit::Finite(limit) => (limit.0 + 59_999) / 60_000,

@@ -12,6 +12,7 @@ use super::expression::{Condition, Points};
 use super::fairness::{
     BoostKeys, BudgetKeys, EqualAccessKeys, FloodCapKeys, PreemptibleKeys, QuotaKeys,
 };
+use super::placement::{GpuSharing, Group, Solitude};
 use super::profile::Profile;
 use super::selector::Selector;
 use super::value::Length;
@@ -72,6 +73,15 @@ pub struct PolicyRule {
     /// The job runs with no network but its own loopback.
     #[serde(default)]
     isolate_network: bool,
+    /// The job prefers a node, or else a switch, with another of the rule's jobs that has the same
+    /// user, account or user and name, or with any of them. It never waits for that.
+    pub(super) together: Option<Group>,
+    /// The job never runs on one node with such a job.
+    pub(super) apart: Option<Group>,
+    /// The job runs on one node with such jobs only, or with `job` with no other at all.
+    pub(super) alone: Option<Solitude>,
+    /// Who may share a GPU, and who gets a share for a whole one.
+    pub(super) gpu_sharing: Option<GpuSharing>,
     /// An objective: 9 in 10 of these jobs should start within this.
     pub acceptable_wait: Option<Length>,
 
@@ -100,6 +110,7 @@ impl PolicyRule {
             return Err("a refusal needs a message, of at most 2,000 bytes");
         }
         self.check_fair_terms()?;
+        self.check_placement()?;
         self.defaults.iter().try_for_each(Defaults::check)
     }
 

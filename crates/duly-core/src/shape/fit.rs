@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::plan::{CPUS, FIRST_POOL, MEMORY, capacity};
-use crate::{GPU, GpuSet, GresRequest, Memory, Node, NodeId, Per, PoolShare, Request, Share};
+use crate::{GPU, GresRequest, Memory, Node, NodeId, Per, PoolShare, Request, SHARD, Share};
 
 /// A part of a job: some of its tasks, and some of the GPUs that it asked for as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +114,13 @@ impl Need {
         })
     }
 
+    /// Shards are planned as the whole GPU that they lie on.
     pub fn gres(wanted: &GresRequest, node: &Node) -> Self {
+        if *wanted.name == *SHARD {
+            let roomy = node.shardings_for(wanted).filter(|it| it.each >= wanted.count);
+            let tracks = roomy.fold(0, |all, it| all | 1 << (FIRST_POOL + it.gpu_pool as usize));
+            return Self { tracks, base: 1, ..Self::default() };
+        }
         let matching = (FIRST_POOL..).zip(&node.pools).filter(|(_, pool)| {
             pool.name == wanted.name && (wanted.kind.is_none() || pool.kind == wanted.kind)
         });
@@ -167,7 +173,8 @@ impl Fit {
             .chain(Need::for_gpus(request))
             .chain(Need::for_floor(request))
             .chain(counted);
-        let strands_gpus = node.gpu_count() > 0 && !request.gres.iter().any(|it| *it.name == *GPU);
+        let strands_gpus = node.gpu_count() > 0
+            && !request.gres.iter().any(|it| [GPU, SHARD].contains(&&*it.name));
         let mut fit = Self { needs: needs.collect(), most, strands_gpus, weight: node.weight };
         fit.most = fit.offer(least, |track| capacity(node, track))?;
         if request.exclusive {
@@ -179,7 +186,8 @@ impl Fit {
                 },
                 _ => memory,
             };
-            let pools = (0..node.pools.len()).map(|pool| whole(FIRST_POOL + pool));
+            let pools = (FIRST_POOL..).zip(&node.pools).filter(|(_, it)| *it.name != *SHARD);
+            let pools = pools.map(|(track, _)| whole(track));
             fit.needs = [whole(CPUS), memory].into_iter().chain(pools).collect();
         }
         fit.needs.retain(|need| need.amount(Portion { tasks: 1, gpus: 1 }) > 0);
@@ -203,6 +211,10 @@ impl Fit {
         Some(offer)
     }
 
+    pub fn draws_on(&self, track: usize) -> bool {
+        self.needs.iter().any(|need| need.tracks >> track & 1 == 1)
+    }
+
     pub fn bulk(&self, portion: Portion) -> Bulk {
         let mut bulk = Bulk::default();
         for need in &self.needs {
@@ -218,8 +230,7 @@ impl Fit {
 
     /// The resources for a portion that is known to fit in what is `free`.
     pub fn share(&self, node: NodeId, portion: Portion, free: impl Fn(usize) -> u64) -> Share {
-        let (tasks, gpus) = (portion.tasks, GpuSet::default());
-        let mut share = Share { node, tasks, cpus: 0, memory_mib: 0, pools: Vec::new(), gpus };
+        let mut share = Share { tasks: portion.tasks, ..Share::nothing_of(node) };
         for need in &self.needs {
             let mut left = need.amount(portion);
             for track in need.tracks() {

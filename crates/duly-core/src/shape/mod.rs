@@ -12,7 +12,7 @@ pub(crate) use fit::{Bulk, Fit, Need, Portion};
 pub(crate) use recent::{Recent, ShapeKey};
 pub(crate) use scope::Scope;
 use smallvec::SmallVec;
-pub(crate) use spread::{Cost, Offer, Offers, Spread};
+pub(crate) use spread::{Cost, Distance, Offer, Offers, Spread};
 
 use crate::books::Asking;
 use crate::plan::{Reach, capacity};
@@ -206,7 +206,20 @@ impl Shape {
             let fit = self.fit(site.class_of(offer.node))?;
             shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
         }
-        Some(Allocation { partition, shares, licences: self.licences.clone() })
+        let mut allocation = Allocation { partition, shares, licences: self.licences.clone() };
+        if let Some(count) = self.request.shards() {
+            for share in &mut allocation.shares {
+                let node = site.node(share.node);
+                let is_held = |pool| share.pools.iter().any(|it| it.pool == pool);
+                if let Some(sharding) = node.shardings().find(|it| is_held(it.gpu_pool)) {
+                    share.take_shards(node, &sharding, count);
+                }
+            }
+        }
+        if self.key.company.is_some() {
+            allocation.note_company(self.key.company.as_ref());
+        }
+        Some(allocation)
     }
 }
 

@@ -7,8 +7,8 @@ use std::{cmp, fmt};
 use rustc_hash::FxBuildHasher;
 
 use super::Shape;
-use crate::Request;
 use crate::site::Grant;
+use crate::{Company, Request};
 
 const PLACES: usize = 4096;
 
@@ -18,6 +18,7 @@ pub(crate) struct ShapeKey {
     hash: u64,
     pub request: Arc<Request>,
     pub grant: Option<Arc<Grant>>,
+    pub company: Option<Arc<Company>>,
     /// Components have lanes of their own, since one can fit and yet not start.
     pub is_of_components: bool,
 }
@@ -29,7 +30,16 @@ impl ShapeKey {
             is_of_components,
             request,
             grant: grant.map(Arc::new),
+            company: None,
         }
+    }
+
+    pub fn keeping(mut self, company: Option<Arc<Company>>) -> Self {
+        if company.is_some() {
+            self.hash ^= FxBuildHasher.hash_one(&company) << 1;
+            self.company = company;
+        }
+        self
     }
 }
 
@@ -39,7 +49,8 @@ impl Ord for ShapeKey {
             true => cmp::Ordering::Equal,
             false => self.request.cmp(&other.request),
         };
-        self.hash.cmp(&other.hash).then_with(by_request).then_with(|| self.grant.cmp(&other.grant))
+        let by_rest = || (&self.grant, &self.company).cmp(&(&other.grant, &other.company));
+        self.hash.cmp(&other.hash).then_with(by_request).then_with(by_rest)
     }
 }
 

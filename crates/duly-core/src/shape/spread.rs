@@ -36,11 +36,23 @@ pub(crate) type Offers = SmallVec<[Offer; 1]>;
 pub(crate) struct Cost {
     /// What its victims would lose.
     pub lost_work: u64,
+    pub distance: Distance,
+    /// The job's shards would take a GPU that is not shared yet.
+    pub opens_gpu: bool,
     pub weight: u32,
     pub strands_gpus: bool,
     /// The fullest node first: that packs a job that starts now, and leaves idle nodes to backfill
     /// when it starts later.
     pub free_cpus: u32,
+}
+
+/// From the jobs that a job would like to be near.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Distance {
+    #[default]
+    SameNode,
+    SameSwitch,
+    Far,
 }
 
 impl Spread {

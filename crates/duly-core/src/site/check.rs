@@ -25,6 +25,7 @@ impl Cluster {
             return Err(format!("partition {name} is declared twice"));
         }
         self.nodes.iter().try_for_each(Node::check)?;
+        self.nodes.iter().try_for_each(Node::check_shards)?;
         for partition in &self.partitions {
             let known = partition.nodes.last().is_none_or(|last| last.index() < self.nodes.len());
             let limits = [Some(partition.max_time), partition.default_time];

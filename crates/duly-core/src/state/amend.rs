@@ -22,6 +22,10 @@ impl State {
             self.take_up(&new, run, Some(self.now))?;
             self.record_mut(*id).into_iter().for_each(|record| record.job.clone_from(&new));
         } else {
+            if old.request.neighbours != request.neighbours {
+                self.note_naming(&old, false);
+                self.note_naming(&new, true);
+            }
             new.priority = *priority;
             if let Some(dependency) = dependency {
                 let is_any = dependency.singleton || !dependency.terms.is_empty();

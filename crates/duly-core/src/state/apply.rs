@@ -227,6 +227,7 @@ impl State {
     /// For a job that is new, or is back from history.
     pub(super) fn enter(&mut self, job: Job) {
         self.join_namesakes(&job);
+        self.note_naming(&job, true);
         self.books.count_submitted(&self.site, &job, 1);
         if self.site.policy.ranks_any_by(Order::Multifactor) {
             let member = priority::factor_key(&self.site, &job.spec);
@@ -258,6 +259,7 @@ impl State {
         if let Some(tasks) = self.record_mut(from).and_then(|record| record.job.tasks.as_mut()) {
             tasks.indexes -= indexes;
         }
+        self.note_naming(&job, true);
         self.add_waiting(job, Some(self.now));
         self.reassess(from);
         Ok(())
@@ -278,13 +280,16 @@ impl State {
         let rank = waiting.rank;
         if let Some(held) = self.slots.get_mut(&rank) {
             held.slot.clone_from(slot);
+            held.slot.allocation.note_company(held.shape.key.company.as_ref());
             return Ok(());
         }
         let shape = Arc::clone(&self.waiting(id)?.1.shape);
         if self.slot_lasts(id) {
             self.queue.remove(&shape, rank);
         }
-        self.slots.insert(rank, HeldSlot { shape, slot: slot.clone() });
+        let mut slot = slot.clone();
+        slot.allocation.note_company(shape.key.company.as_ref());
+        self.slots.insert(rank, HeldSlot { shape, slot });
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use crate::plan::Load;
 use crate::site::Site;
 use crate::{
     Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId,
-    Policy, Ranking, Registry, Reservation, RuleReview, Slot, Steering, Time,
+    Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot, Steering, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -134,6 +134,7 @@ impl State {
             parts: Default::default(),
             orphans: Default::default(),
             dependents: Default::default(),
+            named: Default::default(),
             namesakes: Default::default(),
             singletons: 0,
         };
@@ -143,6 +144,7 @@ impl State {
         for (node, closure) in header.closures {
             state.set_closure(node, Some(closure))?;
         }
+        jobs.iter().for_each(|(job, _)| state.note_naming(job, true));
         // A waiting job's standing depends on its namesakes and on its running siblings.
         for (job, _) in &jobs {
             state.check_stored(job)?;
@@ -150,7 +152,7 @@ impl State {
             state.parts.extend(job.spec.part.map(|_| job.id));
             state.books.count_submitted(&state.site, job, 1);
             if let Some(run) = &job.run {
-                state.add_running(job.clone(), run)?;
+                state.add_running(job.clone(), Run::clone(run))?;
             }
         }
         for (job, slot) in jobs.into_iter().filter(|(job, _)| job.run.is_none()) {

@@ -17,7 +17,8 @@ impl State {
 
     /// Its array and its entry among the namesakes must be there already.
     pub(super) fn add_waiting(&mut self, mut job: Job, now: Option<Time>) {
-        let shape = self.queue.intern(&job, &self.site);
+        let company = self.company_of(&job);
+        let shape = self.queue.intern(&job, company, &self.site);
         job.request = Arc::clone(&shape.request);
         let standing;
         (standing, job.eligible) = self.assess(&job, &shape, now);
@@ -32,9 +33,11 @@ impl State {
         self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
     }
 
-    pub(super) fn add_running(&mut self, job: Job, run: &Run) -> Result<(), ApplyError> {
+    pub(super) fn add_running(&mut self, mut job: Job, mut run: Run) -> Result<(), ApplyError> {
         self.check_allocation(job.id, &run.allocation)?;
-        self.take_up(&job, run, None)?;
+        run.allocation.note_company(self.company_of(&job).as_ref());
+        self.take_up(&job, &run, None)?;
+        job.run = Some(Box::new(run));
         self.array_mut(&job).map(|array| array.running.insert(job.id));
         self.jobs.insert(job.id, Arc::new(Record { job, waiting: None }));
         Ok(())
@@ -57,8 +60,9 @@ impl State {
         self.array_mut(job).map(|array| array.waiting.remove(&job.id));
     }
 
-    pub(super) fn start(&mut self, id: JobId, run: Run) -> Result<(), ApplyError> {
-        let (job, _) = self.waiting(id)?;
+    pub(super) fn start(&mut self, id: JobId, mut run: Run) -> Result<(), ApplyError> {
+        let (job, Waiting { shape, .. }) = self.waiting(id)?;
+        run.allocation.note_company(shape.key.company.as_ref());
         if job.tasks.as_ref().is_some_and(|tasks| tasks.indexes.len() != 1) {
             return Err(ApplyError(format!("job {id} stands for several tasks, and cannot start")));
         }
@@ -69,6 +73,10 @@ impl State {
         let was_loose = self.plan_is_loose;
         waiting.take().inspect(|waiting| self.stop_waiting(job, waiting));
         self.plan_is_loose = was_loose;
+        // Jobs with slots may now join its GPU.
+        if job.request.shards().is_some() {
+            self.loosen_plan();
+        }
         self.take_up(job, &run, Some(self.now))?;
         job.run = Some(Box::new(run));
         job.dependency = None;
@@ -143,6 +151,7 @@ impl State {
             self.arrays.remove(&origin);
         }
         self.leave_namesakes(job);
+        self.note_naming(job, false);
         self.review_components(id, job.spec.part);
         Ok(())
     }

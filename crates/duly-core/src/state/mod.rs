@@ -2,6 +2,7 @@
 
 mod amend;
 mod apply;
+mod company;
 mod fairness;
 mod image;
 mod lifecycle;
@@ -77,6 +78,8 @@ pub struct State {
     pub(crate) orphans: OrdSet<JobId>,
     /// A target, and a waiting job with a term on it.
     pub(crate) dependents: OrdSet<(JobId, JobId)>,
+    /// A submission, and a record that is to be near it or apart from it.
+    pub(crate) named: OrdSet<(JobId, JobId)>,
     /// Each unfinished submission, by owner and name.
     pub(crate) namesakes: OrdSet<(Uid, Name, JobId)>,
     /// How many waiting jobs depend on their namesakes.

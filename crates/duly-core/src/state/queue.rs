@@ -10,7 +10,7 @@ use imbl::{OrdMap, OrdSet};
 
 use crate::shape::{Shape, ShapeKey};
 use crate::site::{Class, Site};
-use crate::{Job, JobId, JobSpec, Request};
+use crate::{Company, Job, JobId, JobSpec, Request};
 
 /// A job's place in the queue. The least is first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,9 +72,10 @@ impl Queue {
     }
 
     /// The request's shape, kept until each call has had its `release`.
-    pub fn intern(&mut self, job: &Job, site: &Site) -> Arc<Shape> {
+    pub fn intern(&mut self, job: &Job, company: Option<Arc<Company>>, site: &Site) -> Arc<Shape> {
         let grant = site.grant(&job.spec, &job.request.partitions);
         let key = ShapeKey::new(Arc::clone(&job.request), grant, job.spec.part.is_some());
+        let key = key.keeping(company);
         if let Some(lane) = self.lanes.get_mut(&key) {
             lane.users += 1;
             return Arc::clone(&lane.shape);

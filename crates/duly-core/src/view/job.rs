@@ -117,6 +117,8 @@ pub enum Detail {
     },
     /// For `Resources` and `Priority`, while it holds out for its `--switches`.
     Switches { most: u32, wait: Span },
+    /// For `Resources` and `Priority`: how co-location or a shared GPU keeps it off a node.
+    Neighbours(Name),
     /// For `TooLong` and `TooWide`, and for a hold that hides one: what it asks for, and the most that there is.
     NeverFits(Name),
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod foreign;
 mod job;
+mod neighbours;
 mod read;
 mod reasons;
 mod rivals;

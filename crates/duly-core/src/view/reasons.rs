@@ -25,6 +25,8 @@ pub(crate) struct Reasons<'s> {
     obstacles: RefCell<BTreeMap<&'s ShapeKey, Option<Finding>>>,
     misfits: RefCell<BTreeMap<&'s ShapeKey, Detail>>,
     floods: RefCell<BTreeMap<&'s ShapeKey, bool>>,
+    lodged: OnceCell<Vec<NodeId>>,
+    neighbours: RefCell<BTreeMap<&'s ShapeKey, Option<Detail>>>,
     /// By leader.
     crowded: RefCell<BTreeMap<JobId, Option<Finding>>>,
 }
@@ -38,6 +40,8 @@ impl<'s> Reasons<'s> {
             obstacles: RefCell::default(),
             misfits: RefCell::default(),
             floods: RefCell::default(),
+            lodged: OnceCell::new(),
+            neighbours: RefCell::default(),
             crowded: RefCell::default(),
         }
     }
@@ -77,7 +81,7 @@ impl<'s> Reasons<'s> {
                 }
                 let is_next = slot.is_some_and(|slot| self.is_first_holder(waiting.rank, slot));
                 let reason = if is_next { Reason::Resources } else { Reason::Priority };
-                return (reason, self.switches(shape));
+                return (reason, self.switches(shape).or_else(|| self.neighbours(shape)));
             }
         };
         (reason, None)
@@ -101,6 +105,18 @@ impl<'s> Reasons<'s> {
         let wait = asked.max_wait.map_or(longest, |own| own.min(longest));
         (!cluster.switches.is_empty() && shape.spread.max_nodes > asked.count)
             .then_some(Detail::Switches { most: asked.count, wait })
+    }
+
+    fn neighbours(&self, shape: &'s Shape) -> Option<Detail> {
+        let lodged = self.lodged.get_or_init(|| {
+            let nodes = (0..).map(NodeId).zip(&self.state.loads);
+            nodes.filter(|(_, load)| load.has_lodgers()).map(|(node, _)| node).collect()
+        });
+        if lodged.is_empty() && shape.key.company.is_none() {
+            return None;
+        }
+        let explain = || super::neighbours::in_the_way(self.state, shape, lodged);
+        self.neighbours.borrow_mut().entry(&shape.key).or_insert_with(explain).clone()
     }
 
     fn is_first_holder(&self, rank: Rank, slot: &Slot) -> bool {

@@ -79,6 +79,7 @@ impl Display for Detail {
         match self {
             Self::Breach(breach) => breach.fmt(f),
             Self::Nodes(nodes) => write!(f, "these nodes are out of service: {}", nodes.join(", ")),
+            Self::Neighbours(cause) => f.write_str(cause),
             Self::NeverFits(cause) => write!(f, "{cause}; waiting will not help"),
             Self::Switches { most, wait } => write!(
                 f,

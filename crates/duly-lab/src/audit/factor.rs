@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Case;
 use super::case::About;
 use super::evidence::{Evidence, Occupant};
-use crate::fork::{Act, Constraint, Limits, Tape, Twist, Undo};
+use crate::fork::{Act, Limits, Tape, Twist, Undo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -91,7 +91,9 @@ impl Factors<'_> {
                 }
                 Cause::Duration => twist.limits = Limits::AllTrue,
                 Cause::Topology => {
-                    twist.lifted = origin.zip(job.map(|(_, request)| Constraint::of(request)));
+                    twist.lifted = origin.zip(job).map(|(origin, (_, request))| {
+                        (origin, self.tape.constraints_on(origin, request))
+                    });
                 }
                 Cause::Reservation => {
                     let own = job.and_then(|(_, request)| request.reservation.clone());

@@ -1,5 +1,6 @@
 //! A job's card: all that is known of it, on one screen or as JSON.
 
+mod company;
 mod parts;
 mod receipt;
 mod reservation;
@@ -45,6 +46,8 @@ pub struct Card {
     rules: Vec<RuleNote>,
     /// The one that started its last attempt.
     policy: Option<VersionNote>,
+    #[serde(flatten)]
+    company: company::Company,
     time_limit_s: Option<i64>,
     as_of: Stamp,
     submitted: Stamp,
@@ -145,6 +148,7 @@ impl Card {
             notes,
             rules: RuleNote::all_of(&job.spec),
             policy: version_that_started(chronicle, &job)?,
+            company: company::Company::of(&job.request),
             time_limit_s: match job.request.time_limit() {
                 Limit::Finite(limit) => Some(limit.as_seconds()),
                 Limit::Unlimited => None,

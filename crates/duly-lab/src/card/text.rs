@@ -81,6 +81,7 @@ impl Card {
         rows.add("because", self.detail.clone());
         rows.add("rules", self.rules.iter().map(RuleNote::words));
         rows.add("size", [self.size_words()]);
+        rows.add("placement", self.company.words());
         rows.add("nodes", self.nodes.clone());
         rows.add(
             "allocation",

@@ -55,6 +55,7 @@ impl Fork<'_> {
         let indexes = array.as_ref().map(|array| &array.indexes);
         let wish = Wish { origin, indexes, spec, request, dependency, is_running: false };
         self.twist.alter(wish, self.tape, &self.state, self.now);
+        self.rename_neighbours(request);
         *held &= self.twist.released != Some(origin);
         let past = self.retarget(dependency);
         if self.twist.has_own_policy {
@@ -88,6 +89,7 @@ impl Fork<'_> {
         let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);
         let wish = Wish { origin, indexes, spec, request, dependency, is_running };
         self.twist.alter(wish, self.tape, &self.state, self.now);
+        self.rename_neighbours(request);
         let past = self.retarget(dependency);
         if let Some(dependency) = dependency {
             admit::judge_again(&self.state, self.now, dependency, indexes, &past);

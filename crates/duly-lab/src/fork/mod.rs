@@ -8,6 +8,7 @@ mod ends;
 mod fates;
 mod foreign;
 mod input;
+mod neighbours;
 mod origin;
 mod other_policy;
 mod passers;

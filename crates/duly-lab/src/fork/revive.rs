@@ -27,6 +27,7 @@ impl Fork<'_> {
         let indexes = tasks.as_ref().map(|tasks| &tasks.indexes);
         let wish = Wish { origin, indexes, spec, request, dependency, is_running: false };
         self.twist.alter(wish, self.tape, &self.state, self.now);
+        self.rename_neighbours(request);
         let past = self.retarget(dependency);
 
         let is_other = |it: &JobView| it.array.iter().any(|it| it.indexes.is_disjoint(&wanted));

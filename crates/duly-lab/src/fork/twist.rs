@@ -60,6 +60,9 @@ pub(crate) enum Constraint {
     NodeList,
     Excluded,
     Features,
+    ApartFrom,
+    /// What rules, and other jobs, ask of who runs beside it.
+    Colocation,
 }
 
 impl Constraint {
@@ -69,6 +72,7 @@ impl Constraint {
             (Self::NodeList, !request.required_nodes.is_empty()),
             (Self::Excluded, !request.excluded_nodes.is_empty()),
             (Self::Features, !request.features.0.is_empty()),
+            (Self::ApartFrom, request.neighbours.iter().any(|it| !it.apart_from.is_empty())),
         ];
         all.into_iter().filter_map(|(it, is_set)| is_set.then_some(it)).collect()
     }
@@ -82,6 +86,8 @@ impl Constraint {
             }
             Self::Excluded => request.excluded_nodes.clear(),
             Self::Features => request.features.0.clear(),
+            Self::ApartFrom => request.neighbours.iter_mut().for_each(|it| it.apart_from.clear()),
+            Self::Colocation => request.neighbours.get_or_insert_default().is_exempt = true,
         }
     }
 
@@ -91,6 +97,8 @@ impl Constraint {
             Self::NodeList => "--nodelist",
             Self::Excluded => "--exclude",
             Self::Features => "--constraint",
+            Self::ApartFrom => "--apart-from",
+            Self::Colocation => "the co-location that rules or other jobs put on it",
         }
     }
 }

@@ -35,6 +35,7 @@ pub struct Forecasts {
 
 #[derive(Default)]
 pub(super) struct Gains {
+    cluster: Option<std::sync::Arc<duly_core::Cluster>>,
     pub backfill: Backfill,
     pub forecasts: Forecasts,
     pub cut_at: Option<Time>,
@@ -68,6 +69,7 @@ pub(super) fn measure(chronicle: &dyn Chronicle, scope: &Scope) -> Result<Gains,
     let mut gains = Gains {
         cut_at: (read > before || since < kept).then(|| state.now()),
         jobs: jobs.map(|(job, _)| job.id).collect(),
+        cluster: Some(state.cluster().clone()),
         ..Gains::default()
     };
     while read < last {
@@ -102,6 +104,7 @@ impl Gains {
                     self.foreseen.entry(*job).or_insert(*forecast);
                 }
             }
+            Fact::Configured(cluster) => self.cluster = Some(cluster.clone()),
             Fact::Started(started) if self.jobs.contains(&started.job) => self.start(at, started),
             Fact::Suspended { job, .. } => self.pause(*job, at),
             Fact::Resumed { job, .. } => {
@@ -121,12 +124,22 @@ impl Gains {
         }
     }
 
+    /// Shards count as their part of a GPU.
+    fn gpus_of(&self, share: &duly_core::Share) -> f64 {
+        let node = self.cluster.as_ref().and_then(|it| it.nodes.get(share.node.index()));
+        let part = node.into_iter().flat_map(duly_core::Node::shardings).find_map(|sharding| {
+            let held = share.pools.iter().find(|it| it.pool == sharding.pool)?;
+            Some(held.count as f64 / sharding.each as f64)
+        });
+        part.unwrap_or(share.gpus.len().into())
+    }
+
     fn start(&mut self, at: Time, Started { job, allocation, reason, .. }: &Started) {
         let is_backfill = *reason == StartReason::Backfill;
         self.backfill.all_starts += 1;
         self.backfill.starts += u64::from(is_backfill);
         let cpus = allocation.shares.iter().map(|share| f64::from(share.cpus)).sum();
-        let gpus = allocation.shares.iter().map(|share| f64::from(share.gpus.len())).sum();
+        let gpus = allocation.shares.iter().map(|share| self.gpus_of(share)).sum();
         self.runs.insert(*job, Run { since: Some(at), cpus, gpus, is_backfill });
         if let Some(forecast) = self.foreseen.remove(self.sources.get(job).unwrap_or(job)) {
             self.forecasts.scored += 1;

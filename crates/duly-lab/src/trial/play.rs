@@ -120,7 +120,13 @@ impl<'a> Player<'a> {
             Event::Control { job, .. } | Event::Promise { job, .. } => Some(*job),
             _ => None,
         });
-        let named = awaited.iter().copied().chain(of_events);
+        let requests = workload.jobs.iter().flat_map(|job| {
+            let components = job.submission.components.iter().map(|it| &it.request);
+            components.chain([&job.submission.request])
+        });
+        let neighbours = requests.flat_map(|it| &it.neighbours).flat_map(|it| it.named());
+        let named =
+            awaited.iter().copied().chain(of_events).chain(neighbours.map(|id| id.0 as i64));
         let mut ids: BTreeMap<_, _> = named.map(|number| (number, Vec::new())).collect();
 
         let (cluster, begins) = (workload.cluster.clone(), workload.begins);
@@ -160,6 +166,7 @@ impl<'a> Player<'a> {
         let mut submission = arrival.submission.clone();
         submission.groups.clone_from(&self.groups);
         let past = self.retarget(&mut submission);
+        self.rename_neighbours(&mut submission);
         // Whatever its owner asked for was allowed then.
         let caller = Caller::owner(submission.spec.owner.uid);
         self.simulation.recorder_mut().next_row = row;
@@ -187,6 +194,16 @@ impl<'a> Player<'a> {
             self.simulation.recorder_mut().awaited.insert(id);
         }
         Ok(())
+    }
+
+    /// A job that is not here is nobody's neighbour.
+    fn rename_neighbours(&self, submission: &mut Submission) {
+        let own = |id: &JobId| self.ids.get(&(id.0 as i64))?.last().copied();
+        let components = submission.components.iter_mut().map(|it| &mut it.request);
+        for it in components.chain([&mut submission.request]).flat_map(|it| &mut it.neighbours) {
+            it.near = it.near.iter().filter_map(own).collect();
+            it.apart_from = it.apart_from.iter().filter_map(own).collect();
+        }
     }
 
     /// Returns the finished records that it depends on. A term on a job that is not here holds.

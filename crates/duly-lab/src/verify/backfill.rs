@@ -25,7 +25,8 @@ impl Books {
             };
             let (rank, release_by) =
                 (self.site.rank(job, run.allocation.partition), run.release_by);
-            for &(position, amount) in &run.claims {
+            let claims = run.claims.iter().copied().chain(self.stock.kept_by(job.id, run));
+            for (position, amount) in claims {
                 let first_slot = self.stock.counters[position].slots.first_key_value();
                 if first_slot.is_some_and(|((start, _), _)| *start < release_by) {
                     newcomers.entry(position).or_default().push(Newcomer {
@@ -114,12 +115,17 @@ impl Books {
             .then_some(best_passer.job)
     }
 
-    fn rank_of_holder(&self, id: JobId) -> Option<Rank> {
+    pub(super) fn rank_of_holder(&self, id: JobId) -> Option<Rank> {
         Some(self.site.rank(self.waiting(id).ok()?, self.queue.slots.get(&id)?.partition))
     }
 
     /// Whether one of the holders may have preempted the running job by `time`.
-    fn may_go<'a>(&self, id: JobId, time: Time, holders: impl Iterator<Item = &'a JobId>) -> bool {
+    pub(super) fn may_go<'a>(
+        &self,
+        id: JobId,
+        time: Time,
+        holders: impl Iterator<Item = &'a JobId>,
+    ) -> bool {
         let Ok((job, run)) = self.running(id) else { return true };
         let mut holders = holders.filter_map(|id| self.jobs.get(id));
         self.site.preempts()

@@ -9,11 +9,13 @@ use duly_core::{
     Slot, Span, StopCause, Submitted, Suspension, TaskSet, Time,
 };
 
+use super::company::Residents;
 use super::fairness::{Tabs, Turn};
 use super::guarantees::Promises;
 use super::jobs::{Job, Queue, Run};
 use super::kin::Kin;
 use super::limits::Tally;
+use super::shards::Seat;
 use super::site::{NodeState, Site};
 use super::stock::{Claims, Stock, carried};
 use super::{Broken, Rule};
@@ -29,6 +31,7 @@ pub struct Books {
     pub suspended: usize,
     pub queue: Queue,
     pub kin: Kin,
+    pub residents: Residents,
     pub promises: Promises,
     pub tally: Tally,
     pub tabs: Tabs,
@@ -239,6 +242,7 @@ impl Books {
     pub fn insert(&mut self, job: Job) {
         self.site.has_had_urgency |= job.spec.is_urgent();
         self.tabs.count(&self.site, &job, false);
+        self.residents.count(&job, true);
         self.queue.join(&self.site, &job);
         if let Some(run) = &job.run {
             self.running.insert(job.id);
@@ -252,6 +256,7 @@ impl Books {
     fn remove(&mut self, id: JobId) -> Result<Job, Broken> {
         let job = self.jobs.remove(&id).ok_or_else(|| disorder(id, "neither waits nor runs"))?;
         self.tabs.count(&self.site, &job, true);
+        self.residents.count(&job, false);
         match &job.run {
             None => self.queue.leave(&self.site, &job),
             Some(run) => {
@@ -297,6 +302,7 @@ impl Books {
             match allocation.and_then(|it| Some((self.stock.claims(&it)?, it))) {
                 Some(carried) => {
                     (run.claims, run.allocation) = carried;
+                    run.seats = Seat::all_of(cluster, &run.allocation);
                     self.insert(job);
                 }
                 None => {

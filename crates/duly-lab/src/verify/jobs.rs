@@ -8,6 +8,7 @@ use duly_core::{
     Time,
 };
 
+use super::shards::Seat;
 use super::site::{Rank, Site};
 use super::stock::{Claims, Kind, Stock};
 
@@ -31,6 +32,7 @@ pub struct Run {
     pub release_by: Time,
     pub allocation: Allocation,
     pub claims: Claims,
+    pub seats: Vec<Seat>,
     pub suspension: Option<Suspension>,
     pub was_suspended: bool,
     /// It was cancelled or told to end.
@@ -45,6 +47,10 @@ impl Run {
         self.suspension.map_or(time, |it| it.since) - (self.started + self.suspended_for)
     }
 
+    fn holds_whole_gpus(&self) -> bool {
+        self.seats.is_empty() && self.holds(Kind::Gpus)
+    }
+
     fn holds(&self, kind: Kind) -> bool {
         self.suspension.is_none_or(|suspension| match kind {
             Kind::Cpus => false,
@@ -57,7 +63,7 @@ impl Run {
 impl Stock {
     /// Takes what the run holds, even if that is too much, and says what the first excess is.
     pub fn take(&mut self, job: JobId, run: &Run) -> Result<(), String> {
-        let mut verdict = Ok(());
+        let mut verdict = self.seat(job, run);
         for &(position, amount) in &run.claims {
             let counter = &mut self.counters[position];
             if run.suspension.is_none() {
@@ -72,7 +78,7 @@ impl Stock {
                 }
             }
         }
-        for share in run.allocation.shares.iter().filter(|_| run.holds(Kind::Gpus)) {
+        for share in run.allocation.shares.iter().filter(|_| run.holds_whole_gpus()) {
             let used = &mut self.gpus[share.node.index()];
             if *used & share.gpus.0 != 0 && verdict.is_ok() {
                 let device = (*used & share.gpus.0).trailing_zeros();
@@ -84,6 +90,7 @@ impl Stock {
     }
 
     pub fn give_back(&mut self, job: JobId, run: &Run) {
+        self.unseat(job, run);
         for &(position, amount) in &run.claims {
             let counter = &mut self.counters[position];
             counter.releases.remove(&(run.release_by, job));
@@ -91,7 +98,7 @@ impl Stock {
                 counter.used -= u128::from(amount);
             }
         }
-        for share in run.allocation.shares.iter().filter(|_| run.holds(Kind::Gpus)) {
+        for share in run.allocation.shares.iter().filter(|_| run.holds_whole_gpus()) {
             self.gpus[share.node.index()] &= !share.gpus.0;
         }
     }

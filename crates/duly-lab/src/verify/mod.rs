@@ -7,6 +7,7 @@
 mod amendments;
 mod backfill;
 mod books;
+mod company;
 mod components;
 mod fairness;
 mod first_blocked;
@@ -17,6 +18,7 @@ mod limits;
 mod preemption;
 mod request;
 mod resume;
+mod shards;
 mod site;
 mod slots;
 mod start;
@@ -54,6 +56,8 @@ enum Rule {
     PreemptionPurpose,
     FirstBlocked,
     Guarantee,
+    Colocation,
+    GpuSharing,
 }
 
 type Broken = (Rule, String);
@@ -75,6 +79,8 @@ impl Rule {
             Self::PreemptionPurpose => "preemption-purpose",
             Self::FirstBlocked => "first-blocked",
             Self::Guarantee => "guarantee",
+            Self::Colocation => "co-location",
+            Self::GpuSharing => "gpu-sharing",
         }
     }
 }
@@ -122,6 +128,7 @@ impl Verifier {
         books.check_preemptors_gain();
         books.check_turns();
         books.check_backfill();
+        books.check_company();
         books.check_guarantees();
         if entry.source != Source::Input {
             books.check_first_blocked();

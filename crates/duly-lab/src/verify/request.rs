@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use duly_core::{
-    Allocation, GPU, GresRequest, Memory, Node, Partition, Per, Pool, Request, Share, Span,
+    Allocation, GPU, GresRequest, Memory, Node, Partition, Per, Pool, Request, SHARD, Share, Span,
 };
 
 use super::jobs::Job;
+use super::shards;
 use super::site::Site;
 
 fn offers(pool: &Pool, wanted: &GresRequest) -> bool {
@@ -102,9 +103,12 @@ fn check_share(request: &Request, node: &Node, share: &Share) -> Result<(), Stri
     require(u64::from(share.cpus) >= cpus, "it has too few CPUs")?;
     require(share.memory_mib >= memory_mib, "it has too little memory")?;
     require(!request.exclusive || share.cpus == node.cpus, "it does not have the whole node")?;
-    for wanted in &request.gres {
+    for wanted in request.gres.iter().filter(|it| *it.name != *SHARD) {
         let has = held(node, share, wanted) >= least_of(wanted, share.tasks);
         require(has, "it has too few of a counted resource")?;
+    }
+    if let Some(verdict) = shards::check(request, node, share) {
+        return verdict.map_err(str::to_owned);
     }
     let (mut first, mut counted) = (0, 0);
     for (position, pool) in (0..).zip(&node.pools).filter(|(_, pool)| *pool.name == *GPU) {
@@ -128,6 +132,7 @@ pub fn could_fit(site: &Site, request: &Request, partition: &Partition) -> Optio
         return Some(false);
     }
     let is_intricate = request.gres.iter().any(|it| it.per == Per::Job && it.count > 1)
+        || request.gres.iter().any(|it| *it.name == *SHARD)
         || request.cpus_per_gpu.is_some()
         || partition.min_nodes > request.min_nodes;
     if is_intricate {

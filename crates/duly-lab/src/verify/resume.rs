@@ -6,6 +6,7 @@ use std::sync::Arc;
 use duly_core::{JobId, Span, State, Target, Verdict};
 
 use super::jobs::{Job, Run};
+use super::shards::Seat;
 use super::{Books, Broken};
 
 impl Books {
@@ -45,6 +46,7 @@ impl Books {
                 release_by: run.release_by,
                 allocation: run.allocation.clone(),
                 claims: self.claims(job.id, &run.allocation)?,
+                seats: Seat::all_of(&self.site.cluster, &run.allocation),
                 suspension: run.suspension,
                 was_suspended: run.suspended_for > Span::ZERO,
                 is_leaving: run.cancelled_by.is_some() || run.stop.is_some(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use duly_core::{JobId, Limit, Slot, Span};
 
+use super::shards::Seat;
 use super::{Books, Broken};
 
 /// What a job with no limit is planned for.
@@ -12,7 +13,11 @@ const FOREVER: Span = Span::days(365_000);
 impl Books {
     pub(super) fn hold_slot(&mut self, job: JobId, slot: &Slot) -> Result<(), Broken> {
         let window = self.site.window(&self.job(job)?.request);
-        let claims = self.claims(job, &slot.allocation)?;
+        let mut claims = self.claims(job, &slot.allocation)?;
+        // Shards that name no device are planned as a whole GPU.
+        let seats = Seat::all_of(&self.site.cluster, &slot.allocation);
+        let unnamed = seats.iter().filter(|it| it.device.is_none());
+        claims.extend(unnamed.map(|it| (self.stock.gpu_counter(it), 1)));
         self.queue.hold_slot(&mut self.stock, job, slot, window, claims);
         if self.promises.has(job) {
             self.queue.slots.entry(job).and_modify(|held| held.promised = Some(slot.clone()));

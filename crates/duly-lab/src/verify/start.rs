@@ -3,6 +3,7 @@
 use duly_core::{Allocation, Limit, NodeId, PartitionState, Started, Time};
 
 use super::jobs::{Job, Run};
+use super::shards::Seat;
 use super::{Books, Broken, Rule, request};
 
 impl Books {
@@ -40,6 +41,7 @@ impl Books {
             release_by: *release_by,
             allocation: allocation.clone(),
             claims,
+            seats: Seat::all_of(&self.site.cluster, allocation),
             suspension: None,
             was_suspended: false,
             is_leaving: false,

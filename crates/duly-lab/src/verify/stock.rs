@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use duly_core::{Allocation, Cluster, GPU, JobId, Name, NodeId, Pool, PoolShare, Time};
 
+use super::shards::{Seat, Sharers};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Cpus,
@@ -34,6 +36,8 @@ pub struct Stock {
     firsts: Vec<usize>,
     /// The devices in use on each node.
     pub gpus: Vec<u64>,
+    /// Those of them that are shared.
+    pub shared: BTreeMap<(NodeId, u32), Sharers>,
 }
 
 impl Counter {
@@ -71,7 +75,7 @@ impl Stock {
         firsts.push(counters.len());
         let licences = cluster.licences.iter();
         counters.extend(licences.map(|it| counter(Kind::Other, &it.name, None, it.count)));
-        Self { counters, firsts, gpus: vec![0; cluster.nodes.len()] }
+        Self { counters, firsts, gpus: vec![0; cluster.nodes.len()], shared: BTreeMap::new() }
     }
 
     /// `None` if the allocation names something that the cluster lacks, or a node twice.
@@ -94,6 +98,10 @@ impl Stock {
         let is_ordered = claims.is_sorted_by(|a, b| a.0 < b.0);
         claims.retain(|(_, amount)| *amount > 0);
         (is_ordered && !allocation.shares.is_empty()).then_some(claims)
+    }
+
+    pub fn gpu_counter(&self, seat: &Seat) -> usize {
+        self.firsts[seat.node.index()] + 2 + seat.gpu_pool
     }
 
     fn counters_of(&self, node: NodeId) -> Option<(usize, usize)> {

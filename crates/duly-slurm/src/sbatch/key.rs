@@ -5,6 +5,7 @@ use crate::srun::TaskKey;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Account,
+    ApartFrom,
     Array,
     Begin,
     Chdir,
@@ -58,6 +59,7 @@ pub enum Key {
     MemPerGpu,
     Mincpus,
     Mpi,
+    Near,
     Nice,
     NoRequeue,
     NoShell,

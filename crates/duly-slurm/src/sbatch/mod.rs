@@ -11,6 +11,7 @@ mod key;
 mod line;
 mod lint;
 pub(crate) mod listed;
+mod neighbours;
 mod outlook;
 mod promise;
 mod reply;

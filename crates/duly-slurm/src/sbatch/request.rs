@@ -40,6 +40,7 @@ pub(super) fn read(
         licences: choices.read(Key::Licenses, licences)?.unwrap_or_default(),
         reservation: choices.text(Key::Reservation)?.map(Name::from),
         switches: wanted_switches(submitter, choices, around)?,
+        neighbours: super::neighbours::read(choices)?,
         ..Request::default()
     };
     if submitter != Submitter::Srun && steps::is_arbitrary(choices) {

@@ -171,6 +171,16 @@ pub(crate) const RESOURCES: &[Opt<Key>] = &[
     )
     .value("COUNT[@WAIT]")
     .variable("SBATCH_REQ_SWITCH"),
+    Opt::new("near", Key::Near, "prefer these jobs' nodes, or their switches (Duly's own option)")
+        .value("JOBS")
+        .own(),
+    Opt::new(
+        "apart-from",
+        Key::ApartFrom,
+        "never run on one node with these jobs (Duly's own option)",
+    )
+    .value("JOBS")
+    .own(),
     Opt::new("clusters", Key::Clusters, "submit only if this is the cluster's name, or all")
         .aliases(&["cluster"])
         .short('M')

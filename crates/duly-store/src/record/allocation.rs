@@ -67,6 +67,7 @@ impl ShareRecord {
             memory_mib: self.memory_mib,
             pools: self.pools.into_iter().map(PoolShareRecord::load).collect(),
             gpus: GpuSet(self.gpu_bits),
+            company: Default::default(),
         }
     }
 }

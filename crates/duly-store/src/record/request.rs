@@ -1,4 +1,4 @@
-use duly_core::{Features, GresRequest, Memory, Request, Span, Switches};
+use duly_core::{Features, GresRequest, JobId, Memory, Neighbours, Request, Span, Switches};
 use prost::Message;
 
 use super::Sharing;
@@ -27,6 +27,8 @@ message!(RequestRecord {
     19 => least_limit_ms: Option<i64> [int64, optional],
     20 => threads_per_core: Option<u32> [uint32, optional],
     21 => least_cpus: Option<u32> [uint32, optional],
+    50 => near: Vec<u64> [uint64, repeated],
+    51 => apart_from: Vec<u64> [uint64, repeated],
 });
 
 message!(GresRecord {
@@ -81,7 +83,12 @@ pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
         .iter()
         .map(|(name, count)| LicenceRecord { name: text(name), count: *count });
     let features = request.features.0.iter().map(|all| FeatureListRecord { all: texts(all) });
+    let named = |list: fn(&Neighbours) -> &[JobId]| {
+        request.neighbours.as_deref().map_or(&[][..], list).iter().map(|id| id.0).collect()
+    };
     let record = RequestRecord {
+        near: named(|it| &it.near),
+        apart_from: named(|it| &it.apart_from),
         tasks: request.tasks,
         limit: request.limit.map(Into::into),
         least_limit_ms: request.least_limit.map(|span| span.0),
@@ -112,7 +119,11 @@ pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
 
 impl RequestRecord {
     pub fn load(self, sharing: &mut Sharing) -> Fallible<Request> {
+        let [near, apart_from] =
+            [self.near, self.apart_from].map(|ids| ids.into_iter().map(JobId).collect());
+        let neighbours = Neighbours { near, apart_from, is_exempt: false };
         Ok(Request {
+            neighbours: (neighbours != Neighbours::default()).then(|| Box::new(neighbours)),
             tasks: self.tasks,
             limit: self.limit.map(LimitRecord::load),
             least_limit: self.least_limit_ms.map(Span),

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use duly_core::{Bearing, JobId, Reviewed, RuleReview, Span, Time, Touch, Treated, Treatment};
+use duly_core::{
+    Bearing, Bond, Circle, JobId, Reviewed, RuleReview, Span, Time, Touch, Treated, Treatment,
+};
 use prost::Message;
 
 use super::Sharing;
@@ -18,7 +20,20 @@ message!(TreatmentRecord {
     4 => finish_within_ms: Option<i64> [int64, optional],
     5 => finish_by_ms: Option<i64> [int64, optional],
     6 => isolates_network: bool [bool],
+    50 => bonds: Vec<BondRecord> [message, repeated],
+    /// Without it, anybody.
+    51 => shares_gpu_with: Option<u32> [uint32, optional],
+    52 => shards: Option<u32> [uint32, optional],
 });
+
+message!(BondRecord {
+    1 => kind: u32 [uint32],
+    2 => rule: String [string],
+    3 => group: Option<String> [string, optional],
+});
+
+codes!(bond_code, load_bond_kind, BondKind { 1 => Together, 2 => Apart, 3 => Alone, });
+codes!(circle_code, load_circle, Circle { 1 => Never, 2 => User, 3 => Account, 4 => Anybody, });
 
 message!(TouchRecord {
     1 => rule: String [string],
@@ -59,6 +74,11 @@ pub(super) fn encode_treatment(treatment: &Treatment) -> Vec<u8> {
         finish_within_ms: treatment.finish_within.map(|it| it.0),
         finish_by_ms: treatment.finish_by.map(|it| it.0),
         isolates_network: treatment.isolates_network,
+        bonds: records(&treatment.bonds),
+        shares_gpu_with: Some(treatment.shares_gpu_with)
+            .filter(|it| *it != Circle::Anybody)
+            .map(circle_code),
+        shards: treatment.shards,
     };
     record.encode_to_vec()
 }
@@ -73,7 +93,23 @@ impl TreatmentRecord {
             finish_within: self.finish_within_ms.map(Span),
             finish_by: self.finish_by_ms.map(Time),
             isolates_network: self.isolates_network,
+            bonds: self.bonds.into_iter().map(|it| it.load(sharing)).collect::<Fallible<_>>()?,
+            shares_gpu_with: self.shares_gpu_with.map_or(Ok(Circle::Anybody), load_circle)?,
+            shards: self.shards,
         })
+    }
+}
+
+impl From<&Bond> for BondRecord {
+    fn from(Bond { kind, rule, group }: &Bond) -> Self {
+        Self { kind: bond_code(*kind), rule: text(rule), group: group.as_ref().map(text) }
+    }
+}
+
+impl BondRecord {
+    fn load(self, sharing: &mut Sharing) -> Fallible<Bond> {
+        let (rule, group) = (sharing.name(&self.rule), sharing.optional(self.group));
+        Ok(Bond { kind: load_bond_kind(self.kind)?, rule, group })
     }
 }
 

@@ -63,6 +63,15 @@ pub fn full_spec() -> Arc<JobSpec> {
         labels: Labels::from_iter([("comment", "it's a sample")]),
         treatment: Some(Arc::new(Treatment {
             fair: crate::sample_fairness::terms(),
+            bonds: [
+                (BondKind::Together, Some("user ada")),
+                (BondKind::Apart, Some("all")),
+                (BondKind::Alone, None),
+            ]
+            .map(|(kind, group)| Bond { kind, rule: "placed".into(), group: group.map(Into::into) })
+            .into(),
+            shares_gpu_with: Circle::Account,
+            shards: Some(2),
             ..Treatment::default()
         })),
         ..(*plain_spec()).clone()
@@ -92,6 +101,10 @@ pub fn request(memory: Memory, per: Per) -> Arc<Request> {
         licences: vec![("matlab".into(), 3)],
         reservation: (per == Per::Task).then(|| "class".into()),
         switches: Some(Switches { count: 1, max_wait: Some(Span(1_000)) }),
+        neighbours: (per == Per::Task).then(|| {
+            let (near, apart_from) = (vec![JobId(7)], vec![JobId(8), JobId(9)]);
+            Box::new(Neighbours { near, apart_from, is_exempt: false })
+        }),
     })
 }
 
@@ -101,8 +114,15 @@ pub fn usual_request() -> Arc<Request> {
 
 fn allocation(gpus: u64) -> Allocation {
     let pools = vec![PoolShare { pool: 0, count: 2 }, PoolShare { pool: 1, count: 10 }];
-    let share =
-        Share { node: NodeId(1), tasks: 2, cpus: 6, memory_mib: 2_048, pools, gpus: GpuSet(gpus) };
+    let share = Share {
+        node: NodeId(1),
+        tasks: 2,
+        cpus: 6,
+        memory_mib: 2_048,
+        pools,
+        gpus: GpuSet(gpus),
+        company: Default::default(),
+    };
     Allocation {
         partition: PartitionId(1),
         shares: [share].into(),

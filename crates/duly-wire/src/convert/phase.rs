@@ -104,6 +104,7 @@ impl Wire for Detail {
             Self::Nodes(nodes) => {
                 Self::Message::Unavailable(pb::NodeList { names: nodes.to_wire() })
             }
+            Self::Neighbours(cause) => Self::Message::Neighbours(cause.to_wire()),
             Self::NeverFits(cause) => Self::Message::NeverFits(cause.to_wire()),
             Self::Switches { most, wait } => {
                 Self::Message::SwitchWait(pb::SwitchWait { most: *most, wait_ms: wait.0 })
@@ -123,6 +124,7 @@ impl Wire for Detail {
         Ok(match message {
             Self::Message::Breach(breach) => Self::Breach(Wire::from_wire(*breach)?),
             Self::Message::Unavailable(nodes) => Self::Nodes(Wire::from_wire(nodes.names)?),
+            Self::Message::Neighbours(cause) => Self::Neighbours(cause.into()),
             Self::Message::NeverFits(cause) => Self::NeverFits(cause.into()),
             Self::Message::SwitchWait(it) => {
                 Self::Switches { most: it.most, wait: Span(it.wait_ms) }

@@ -1,4 +1,6 @@
-use duly_core::{Features, GresRequest, Limit, Memory, Name, Per, Request, Span, Switches};
+use duly_core::{
+    Features, GresRequest, Limit, Memory, Name, Neighbours, Per, Request, Span, Switches,
+};
 
 use super::{Decoded, EMPTY, Wire, present};
 use crate::{DecodeError, pb};
@@ -8,10 +10,24 @@ enumeration!(Per, Per, "unit of a resource request": Node, Task, Job);
 record!(Request, Request {
     tasks, limit, cpus_per_task, tasks_per_node, min_nodes, max_nodes, exclusive, partitions, gres,
     features, required_nodes, excluded_nodes, cpus_per_gpu, licences, reservation, switches,
-    threads_per_core, least_cpus
+    threads_per_core, least_cpus, neighbours
 } renamed { least_limit: least_limit_ms } required { memory: "memory request" });
 record!(GresRequest, GresRequest { name, kind, count, per });
 record!(Switches, SwitchRequest { count } renamed { max_wait: max_wait_ms });
+
+impl Wire for Neighbours {
+    type Message = pb::Neighbours;
+
+    fn to_wire(&self) -> pb::Neighbours {
+        pb::Neighbours { near: self.near.to_wire(), apart_from: self.apart_from.to_wire() }
+    }
+
+    fn from_wire(message: pb::Neighbours) -> Decoded<Self> {
+        let (near, apart_from) =
+            (Wire::from_wire(message.near)?, Wire::from_wire(message.apart_from)?);
+        Ok(Self { near, apart_from, is_exempt: false })
+    }
+}
 
 impl Wire for Features {
     type Message = Vec<pb::FeatureList>;

@@ -127,6 +127,30 @@ fn it_sees_only_its_own_gpus_of_the_type_it_asked_for() {
 }
 
 #[test]
+fn shares_of_a_gpu_get_its_device_and_outlast_a_restart() {
+    let cluster = Cluster::up(
+        "nodes = [{ names = 'g[1-2]', cpus = 8, memory = 8000, gres = 'gpu:2,shard:8' }]",
+    );
+    let _never = cluster.gate("never");
+    let start = |options: &str| {
+        let show = "echo $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES $SLURM_SHARDS_ON_NODE";
+        let job =
+            cluster.submit(&format!("--mem 1G {options}"), &format!("{show}; read _ < never"));
+        cluster.await_line(&format!("slurm-{job}.out"))
+    };
+    assert_eq!(start("--gres shard:2"), "g1 0 2");
+    assert_eq!(start("--gres shard:1 --apart-from 1"), "g2 0 1");
+    process::kill(cluster.controller());
+    cluster.up_again();
+    assert_eq!(start("--gres gpu:1 -w g1"), "g1 1");
+    assert_eq!(start("--gres shard:2 -w g1"), "g1 0 2");
+    let waiting = cluster.submit("--mem 1G --apart-from 1,2", "true");
+    assert!(cluster.ok(&format!("duly why {waiting}")).contains("apart"));
+    assert_eq!(cluster.queued(waiting, "%T"), "PENDING");
+    cluster.ok("duly verify");
+}
+
+#[test]
 fn a_daemon_does_not_outlive_its_script() {
     let cluster = Cluster::up(ONE_NODE);
     let (_never, gate) = (cluster.gate("never"), cluster.gate("gate"));

@@ -1,8 +1,8 @@
 //! A job's start and its end.
 
 use duly_core::{
-    Allocation, Ending, Fact, GPU, GpuSet, Hold, JobId, NodeId, Outcome, PartitionId, PoolShare,
-    PreemptBy, PreemptMode, Share, Span, Started, State, Stop, StopCause, Time, Uid,
+    Allocation, Ending, Fact, GPU, Hold, JobId, NodeId, Outcome, PartitionId, PoolShare, PreemptBy,
+    PreemptMode, Share, Span, Started, State, Stop, StopCause, Time, Uid,
 };
 
 use super::Scribe;
@@ -115,8 +115,8 @@ impl Scribe<'_> {
 /// Slurm does not report devices, so it gets the first that are free, of its own kind if there are any.
 fn share(state: &State, row: &Row, node: NodeId, amounts: Amounts) -> Share {
     let cpus = amounts[CPUS] as u32;
-    let (pools, gpus) = (Vec::new(), GpuSet::default());
-    let mut share = Share { node, tasks: cpus, cpus, memory_mib: amounts[MEMORY], pools, gpus };
+    let mut share =
+        Share { tasks: cpus, cpus, memory_mib: amounts[MEMORY], ..Share::nothing_of(node) };
     if amounts[GPUS] == 0 {
         return share;
     }

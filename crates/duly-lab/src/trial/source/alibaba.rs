@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use duly_core::{
-    Cluster, Features, GPU, GresRequest, JobSpec, Memory, Name, Node, Per, Pool, Request, Span,
-    Submission, Time, Uid, User,
+    Cluster, Features, GPU, GresRequest, JobSpec, Memory, Name, Node, Per, Pool, Request, SHARD,
+    Span, Submission, Time, Uid, User,
 };
 
 use super::{Limits, Site, cluster_of, sheet};
 use crate::TraceError;
 use crate::trial::{Arrival, Workload};
 
-const SHARD: &str = "shard";
 /// The trace counts parts of a CPU or a GPU in these.
 const THOUSANDTHS: u64 = 1000;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use duly_core::{GPU, Memory, Per, ShareView, Status, Time};
+use duly_core::{GPU, JobId, Memory, Neighbours, Per, SHARD, ShareView, Status, Time};
 
 use super::records::if_set;
 use crate::labels;
@@ -76,6 +76,8 @@ pub static JOB: Record<JobRow> = Record {
         Pairs(&[("StdIn", |row, context| job::stdin(row, context).when(!row.job.spec.is_interactive))]),
         Pairs(&[("StdOut", |row, context| job::stdout(row, context).when(!row.job.spec.is_interactive))]),
         Pairs(&[("Switches", |row, context| row.job.request.switches.map_or(Value::Omitted, |it| format!("{}@{}", it.count, clock(row.switch_wait(context))).into()))]),
+        Pairs(&[("Near", |row, _| neighbours(row, |it| &it.near))]),
+        Pairs(&[("ApartFrom", |row, _| neighbours(row, |it| &it.apart_from))]),
         Unset("Power="),
         Pairs(&[("CpusPerTres", |row, _| if_set(row.cpus_per_gpu()))]),
         Pairs(&[("MemPerTres", |row, _| if_set(row.memory_per_gpu()))]),
@@ -168,10 +170,17 @@ fn node_range<'a>(row: &'a JobRow, context: &'a Context) -> Value<'a> {
     }
 }
 
+fn neighbours(row: &JobRow, list: fn(&Neighbours) -> &[JobId]) -> Value<'_> {
+    match row.job.request.neighbours.as_deref().map(list) {
+        None | Some([]) => Value::Omitted,
+        Some(ids) => crate::variables::list(ids.iter()).into(),
+    }
+}
+
 /// Duly counts CPUs and does not number them, so there is a count in place of Slurm's `CPU_IDs`.
 fn share_line(share: &ShareView) -> String {
     let pools: Vec<_> = share.pools.iter().map(|pool| pool_text(pool, pool.count)).collect();
-    let has_gpus = share.pools.iter().any(|pool| *pool.name == *GPU);
+    let has_gpus = share.pools.iter().any(|pool| [GPU, SHARD].contains(&&*pool.name));
     let devices = if has_gpus { device_list(share.gpus.iter()) } else { String::new() };
     let ShareView { node, cpus, memory_mib, .. } = share;
     format!("  Nodes={node} CPUs={cpus} Mem={memory_mib} GRES={}{devices}", pools.join(","))

@@ -177,8 +177,9 @@ random! { d:
         },
         Self::Running, Self::Suspended(d.any()), Self::Stopping { by: d.any() },
         Self::Ended(d.any()));
+    Neighbours => Self { near: d.any(), apart_from: d.any(), is_exempt: false };
     Detail => one_of!(d: Self::Breach(d.any()), Self::Nodes(d.any()), Self::NeverFits(d.any()),
-        Self::Switches { most: d.any(), wait: d.any() },
+        Self::Switches { most: d.any(), wait: d.any() }, Self::Neighbours(d.any()),
         Self::InTheWay { reservation: d.any(), start: d.any(), longest_limit: d.any(),
             has_no_gap: d.any() });
     Action => one_of!(d: Self::Cancel, Self::Hold, Self::UserHold, Self::Release,

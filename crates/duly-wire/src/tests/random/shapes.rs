@@ -37,7 +37,7 @@ records! {
     Request {
         tasks limit cpus_per_task tasks_per_node min_nodes max_nodes memory exclusive partitions
         gres features required_nodes excluded_nodes cpus_per_gpu licences reservation switches
-        least_limit threads_per_core least_cpus
+        least_limit threads_per_core least_cpus neighbours
     }
     GresRequest { name kind count per }
     Dependency { join terms singleton cancel_if_failed }

@@ -1,10 +1,13 @@
 //! One node's resources over time.
 
+mod company;
+
+use company::Lodgers;
 use smallvec::SmallVec;
 
 use super::track::{Reach, Track};
 use crate::shape::Bulk;
-use crate::{GPU, GpuSet, Node, Share, Span, Time};
+use crate::{GPU, GpuSet, Node, PoolShare, Share, Span, Time};
 
 /// A node's tracks are its CPUs, its memory, and then its pools in order.
 pub(crate) const CPUS: usize = 0;
@@ -32,6 +35,7 @@ pub(crate) struct Load {
     /// With none, what is free can only grow.
     slots: u32,
     tracks: SmallVec<[Track; 2]>,
+    lodgers: Option<Box<Lodgers>>,
 }
 
 fn amounts(share: &Share) -> impl Iterator<Item = (usize, i64)> {
@@ -51,6 +55,7 @@ impl Load {
             used_gpus: GpuSet::default(),
             slots: 0,
             tracks: tracks.collect(),
+            lodgers: Lodgers::of(node),
         }
     }
 
@@ -76,9 +81,10 @@ impl Load {
 
     /// A time from `from` on before which the share cannot fit. It fits then if that is `from`.
     pub fn not_before(&self, share: &Share, from: Time, reach: Reach) -> Option<Time> {
-        amounts(share).try_fold(from, |from, (track, amount)| {
+        let from = amounts(share).try_fold(from, |from, (track, amount)| {
             self.earliest(track, from, Time::MAX, reach, amount as u64)
-        })
+        })?;
+        self.next_welcome(share.company.0.as_deref(), (from, Time::MAX), reach)
     }
 
     pub fn free_now(&self, track: usize) -> u64 {
@@ -110,48 +116,62 @@ impl Load {
     }
 
     pub fn next_rise(&self, after: Time) -> Option<Time> {
-        self.tracks.iter().filter_map(|track| track.next_rise(after)).min()
+        let rise = self.tracks.iter().filter_map(|track| track.next_rise(after)).min();
+        match &self.lodgers {
+            None => rise,
+            // One job can take another's place with no change in the amounts.
+            Some(lodgers) => rise.into_iter().chain(lodgers.next_change(after)).min(),
+        }
     }
 
     pub fn has_room_now(&self, share: &Share) -> bool {
         amounts(share).all(|(track, amount)| self.tracks[track].free_now() >= amount)
-            && self.used_gpus.0 & share.gpus.0 == 0
+            && self.has_devices_now(share)
     }
 
     pub fn has_room(&self, share: &Share, start: Time, end: Time) -> bool {
         amounts(share).all(|(track, amount)| self.tracks[track].least(start, end) >= amount)
+            && (self.is_plain_for(share.company.0.as_deref()) || self.can_lodge(share, start, end))
     }
 
     pub fn is_overbooked(&self, from: Time) -> bool {
         self.tracks.iter().any(|track| track.least(from, Time::MAX) < 0)
+            || self.lodgers.as_ref().is_some_and(|it| it.is_overbooked(from, &self.tracks[CPUS]))
+    }
+
+    /// Calls `take` for each track that the share holds some of, with the amount.
+    #[inline]
+    fn hold(&mut self, share: &Share, take: impl Fn(&mut Track, i64)) {
+        amounts(share).for_each(|(track, amount)| take(&mut self.tracks[track], amount));
+        if !self.is_plain_for(share.company.0.as_deref()) {
+            self.lodge(share, take);
+        }
     }
 
     pub fn occupy(&mut self, share: &Share, end: Time) {
-        amounts(share).for_each(|(track, amount)| self.tracks[track].occupy(end, amount));
+        self.hold(share, |track, amount| track.occupy(end, amount));
         self.used_gpus.0 |= share.gpus.0;
     }
 
     pub fn vacate(&mut self, share: &Share, end: Time) {
-        amounts(share).for_each(|(track, amount)| self.tracks[track].occupy(end, -amount));
-        self.used_gpus.0 &= !share.gpus.0;
+        self.hold(share, |track, amount| track.occupy(end, -amount));
+        self.used_gpus.0 = (self.used_gpus.0 & !share.gpus.0) | self.shared_gpus().0;
     }
 
     pub fn reserve(&mut self, share: &Share, start: Time, end: Time) {
-        amounts(share).for_each(|(track, amount)| self.tracks[track].reserve(start, end, amount));
+        self.hold(share, |track, amount| track.reserve(start, end, amount));
         self.slots += 1;
     }
 
     pub fn unreserve(&mut self, share: &Share, start: Time, end: Time) {
-        amounts(share).for_each(|(track, amount)| self.tracks[track].reserve(start, end, -amount));
+        self.hold(share, |track, amount| track.reserve(start, end, -amount));
         self.slots -= 1;
     }
 
     /// Counts on a running job's share being free from `start` rather than from `end`, or with a
     /// `sign` of -1 no longer.
     pub fn free_early(&mut self, share: &Share, start: Time, end: Time, sign: i32) {
-        amounts(share).for_each(|(track, amount)| {
-            self.tracks[track].reserve(start, end, -amount * i64::from(sign))
-        });
+        self.hold(share, |track, amount| track.reserve(start, end, -amount * i64::from(sign)));
         self.slots = self.slots.saturating_add_signed(sign);
     }
 
@@ -161,17 +181,30 @@ impl Load {
     }
 
     pub fn postpone(&mut self, now: Time, later: impl Fn(Time) -> Time) {
-        self.tracks.iter_mut().for_each(|track| track.postpone(now, &later));
+        let postpone = |track: &mut Track| track.postpone(now, &later);
+        match &mut self.lodgers {
+            None => self.tracks.iter_mut().for_each(postpone),
+            Some(lodgers) => lodgers.postpone(&mut self.tracks, postpone),
+        }
     }
 
-    /// The lowest free devices of each GPU pool that the share draws on. Those that are awaited
-    /// go to jobs that end in time, and to others only if there is no choice.
-    pub fn pick_gpus(&self, node: &Node, share: &Share, end: Time) -> GpuSet {
+    pub fn pick_gpus(&self, node: &Node, share: &Share, now: Time, end: Time) -> GpuSet {
+        match self.pick_seat(share, now, end) {
+            None => self.pick_free(node, &share.pools, end),
+            Some(Ok(device)) => GpuSet(1 << device),
+            Some(Err(pool)) => self.pick_free(node, &[PoolShare { pool, count: 1 }], end),
+        }
+    }
+
+    /// The lowest free devices of each GPU pool that is drawn on. Those that are awaited go to jobs
+    /// that end in time, and to others only if there is no choice.
+    fn pick_free(&self, node: &Node, pools: &[PoolShare], end: Time) -> GpuSet {
         let (awaited, from) = self.awaited_gpus.unwrap_or_default();
         let preferred = if end <= from { awaited.0 } else { !awaited.0 };
+        let preferred = preferred & !self.lodgers.as_ref().map_or(0, |it| it.gpus_spoken_for().0);
         let (mut picked, mut first) = (0, 0);
         for (index, pool) in (0..).zip(&node.pools).filter(|(_, pool)| *pool.name == *GPU) {
-            let wanted = share.pools.iter().find(|it| it.pool == index).map_or(0, |it| it.count);
+            let wanted = pools.iter().find(|it| it.pool == index).map_or(0, |it| it.count);
             let free = (first..first + pool.count).filter(|gpu| self.used_gpus.0 >> gpu & 1 == 0);
             let is_preferred = |gpu: &u64| preferred >> gpu & 1 == 1;
             let free =

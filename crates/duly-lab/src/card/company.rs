@@ -1,0 +1,32 @@
+//! What a job asks of its neighbours, and its share of a GPU.
+
+use duly_core::{JobId, Request};
+use serde::{Deserialize, Serialize};
+
+use crate::prose::{counted, listed};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Company {
+    near: Vec<u64>,
+    apart_from: Vec<u64>,
+    gpu_shards: Option<u64>,
+}
+
+impl Company {
+    pub fn of(request: &Request) -> Self {
+        let named = request.neighbours.as_deref().cloned().unwrap_or_default();
+        let ids = |list: Vec<JobId>| list.into_iter().map(|id| id.0).collect();
+        let (near, apart_from) = (ids(named.near), ids(named.apart_from));
+        Self { near, apart_from, gpu_shards: request.shards() }
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let lists = [("near", &self.near), ("apart from", &self.apart_from)];
+        let named = lists.into_iter().filter(|(_, ids)| !ids.is_empty()).map(|(how, ids)| {
+            let jobs: Vec<_> = ids.iter().map(|id| format!("job {id}")).collect();
+            format!("{how} {}", listed(&jobs))
+        });
+        let shards = self.gpu_shards.map(|count| counted(count as usize, "shard"));
+        named.chain(shards.map(|it| format!("{it} of one GPU on each node")))
+    }
+}
