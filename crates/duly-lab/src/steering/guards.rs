@@ -6,11 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{Cluster, Guards, Length, Name, Objectives, Proportion, Rollout, Span};
-use serde::{Deserialize, Serialize};
 
+use super::reading::{Reading, Unit, holds_in_resamples};
 use super::{partition_words, strings};
 use crate::fork::{Service, Wait};
-use crate::rough_length;
 
 /// A p99 rests on a tenth of the jobs that a p90 does.
 const JOBS_FOR_P99: usize = 10;
@@ -18,55 +17,10 @@ const JOBS_FOR_P99: usize = 10;
 const JOBS_FOR_GROUP: usize = 5;
 /// A loss of use that is no larger trips no guard, whatever the objective.
 const USE_SLACK: f64 = 0.02;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Reading {
-    pub guard: String,
-    pub figure: String,
-    pub unit: Unit,
-    pub candidate: f64,
-    pub baseline: f64,
-    pub limit: f64,
-    pub trips: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Unit {
-    Seconds,
-    /// From 0 to 1. Here alone, more is better.
-    Fraction,
-    Count,
-}
-
-impl Reading {
-    fn new(
-        guard: &str,
-        figure: String,
-        unit: Unit,
-        [candidate, baseline, limit]: [f64; 3],
-    ) -> Self {
-        let trips = if unit == Unit::Fraction { candidate < limit } else { candidate > limit };
-        Self { guard: guard.to_owned(), figure, unit, candidate, baseline, limit, trips }
-    }
-
-    pub fn spell(&self, value: f64) -> String {
-        match self.unit {
-            Unit::Seconds => rough_length(Span::seconds(value.round() as i64)),
-            Unit::Fraction => format!("{:.0}%", value * 100.0),
-            Unit::Count => value.to_string(),
-        }
-    }
-
-    pub fn words(&self) -> String {
-        let [candidate, baseline, limit] =
-            [self.candidate, self.baseline, self.limit].map(|it| self.spell(it));
-        format!(
-            "Guard {} tripped: {} came to {candidate}, against {baseline} under the baseline and a limit of {limit}.",
-            self.guard, self.figure
-        )
-    }
-}
+/// In what percentage of resamples a wait must be past its limit. Each early look is one more
+/// chance of a fluke, so those ask for more.
+const SURE: usize = 95;
+const SURE_EARLY: usize = 99;
 
 /// One stretch, under each of the two policies.
 pub(super) struct Contest<'a> {
@@ -79,6 +33,7 @@ pub(super) struct Contest<'a> {
 
 /// A job's wait under the candidate, and its seconds under the candidate and the baseline.
 type Pair<'a> = (&'a Wait, [f64; 2]);
+type Figure = fn(&[Pair]) -> [f64; 2];
 
 fn seconds(span: Span) -> f64 {
     span.0 as f64 / 1000.0
@@ -92,8 +47,8 @@ fn means(pairs: &[Pair]) -> [f64; 2] {
 fn percentiles(pairs: &[Pair], percent: usize) -> [f64; 2] {
     [0, 1].map(|side| {
         let mut waits: Vec<_> = pairs.iter().map(|it| it.1[side]).collect();
-        waits.sort_unstable_by(f64::total_cmp);
-        waits.get((waits.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0.0)
+        let rank = (waits.len() * percent).div_ceil(100).checked_sub(1);
+        rank.map_or(0.0, |rank| *waits.select_nth_unstable_by(rank, f64::total_cmp).1)
     })
 }
 
@@ -147,21 +102,45 @@ impl<'a> Contest<'a> {
         pairs.len() * JOBS_FOR_GROUP >= self.guards().min_jobs.max(1) as usize
     }
 
+    /// `limit` is worked out from the baseline's figure.
+    fn wait_reading(
+        &self,
+        names: (&str, String),
+        pairs: &[Pair],
+        figure: Figure,
+        limit: impl Fn(f64) -> f64,
+    ) -> Reading {
+        let is_past = |pairs: &[Pair]| {
+            let [candidate, baseline] = figure(pairs);
+            candidate > limit(baseline)
+        };
+        let percent = if self.length < self.guards().stage_length.0 { SURE_EARLY } else { SURE };
+        let [candidate, baseline] = figure(pairs);
+        let values = [candidate, baseline, limit(baseline)];
+        Reading::new(names, Unit::Seconds, values, || holds_in_resamples(pairs, percent, is_past))
+    }
+
     fn tails(&self, pairs: &[Pair]) -> Vec<Reading> {
         let Some(tolerance) = self.guards().tail_wait.as_fraction() else { return Vec::new() };
-        let read = |figure: &str, [candidate, baseline]: [f64; 2], objective| {
-            let limit = self.longest_wait(baseline, tolerance, objective);
-            Reading::new("tail_wait", figure.into(), Unit::Seconds, [candidate, baseline, limit])
+        let read = |name: &str, pairs: &[Pair], figure: Figure, objective| {
+            let limit = |baseline| self.longest_wait(baseline, tolerance, objective);
+            self.wait_reading(("tail_wait", name.into()), pairs, figure, limit)
         };
         let p90_wait = self.objective(|it| it.p90_wait);
-        let mut all = vec![read("the p90 wait", percentiles(pairs, 90), p90_wait)];
+        let mut all = vec![read("the p90 wait", pairs, |it| percentiles(it, 90), p90_wait)];
         if pairs.len() >= JOBS_FOR_P99 * self.guards().min_jobs as usize {
             let objective = self.objective(|it| it.p99_wait).or(p90_wait);
-            all.push(read("the p99 wait", percentiles(pairs, 99), objective));
+            all.push(read("the p99 wait", pairs, |it| percentiles(it, 99), objective));
         }
-        let (mean, most) = (self.objective(|it| it.mean_wait), self.objective(|it| it.max_wait));
-        all.extend(mean.map(|_| read("the mean wait", means(pairs), mean)));
-        all.extend(most.map(|_| read("the longest wait", percentiles(pairs, 100), most)));
+        let mean = self.objective(|it| it.mean_wait);
+        all.extend(mean.map(|_| read("the mean wait", pairs, means, mean)));
+        if let most @ Some(_) = self.objective(|it| it.max_wait) {
+            // One job is enough to miss this objective.
+            let [candidate, baseline] = percentiles(pairs, 100);
+            let values = [candidate, baseline, self.longest_wait(baseline, tolerance, most)];
+            let names = ("tail_wait", "the longest wait".to_owned());
+            all.push(Reading::new(names, Unit::Seconds, values, || true));
+        }
         let rules = &self.rollout.canary.candidate.book.rules;
         for rule in rules.iter().filter(|rule| rule.acceptable_wait.is_some()) {
             let is_own = |it: &&Pair| {
@@ -171,7 +150,7 @@ impl<'a> Contest<'a> {
             let own: Vec<_> = pairs.iter().filter(is_own).copied().collect();
             if self.is_enough_for_a_group(&own) {
                 let figure = format!("the p90 wait under rule {}", rule.name);
-                all.push(read(&figure, percentiles(&own, 90), rule.acceptable_wait));
+                all.push(read(&figure, &own, |it| percentiles(it, 90), rule.acceptable_wait));
             }
         }
         all
@@ -201,7 +180,12 @@ impl<'a> Contest<'a> {
             let met = objective.map(Proportion::as_fraction).filter(|it| baseline >= *it);
             let limit = met.unwrap_or(baseline - tolerance).min(baseline - USE_SLACK).max(0.0);
             let (figure, values) = (format!("the use of {name}"), [candidate, baseline, limit]);
-            (offered > 0.0).then(|| Reading::new("utilisation", figure, Unit::Fraction, values))
+            // Over a short time, packing alone moves it. So a whole stage's allowance must be lost.
+            let part =
+                seconds(self.length) / seconds(self.length.max(self.guards().stage_length.0));
+            let is_sure = || (baseline - candidate) * part > baseline - limit;
+            (offered > 0.0)
+                .then(|| Reading::new(("utilisation", figure), Unit::Fraction, values, is_sure))
         };
         resources.filter_map(read).collect()
     }
@@ -223,12 +207,16 @@ impl<'a> Contest<'a> {
         let floor = means(pairs)[0].max(acceptable.map_or(0.0, |it| seconds(it.0)));
         let judged = groups.iter().filter(|(_, own)| self.is_enough_for_a_group(own));
         let readings = judged.map(|((kind, name), own)| {
-            let [candidate, baseline] = means(own);
-            let limit = self.longest_wait(baseline, tolerance, None).max(floor);
-            let figure = format!("the mean wait of {kind} {name}");
-            Reading::new("fairness", figure, Unit::Seconds, [candidate, baseline, limit])
+            let limit = |baseline| self.longest_wait(baseline, tolerance, None).max(floor);
+            self.wait_reading(
+                ("fairness", format!("the mean wait of {kind} {name}")),
+                own,
+                means,
+                limit,
+            )
         });
-        readings.max_by(|a, b| (a.candidate - a.limit).total_cmp(&(b.candidate - b.limit)))
+        let excess = |it: &Reading| it.candidate - it.limit;
+        readings.max_by(|a, b| a.verdict.cmp(&b.verdict).then(excess(a).total_cmp(&excess(b))))
     }
 
     /// A miss is no noise, so this needs no count of jobs.
@@ -239,6 +227,11 @@ impl<'a> Contest<'a> {
         let allowed = (baseline + u64::from(self.guards().missed_promises)) as f64;
         let limit = allowed.max((due * (1.0 - kept) + 1e-6).floor());
         let values = [missed as f64, baseline as f64, limit];
-        Reading::new("missed_promises", "the promises missed".to_owned(), Unit::Count, values)
+        Reading::new(
+            ("missed_promises", "the promises missed".to_owned()),
+            Unit::Count,
+            values,
+            || true,
+        )
     }
 }

@@ -4,6 +4,7 @@ mod diff;
 mod guards;
 mod log;
 mod preview;
+mod reading;
 mod status;
 mod warden;
 

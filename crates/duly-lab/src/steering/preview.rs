@@ -1,5 +1,6 @@
 //! Recent history under the policy in force and under a new one: who gains, and who loses.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,7 +8,9 @@ use duly_core::{Caller, Change, Manoeuvre, Policy, RefusalKind, Span, Steer, Tim
 use serde::{Deserialize, Serialize};
 
 use crate::prose::{Page, counted};
-use crate::trial::{By, Figures, Objective, Results, Workload, groups, objectives, play_all};
+use crate::trial::{
+    By, Fate, Figures, JobResult, Objective, Results, Workload, groups, objectives, play_all,
+};
 use crate::{Chronicle, InquiryError, Stamp, rough_length};
 
 const MOST_JOBS: usize = 200_000;
@@ -41,6 +44,8 @@ pub(crate) struct Replayed {
     /// The greatest change in total wait first, as in `losers`.
     gainers: Vec<Shift>,
     losers: Vec<Shift>,
+    /// By user, the jobs that started before and would not have.
+    shut_out: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,9 +113,12 @@ impl Replayed {
                 ),
                 error => error,
             })?;
-        let played = play_all(&workload, &policies, &|_| chronicle.is_wanted())
+        let mut played = play_all(&workload, &policies, &|_| chronicle.is_wanted())
             .map_err(|error| InquiryError::Invalid(error.to_string()))?;
-        let (old, new) = (&played[0], &played[1]);
+        let [old, new] = &mut played[..] else { unreachable!("two policies were played") };
+        let (before, after) = (Figures::of(old), Figures::of(new));
+        let objectives = objectives(&policies[1], &after, &groups(new, By::Rule));
+        let shut_out = keep_those_that_start_in_both(old, new);
         let kinds = [("account", By::Account), ("user", By::User), ("size", By::Size)];
         let mut all: Vec<_> = kinds.into_iter().flat_map(|it| shifts(old, new, it)).collect();
         let weight = |it: &Shift| it.loss_s().abs() * it.jobs as f64;
@@ -119,10 +127,8 @@ impl Replayed {
             all.into_iter().partition(|it| it.loss_s() > 0.0);
         losers.truncate(MOST_LISTED);
         gainers.truncate(MOST_LISTED);
-        let (before, after) = (Figures::of(old), Figures::of(new));
-        let objectives = objectives(&policies[1], &after, &groups(new, By::Rule));
         let (since, until) = (Stamp(since), Stamp(until));
-        Ok(Self { since, until, before, after, objectives, gainers, losers })
+        Ok(Self { since, until, before, after, objectives, gainers, losers, shut_out })
     }
 
     fn write(&self, page: &mut Page, old: &str, new: &str) {
@@ -164,7 +170,12 @@ impl Replayed {
                 page.note(&format!("and {} more, which --json lists", all.len() - MOST_SHOWN));
             }
         }
-        if self.gainers.is_empty() && self.losers.is_empty() {
+        let mut shut_out = Vec::from_iter(&self.shut_out);
+        shut_out.sort_by_key(|(_, jobs)| Reverse(**jobs));
+        let row =
+            |(user, jobs): &(&String, &usize)| vec![format!("user {user}"), counted(**jobs, "job")];
+        page.table("Whose jobs would not have run", shut_out.iter().take(MOST_SHOWN).map(row));
+        if self.gainers.is_empty() && self.losers.is_empty() && shut_out.is_empty() {
             page.paragraph("Nobody's mean wait would have changed.");
         }
         let missed = self.objectives.iter().filter(|it| !it.is_met);
@@ -174,6 +185,22 @@ impl Replayed {
 
 fn wait(seconds: f64) -> String {
     rough_length(Span::seconds(seconds.round() as i64))
+}
+
+/// A job that is refused has no wait, and must not pass for a gain.
+fn keep_those_that_start_in_both(old: &mut Results, new: &mut Results) -> BTreeMap<String, usize> {
+    let mut shut_out = BTreeMap::new();
+    let pairs = std::mem::take(&mut old.jobs).into_iter().zip(std::mem::take(&mut new.jobs));
+    for (before, after) in pairs.filter(|(before, _)| before.wait().is_some()) {
+        if after.wait().is_some() {
+            // A rule can give it another account or size.
+            new.jobs.push(JobResult { spec: Arc::clone(&before.spec), held: before.held, ..after });
+            old.jobs.push(before);
+        } else if after.fate != Fate::Withdrawn {
+            *shut_out.entry(before.spec.owner.name.to_string()).or_default() += 1;
+        }
+    }
+    shut_out
 }
 
 /// A kind with one group says nothing that the totals do not.

@@ -8,7 +8,7 @@ use duly_store::StoreError;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::guards::Reading;
+use super::reading::{Reading, Verdict};
 use super::warden::Assessment;
 use super::{partition_words, strings};
 use crate::prose::{Page, counted};
@@ -167,7 +167,11 @@ impl Progress {
             let head = ["guard", "figure", "candidate", "baseline", "limit", ""];
             let row = |it: &Reading| {
                 let values = [it.candidate, it.baseline, it.limit].map(|value| it.spell(value));
-                let verdict = if it.trips { "trips" } else { "" }.to_owned();
+                let verdict = match it.verdict {
+                    Verdict::Passes => String::new(),
+                    Verdict::Unclear => "unclear".to_owned(),
+                    Verdict::Trips => "trips".to_owned(),
+                };
                 [it.guard.clone(), it.figure.clone()]
                     .into_iter()
                     .chain(values)

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use duly_core::{Act, Manoeuvre, Rollout, Span, Stage, Steer, Time};
 use serde::{Deserialize, Serialize};
 
-use super::guards::{Contest, Reading};
+use super::guards::Contest;
+use super::reading::{Reading, Verdict};
 use crate::fork::{Fork, Halt, Reel, Service, Starts};
 use crate::prose::counted;
 use crate::{Chronicle, InquiryError, Stamp, Work, rough_length};
@@ -18,6 +19,8 @@ const LEAST_BETWEEN_LOOKS: Span = Span::seconds(1);
 const MOST_BETWEEN_LOOKS: Span = Span::minutes(60);
 /// Of a stage that outlasts its length for want of jobs, only so much is judged.
 const LONGEST_STRETCH: Span = Span::days(30);
+/// While a guard is unclear, a stage goes on for up to so many times its length.
+const LENGTHS_IF_UNCLEAR: i64 = 3;
 /// A stretch that takes too much work is cut to its last quarter, so many times.
 const MOST_CUTS: u32 = 4;
 
@@ -101,20 +104,27 @@ impl Assessment {
     pub fn steer(&self, rollout: &Rollout, version: u32) -> Option<Steer> {
         let (guards, now) = (&rollout.guards, self.until.0);
         let (jobs, length) = (counted(self.jobs, "job"), rough_length(now - self.since.0));
-        let trips: Vec<_> =
-            self.readings.iter().filter(|it| it.trips).map(Reading::words).collect();
+        let words = |verdict| -> String {
+            let own = self.readings.iter().filter(|it| it.verdict == verdict);
+            own.flat_map(|it| ["\n".to_owned(), it.words()]).collect()
+        };
+        let (trips, doubts) = (words(Verdict::Trips), words(Verdict::Unclear));
+        let lengths = if doubts.is_empty() { 1 } else { LENGTHS_IF_UNCLEAR };
         let (manoeuvre, reason) = if !trips.is_empty() {
             let name = &rollout.canary.candidate.name;
             let judged = format!("Policy {name} was judged on {jobs} over {length}.");
-            (Manoeuvre::Abort, format!("{judged}\n{}", trips.join("\n")))
-        } else if now >= rollout.since + guards.stage_length.0
+            (Manoeuvre::Abort, judged + &trips)
+        } else if now >= rollout.since + Span(guards.stage_length.0.0 * lengths)
             && self.jobs >= guards.min_jobs as usize
         {
             let refused = match self.refused {
                 0 => String::new(),
                 count => format!(" It would have refused {count} more."),
             };
-            (Manoeuvre::Advance, format!("No guard tripped on {jobs} over {length}.{refused}"))
+            (
+                Manoeuvre::Advance,
+                format!("No guard tripped on {jobs} over {length}.{refused}{doubts}"),
+            )
         } else {
             return None;
         };

@@ -41,7 +41,7 @@ fn an_applied_policy_outlasts_the_configuration_until_that_changes() {
     cluster.ok("duly store prune --before now");
     let log = json(&cluster, "policy log");
     assert_eq!((&log["version"], &log["events"][0]["reason"]), (&2.into(), &"shorter".into()));
-    assert_eq!(log["events"][0]["author"], cluster.ok("id -un"));
+    assert_eq!(log["events"][0]["author"], cluster.ok("sh -c 'id -un'"));
 
     // The file catches up, and so does not undo what is applied after that.
     cluster.configure(site("mine.toml")).exits(0).says(&["already up"]);
@@ -56,7 +56,7 @@ fn the_guards_carry_a_rollout_on_after_a_crash_and_take_a_harmful_one_back() {
     let stage = || json(&cluster, "policy status")["rollout"]["stage"].take();
     let rule = "[[rule]]\nname = 'one'\nquota = { per = 'rule', running_jobs = 1 }";
     cluster.write("slow.toml", format!("name = 'slow'\nextends = 'easy'\n{rule}"));
-    cluster.ok("duly policy rollout slow.toml -m try -p a --stage-length 12s --min-jobs 2 \
+    cluster.ok("duly policy rollout slow.toml -m try -p a --stage-length 12s --min-jobs 1 \
         --wait-slack 1s --utilisation off --fairness off");
     cluster.ok("duly policy rollout --advance");
     kill_controller(&cluster);
