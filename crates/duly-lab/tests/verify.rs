@@ -479,6 +479,9 @@ impl Journal {
     }
 }
 
+/// Without it, a job takes all of its node's.
+const LITTLE_MEMORY: &str = "DefMemPerCPU=100\n";
+
 fn bound(kind: BondKind, group: Option<&str>) -> Treatment {
     let bond = Bond { kind, rule: "r".into(), group: group.map(Into::into) };
     Treatment { bonds: vec![bond], ..Treatment::default() }
@@ -499,15 +502,16 @@ fn jobs_that_must_be_apart_are() {
     assert_eq!(both(&bound(BondKind::Alone, Some("all"))).findings(), Vec::<String>::new());
 
     let beside_a_slot =
-        "09:00 sbatch -w n1 -n2 -t 60\n09:10 sbatch -w n1 -n3 -t 10\n09:20 sbatch -w n1 -t 90";
-    Journal::of(beside_a_slot)
+        "09:00 sbatch -w n1 -n2 -t 60\n09:10 sbatch -w n1 -c3 -t 10\n09:20 sbatch -w n1 -t 90";
+    Journal::under(LITTLE_MEMORY, beside_a_slot)
         .treatment(2, &bound(BondKind::Alone, None))
         .breaks("backfill", "slot of job 2");
 }
 
 #[test]
 fn a_shared_gpu_is_not_overfull_or_whole_or_shared_with_strangers() {
-    let journal = Journal::of(
+    let journal = Journal::under(
+        LITTLE_MEMORY,
         "09:00 user=ann sbatch --gres=shard:3 -t 60\n09:01 user=bob sbatch --gres=shard:1 -t 60\n\
          09:02 sbatch --gres=gpu:1 -t 10\n09:30 sbatch --gres=shard:1 -t 10",
     );
@@ -522,7 +526,7 @@ fn a_shared_gpu_is_not_overfull_or_whole_or_shared_with_strangers() {
 
     let passing = "09:00 sbatch --gres=shard:1 -t 60\n09:01 sbatch --gres=gpu:2 -t 10\n\
                    09:02 sbatch --gres=shard:1 -t 20";
-    Journal::of(passing)
+    Journal::under(LITTLE_MEMORY, passing)
         .start(3, |it| it.release_by = it.release_by + Span::minutes(60))
         .breaks("backfill", "job 3 takes gpu");
 }

@@ -158,6 +158,8 @@ impl Planner<'_> {
             ranks.iter_mut().for_each(|rank| *rank += self.first_rank);
             let node_id = self.plans.len() as u32;
             let mut here = self.node_variables(share, node_id, &ranks);
+            let shards = job.request.shards().filter(|_| !share.gpus.is_empty());
+            here.set_some("SLURM_SHARDS_ON_NODE", shards);
             here.set_some("HOSTNAME", common.has("HOSTNAME").then_some(&share.node));
             let of_job = job_gpus.get(&share.node).filter(|gpus| !gpus.is_empty());
             here.set_some("SLURM_JOB_GPUS", of_job.map(|gpus| list(gpus.iter())));

@@ -104,7 +104,9 @@ impl JobRow {
             None => format!("gres:{name}:{count}"),
         };
         let asked = self.job.request.gres.iter().filter(|asked| asked.per == per);
-        self.label(label).or(Value::text_or_null(asked.map(spell).collect::<Vec<_>>().join(",")))
+        let asked = Value::text_or_null(asked.map(spell).collect::<Vec<_>>().join(","));
+        // A rule may have given it shards for the GPU that it typed.
+        if self.job.request.shards().is_some() { asked } else { self.label(label).or(asked) }
     }
 }
 
