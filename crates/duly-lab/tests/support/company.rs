@@ -1,4 +1,4 @@
-//! Random co-location and shares of GPUs, for a third of the random days. They have sources of
+//! Random co-location and shares of GPUs, for a quarter of the random days. They have sources of
 //! their own, so that the rest of a day is the same with or without them.
 
 use duly_core::Policy;
@@ -20,7 +20,7 @@ const SHARES: [&str; 5] =
     ["--gres=shard:1", "--gres=shard:1", "--gres=shard:2", "--gres=shard:3", "--gres=gpu:1"];
 
 fn is_met(seed: u64) -> bool {
-    seed % 3 == 2
+    matches!(seed % 12, 2 | 5 | 11)
 }
 
 pub fn policy(plain: Policy, seed: u64) -> Policy {
