@@ -36,6 +36,7 @@ pub enum Kind {
     Swf,
     Scenario,
     Gpu(GpuTrace),
+    Sacct,
 }
 
 /// It is read once, so it may be a pipe.
@@ -61,6 +62,7 @@ impl<'a> Input<'a> {
         let text = Source::text_from(&start[..]).cannot("read", path)?;
         let kind = match GpuTrace::of(&text) {
             Some(trace) => Kind::Gpu(trace),
+            None if duly_lab::slurm::is_export(&start) => Kind::Sacct,
             None if is_scenario(&start) => Kind::Scenario,
             None => Kind::Swf,
         };
@@ -110,6 +112,9 @@ impl<'a> Input<'a> {
                     &scenario,
                     site(config::load(config, needing_nodes("a scenario"))?),
                 )?
+            }
+            Kind::Sacct => {
+                return crate::import::workload(self.bytes, path, config, options.date_order);
             }
             Kind::Gpu(GpuTrace::Philly) => {
                 let Options { limits, date_order, .. } = *options;

@@ -22,7 +22,8 @@ pub(super) fn list(case: &Case, evidence: &Evidence, tape: &Tape) -> Vec<Blocker
         return Vec::new();
     }
     let mut blockers = Vec::new();
-    let view = own.and_then(|job| state.view(job.id));
+    // Slurm had reasons of its own.
+    let view = own.filter(|_| !tape.is_foreign).and_then(|job| state.view(job.id));
     if let Some((view, Phase::Waiting { reason, detail, .. })) =
         view.as_ref().map(|it| (it, &it.phase))
         && !matches!(reason, Reason::Resources | Reason::Priority)

@@ -76,6 +76,8 @@ pub(super) struct Row {
     /// What it held in all or, if it never started, what it asked for.
     pub amounts: Amounts,
     pub gpu_kind: Option<Name>,
+    /// A job that takes whole nodes holds their GPUs too. Without this, it asked for all that it held.
+    pub asked_gpus: Option<u32>,
     /// How many nodes it got, and how few it asked for.
     pub node_count: u32,
     pub least_nodes: u32,
@@ -144,6 +146,7 @@ impl Row {
             limit: None,
             amounts: [1, 0, 0],
             gpu_kind: None,
+            asked_gpus: None,
             node_count: 1,
             least_nodes: 1,
             nodes: None,

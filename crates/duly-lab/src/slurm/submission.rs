@@ -28,7 +28,8 @@ impl Row {
 
     /// Slurm does not report tasks, so it has one for each CPU.
     pub fn request(&self, state: &State) -> Request {
-        let (cpus, memory, gpus) = (self.amounts[CPUS], self.amounts[MEMORY], self.amounts[GPUS]);
+        let (cpus, memory) = (self.amounts[CPUS], self.amounts[MEMORY]);
+        let gpus = self.asked_gpus.map_or(self.amounts[GPUS], u64::from);
         let live = self.live.as_deref();
         let most = if gpus > 0 { cpus.min(gpus) } else { cpus };
         let nodes = u64::from(self.least_nodes).clamp(1, most.max(1));

@@ -68,34 +68,37 @@ fn drop_namesakes(family: &[Row], is_kept: &mut [bool], tally: &mut Tally) {
 }
 
 fn chain_attempts(family: &mut [Row], is_kept: &mut [bool], tally: &mut Tally) {
-    let mut previous: Option<usize> = None;
+    let mut kept: Vec<usize> = Vec::new();
     for place in 0..family.len() {
-        if !is_kept[place] {
-            continue;
-        }
-        let before =
-            previous.replace(place).filter(|it| family[*it].task() == family[place].task());
-        let Some(before) = before else { continue };
-        let (head, tail) = family.split_at_mut(place);
-        let (old, new) = (&mut head[before], &mut tail[0]);
-        let waits = |row: &Row| row.start.is_none() && row.end.is_none();
-        let is_repeat = old.submit == new.submit
-            && (old.start == new.start || (waits(new) && old.fate != Fate::Requeued));
-        if is_repeat || waits(old) {
+        // A row that takes another's place must follow the one before that.
+        while is_kept[place]
+            && let Some(&before) = kept.last()
+            && family[before].task() == family[place].task()
+        {
+            let (head, tail) = family.split_at_mut(place);
+            let (old, new) = (&mut head[before], &mut tail[0]);
+            let waits = |row: &Row| row.start.is_none() && row.end.is_none();
+            let is_repeat = old.submit == new.submit
+                && (old.start == new.start || (waits(new) && old.fate != Fate::Requeued));
             // Exports that overlap have a job as it was at the end of each.
             let progress = |row: &Row| (row.end.is_some(), row.start.is_some());
-            let keeps_old = is_repeat && progress(old) > progress(new);
-            let (dropped, line) = if keeps_old { (place, new.line) } else { (before, old.line) };
-            is_kept[dropped] = false;
-            previous = Some(before + place - dropped);
-            tally.leave_out(line, REPEATED, None);
-        } else if old.fate == Fate::Resized {
-            (new.submit, new.eligible, new.start) = (old.submit, old.eligible, old.start);
-            new.end = new.end.map(|end| end.max(old.start.unwrap_or(old.submit)));
+            if is_repeat && progress(old) > progress(new) {
+                is_kept[place] = false;
+                tally.leave_out(new.line, REPEATED, None);
+                break;
+            } else if is_repeat || waits(old) {
+                tally.leave_out(old.line, REPEATED, None);
+            } else if old.fate == Fate::Resized {
+                (new.submit, new.eligible, new.start) = (old.submit, old.eligible, old.start);
+                new.end = new.end.map(|end| end.max(old.start.unwrap_or(old.submit)));
+            } else {
+                follow(old, new);
+                break;
+            }
             is_kept[before] = false;
-        } else {
-            follow(old, new);
+            kept.pop();
         }
+        kept.extend(is_kept[place].then_some(place));
     }
 }
 

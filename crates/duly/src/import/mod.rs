@@ -79,7 +79,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-/// An export as a workload, with the configuration's own policy.
+/// An export as a workload, with the configuration's policy or else one like Slurm's.
 pub fn workload(
     input: impl BufRead,
     path: &Path,
@@ -97,7 +97,7 @@ pub fn workload(
     let mut memory = Memory::default();
     let (state, summary) = export.record(site, &mut memory, &|_| {}).cannot("play", path)?;
     let mut workload = Workload::of_history(&memory.chronicle(state), None, None)?;
-    workload.policy = policy.unwrap_or_default();
+    workload.policy = policy.unwrap_or(workload.policy);
     workload.notes.extend(summary.left_out.iter().map(|it| format!("Left out, {}.", it.words())));
     workload.notes.extend(summary.notes.iter().map(|it| format!("Note: {it}.")));
     Ok(workload)

@@ -3,6 +3,8 @@
 mod check;
 mod compare;
 mod gpu_traces;
+mod import;
+mod observe;
 mod tune;
 
 use std::path::{Path, PathBuf};

@@ -316,6 +316,7 @@ impl<'a> Parser<'a> {
             return Err(Flaw::plain("it is larger than any cluster"));
         }
         row.amounts = [cpus, memory, gpus];
+        row.asked_gpus = (asked.amounts[CPUS] > 0).then(|| asked.amounts[GPUS].min(gpus) as u32);
         row.node_count = nodes as u32;
         row.least_nodes = first(&[asked_nodes, nodes]).min(nodes) as u32;
         row.gpu_kind = asked.gpu_kind.map(|kind| self.names.of(kind));

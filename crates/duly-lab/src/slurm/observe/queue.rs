@@ -150,6 +150,8 @@ fn row(cells: &[&str; FIELDS.len()], names: &mut Names) -> Option<Row> {
     row.amounts[CPUS] = row.amounts[CPUS].max(count(cpus)?).max(node_count);
     row.node_count = node_count.try_into().ok()?;
     row.least_nodes = row.node_count;
+    let holds_unasked = sharing == "NO" && row.start.is_some() && !per_node.contains("gpu");
+    row.asked_gpus = holds_unasked.then_some(0);
     // `gres:gpu:a100:2`
     let kind = per_node.split_once("gpu:").and_then(|(_, rest)| rest.split([':', ',']).next());
     row.gpu_kind = tres.gpu_kind.or(kind.filter(|it| count(it).is_none())).map(|it| names.of(it));

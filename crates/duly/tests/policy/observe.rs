@@ -1,0 +1,165 @@
+//! `duly observe`. The files in `slurm/` are what Slurm 22.05.8 answered it. A line
+//! `@ TIME STATUS COMMAND` begins each answer, and answers, lines and fields that tell nothing new are left out.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, Stdio};
+
+use duly_core::{Fact, Time};
+use duly_lab::slurm::{Observer, Slurm};
+use duly_store::{History, Kind, SqliteStore, Store};
+use serde_json::{Value, json};
+
+use crate::import::Record;
+
+/// From `scripts/check-observe`, with Slurm's accounting of the same run.
+const PLANTED: &str = include_str!("slurm/planted.txt");
+const PLANTED_JOBS: &str = include_str!("slurm/planted-sacct.txt");
+/// Arrays, a requeue, a suspension, a drained node and a reservation.
+const BUSY: &str = include_str!("slurm/busy.txt");
+const BUSY_JOBS: &str = include_str!("slurm/busy-sacct.txt");
+const SEPARATOR: &str = "|~|";
+const COLUMNS: &str = "JobID,State,ExitCode,Submit,Start,End,NodeList,NCPUS";
+
+/// The last answer to each question.
+#[derive(Default)]
+struct Recorded(BTreeMap<String, Result<String, String>>);
+
+impl Slurm for Recorded {
+    fn ask(&mut self, program: &str, arguments: &[&str]) -> Result<String, String> {
+        let about = arguments.iter().skip_while(|it| **it != "show").skip(1);
+        let question = Vec::from_iter([&program].into_iter().chain(about).copied()).join(" ");
+        self.0.get(&question).cloned().unwrap_or(Err(format!("{question} was not recorded")))
+    }
+}
+
+/// Plays the rounds that `is_seen` passes, by their number. With `restarts`, each has a new observer.
+fn observed(transcript: &str, restarts: bool, is_seen: impl Fn(usize) -> bool) -> Record {
+    let record = Record(tempfile::tempdir().unwrap());
+    let mut store = SqliteStore::open(&record.0.path().join("r/store"), Kind::Observed).unwrap();
+    let (mut slurm, mut observer) = (Recorded::default(), Observer::new(SEPARATOR.into()));
+    let mut present = store.recover().unwrap();
+    let answers: Vec<_> =
+        transcript.split("@ ").skip(1).map(|it| it.split_once('\n').unwrap()).collect();
+    for (number, round) in answers.chunk_by(|_, next| !next.0.ends_with(" squeue")).enumerate() {
+        for (head, text) in round {
+            let [_, status, question] = head.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+                panic!("{head}")
+            };
+            let answer = if status == "0" { Ok(text.to_string()) } else { Err(text.to_string()) };
+            slurm.0.insert(question.to_owned(), answer);
+        }
+        if restarts {
+            (observer, present) = (Observer::new(SEPARATOR.into()), store.recover().unwrap());
+        }
+        let now = Time::from_seconds(round[0].0.split(' ').next().unwrap().parse().unwrap());
+        if is_seen(number) {
+            let result = observer.round(&mut slurm, &mut store, &mut present, now);
+            assert_eq!(result.is_ok(), slurm.0["squeue"].is_ok(), "round {number}: {result:?}");
+        }
+    }
+    record
+}
+
+#[test]
+fn the_card_has_slurms_predictions_and_the_audit_finds_the_planted_cause() {
+    let record = observed(PLANTED, false, |_| true);
+    let (imported, _) = Record::of(PLANTED_JOBS, &[]);
+    assert_eq!(record.jobs(COLUMNS), imported.jobs(COLUMNS));
+    for record in [&record, &imported] {
+        record.out("promise 5000020 --external --start-by 2026-12-30T02:06:32");
+        let audit = record.json("audit 5000020");
+        assert_eq!(audit["causes"], json!(["backfill", "duration"]), "{audit}");
+        assert_eq!(audit["culprits"], json!([5000021]));
+        assert_eq!(record.json("ledger")["totals"]["missed"], 1);
+    }
+    let card = record.json("card 5000020");
+    let said = card["slurm_predictions"].as_array().unwrap();
+    assert!(
+        said.iter().any(|it| it["start"] == "2026-12-30T02:31:08Z" && it["nodes"] == "n[1-4]"),
+        "{card}"
+    );
+    assert_eq!((&card["forecasts"][0]["cause"], &card["policy"]), (&json!("slurm"), &Value::Null));
+    assert!(record.out("card 5000020").contains("Slurm said"));
+}
+
+#[test]
+fn a_restart_or_an_absence_loses_no_start_and_no_end() {
+    // `sacct` lists by time no job that was never eligible, and it lumps cancelled tasks together.
+    let ran = |record: &Record| {
+        let mut jobs = record.jobs(COLUMNS);
+        jobs.retain(|line| !line.contains("None assigned"));
+        jobs
+    };
+    let (expected, steady) = (ran(&Record::of(BUSY_JOBS, &[]).0), observed(BUSY, false, |_| true));
+    let last = BUSY.matches(" squeue\n").count() - 1;
+    assert_eq!((ran(&steady), expected.len()), (expected.clone(), 10));
+    assert_eq!(ran(&observed(BUSY, true, |_| true)), expected);
+    assert_eq!(ran(&observed(BUSY, true, |round| round == 0 || round == last)), expected);
+
+    assert_eq!(steady.json("card 5000025_4")["name"], "a|b\nc");
+    assert_eq!(steady.json("card --reservation class")["nodes"], "n4");
+    let card = steady.json("card 5000024");
+    assert_eq!([&card["allocation"][0]["cpus"], &card["allocation"][1]["cpus"]], [2, 3]);
+    assert!(card["attempts"][0]["suspended_s"].as_i64() > Some(0), "{card}");
+    let entries =
+        History::open(&steady.0.path().join("r/store")).unwrap().entries(1, 1000).unwrap();
+    let events = entries.iter().flat_map(|entry| &entry.facts).filter_map(|fact| match fact {
+        Fact::NodeClosed { node, closure } => Some((node.0, &*closure.reason)),
+        Fact::NodeOpened { node, .. } => Some((node.0, "opened")),
+        _ => None,
+    });
+    assert_eq!(events.collect::<Vec<_>>(), [(1, "bad fan"), (1, "opened")]);
+}
+
+#[test]
+fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
+    let record = Record(tempfile::tempdir().unwrap());
+    let dir = record.0.path();
+    let first = |question: &str| {
+        let (_, rest) = PLANTED.split_once(&format!(" 0 {question}\n")).unwrap();
+        rest.split("@ ").next().unwrap().to_owned()
+    };
+    for about in ["node", "reservation", "config", "partition"] {
+        fs::write(dir.join(about), first(&format!("scontrol {about}"))).unwrap();
+    }
+    let job = "7|7|N/A|ada|5|5|lab|batch|normal|PENDING|Resources|1000000000|1000000000|2000000000|N/A|\
+               5:00|cpu=1,node=1|N/A||n1||(null)|(null)|9|0|OK|1|$(touch pwned)|";
+    fs::write(dir.join("queue"), job).unwrap();
+    let squeue =
+        "for last; do :; done\n[ -e down ] && rm down && exit 1\nsed \"s/|/${last##*:}/g\" queue";
+    for (name, script) in [("squeue", squeue), ("scontrol", "for last; do :; done\ncat \"$last\"")]
+    {
+        fs::write(dir.join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(dir.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_duly"));
+    command.args(["observe", "--save", "r", "--interval", "1", "--json"]).current_dir(dir);
+    command.env("PATH", format!("{}:/usr/bin:/bin", dir.display()));
+    let mut observer =
+        Ending(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut rounds = BufReader::new(observer.0.stdout.take().unwrap()).lines();
+    let mut round = || serde_json::from_str::<Value>(&rounds.next().unwrap().unwrap()).unwrap();
+    assert_eq!(round()["predictions"], 1);
+    fs::write(dir.join("down"), "").unwrap();
+    record.out("promise 7 --external --start-by 2001-09-10T00:00");
+    let mut talk = BufReader::new(observer.0.stderr.take().unwrap()).lines();
+    assert!(talk.any(|line| line.unwrap().contains("trying again in")));
+    assert_eq!(round()["waiting"], 1);
+    let card = record.json("card 7");
+    assert_eq!((&card["promise"], &card["name"]), (&json!("missed"), &json!("$(touch pwned)")));
+    assert!(record.out("why 7").contains("Slurm said: no start within a year on n1 (Resources)"));
+    assert!(record.run("observe --once").err.contains("something else is writing"));
+}
+
+/// Kills the observer when a test ends, however it ends.
+struct Ending(std::process::Child);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
