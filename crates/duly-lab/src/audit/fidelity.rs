@@ -10,7 +10,7 @@ use crate::fork::Fork;
 use crate::prose::counted;
 use crate::rough_length;
 
-/// Slurm's backfill runs every 30 s unless it is told otherwise, and Duly decides at once.
+/// Slurm may take this long over a start that Duly makes at once.
 const CLOSE: Span = Span::minutes(1);
 /// Slurm's times are whole seconds.
 const RESOLUTION: Span = Span::seconds(1);

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use duly_core::{ApplyError, Fact, JobId, JobRef, Order, State, Time};
+use duly_core::{ApplyError, Decision, Fact, JobId, JobRef, Order, Span, StartReason, State, Time};
 
 use super::{Act, Fork, Halt, Task};
+
+/// Slurm backfills in cycles, by default of 30 s and however long a cycle takes.
+const BACKFILL_CYCLE: Span = Span::minutes(1);
 
 /// Slurm knew of no promise, so none may hold a slot in a fork.
 pub(super) fn forget_promises(state: &mut State) -> Result<(), ApplyError> {
@@ -40,6 +43,34 @@ impl Fork<'_> {
             true => self.apply(&ranking(own, priority)),
             false => Ok(()),
         }
+    }
+
+    /// Duly backfills at once. A job that Slurm started within a cycle from now waits for that.
+    pub(super) fn apply_at_slurms_pace(&mut self, decision: &Decision) -> Result<(), Halt> {
+        let (mut cycle, mut has_changed) = (None::<Time>, false);
+        for fact in &decision.facts {
+            match self.awaited_cycle(fact) {
+                Some(time) => cycle = Some(cycle.map_or(time, |other| other.min(time))),
+                None => {
+                    self.apply(fact)?;
+                    has_changed = true;
+                }
+            }
+        }
+        // Another pass at once would decide the same.
+        let next = decision.next.filter(|next| has_changed || cycle.is_none() || *next > self.now);
+        self.next_pass = next.into_iter().chain(cycle).min();
+        Ok(())
+    }
+
+    /// The start that is in question is never taken from the record.
+    fn awaited_cycle(&self, fact: &Fact) -> Option<Time> {
+        let Fact::Started(started) = fact else { return None };
+        let task = self.task_of(self.state.job(started.job)?);
+        let soon = (task, self.now + Span(1))..=(task, self.now + BACKFILL_CYCLE);
+        let (_, time) = self.tape.slurm_starts.range(soon).next()?;
+        (started.reason == StartReason::Backfill && !self.starts.watches(task.origin))
+            .then_some(*time)
     }
 
     /// From now on it notes each start, to be held against the record's.

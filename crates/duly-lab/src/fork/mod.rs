@@ -156,6 +156,9 @@ impl<'a> Fork<'a> {
     fn pass(&mut self, work: &Work) -> Result<(), Halt> {
         let decision = decide(&self.state, self.now);
         work.spend_on_pass(&self.state, &decision)?;
+        if self.tape.is_foreign {
+            return self.apply_at_slurms_pace(&decision);
+        }
         decision.facts.iter().try_for_each(|fact| self.apply(fact))?;
         self.next_pass = decision.next;
         Ok(())

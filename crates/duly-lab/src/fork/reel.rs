@@ -243,6 +243,8 @@ impl<'a> Reel<'a> {
             Fact::Started(started) => {
                 let task = state.job(started.job).map(Task::of);
                 task.inspect(|task| self.starts.note_start(*task, at, Span::ZERO));
+                let of_slurm = task.filter(|_| self.tape.is_foreign);
+                self.tape.slurm_starts.extend(of_slurm.map(|task| (task, at)));
             }
             Fact::Launched { job } => {
                 if let Some((job, run)) =

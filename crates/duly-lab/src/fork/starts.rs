@@ -45,6 +45,10 @@ impl Starts {
         }
     }
 
+    pub(super) fn watches(&self, origin: JobId) -> bool {
+        self.jobs.contains_key(&origin)
+    }
+
     /// The last start, once there is none to wait for.
     pub fn last(&self) -> Option<Time> {
         self.last.filter(|_| self.unstarted == 0)

@@ -16,6 +16,8 @@ pub(crate) struct Tape {
     pub begins: Time,
     /// Slurm made the record's decisions, so they are not `decide`'s to repeat.
     pub is_foreign: bool,
+    /// When Slurm started each task, in such a record.
+    pub(super) slurm_starts: BTreeSet<(Task, Time)>,
     pub events: Vec<Event>,
     /// From when a pass was due until when the controller next wrote anything, in order.
     pub stalls: Vec<(Time, Time)>,
@@ -81,6 +83,7 @@ impl Tape {
         Self {
             begins,
             is_foreign: false,
+            slurm_starts: BTreeSet::new(),
             events: Vec::new(),
             stalls: Vec::new(),
             fates: Fates::default(),

@@ -93,8 +93,9 @@ fn a_real_export_comes_back_as_slurm_printed_it() {
     assert_eq!(listed, printed);
 
     let steps = record.out("sacct -n -P -j 5000001 -o JobID,JobName,State");
-    assert!(steps.starts_with("5000001|a|b, `c`|COMPLETED\n"), "{steps}");
+    assert!(steps.starts_with("5000001|a?b, `c`|COMPLETED\n"), "{steps}");
     assert!(steps.ends_with("5000001.0|true|COMPLETED\n5000001.1|false|FAILED\n"), "{steps}");
+    assert_eq!(record.json("card 5000001")["name"], "a|b, `c`");
     let card = record.json("card 5000003");
     assert_eq!((&card["restarts"], &card["size"]["gpus"]), (&json!(1), &json!(1)));
     assert_eq!(card["started"], "2026-12-30T01:30:27Z");
@@ -236,13 +237,14 @@ fn a_wide_job_gives_way_on_one_node_before_that_is_enlarged() {
 fn an_audit_names_only_a_cause_that_the_mismatch_cannot_overturn() {
     let audit = |start: &str, by: &str| {
         let wide = format!("2 COMPLETED 1 {start} 200 180 8 n[1-2]");
-        let rows = ["1 COMPLETED 0 0 10 120 4 n1", &wide, "3 COMPLETED 2 2 60 90 4 n2"];
+        let rows = ["1 COMPLETED 0 0 10 120 4 n1", &wide, "3 COMPLETED 2 3 60 90 4 n2"];
         let (record, _) = Record::of(export(&rows), &["--config", "slurm.conf"]);
         record.out(&format!("promise 2 --external --start-by 2030-01-14T{by}"));
         assert_eq!(record.run("ledger check").code, 1);
         assert!(record.out("audit 2").contains("Slurm made this schedule"));
         record.json("audit 2")
     };
+    // The replay waits for Slurm's backfill of job 3, and not for its start of job 2.
     let clear = audit("61", "09:30");
     assert_eq!(
         (&clear["causes"], &clear["culprits"]),

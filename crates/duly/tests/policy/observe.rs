@@ -125,7 +125,7 @@ fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
     for about in ["node", "reservation", "config", "partition"] {
         fs::write(dir.join(about), first(&format!("scontrol {about}"))).unwrap();
     }
-    let job = "7|7|N/A|ada|5|5|lab|batch|normal|PENDING|Resources|1000000000|1000000000|2000000000|N/A|\
+    let job = "7|7|N/A|ada|5|5|lab|batch|normal|PENDING|Resources|1000000000|1000000000|9000000000|N/A|\
                5:00|cpu=1,node=1|N/A||n1||(null)|(null)|9|0|OK|1|$(touch pwned)|";
     fs::write(dir.join("queue"), job).unwrap();
     let squeue =
@@ -150,7 +150,12 @@ fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
     assert_eq!(round()["waiting"], 1);
     let card = record.json("card 7");
     assert_eq!((&card["promise"], &card["name"]), (&json!("missed"), &json!("$(touch pwned)")));
-    assert!(record.out("why 7").contains("Slurm said: no start within a year on n1 (Resources)"));
+    assert!(
+        record
+            .out("why 7")
+            .replace('\n', " ")
+            .contains("Slurm said: no start within a year on n1 (Resources)")
+    );
     assert!(record.run("observe --once").err.contains("something else is writing"));
 }
 
