@@ -27,6 +27,9 @@ fn a_role_holds_from_when_it_is_given_until_it_is_taken_and_its_acts_are_on_reco
     cluster.ok_as(BEN, "scancel 2");
     cluster.ok_as(BEN, "scontrol update nodename=n1 state=drain reason=fan");
     cluster.ok_as(BEN, "duly verify");
+    let compare = "duly policy compare --policy current --policy fcfs";
+    assert_has(&cluster.ok_as(BEN, compare), &["3 jobs, submitted", "jobs withdrawn"]);
+    is_denied(ADA, compare, "only an operator");
     is_denied(BEN, "scontrol write batch_script 3 -", "not yours");
     cluster.ok_as(BEN, "scontrol update jobid=3 comment=seen");
     let line = |uid| cluster.ok_as(uid, "sacct -nXP -j 3 -o comment,submitline");
