@@ -138,8 +138,11 @@ impl<'a> Input<'a> {
             }
         };
         if workload.jobs.is_empty() {
-            return Err(format!("it has no jobs. {}", workload.notes.join(" ")).trim_end())
-                .cannot("play", path);
+            let cause = match workload.notes.first().filter(|_| workload.dropped > 0) {
+                Some(left_out) => format!("it has no jobs. {left_out}"),
+                None => "it has no jobs".to_owned(),
+            };
+            return Err(cause).cannot("play", path);
         }
         workload.policy = policy.unwrap_or_default();
         Ok(workload)

@@ -58,6 +58,7 @@ fn faults_are_named_with_their_row() {
         (PHILLY.replace("3600.0", "long"), "t.csv:3: duration is \"long\""),
         (PHILLY.replace("3600.0", "\"3,600\""), "thousands or decimals"),
         (PHILLY.replace("2017-10-19", "09/10/2017"), "--date-order"),
+        (format!("{PHILLY}Total,6000,22,58200,\n"), "t.csv:6: this is a row of totals"),
         (PODS.to_owned(), "name it with --nodes"),
         (NODES.to_owned(), "lists nodes, and no jobs"),
     ] {

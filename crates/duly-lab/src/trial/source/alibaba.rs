@@ -1,6 +1,6 @@
 //! Alibaba's GPU trace of 2023: one CSV file of pods, and one of nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{
     Cluster, Features, GPU, GresRequest, JobSpec, Memory, Name, Node, Per, Pool, Request, SHARD,
@@ -20,6 +20,9 @@ pub fn alibaba_nodes(text: &str) -> Result<Cluster, TraceError> {
     sheet::each_row(text, &["sn", "cpu_milli", "memory_mib", "gpu", "model"], |row| {
         let (cpus, gpus) = (row.number("cpu_milli")? / THOUSANDTHS, row.number("gpu")?);
         let mut node = Node::new(row.text("sn").into(), cpus as u32, row.number("memory_mib")?);
+        if node.name.is_empty() {
+            return Err("sn, the node's name, is empty".to_owned());
+        }
         if gpus > 0 {
             let kind = Some(row.text("model")).filter(|it| !it.is_empty()).map(Name::from);
             let pool = |name: &str, count| Pool { name: name.into(), kind: kind.clone(), count };
@@ -44,6 +47,8 @@ pub fn read_alibaba(
         let shards = node.pools.iter().find(|pool| *pool.name == *SHARD)?;
         shards.count.checked_div(node.gpu_count())
     });
+    let features = cluster.nodes.iter().flat_map(|node| &node.features);
+    let known: BTreeSet<_> = features.cloned().collect();
     let mut workload = Workload::new(cluster, accounts, Time(0));
     let (mut number, mut unscheduled, mut empty, mut uids) = (0, 0, 0, BTreeMap::new());
     let columns = [
@@ -80,12 +85,17 @@ pub fn read_alibaba(
             }
             (gpus, ..) => gres(GPU, gpus),
         };
-        let models = row.text("gpu_spec").split('|').filter(|it| !it.is_empty());
+        let mut models: Vec<_> =
+            row.text("gpu_spec").split('|').filter(|it| !it.is_empty()).collect();
+        // Admission refuses a feature that no node has, even among others that would do.
+        if models.iter().any(|it| known.contains(*it)) {
+            models.retain(|it| known.contains(*it));
+        }
         let request = Request {
             cpus_per_task: row.number("cpu_milli")?.div_ceil(THOUSANDTHS).max(1) as u32,
             memory: Memory::PerNode(row.number("memory_mib")?.max(1)),
             gres: vec![gres],
-            features: Features(models.map(|model| vec![model.into()]).collect()),
+            features: Features(models.into_iter().map(|model| vec![model.into()]).collect()),
             limit: limits.of(run_s),
             ..Request::default()
         };

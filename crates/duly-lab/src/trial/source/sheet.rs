@@ -43,6 +43,13 @@ pub(super) fn each_row(
         if cells.iter().all(is_blank) || cells == header {
             continue;
         }
+        // Its sums would pass for one more job or node.
+        if cells.get(0).is_some_and(|it| ["total", "totals", "sum"].contains(&&*bare(it))) {
+            return Err(TraceError {
+                line,
+                cause: "this is a row of totals; remove it".to_owned(),
+            });
+        }
         let result = match cells.len() < width || !cells.iter().skip(header.len()).all(is_blank) {
             true => Err(format!(
                 "the header has {} cells, and this row has {}",
