@@ -34,6 +34,7 @@ mod sample;
 mod sample_fairness;
 mod sample_history;
 mod sample_promises;
+mod sample_rules;
 mod sample_settings;
 mod sample_steering;
 mod sample_values;

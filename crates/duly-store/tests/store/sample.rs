@@ -32,7 +32,7 @@ fn format_1_opens_with_its_values() {
     assert_eq!(store.job_for_key(OWNER, KEY), Ok(Some(JobId(100))));
     assert_eq!(store.blob(blob_id(SCRIPT)).unwrap(), SCRIPT);
     let recovered = store.recover().unwrap();
-    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 20));
+    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 26));
 
     raw(dir.path()).execute_batch("DELETE FROM snapshots").unwrap();
     assert_eq!(
@@ -40,6 +40,12 @@ fn format_1_opens_with_its_values() {
         unlearned(&recovered.state),
         "the journal alone"
     );
+}
+
+#[test]
+fn the_policy_language_of_format_1_is_still_read() {
+    let policy = Policy::parse(include_str!("../samples/format-1-policy.toml")).unwrap();
+    assert_eq!(policy.book.rules.len(), 9);
 }
 
 fn image_of(state: &State) -> Image {
