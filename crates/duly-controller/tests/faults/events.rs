@@ -2,7 +2,7 @@
 
 use duly_core::*;
 
-pub const EVENTS: [&str; 74] = [
+pub const EVENTS: [&str; 76] = [
     "controller crash",
     "crash before the answers",
     "agent crash",
@@ -21,6 +21,8 @@ pub const EVENTS: [&str; 74] = [
     "accounts edited under running jobs",
     "reconfigured under running jobs",
     "rolled out to a partition",
+    "matched against rules again",
+    "start under a rule",
     "refused over a limit",
     "waited for a limit",
     "waited for a licence",
@@ -112,6 +114,7 @@ pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
         }
         Fact::Configured(_) if has_running_jobs() => only("reconfigured under running jobs"),
         Fact::PolicyActivated(it) if it.canary.is_some() => only("rolled out to a partition"),
+        Fact::Reviewed(it) if !it.jobs.is_empty() => only("matched against rules again"),
         Fact::Started(started) if is_follower(started.job) => only("start of a component"),
         Fact::Started(started) => of_start(state, started),
         Fact::Reranked { priorities, .. } if !priorities.is_empty() => only("priorities refreshed"),
@@ -191,6 +194,7 @@ fn of_start(state: &State, started: &Started) -> Vec<&'static str> {
     those_that_hold([
         (state.policy().order == Order::Multifactor, "start under multifactor"),
         (state.policy().has_pools, "start within a pool"),
+        (job.spec.treatment.is_some(), "start under a rule"),
         (started.allocation.shares.len() > 1, "start on several nodes"),
         (!started.allocation.licences.is_empty(), "start with a licence"),
         (job.request.reservation.is_some(), "start within a reservation"),

@@ -8,6 +8,7 @@ mod checks;
 mod disk;
 mod events;
 mod node;
+mod rules;
 mod site;
 mod work;
 mod world;

@@ -127,9 +127,13 @@ fn settings(random: &mut ChaCha8Rng) -> Settings {
     Settings { preemption, accounting, max_switch_wait, on_nodes, ..Settings::default() }
 }
 
-/// A shipped policy, or another mix of their parts.
+/// A shipped policy, one with rules, or another mix of their parts.
 pub fn policy(random: &mut ChaCha8Rng) -> Policy {
     let shipped: Vec<_> = Policy::shipped_names().collect();
+    if random.random_ratio(1, 3) {
+        let (parent, rules) = (pick(random, &shipped), crate::rules::text(random));
+        return Policy::parse(&format!("name = 'ruled'\nextends = '{parent}'\n{rules}")).unwrap();
+    }
     if random.random_ratio(2, 3) {
         return Policy::shipped(pick(random, &shipped)).unwrap();
     }
