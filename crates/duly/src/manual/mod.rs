@@ -76,6 +76,7 @@ pub fn pages(Pages { out, force }: Pages) -> Result<()> {
         commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()).cloned());
         let (man, mut text) = (Man::new(command).source(SOURCE).manual("Duly"), Vec::new());
         man.render(&mut text)?;
+        let text: String = String::from_utf8_lossy(&text).lines().map(breakable).collect();
         pages.push((out.join(man.get_filename()), text));
     }
     let is_foreign = |path: &PathBuf| {
@@ -99,6 +100,14 @@ pub fn pages(Pages { out, force }: Pages) -> Result<()> {
     }
     say(format!("Wrote {} pages to {}.", pages.len(), out.display()));
     Ok(())
+}
+
+/// Lets a list that is too long for one line of a page break at its commas.
+fn breakable(line: &str) -> String {
+    match line.split(' ').any(|word| word.len() > 60 && word.contains(',')) {
+        true => format!(".na\n{}\n.ad\n", line.replace(',', ",\\:")),
+        false => format!("{line}\n"),
+    }
 }
 
 /// It describes the command, and never parses for it.
