@@ -46,8 +46,8 @@ pub use replay::{Played, Replay, Schedule, replay, trace_node};
 pub use review::Review;
 pub use save::Saver;
 pub use scenario::{
-    Finale, Line, Play, Scenario, ScenarioError, is_scenario, play, play_with_accounts,
-    play_with_files,
+    Finale, Line, Play, Scenario, ScenarioError, begins_with_command, is_scenario, play,
+    play_with_accounts, play_with_files,
 };
 pub use simulation::{Recorder, SimError, Simulation};
 pub use steering::{PolicyQuery, look_at_rollout, next_look};

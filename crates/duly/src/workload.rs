@@ -8,7 +8,9 @@ use duly_core::{Margins, Node};
 use duly_lab::ledger::DateOrder;
 use duly_lab::trial::Workload;
 use duly_lab::trial::source::{self, GpuTrace, Limits};
-use duly_lab::{Scenario, Trace, TraceError, is_scenario, read_swf, trace_node};
+use duly_lab::{
+    Scenario, Trace, TraceError, begins_with_command, is_scenario, read_swf, trace_node,
+};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::config::{self, Config, Defaults, Source};
@@ -61,6 +63,7 @@ impl<'a> Input<'a> {
         let fault = bytes.by_ref().take(START_BYTES).read_to_end(&mut start).err();
         let text = Source::text_from(&start[..]).cannot("read", path)?;
         let kind = match GpuTrace::of(&text) {
+            _ if begins_with_command(&text) => Kind::Scenario,
             Some(trace) => Kind::Gpu(trace),
             None if duly_lab::slurm::is_export(&start) => Kind::Sacct,
             None if is_scenario(&start) => Kind::Scenario,

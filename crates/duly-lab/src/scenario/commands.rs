@@ -20,7 +20,7 @@ use super::read::{Line, quoted};
 use super::users::{HOST, OPERATOR, Users};
 use crate::{Desk, Inquiry, failure};
 
-const KNOWN: &str =
+pub(super) const KNOWN: &str =
     "sbatch, scancel, scontrol, sacctmgr, squeue, sinfo, sacct, sshare, sprio, sreport";
 
 /// Reads a file's text, or says why it cannot.

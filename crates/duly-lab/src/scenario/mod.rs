@@ -17,7 +17,7 @@ use duly_core::{Caller, Cluster, Edit, Fact, Policy, Span, State, Uid};
 use duly_slurm::Failure;
 use past::Past;
 use read::EPOCH;
-pub use read::{Line, Scenario, ScenarioError, is_scenario};
+pub use read::{Line, Scenario, ScenarioError, begins_with_command, is_scenario};
 use users::Users;
 
 use crate::{JobTimes, Recorder, SimError, Simulation};

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use duly_core::{Name, Span, Time};
 use duly_slurm::syntax::parse_span;
 
+use super::commands::KNOWN;
 use super::users::OPERATOR;
 use crate::simulation::WHOLE_LIMIT;
 
@@ -36,6 +37,13 @@ pub struct Line {
     pub(super) runs: Span,
     pub(super) command: String,
     pub(super) arguments: Vec<OsString>,
+}
+
+/// Whether the text begins with a scenario's command, whatever columns its later lines may name.
+pub fn begins_with_command(start: &str) -> bool {
+    let first = start.lines().find_map(|text| parse_line(0, text.trim()).transpose());
+    let is_known = |name: &str| name == "duly" || KNOWN.split(", ").any(|it| it == name);
+    first.is_some_and(|line| line.is_ok_and(|it| is_known(&it.command)))
 }
 
 /// Whether a file that begins with these bytes is a scenario, and not a trace.

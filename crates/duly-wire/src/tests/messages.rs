@@ -108,7 +108,7 @@ fn a_configuration_with_a_bad_policy_is_refused_with_its_cause() {
         let kind = Some(pb::change::Kind::Configure(Box::new(cluster)));
         Change::from_wire(pb::Change { kind }).unwrap_err().to_string()
     };
-    assert!(refusal("name = 'x'".into()).contains("policy is not valid: missing field `queue`"));
+    assert!(refusal("name = 'x'".into()).contains("policy is not valid: [queue] order is missing"));
     assert!(refusal("#".repeat(MAX_POLICY_BYTES + 1)).contains("policy takes 1048577 bytes"));
 }
 
