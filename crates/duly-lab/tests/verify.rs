@@ -402,7 +402,14 @@ fn quotas_and_preemption_by_rule() {
     journal
         .terms(1, |it| it.yielding.iter_mut().for_each(safer))
         .breaks("guaranteed-runtime", "1260 s");
-    let jobs = vec![Treated { job: JobId(1), treatment: Arc::default(), priority: 1 }];
+    let late = Some(Time::MAX);
+    journal.terms(2, |it| it.urgent_since = late).breaks("preemption-right", "by job 2");
+    let narrow = SizeBound { most_nodes: Some(0), barred: Vec::new() };
+    journal.terms(1, |it| it.size_bound = Some(narrow.clone())).breaks("limit", "a size that");
+    let yielding = Yielding { mode: PreemptMode::Cancel, grace: None, guaranteed_runtime: None };
+    let fair = FairTerms { yielding: Some(yielding), ..FairTerms::default() };
+    let treatment = Arc::new(Treatment { fair, ..Treatment::default() });
+    let jobs = vec![Treated { job: JobId(1), treatment, priority: 1 }];
     let review = Fact::Reviewed(Box::new(Reviewed { jobs, due: None, cursor: None }));
     journal.with(2, review).breaks("preemption-right", "terms of preemption change");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::enqueue::{unasked, with};
-use super::promise::Planner;
+use super::promise::{self, Planner};
 use super::{check_room, company, dependency, submit, terms};
 use crate::{
     Amended, Amendment, Caller, Dependency, Fact, Job, JobId, JobSpec, Labels, Name, Program,
@@ -48,6 +48,29 @@ pub(super) fn amend(
     let job = state.job(own).ok_or_else(gone)?;
     facts.extend(replace(state, now, caller, job, Amendment { spec, ..amendment })?);
     Ok(facts)
+}
+
+/// For a waiting job whose request changes, by a caller who has the right.
+pub(super) fn ask_anew(
+    state: &State,
+    now: Time,
+    caller: &Caller,
+    job: &Job,
+    request: Request,
+) -> Result<Vec<Fact>, Refusal> {
+    let amendment = Amendment {
+        job: job.id,
+        tasks: None,
+        old_spec: Arc::clone(&job.spec),
+        old_request: Arc::clone(&job.request),
+        spec: (*job.spec).clone(),
+        request,
+        dependency: None,
+        throttle: None,
+        groups: Vec::new(),
+        past: Vec::new(),
+    };
+    replace(state, now, caller, job, amendment)
 }
 
 /// For one that was made from a view without it.
@@ -206,7 +229,26 @@ fn replace(
             let slot = decide::promised_slot(&with(state, now, &facts)?, now, id);
             facts.extend(slot.map(|slot| Fact::SlotHeld { job: id, slot }));
         }
-        None => {}
+        None => {
+            let state = &with(state, now, &facts)?;
+            let owed = |job: &Job| {
+                (
+                    promise::terms(&state.site, &job.spec).start_within,
+                    job.last_start(),
+                    job.last_start_by_rule(),
+                )
+            };
+            let may_get_one = |new: &&Job| {
+                owed(new) != owed(job)
+                    && new.spec.part.is_none()
+                    && state.awaits_first_start(new)
+                    && state.records_of(new.origin()).all(|it| it.promise.is_none())
+            };
+            let new = state.job(id).filter(may_get_one);
+            facts.extend(
+                new.into_iter().flat_map(|job| unasked(&Planner { state, now, caller, job })),
+            );
+        }
     }
     let after = with(state, now, &facts)?;
     if after.job(id).and_then(Job::last_start).is_some_and(|last| last < now) {

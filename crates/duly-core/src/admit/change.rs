@@ -57,7 +57,7 @@ fn guarded(
     let Changed { mut facts, mut receipt } = match change {
         Change::Promise(asks) => promises(state, now, caller, &asks)?,
         Change::SetLimit { job, limit } => {
-            Changed { facts: limit::set(state, caller, job, limit)?, ..Changed::default() }
+            Changed { facts: limit::set(state, now, caller, job, limit)?, ..Changed::default() }
         }
         Change::Amend(amendment) => {
             Changed { facts: amend::amend(state, now, caller, *amendment)?, ..Changed::default() }

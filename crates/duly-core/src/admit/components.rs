@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::enqueue::{check_deadline, with};
 use crate::{
-    Caller, Component, Fact, Header, JobId, JobSpec, JobView, MAX_COMPONENTS, Part, Refusal,
-    RefusalKind, State, Submission, Time, decide,
+    BondKind, Breach, Caller, Component, Fact, Header, Job, JobId, JobSpec, JobView,
+    MAX_COMPONENTS, Part, Quota, Refusal, RefusalKind, State, Submission, Time, Treatment, decide,
 };
 
 /// A `Submitted` for each component. The dependency is the leader's alone, and holds back them all.
@@ -43,10 +43,91 @@ pub(super) fn submit(
     check_room(&after, now, id).map(|()| facts)
 }
 
-/// Each component may fit by itself, and yet not all at once.
-pub(crate) fn check_room(state: &State, now: Time, id: JobId) -> Result<(), Refusal> {
-    let components = state.job(id).into_iter().flat_map(|job| state.components(job));
-    let jobs = components.map(|job| (job.clone(), None)).collect();
+/// Why components that each fit by themselves do not all at once.
+pub(crate) enum Crowding {
+    /// They are over this quota, until its rule's hours or dates end.
+    AtTimes(Breach),
+    Always(String),
+}
+
+pub(super) fn check_room(state: &State, now: Time, id: JobId) -> Result<(), Refusal> {
+    match crowding(state, now, id) {
+        Some(Crowding::Always(message)) => Err(Refusal::new(RefusalKind::NoSuchNodes, message)),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn crowding(state: &State, now: Time, id: JobId) -> Option<Crowding> {
+    let (site, book) = (&state.site, &state.site.policy.book);
+    let jobs: Vec<_> = state.components(state.job(id)?).collect();
+    let fit = |lift: &dyn Fn(&JobSpec, &mut Treatment)| fit_when_idle(state, now, id, &jobs, lift);
+    if fit(&|_, _| {}) {
+        return None;
+    }
+    let profiles: Vec<_> =
+        jobs.iter().map(|job| site.profile(&job.spec, &job.request, 0)).collect();
+    let breach_of = |spec: &JobSpec, quota: &Quota| {
+        let holder = quota.counting.holder(spec);
+        let counts = |job: &Job| {
+            job.spec.quotas().contains(quota) && quota.counting.holder(&job.spec) == holder
+        };
+        let counted = jobs.iter().zip(&profiles).filter(|(job, _)| counts(job));
+        let asked = counted.fold(0, |sum, (_, it)| it.amount(&quota.measure).saturating_add(sum));
+        let (extent, measure, limit) = (quota.counting.per, quota.measure.clone(), quota.limit);
+        let waiting_helps = book.limits_at_times(&holder);
+        (asked > limit).then_some(Breach {
+            holder,
+            extent,
+            measure,
+            limit,
+            used: 0,
+            asked,
+            waiting_helps,
+        })
+    };
+    let breach = jobs
+        .iter()
+        .find_map(|job| job.spec.quotas().iter().find_map(|it| breach_of(&job.spec, it)));
+    let out_of_hours = |spec: &JobSpec, terms: &mut Treatment| {
+        terms.fair.quotas.retain(|it| !book.limits_at_times(&it.counting.holder(spec)))
+    };
+    let mut bonds =
+        jobs.iter().filter_map(|job| job.spec.treatment.as_ref()).flat_map(|it| &it.bonds);
+    let cause = match (breach, bonds.find(|it| it.kind != BondKind::Together)) {
+        (Some(breach), _)
+            if breach.waiting_helps && !book.shuts_out(now, &profiles) && fit(&out_of_hours) =>
+        {
+            return Some(Crowding::AtTimes(breach));
+        }
+        (Some(Breach { holder, measure, limit, asked, .. }), _) => {
+            format!(": the limit on {measure} for {holder} is {limit}, and they need {asked}")
+        }
+        (None, Some(bond)) if fit(&|_, terms| terms.bonds.clear()) => {
+            format!(": rule {} keeps them off each other's nodes", bond.rule)
+        }
+        _ => String::new(),
+    };
+    Some(Crowding::Always(format!(
+        "the components would not all fit at once, within their limits, even on an idle cluster{cause}"
+    )))
+}
+
+/// With what `lift` takes from the treatment of each.
+fn fit_when_idle(
+    state: &State,
+    now: Time,
+    id: JobId,
+    jobs: &[&Job],
+    lift: &dyn Fn(&JobSpec, &mut Treatment),
+) -> bool {
+    let lifted = |&job: &&Job| {
+        let mut new = job.clone();
+        if job.spec.treatment.is_some() {
+            let treatment = &mut Arc::make_mut(&mut new.spec).treatment;
+            treatment.iter_mut().for_each(|it| lift(&job.spec, Arc::make_mut(it)));
+        }
+        (new, None)
+    };
     let header = Header {
         ready_nodes: vec![true; state.cluster().nodes.len()],
         away_nodes: Vec::new(),
@@ -54,12 +135,6 @@ pub(crate) fn check_room(state: &State, now: Time, id: JobId) -> Result<(), Refu
         meters: Vec::new(),
         ..state.header()
     };
-    let idle = State::restore(header, Vec::new(), jobs)
-        .map_err(|error| Refusal::new(RefusalKind::Malformed, error.0))?;
-    let message =
-        "the components would not all fit at once, within their limits, even on an idle cluster";
-    match decide::could_start_together(&idle, now, id) {
-        true => Ok(()),
-        false => Err(Refusal::new(RefusalKind::NoSuchNodes, message)),
-    }
+    let idle = State::restore(header, Vec::new(), jobs.iter().map(lifted).collect());
+    idle.is_ok_and(|idle| decide::could_start_together(&idle, now, id))
 }

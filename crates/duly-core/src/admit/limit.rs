@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::amend;
+use super::enqueue::with;
 use crate::plan::Reach;
 use crate::{
     Caller, Fact, Job, JobId, Limit, Name, Reason, Refusal, RefusalKind, Request, State, Time,
@@ -10,6 +12,7 @@ use crate::{
 /// For an array, every task that waits or runs.
 pub(super) fn set(
     state: &State,
+    now: Time,
     caller: &Caller,
     id: JobId,
     limit: Limit,
@@ -40,7 +43,28 @@ pub(super) fn set(
             format!("job {id} neither waits nor runs"),
         ));
     }
-    Ok(facts)
+    if state.site.policy.book.rules.is_empty() {
+        return Ok(facts);
+    }
+    let (mut after, mut all) = (state.clone(), Vec::new());
+    for (job, fact) in state.records_of(id).zip(facts) {
+        let request = Request { limit: Some(limit), ..(*job.request).clone() };
+        let own = match job.run.is_none() && changes_treatment(state, now, job, &request) {
+            true => amend::ask_anew(&after, now, caller, job, request)?,
+            false => vec![fact],
+        };
+        after = with(&after, now, &own)?;
+        all.extend(own);
+    }
+    Ok(all)
+}
+
+/// A job does not lose its promise for a change that would only earn it more.
+fn changes_treatment(state: &State, now: Time, job: &Job, request: &Request) -> bool {
+    let judge =
+        |request: &Arc<Request>| state.site.judge(now, &job.spec, request, state.array_size(job));
+    let (old, new) = (judge(&job.request), judge(&Arc::new(request.clone())));
+    !old.stands_for(&new) || (job.promise.is_none() && old.treatment != new.treatment)
 }
 
 /// A reservation that a running job would run into only with this limit, and its start.

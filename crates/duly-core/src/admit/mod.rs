@@ -12,6 +12,7 @@ mod coordinating;
 mod dependency;
 mod enqueue;
 mod faults;
+mod foresight;
 mod guard;
 mod impossible;
 mod limit;
@@ -33,7 +34,8 @@ pub use again::{again, judge_again, promise_again, promise_unasked, treat_again}
 pub(crate) use change::stop;
 pub use change::{Changed, attempt_ended, change, component_failed};
 pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
-pub(crate) use components::check_room;
+use components::check_room;
+pub(crate) use components::{Crowding, crowding};
 pub use control::{Controlled, control};
 pub use dependency::past_targets;
 pub use enqueue::{Enqueued, enqueue, quote, trial};

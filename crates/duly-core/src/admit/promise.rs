@@ -119,6 +119,10 @@ impl Planner<'_> {
         let slot = slot
             .and_then(|slot| is_owner(&slot).then_some(slot).ok_or(Unbounded::Guest))
             .map_err(refusal)?;
+        let slot = super::foresight::within_rules(self.state, self.now, job, slot)?;
+        if !is_owner(&slot) {
+            return Err(refusal(Unbounded::Guest));
+        }
         let cause = if job.last_start().is_some_and(|last| last < slot.start + self.launch()) {
             format!("its earliest slot, at {}, would take it past its deadline", slot.start)
         } else if self.begins_far_off() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::submit::{fill_in_defaults, settle_partitions};
 use super::terms::settle_account_and_qos;
 use crate::site::Site;
-use crate::{JobSpec, Refusal, Request, State, Time};
+use crate::{Bearing, Breach, JobSpec, Refusal, Request, State, Time};
 
 /// Rules are matched against the job as the site's own defaults would leave it.
 pub(super) fn give_defaults(
@@ -40,16 +40,16 @@ pub(super) fn treat(
 }
 
 /// Makes the job an ordinary one if its budget for urgent work does not cover it.
-pub(super) fn ration(
-    state: &State,
-    now: Time,
-    spec: &mut JobSpec,
-    request: &Arc<Request>,
-    tasks: u64,
-) {
+pub(super) fn ration(state: &State, now: Time, spec: &mut JobSpec, tasks: u64) {
     if let Some(own) = spec.treatment.as_deref().filter(|it| it.fair.budget.is_some()) {
         let mut own = own.clone();
-        state.ration(now, (spec, request, tasks), &mut own, &mut Default::default());
+        state.ration(now, (spec, tasks, 0), &mut own, &mut Default::default());
         spec.treatment = Some(state.site.policy.book.share(own));
     }
+}
+
+/// Whether the limit is that of a rule whose expression failed on the job.
+pub(super) fn is_of_failed_rule(spec: &JobSpec, breach: &Breach) -> bool {
+    let mut touches = spec.touches().iter().filter(|it| Some(&it.rule) == breach.holder.rule());
+    touches.any(|it| matches!(it.bearing, Bearing::Failed(_)))
 }

@@ -122,11 +122,15 @@ pub(super) fn settle(
     let request = Arc::new(request);
     rules::treat(site, now, spec, &request, array_size)?;
     let request = company::as_share(state, spec, &request).map_or(request, Arc::new);
-    rules::ration(state, now, spec, &request, tasks);
+    rules::ration(state, now, spec, tasks);
     let shape = state.queue.shape(request, spec, site);
     use RefusalKind::{CpusPerNode, MemoryPerNode, NoSuchNodes};
     match check_obstacle(&shape, site) {
         Err(Refusal { kind: CpusPerNode | MemoryPerNode | NoSuchNodes, .. }) if may_lack_nodes => {
+            Ok(shape)
+        }
+        // It waits where its owner and the site can see the failure, and starts once that is mended.
+        Err(Refusal { breach: Some(breach), .. }) if rules::is_of_failed_rule(spec, &breach) => {
             Ok(shape)
         }
         checked => checked.map(|()| shape),

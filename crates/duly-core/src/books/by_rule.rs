@@ -6,9 +6,11 @@ use std::collections::BTreeSet;
 use imbl::OrdMap;
 
 use super::{Books, clamp};
+use crate::model::amount_by_rule;
 use crate::site::Site;
 use crate::{
-    Amounts, Charge, FairTerms, Gauge, Holder, Job, Limit, Measure, Resource, Run, Span, Tab, Time,
+    Amounts, Charge, FairTerms, GPU, Gauge, Holder, Job, Limit, Measure, Resource, Run, Span, Tab,
+    Time,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,7 +58,7 @@ impl Gauge {
 }
 
 fn times_seconds(amounts: &Amounts, resource: &Resource, time: Span) -> u64 {
-    amounts.get(resource).map_or(0, |it| it.saturating_mul(time.as_seconds().max(0) as u64))
+    amount_by_rule(amounts, resource).saturating_mul(time.as_seconds().max(0) as u64)
 }
 
 fn holders(job: &Job, terms: &FairTerms) -> BTreeSet<Holder> {
@@ -76,7 +78,11 @@ impl Books {
 
     pub(super) fn count_running_by_rule(&mut self, site: &Site, job: &Job, run: &Run, sign: i128) {
         let Some(terms) = job.spec.fair_terms().filter(|it| it.is_counted()) else { return };
-        let amounts = site.amounts_of(&run.allocation);
+        let mut amounts = site.amounts_of(&run.allocation);
+        if job.request.shards().is_some() {
+            let gpus = Resource::Gres(GPU.into(), None);
+            amounts.insert(gpus.clone(), amount_by_rule(&amounts, &gpus));
+        }
         for holder in holders(job, terms) {
             self.change(holder, |tally| {
                 tally.running += sign;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Books;
+use crate::model::amount_by_rule;
 use crate::shape::Shape;
 use crate::site::{Grant, Rule, Site};
 use crate::{
@@ -89,6 +90,9 @@ impl Asking<'_> {
         match &rule.measure {
             Measure::RunningJobs | Measure::SubmittedJobs => 1,
             Measure::WallMinutes => minutes,
+            Measure::Amount(resource) if rule.holder.rule().is_some() => {
+                amount_by_rule(self.amounts, resource)
+            }
             Measure::Amount(resource) => amount(resource),
             Measure::Minutes(resource) if rule.extent == Extent::EachJob => {
                 amount(resource).saturating_mul(minutes)

@@ -13,7 +13,7 @@ mod turns;
 mod walk;
 
 use pass::Pass;
-pub(crate) use promise::{Unbounded, late_promises, promised_slot, quote};
+pub(crate) use promise::{Unbounded, late_promises, promised_slot, quote, quote_from};
 pub(crate) use together::{could_start_together, slots_together};
 
 use crate::{Ending, Fact, Name, Outcome, Span, State, StopCause, Time, admit, priority};

@@ -98,7 +98,7 @@ impl<'s> Pass<'s> {
         let (site, now, run) = (self.plan.site, self.plan.now, job.run.as_deref()?);
         let own = (wish.scope.partition, wish.shape.footing());
         let terms_of = |job: &Job, run: &Run| {
-            let has_right = site.may_preempt(own, (run.allocation.partition, &job.spec));
+            let has_right = site.may_preempt(own, &job.spec, run);
             has_right.then(|| site.preemptible(&job.spec, run.allocation.partition))?
         };
         let mut terms = terms_of(job, run)?;

@@ -47,7 +47,7 @@ impl Pass<'_> {
             *sum = if is_taken { sum.saturating_add(amount) } else { sum.saturating_sub(amount) }
         };
         if let Some(cap) = &turns.cap {
-            change(rear.held.entry(cap.holder.clone()).or_default(), cap.asked(&amounts));
+            change(rear.held.entry(cap.holder.clone()).or_default(), cap.quota.asked(&amounts));
         }
         if let Some((tab, gauge)) = &turns.equal {
             let most = gauge.reading(&amounts, shape.request.time_limit());

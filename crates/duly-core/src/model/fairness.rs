@@ -1,20 +1,44 @@
 //! What rules say of one job's quotas, urgency and turn.
 
-use super::{Extent, Holder, Job, JobSpec, Measure, Name, PreemptMode, Resource, Span, Time};
+use super::{
+    Amounts, Extent, GPU, Holder, Job, JobSpec, Measure, Name, PreemptMode, Resource, SHARD, Span,
+    Time,
+};
 
 /// A part of a [`Treatment`](super::Treatment). It has the rules' numbers, so that a later policy
 /// changes nothing for a job until that is reviewed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FairTerms {
     pub quotas: Vec<Quota>,
+    /// At all times to come, it is over some rule's quota by itself.
+    pub is_shut_out: bool,
+    pub size_bound: Option<SizeBound>,
     /// It binds only while others wait.
     pub flood_cap: Option<Quota>,
     pub equal_access: Option<Gauge>,
     pub is_urgent: bool,
+    /// When a change of policy let it preempt. Its urgency stops no attempt that had begun by then.
+    pub urgent_since: Option<Time>,
     /// What its urgency is paid from.
     pub budget: Option<UrgentBudget>,
     pub yielding: Option<Yielding>,
     pub boost: Option<Boost>,
+}
+
+/// Keeps a job whose size can vary to the sizes at which the rules treat it as they have.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SizeBound {
+    pub most_nodes: Option<u32>,
+    /// It runs on no node of which it would take one of these.
+    pub barred: Vec<NodeTake>,
+}
+
+/// The least that a job takes of one node. With `--exclusive` or `--mem=0`, that depends on the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeTake {
+    pub gpus: u64,
+    pub memory_mib: u64,
+    pub cpus: u64,
 }
 
 /// Which of a rule's jobs are counted together.
@@ -88,6 +112,23 @@ impl FairTerms {
     }
 }
 
+/// For a rule, a GPU that the job has a share of counts as one.
+pub(crate) fn amount_by_rule(amounts: &Amounts, resource: &Resource) -> u64 {
+    let is = |resource: &Resource, wanted: &str| matches!(resource, Resource::Gres(name, None) if **name == *wanted);
+    let is_shared = is(resource, GPU) && amounts.keys().any(|it| is(it, SHARD));
+    amounts.get(if is_shared { &Resource::Node } else { resource }).copied().unwrap_or(0)
+}
+
+impl Quota {
+    /// What a job takes of it by running.
+    pub(crate) fn asked(&self, amounts: &Amounts) -> u64 {
+        match &self.measure {
+            Measure::Amount(resource) => amount_by_rule(amounts, resource),
+            other => u64::from(*other == Measure::RunningJobs),
+        }
+    }
+}
+
 impl Counting {
     pub fn holder(&self, spec: &JobSpec) -> Holder {
         let rule = self.rule.clone();
@@ -141,6 +182,10 @@ impl Boost {
 impl JobSpec {
     pub fn fair_terms(&self) -> Option<&FairTerms> {
         self.treatment.as_ref().map(|it| &it.fair)
+    }
+
+    pub(crate) fn quotas(&self) -> &[Quota] {
+        self.fair_terms().map_or(&[], |terms| &terms.quotas)
     }
 
     pub fn is_urgent(&self) -> bool {

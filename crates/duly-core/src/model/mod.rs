@@ -38,7 +38,11 @@ pub use company::{Bond, BondKind, CompanyNote, Neighbours};
 pub(crate) use company::{Clash, Company, Sharer};
 pub use dependency::{Condition, Dependency, Join, Target, Term, Verdict};
 pub use ending::{Ending, Exit, Outcome, Usage};
-pub use fairness::{Boost, Charge, Counting, FairTerms, Gauge, Quota, Tab, UrgentBudget, Yielding};
+pub(crate) use fairness::amount_by_rule;
+pub use fairness::{
+    Boost, Charge, Counting, FairTerms, Gauge, NodeTake, Quota, SizeBound, Tab, UrgentBudget,
+    Yielding,
+};
 pub use forecast::{Forecast, ForecastCause};
 pub use job::{BlobId, Hold, Job, JobId, JobSpec, Program, Run, SubmissionKey, Uid, User};
 pub use labels::Labels;

@@ -38,6 +38,8 @@ pub enum Bearing {
     Lapsed,
     /// An expression failed, for this cause. Only the rule's restrictions hold.
     Failed(Name),
+    /// It would match at a size that the job is therefore kept from.
+    Bounds,
 }
 
 /// Where the review of waiting jobs against the rules stands.
@@ -49,6 +51,8 @@ pub struct RuleReview {
     pub cursor: Option<JobId>,
     /// Jobs that wait again, and may have missed one while they ran. Ascending.
     pub returned: Vec<JobId>,
+    /// A new policy brought about the one that is due, and not the clock.
+    pub is_of_new_policy: bool,
 }
 
 impl Treatment {
@@ -58,7 +62,18 @@ impl Treatment {
 
     /// The rules whose limits bind the job.
     pub fn binding_rules(&self) -> impl Iterator<Item = &Name> {
-        self.touches.iter().filter(|it| it.bearing != Bearing::Lapsed).map(|it| &it.rule)
+        self.touches.iter().filter(|it| it.binds()).map(|it| &it.rule)
+    }
+
+    /// By when a rule wants a job done that was submitted then.
+    pub fn deadline(&self, submitted: Time) -> Option<Time> {
+        self.finish_within.map(|within| submitted + within).into_iter().chain(self.finish_by).min()
+    }
+}
+
+impl Touch {
+    pub(crate) fn binds(&self) -> bool {
+        matches!(self.bearing, Bearing::Holds | Bearing::Failed(_))
     }
 }
 
@@ -83,9 +98,7 @@ impl JobSpec {
 impl Job {
     /// The last start that meets a rule's deadline. Unlike its own, that one never withdraws it.
     pub fn last_start_by_rule(&self) -> Option<Time> {
-        let treatment = self.spec.treatment.as_ref()?;
-        let after_submission = treatment.finish_within.map(|within| self.submitted + within);
-        let deadline = after_submission.into_iter().chain(treatment.finish_by).min()?;
+        let deadline = self.spec.treatment.as_ref()?.deadline(self.submitted)?;
         match self.request.time_limit() {
             Limit::Finite(limit) => Some(deadline - limit),
             Limit::Unlimited => None,

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::profile::Field;
 use super::{Guards, Objectives, PolicyRule, Profile, Waiver};
-use crate::{Bearing, JobSpec, Refusal, RefusalKind, Request, Time, Touch, Treatment};
+use crate::{Bearing, JobSpec, Measure, Refusal, RefusalKind, Request, Time, Touch, Treatment};
 
 /// Of the rules that once touched a job, it remembers so many.
 const MOST_LAPSED: usize = 16;
@@ -38,6 +38,23 @@ pub(crate) struct Judgement {
     pub refusal: Option<Refusal>,
 }
 
+impl Judgement {
+    /// Whether a job that the rules would judge as `other` gains nothing by keeping this.
+    pub fn stands_for(&self, other: &Self) -> bool {
+        let terms = |it: &Self| {
+            let mut terms = it.treatment.as_deref().cloned().unwrap_or_default();
+            let cost_s = terms.fair.budget.as_mut().map(|it| std::mem::take(&mut it.cost_s));
+            (terms.priority, cost_s, Treatment { touches: Vec::new(), priority: 0, ..terms })
+        };
+        let ((points, cost_s, rest), (its_points, its_cost_s, its_rest)) =
+            (terms(self), terms(other));
+        (self.refusal.is_some() || other.refusal.is_none())
+            && points <= its_points
+            && cost_s >= its_cost_s
+            && rest == its_rest
+    }
+}
+
 impl Rulebook {
     pub fn rule(&self, name: &str) -> Option<&PolicyRule> {
         self.rules.iter().find(|rule| *rule.name == *name)
@@ -62,6 +79,10 @@ impl Rulebook {
             rule.place(job, bearing == Bearing::Holds, &mut treatment);
             treatment.touches.push(rule.touch(bearing));
         }
+        if let Some(budget) = &mut treatment.fair.budget {
+            let amount = job.amount(&Measure::Amount(budget.gauge.resource.clone()));
+            budget.cost_s = amount.saturating_mul(job.count(Field::TimeMinutes) as u64 * 60);
+        }
         job.names(Field::User).iter().for_each(|it| self.waiver.apply(it, &mut treatment.fair));
         let is_over = |old: &&Touch| treatment.touches.iter().all(|new| new.rule != old.rule);
         let lapsed = |old: &Touch| Touch { bearing: Bearing::Lapsed, ..old.clone() };
@@ -73,6 +94,11 @@ impl Rulebook {
 
     pub(crate) fn share(&self, treatment: Treatment) -> Arc<Treatment> {
         self.shared.share(treatment)
+    }
+
+    /// Whether a job's size can bear on what the rules come to.
+    pub(crate) fn reads_size(&self) -> bool {
+        self.rules.iter().any(PolicyRule::reads_size)
     }
 
     pub(crate) fn gives_defaults(&self) -> bool {

@@ -16,7 +16,7 @@ pub(super) struct Defaults {
     memory: Option<Mebibytes>,
     /// Its memory for each CPU.
     memory_per_cpu: Option<Mebibytes>,
-    /// Its memory for each GPU, if it has any. This goes before the other two.
+    /// Its memory for each GPU, if it has any. This goes before `memory` and `memory_per_cpu`.
     memory_per_gpu: Option<Mebibytes>,
     /// Its partition.
     pub partition: Option<String>,
@@ -75,6 +75,20 @@ pub(super) struct Ceilings {
 }
 
 impl Ceilings {
+    /// The key of a default that is above its own ceiling.
+    pub fn passed_by_default(&self, defaults: &Defaults) -> Option<&'static str> {
+        let is_over =
+            |given: Option<Mebibytes>, most: Option<Mebibytes>| most.is_some() && given > most;
+        let over_all = |given, most| is_over(given, most) || is_over(given, self.memory);
+        let keys = [
+            ("time", self.time.is_some() && defaults.time > self.time),
+            ("memory", over_all(defaults.memory, self.memory_per_node)),
+            ("memory_per_cpu", over_all(defaults.memory_per_cpu, self.memory_per_cpu)),
+            ("memory_per_gpu", over_all(defaults.memory_per_gpu, self.memory_per_gpu)),
+        ];
+        keys.into_iter().find(|(_, is_over)| *is_over).map(|(key, _)| key)
+    }
+
     /// The first that the job passes, in words.
     pub fn passed_by(&self, job: &Profile) -> Option<String> {
         let ceilings = [

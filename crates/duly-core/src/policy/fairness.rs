@@ -36,7 +36,7 @@ pub(super) struct QuotaKeys {
     per: Per,
     /// The most CPUs at once.
     cpus: Option<u32>,
-    /// The most GPUs at once.
+    /// The most GPUs at once. A GPU that a job has a share of counts as one.
     gpus: Option<u32>,
     /// The most memory at once.
     memory: Option<Mebibytes>,
@@ -55,7 +55,7 @@ pub(super) struct FloodCapKeys {
     /// is `user`.
     #[serde(default)]
     per: Per,
-    /// The most CPUs while others wait. Give this or one of the next three.
+    /// The most CPUs while others wait. Give one of `cpus`, `gpus`, `nodes` and `running_jobs`.
     cpus: Option<u32>,
     /// The most GPUs while others wait.
     gpus: Option<u32>,
@@ -94,9 +94,9 @@ pub(super) struct BudgetKeys {
     /// is `user`.
     #[serde(default)]
     per: Per,
-    /// The budget, in CPUs times hours. Give this or the next.
+    /// The budget, in CPUs times hours. Give this or `gpu_hours`.
     cpu_hours: Option<NonZeroU32>,
-    /// The budget, in GPUs times hours.
+    /// The budget, in GPUs times hours. It covers no job that takes no GPU.
     gpu_hours: Option<NonZeroU32>,
     /// For how long a job's use counts once it has ended. It must be given.
     window: Length,
@@ -143,7 +143,7 @@ fn given<const N: usize>(all: [(Measure, Option<u64>); N]) -> impl Iterator<Item
 }
 
 impl QuotaKeys {
-    fn limits(&self) -> impl Iterator<Item = (Measure, u64)> {
+    pub fn limits(&self) -> impl Iterator<Item = (Measure, u64)> {
         given([
             (Measure::Amount(Resource::Cpu), self.cpus.map(u64::from)),
             (Measure::Amount(gpus()), self.gpus.map(u64::from)),
@@ -167,36 +167,46 @@ impl FloodCapKeys {
 }
 
 impl PolicyRule {
-    pub(super) fn check_fair_terms(&self) -> Result<(), &'static str> {
+    pub(super) fn check_fair_terms(&self) -> Result<(), (&'static str, &'static str)> {
         let (budget, equal, boost) =
             (self.urgent_budget.as_ref(), self.equal_access.as_ref(), self.deadline_boost.as_ref());
-        let windows =
-            [budget.map(|it| it.window), equal.map(|it| it.window), boost.map(|it| it.within)];
+        let windows = [
+            ("urgent_budget", budget.map(|it| it.window)),
+            ("equal_access", equal.map(|it| it.window)),
+            ("deadline_boost", boost.map(|it| it.within)),
+        ];
+        let too_short = windows.iter().find(|(_, it)| it.is_some_and(|it| it.0 < SHORTEST_WINDOW));
         let preemptible = self.preemptible.as_ref();
         Err(if self.quota.as_ref().is_some_and(|it| it.limits().count() == 0) {
-            "a quota needs a limit, such as gpus = 8"
+            ("quota", "a quota needs a limit, such as gpus = 8")
         } else if self.flood_cap.as_ref().is_some_and(|it| it.limits().count() != 1) {
-            "a flood_cap needs exactly one of cpus, gpus, nodes and running_jobs"
+            ("flood_cap", "a flood_cap needs exactly one of cpus, gpus, nodes and running_jobs")
         } else if budget.is_some() && self.urgent != Some(true) {
-            "an urgent_budget needs urgent = true in the same rule"
+            ("urgent_budget", "an urgent_budget needs urgent = true in the same rule")
         } else if budget.is_some_and(|it| it.cpu_hours.is_some() == it.gpu_hours.is_some()) {
-            "an urgent_budget needs exactly one of cpu_hours and gpu_hours"
+            ("urgent_budget", "an urgent_budget needs exactly one of cpu_hours and gpu_hours")
         } else if equal.is_some_and(|it| it.per == Per::Rule) {
-            "equal_access is among users or among accounts, so it cannot be per rule"
-        } else if windows.into_iter().flatten().any(|it| it.0 < SHORTEST_WINDOW) {
-            "a window, or a boost's `within`, must be at least a minute"
+            (
+                "equal_access",
+                "equal_access is among users or among accounts, so it cannot be per rule",
+            )
+        } else if let Some((key, _)) = too_short {
+            (*key, "a window, or a boost's `within`, must be at least a minute")
         } else if boost.is_some_and(|it| it.points.get() > MOST_POINTS) {
-            "a deadline_boost may have at most 10,000,000 points"
+            ("deadline_boost", "a deadline_boost may have at most 10,000,000 points")
         } else if preemptible.and_then(|it| it.grace).is_some_and(|it| it.0 > LONGEST_GRACE) {
-            "a grace time may be at most a day"
+            ("preemptible", "a grace time may be at most a day")
         } else if self.urgent == Some(true) && self.makes_preemptible() && budget.is_none() {
-            "no rule makes an urgent job preemptible, so give urgent or preemptible, and not both"
+            (
+                "preemptible",
+                "no rule makes an urgent job preemptible, so give urgent or preemptible, and not both",
+            )
         } else {
             return Ok(());
         })
     }
 
-    fn makes_preemptible(&self) -> bool {
+    pub(crate) fn makes_preemptible(&self) -> bool {
         self.preemptible.as_ref().is_some_and(|it| it.mode != Mode::Off)
     }
 

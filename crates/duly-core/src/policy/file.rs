@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use toml::de::DeTable;
 use toml::{Spanned, Table};
 
 use super::rule::MATCHING_KEYS;
@@ -161,6 +162,21 @@ fn mistake(offset: usize, message: impl ToString) -> PolicyError {
     PolicyError { offset, message: message.to_string() }
 }
 
+/// Without the names of Rust's types.
+fn plainly(message: &str) -> String {
+    message
+        .replace("expected a nonzero u32", "expected a whole number from 1 up")
+        .replace("expected u32", "expected a whole number from 0 up")
+}
+
+/// Where the rule that begins at `offset` has this key.
+fn place_of_key(text: &str, offset: usize, key: &str) -> Option<usize> {
+    let file = DeTable::parse(text).ok()?;
+    let rules = file.get_ref().get("rule")?.get_ref().as_array()?;
+    let rule = rules.iter().find(|it| it.span().start == offset)?.get_ref().as_table()?;
+    Some(rule.keys().find(|it| it.get_ref() == key)?.span().start)
+}
+
 impl Policy {
     /// The JSON Schema of a policy file.
     pub fn schema() -> Schema {
@@ -177,8 +193,9 @@ impl Policy {
         }
         let File {
             name, extends, time_zone, queue, priority, plan, objectives, guards, rule, ..
-        } = toml::from_str(text)
-            .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
+        } = toml::from_str(text).map_err(|error| {
+            mistake(error.span().map_or(0, |span| span.start), plainly(error.message()))
+        })?;
         if name.get_ref().trim().is_empty() {
             return Err(mistake(name.span().start, "the name is empty"));
         }
@@ -254,7 +271,10 @@ fn checked(rules: Vec<Spanned<PolicyRule>>, text: &str) -> Result<Vec<PolicyRule
     let mut names = BTreeSet::new();
     let check = |(rule, table): (Spanned<PolicyRule>, &Value)| {
         let (offset, mut rule) = (rule.span().start, rule.into_inner());
-        rule.check().map_err(|cause| mistake(offset, format!("rule {:?}: {cause}", rule.name)))?;
+        rule.check().map_err(|(key, cause)| {
+            let offset = place_of_key(text, offset, key).unwrap_or(offset);
+            mistake(offset, format!("rule {:?}: {cause}", rule.name))
+        })?;
         if !names.insert(rule.name.clone()) {
             return Err(mistake(offset, format!("there are two rules called {}", rule.name)));
         }

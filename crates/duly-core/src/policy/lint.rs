@@ -1,6 +1,8 @@
 //! Rules that are valid, and yet cannot be what their author meant.
 
+use super::defaults::{Ceilings, Defaults};
 use super::profile::Field;
+use super::selector::Selector;
 use super::{Policy, PolicyError, PolicyRule, Rulebook};
 use crate::{Cluster, Name, Node, Registry, Time};
 
@@ -10,6 +12,7 @@ impl Policy {
         let of_rule = |rule: &PolicyRule| {
             let never = never_matches(&self.book, rule, now);
             let mut warnings = Vec::from_iter(never.map(|it| format!("can never match: {it}")));
+            warnings.extend(slips(&self.book, rule, now));
             warnings.extend(rule.effects.is_empty().then(|| "sets nothing".to_owned()));
             warnings.extend(rule.vain_terms(self, site.map(|(cluster, _)| cluster)));
             warnings
@@ -38,8 +41,54 @@ fn never_matches(book: &Rulebook, rule: &PolicyRule, now: Time) -> Option<String
     if rule.during.as_ref().is_some_and(is_over) {
         return Some("no time to come is within its dates, days and hours".to_owned());
     }
-    let is_vain = rule.when.as_ref().is_some_and(|it| it.never_holds_with(selector));
+    let when = rule.when.as_ref().filter(|it| it.0.certain_failure().is_none());
+    let is_vain = when.is_some_and(|it| it.never_holds_with(selector));
     is_vain.then(|| "its condition holds for none of its jobs".to_owned())
+}
+
+/// What the rule does that is unlikely to be meant, in words that go on from its name.
+fn slips(book: &Rulebook, rule: &PolicyRule, now: Time) -> Vec<String> {
+    let is_for_all =
+        rule.selector == Selector::default() && rule.when.is_none() && rule.during.is_none();
+    let is_too_soon = rule.finish_within.is_some_and(|it| Some(it) < rule.selector.min_time());
+    let plain = [
+        (is_for_all && rule.refuse.is_some(), "refuses every job: it has no match, when or during"),
+        (
+            rule.finish_by.is_some_and(|it| it.end(&book.zone) <= now),
+            "has a finish_by that is past",
+        ),
+        (is_too_soon, "has a finish_within below its min_time, which no job can meet"),
+        (rule.ceilings == Some(Ceilings::default()), "has ceilings that limit nothing"),
+        (rule.defaults == Some(Defaults::default()), "has defaults that give nothing"),
+        (
+            is_evaded_by_untyped_gpus(book, rule),
+            "restricts only the jobs that name their type of GPU, and others can get that type too; \
+             refuse those with a rule that has match = { gpu_type = \"\", min_gpus = 1 }",
+        ),
+    ];
+    let plain = plain.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
+    let failures = rule.expressions().filter_map(|it| it.certain_failure());
+    let failures =
+        failures.map(|cause| format!("has an expression that fails on every job: {cause}"));
+    let given = rule.ceilings.as_ref().zip(rule.defaults.as_ref());
+    let over = given.and_then(|(ceilings, defaults)| ceilings.passed_by_default(defaults));
+    let over = over.map(|key| format!("gives a default {key} that its own ceilings refuse"));
+    plain.chain(failures).chain(over).collect()
+}
+
+fn is_evaded_by_untyped_gpus(book: &Rulebook, rule: &PolicyRule) -> bool {
+    let matches_untyped = |rule: &PolicyRule| rule.selector.gpu_types().map(|it| it.has(""));
+    let restricts = rule.quota.is_some()
+        || rule.flood_cap.is_some()
+        || rule.equal_access.is_some()
+        || rule.ceilings.is_some()
+        || rule.refuse.is_some()
+        || rule.isolate_network
+        || rule.makes_preemptible()
+        || rule.keeps_apart();
+    let refuses_untyped =
+        |it: &PolicyRule| it.refuse.is_some() && matches_untyped(it) == Some(true);
+    restricts && matches_untyped(rule) == Some(false) && !book.rules.iter().any(refuses_untyped)
 }
 
 fn misfits(rule: &PolicyRule, cluster: &Cluster, registry: &Registry) -> Vec<String> {

@@ -8,6 +8,7 @@ mod expression;
 mod fairness;
 mod file;
 mod guards;
+mod hours;
 mod lint;
 mod objectives;
 mod placement;

@@ -74,13 +74,13 @@ impl PolicyRule {
         self.apart.is_some() || self.alone.is_some()
     }
 
-    pub(super) fn check_placement(&self) -> Result<(), &'static str> {
+    pub(super) fn check_placement(&self) -> Result<(), (&'static str, &'static str)> {
         match &self.gpu_sharing {
             _ if self.together.is_some() && self.together == self.apart => {
-                Err("it keeps the same jobs together and apart")
+                Err(("apart", "it keeps the same jobs together and apart"))
             }
             Some(GpuSharing { with: None, shards: None }) => {
-                Err("its gpu_sharing needs with, shards or both")
+                Err(("gpu_sharing", "its gpu_sharing needs with, shards or both"))
             }
             _ => Ok(()),
         }

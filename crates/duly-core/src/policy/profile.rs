@@ -1,6 +1,8 @@
 //! What a rule can know of a job.
 
-use crate::{GPU, JobSpec, Labels, Limit, MAX_LIMIT, Name, Registry, Request, SHARD, Size};
+use crate::{
+    GPU, JobSpec, Labels, Limit, MAX_LIMIT, Measure, Name, Registry, Request, Resource, SHARD, Size,
+};
 
 /// A longer comment is cut, so that no job can make an expression dear.
 const MOST_COMMENT_CHARS: usize = 1024;
@@ -60,10 +62,10 @@ fields! {
     Features "features" Texts "Those that its `--constraint` names.",
     GpuType "gpu_type" Text "The type that it asks for, or an empty string.",
     Nodes "nodes" Int "How many it takes at its smallest size.",
-    Cpus "cpus" Int "In all, at that size.",
-    Gpus "gpus" Int "In all, at that size. A GPU that it has a share of counts as one.",
+    Cpus "cpus" Int "How many it takes in all, at its smallest size.",
+    Gpus "gpus" Int "How many it takes in all, at its smallest size. A GPU that it has a share of counts as one.",
     Shards "shards" Int "How many shards of one GPU it holds on each node, or 0.",
-    MemoryMib "memory_mib" Int "In all, at that size. It is 0 for a job that holds none.",
+    MemoryMib "memory_mib" Int "How much it takes in all, at its smallest size. It is 0 for a job that holds none.",
     TimeMinutes "time_minutes" Int "Its time limit, rounded up. No limit counts as over 100 years.",
     ArrayTasks "array_tasks" Int "How many tasks its array has, or 0.",
     Interactive "interactive" Bool "Whether `srun` or `salloc` holds it.",
@@ -76,6 +78,8 @@ pub fn job_fields() -> impl Iterator<Item = [&'static str; 3]> {
 }
 
 impl Field {
+    pub const OF_SIZE: [Self; 4] = [Self::Nodes, Self::Cpus, Self::Gpus, Self::MemoryMib];
+
     pub fn named(name: &str) -> Option<Self> {
         FIELDS.iter().find(|(_, known, ..)| *known == name).map(|(field, ..)| *field)
     }
@@ -139,6 +143,18 @@ impl Profile {
             Field::Requeueable => Datum::Bool(spec.is_requeueable()),
         };
         Self(FIELDS.iter().map(|(field, ..)| value(*field)).collect())
+    }
+
+    /// What it takes of a rule's quota by running.
+    pub fn amount(&self, measure: &Measure) -> u64 {
+        let field = match measure {
+            Measure::Amount(Resource::Node) => Field::Nodes,
+            Measure::Amount(Resource::Cpu) => Field::Cpus,
+            Measure::Amount(Resource::Gres(..)) => Field::Gpus,
+            Measure::Amount(Resource::Memory) => Field::MemoryMib,
+            other => return u64::from(*other == Measure::RunningJobs),
+        };
+        self.count(field) as u64
     }
 
     /// Of no job, to be filled in.

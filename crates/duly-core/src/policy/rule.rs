@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::canary::Side;
 use super::defaults::{Ceilings, Defaults};
-use super::expression::{Condition, Points};
+use super::expression::{Condition, Expression, Points};
 use super::fairness::{
     BoostKeys, BudgetKeys, EqualAccessKeys, FloodCapKeys, PreemptibleKeys, QuotaKeys,
 };
@@ -35,20 +35,20 @@ pub struct PolicyRule {
     /// The rule is for the jobs that meet all of these. With none, it is for every job.
     #[serde(default, rename = "match")]
     pub(super) selector: Selector,
-    /// They must also meet this condition.
+    /// The rule is only for the jobs that meet this condition, as well as its `match`.
     pub(super) when: Option<Condition>,
     /// The rule is in force only at these times.
     pub(super) during: Option<Window>,
 
     /// Points that count as `--nice` does, the other way. Those of several rules add up.
-    priority: Option<Points>,
+    pub(super) priority: Option<Points>,
     /// A standing promise: the job is promised a start this soon after it is submitted.
     start_within: Option<Length>,
     /// A deadline, counted from its submission. It is guaranteed a start in time to meet that, if
     /// the plan can hold one.
-    finish_within: Option<Length>,
-    /// The same for a fixed time, or for the end of a day.
-    finish_by: Option<Moment>,
+    pub(super) finish_within: Option<Length>,
+    /// A deadline at a fixed time, or at the end of a day. It acts as `finish_within` does.
+    pub(super) finish_by: Option<Moment>,
     /// Points that grow as the job's deadline comes near, whether that is its own or a rule's.
     pub(super) deadline_boost: Option<BoostKeys>,
     /// The job ranks ahead of all others in its tier, and may preempt those that a rule makes
@@ -72,13 +72,15 @@ pub struct PolicyRule {
     pub(super) refuse: Option<String>,
     /// The job runs with no network but its own loopback.
     #[serde(default)]
-    isolate_network: bool,
+    pub(crate) isolate_network: bool,
     /// The job prefers a node, or else a switch, with another of the rule's jobs that has the same
     /// user, account or user and name, or with any of them. It never waits for that.
     pub(super) together: Option<Group>,
-    /// The job never runs on one node with such a job.
+    /// The job never runs on one node with another of the rule's jobs of its group, as `together`
+    /// names groups.
     pub(super) apart: Option<Group>,
-    /// The job runs on one node with such jobs only, or with `job` with no other at all.
+    /// The job shares a node only with the rule's jobs of its group, as `together` names groups, or
+    /// with `job` with no other at all.
     pub(super) alone: Option<Solitude>,
     /// Who may share a GPU, and who gets a share for a whole one.
     pub(super) gpu_sharing: Option<GpuSharing>,
@@ -101,17 +103,18 @@ fn shared_text<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
 }
 
 impl PolicyRule {
-    pub(super) fn check(&self) -> Result<(), &'static str> {
+    /// The error is the key that is wrong, and why.
+    pub(super) fn check(&self) -> Result<(), (&'static str, &'static str)> {
         let is_plain = |it: char| it.is_alphanumeric() || "-_.".contains(it);
         if !(1..=64).contains(&self.name.chars().count()) || !self.name.chars().all(is_plain) {
-            return Err("its name must have 1 to 64 letters, digits, '-', '_' and '.'");
+            return Err(("name", "its name must have 1 to 64 letters, digits, '-', '_' and '.'"));
         }
         if self.refuse.as_ref().is_some_and(|it| it.trim().is_empty() || it.len() > 2000) {
-            return Err("a refusal needs a message, of at most 2,000 bytes");
+            return Err(("refuse", "a refusal needs a message, of at most 2,000 bytes"));
         }
         self.check_fair_terms()?;
         self.check_placement()?;
-        self.defaults.iter().try_for_each(Defaults::check)
+        self.defaults.iter().try_for_each(Defaults::check).map_err(|cause| ("defaults", cause))
     }
 
     /// The error is why its condition failed.
@@ -121,13 +124,36 @@ impl PolicyRule {
         now: Time,
         job: &Profile,
     ) -> Result<bool, String> {
+        self.matches_if(job, || self.during.as_ref().is_none_or(|it| it.is_open(zone, now)))
+    }
+
+    pub(super) fn matches_if(
+        &self,
+        job: &Profile,
+        is_in_force: impl FnOnce() -> bool,
+    ) -> Result<bool, String> {
         if !self.selector.matches(job)
             || self.side.as_ref().is_some_and(|it| !it.has(job))
-            || self.during.as_ref().is_some_and(|it| !it.is_open(zone, now))
+            || !is_in_force()
         {
             return Ok(false);
         }
         self.when.as_ref().map_or(Ok(true), |condition| condition.holds(job))
+    }
+
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let points = self.priority.iter().filter_map(|points| match points {
+            Points::Worked(expression) => Some(expression),
+            Points::Fixed(_) => None,
+        });
+        self.when.iter().map(|it| &it.0).chain(points)
+    }
+
+    pub(super) fn reads_size(&self) -> bool {
+        self.selector.reads_size()
+            || self.ceilings.is_some()
+            || self.urgent_budget.is_some()
+            || self.expressions().any(Expression::reads_size)
     }
 
     /// Sets all that it says, or fails and sets nothing.

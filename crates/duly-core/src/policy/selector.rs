@@ -92,6 +92,26 @@ impl Selector {
         ]
     }
 
+    pub fn reads_size(&self) -> bool {
+        let counts = [
+            self.min_nodes,
+            self.max_nodes,
+            self.min_cpus,
+            self.max_cpus,
+            self.min_gpus,
+            self.max_gpus,
+        ];
+        counts.iter().any(Option::is_some) || self.min_memory.or(self.max_memory).is_some()
+    }
+
+    pub fn gpu_types(&self) -> Option<&Names> {
+        self.gpu_type.as_ref()
+    }
+
+    pub fn min_time(&self) -> Option<Length> {
+        self.min_time
+    }
+
     pub fn interactive(&self) -> Option<bool> {
         self.interactive
     }

@@ -12,7 +12,7 @@ use crate::Time;
 pub(super) struct Window {
     /// The rule is in force from this time, or from the start of this day.
     from: Option<Moment>,
-    /// It is in force until this time, or through the whole of this day.
+    /// The rule is in force until this time, or through the whole of this day.
     until: Option<Moment>,
     /// Only on these days. Hours that pass midnight belong to the day on which they begin.
     days: Option<Vec<Day>>,
@@ -95,7 +95,7 @@ fn instant(zone: &TimeZone, local: DateTime) -> Time {
 }
 
 impl Window {
-    fn dates(&self, zone: &TimeZone) -> std::ops::Range<Time> {
+    pub fn dates(&self, zone: &TimeZone) -> std::ops::Range<Time> {
         self.from.map_or(Time::MIN, |it| it.start(zone))
             ..self.until.map_or(Time::MAX, |it| it.end(zone))
     }

@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use crate::plan::{CPUS, FIRST_POOL, MEMORY, capacity};
-use crate::{GPU, GresRequest, Memory, Node, NodeId, Per, PoolShare, Request, SHARD, Share};
+use crate::{
+    GPU, GresRequest, Memory, Node, NodeId, NodeTake, Per, PoolShare, Request, SHARD, Share, Size,
+};
 
 /// A part of a job: some of its tasks, and some of the GPUs that it asked for as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -226,6 +228,29 @@ impl Fit {
             }
         }
         bulk
+    }
+
+    /// Of a job that has `all` on so many nodes of this class.
+    pub fn size_on(&self, node: &Node, nodes: u32, all: Portion) -> Size {
+        let mut size = Size { nodes, tasks: all.tasks, ..Size::default() };
+        for need in &self.needs {
+            let on_others = need.base.saturating_mul(nodes.saturating_sub(1).into());
+            let amount = need.amount(all).saturating_add(on_others);
+            match need.tracks().next() {
+                Some(CPUS) => size.cpus = size.cpus.max(amount),
+                Some(MEMORY) => size.memory_mib = size.memory_mib.max(amount),
+                Some(track) if *node.pools[track - FIRST_POOL].name == *GPU => {
+                    size.gpus = size.gpus.saturating_add(amount)
+                }
+                _ => {}
+            }
+        }
+        size
+    }
+
+    pub fn take(&self, node: &Node, least: Portion) -> NodeTake {
+        let Size { cpus, memory_mib, gpus, .. } = self.size_on(node, 1, least);
+        NodeTake { gpus, memory_mib, cpus }
     }
 
     /// The resources for a portion that is known to fit in what is `free`.

@@ -70,6 +70,8 @@ impl Shape {
         let mut spread = Spread::new(&request);
         let named = request.partitions.iter().filter_map(|name| site.partition_id(name));
         let widest = named.map(|id| site.partition(id).max_nodes.unwrap_or(u32::MAX)).max();
+        let bound = key.grant.as_ref().and_then(|it| it.size_bound.as_deref());
+        let widest = widest.into_iter().chain(bound.and_then(|it| it.most_nodes)).min();
         spread.max_nodes = spread.max_nodes.min(widest.unwrap_or(u32::MAX).max(spread.min_nodes));
         spread.wanted_nodes = spread.wanted_nodes.min(spread.max_nodes);
         let licences = (0..).zip(&site.cluster.licences).filter_map(|(pool, licence)| {
@@ -84,7 +86,11 @@ impl Shape {
             excluded.extend(nodes.filter(|node| !site.calendar.on(*node).contains(&own)));
             excluded.sort_unstable();
         }
-        let fit = |node| Fit::new(&request, node, spread.least, spread.most);
+        let fit = |node| {
+            Fit::new(&request, node, spread.least, spread.most).filter(|fit| {
+                bound.is_none_or(|it| !it.barred.contains(&fit.take(node, spread.least)))
+            })
+        };
         let fits: SmallVec<_> = site.classes().map(fit).collect();
         let bulks = fits.iter().flatten().map(|fit: &Fit| fit.bulk(spread.least));
         let size = nominal_size(&request, &spread);
@@ -116,10 +122,11 @@ impl Shape {
     }
 
     pub fn footing(&self) -> Footing<'_> {
-        Footing {
-            qos: self.qos(),
-            is_urgent: self.key.grant.as_ref().is_some_and(|it| it.is_urgent),
-        }
+        self.key.grant.as_deref().map_or_else(Footing::default, |grant| Footing {
+            qos: grant.qos.as_ref(),
+            is_urgent: grant.is_urgent,
+            urgent_since: grant.urgent_since,
+        })
     }
 
     pub fn turns(&self) -> Option<&Turns> {

@@ -57,7 +57,8 @@ impl Shape {
         if let Some(breach) =
             self.asking(site, id, &self.amounts).and_then(|asking| asking.breach_alone())
         {
-            let waiting_helps = site.policy.book.limits_at_times(&breach.holder);
+            let waiting_helps = site.policy.book.limits_at_times(&breach.holder)
+                && self.key.grant.as_ref().is_some_and(|it| !it.is_shut_out);
             self.breach.get_or_insert(Box::new(Breach { waiting_helps, ..breach }));
             return Err(Reason::OverLimit);
         }

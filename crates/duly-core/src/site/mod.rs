@@ -4,6 +4,7 @@
 mod calendar;
 mod check;
 mod judging;
+mod leeway;
 mod preemption;
 mod rules;
 mod sizes;

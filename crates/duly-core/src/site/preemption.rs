@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Site;
 use crate::{
     Cluster, JobSpec, Name, Partition, PartitionId, Policy, PreemptBy, PreemptMode, Preemptible,
-    Qos, Registry, Span,
+    Qos, Registry, Run, Span, Time,
 };
 
 /// Ranks ahead of any priority. A job is always in a higher class than its victims, or a requeued
@@ -31,11 +31,13 @@ impl Class {
 pub(crate) struct Footing<'a> {
     pub qos: Option<&'a Name>,
     pub is_urgent: bool,
+    pub urgent_since: Option<Time>,
 }
 
 impl JobSpec {
     pub(crate) fn footing(&self) -> Footing<'_> {
-        Footing { qos: self.qos.as_ref(), is_urgent: self.is_urgent() }
+        let urgent_since = self.fair_terms().and_then(|it| it.urgent_since);
+        Footing { qos: self.qos.as_ref(), is_urgent: self.is_urgent(), urgent_since }
     }
 }
 
@@ -96,7 +98,7 @@ impl Site {
         self.registry.qos.get(name?)
     }
 
-    pub fn class(&self, partition: PartitionId, Footing { qos, is_urgent }: Footing) -> Class {
+    pub fn class(&self, partition: PartitionId, Footing { qos, is_urgent, .. }: Footing) -> Class {
         let depth = qos.and_then(|qos| self.pecking.depths.get(qos)).copied().unwrap_or(0);
         let depth = depth.min(URGENT - 1) | if is_urgent { URGENT } else { 0 };
         Class { tier: self.partition(partition).tier, depth }
@@ -117,23 +119,21 @@ impl Site {
         }
     }
 
-    /// Each job is given with its partition.
-    pub fn may_preempt(
-        &self,
-        job: (PartitionId, Footing),
-        victim: (PartitionId, &JobSpec),
-    ) -> bool {
-        let (tier, victims_tier) = (self.partition(job.0).tier, self.partition(victim.0).tier);
-        if job.1.is_urgent && victim.1.yielding().is_some() && tier >= victims_tier {
+    /// The job is given with its partition.
+    pub fn may_preempt(&self, job: (PartitionId, Footing), victim: &JobSpec, run: &Run) -> bool {
+        let tier = |id| self.partition(id).tier;
+        let (tier, victims_tier) = (tier(job.0), tier(run.allocation.partition));
+        let is_urgent = job.1.is_urgent && job.1.urgent_since.is_none_or(|it| it < run.started);
+        if is_urgent && victim.yielding().is_some() && tier >= victims_tier {
             return true;
         }
         match self.cluster.settings.preemption.by {
             None => false,
             Some(PreemptBy::Tier) => tier > victims_tier,
             Some(PreemptBy::Qos) => {
-                let names = self.qos(job.1.qos).zip(victim.1.qos.as_ref());
+                let names = self.qos(job.1.qos).zip(victim.qos.as_ref());
                 names.is_some_and(|(qos, name)| qos.preempts.contains(name))
-                    && (tier, job.1.is_urgent) >= (victims_tier, victim.1.is_urgent())
+                    && (tier, is_urgent) >= (victims_tier, victim.is_urgent())
             }
         }
     }

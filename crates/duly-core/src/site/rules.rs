@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Site;
 use crate::{
-    Amounts, Extent, FairTerms, GPU, Gauge, Holder, JobSpec, Measure, Name, PartitionId, Quota,
-    ROOT_ACCOUNT, Resource, Shares, Tab, WHOLE_WEIGHT,
+    Extent, FairTerms, GPU, Gauge, Holder, JobSpec, Measure, Name, PartitionId, Quota,
+    ROOT_ACCOUNT, Resource, Shares, SizeBound, Tab, Time, WHOLE_WEIGHT,
 };
 
 /// What sets a job apart from others with the same request. Jobs with no limits share one, so
@@ -14,7 +14,10 @@ use crate::{
 pub(crate) struct Grant {
     pub qos: Option<Name>,
     pub rules: Vec<Rule>,
+    pub is_shut_out: bool,
+    pub size_bound: Option<Box<SizeBound>>,
     pub is_urgent: bool,
+    pub urgent_since: Option<Time>,
     pub turns: Option<Box<Turns>>,
 }
 
@@ -31,15 +34,6 @@ pub(crate) struct Cap {
     pub quota: Quota,
 }
 
-impl Cap {
-    pub fn asked(&self, amounts: &Amounts) -> u64 {
-        match &self.quota.measure {
-            Measure::Amount(resource) => amounts.get(resource).copied().unwrap_or(0),
-            _ => 1,
-        }
-    }
-}
-
 impl Grant {
     fn with_terms(mut self, spec: &JobSpec, terms: &FairTerms) -> Self {
         self.rules.extend(terms.quotas.iter().map(|Quota { counting, measure, limit }| Rule {
@@ -53,7 +47,9 @@ impl Grant {
             terms.flood_cap.clone().map(|it| Cap { holder: it.counting.holder(spec), quota: it });
         let equal = terms.equal_access.clone().map(|gauge| (gauge.tab(spec), gauge));
         self.turns = (cap.is_some() || equal.is_some()).then(|| Box::new(Turns { cap, equal }));
-        self.is_urgent = terms.is_urgent;
+        (self.is_urgent, self.urgent_since) = (terms.is_urgent, terms.urgent_since);
+        self.is_shut_out = terms.is_shut_out;
+        self.size_bound = terms.size_bound.clone().map(Box::new);
         self
     }
 }
@@ -121,7 +117,10 @@ impl Site {
 
     pub fn grant(&self, spec: &JobSpec, partitions: &[Name]) -> Option<Grant> {
         let grant = self.keeps_books.then(|| self.grant_of_registry(spec, partitions));
-        match spec.fair_terms().filter(|it| it.is_urgent || it.is_counted()) {
+        match spec
+            .fair_terms()
+            .filter(|it| it.is_urgent || it.is_counted() || it.size_bound.is_some())
+        {
             Some(terms) => Some(grant.unwrap_or_default().with_terms(spec, terms)),
             None => grant,
         }

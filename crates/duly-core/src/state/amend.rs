@@ -42,7 +42,8 @@ impl State {
 
     pub(super) fn take_review(&mut self, reviewed: &Reviewed) -> Result<(), ApplyError> {
         let Reviewed { ref jobs, due, cursor } = *reviewed;
-        self.review = RuleReview { due, cursor, returned: Vec::new() };
+        let is_of_new_policy = self.review.is_of_new_policy && cursor.is_some();
+        self.review = RuleReview { due, cursor, returned: Vec::new(), is_of_new_policy };
         for Treated { job: id, treatment, priority } in jobs {
             let old = self.job(*id).ok_or_else(|| ApplyError::unknown(*id))?.clone();
             let mut new = Job { priority: *priority, ..old.clone() };

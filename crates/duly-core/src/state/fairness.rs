@@ -2,50 +2,65 @@
 //! pass and the reasons all ask here.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::{Rank, State};
 use crate::books::Pledges;
-use crate::shape::{Scope, Shape, ShapeKey};
+use crate::shape::{Scope, Shape};
 use crate::site::Cap;
 use crate::{
-    Breach, Extent, Job, JobId, JobSpec, Limit, Measure, Request, Resource, Tab, Time, Treatment,
+    Breach, Extent, Job, JobId, JobSpec, Measure, PartitionId, Resource, Tab, Time, Treatment,
 };
 
 /// In a lane that several owners may share, so many jobs are looked at for another's.
 const TWINS_LOOKED_AT: usize = 16;
 
 impl State {
-    /// Sets aside the job's cost from its budget, or else makes it an ordinary job. `granted` is
-    /// what the books do not show yet.
+    /// Sets aside the cost of the job's tasks from its budget, or else makes it an ordinary job.
+    /// `paid_s` is what the books have for each already, and `granted` what they do not show yet.
     pub(crate) fn ration(
         &self,
         now: Time,
-        (spec, request, tasks): (&JobSpec, &Arc<Request>, u64),
+        (spec, tasks, paid_s): (&JobSpec, u64, u64),
         treatment: &mut Treatment,
         granted: &mut BTreeMap<Tab, u64>,
     ) {
-        let Some(budget) = &mut treatment.fair.budget else { return };
-        let size = self.site.shape(ShapeKey::new(Arc::clone(request), None, false)).size;
-        let amount = if budget.gauge.resource == Resource::Cpu { size.cpus } else { size.gpus };
-        budget.cost_s = amount.saturating_mul(match request.time_limit() {
-            Limit::Finite(limit) => limit.as_seconds().max(0) as u64,
-            Limit::Unlimited => u64::MAX,
-        });
-        let (tab, cost_s) = (budget.tab(spec), budget.cost_s.saturating_mul(tasks));
-        let used_s = self.books.used_lately(&tab, now);
+        let Some(budget) = &treatment.fair.budget else { return };
+        let (tab, cost_s, paid_s) =
+            (budget.tab(spec), budget.cost_s.saturating_mul(tasks), paid_s.saturating_mul(tasks));
+        let used_s = self.books.used_lately(&tab, now).saturating_sub(paid_s);
         let granted = granted.entry(tab).or_default();
-        if cost_s <= budget.most_s.saturating_sub(used_s.saturating_add(*granted)) {
-            *granted += cost_s;
+        let cause = if cost_s == 0 {
+            "the budget is of GPUs and this job takes none"
+        } else if cost_s > budget.most_s.saturating_sub(used_s.saturating_add(*granted)) {
+            "what was left of the budget did not cover this job"
+        } else {
+            *granted += cost_s.saturating_sub(paid_s);
             return;
-        }
+        };
         let rule = budget.gauge.counting.rule.clone();
         (treatment.fair.is_urgent, treatment.fair.budget) = (false, None);
         for touch in treatment.touches.iter_mut().filter(|it| it.rule == rule) {
-            let words =
-                "but what was left of the budget did not cover this job, so it is not urgent";
-            touch.effects = format!("{}; {words}", touch.effects).into();
+            touch.effects = format!("{}; but {cause}, so it is not urgent", touch.effects).into();
         }
+    }
+
+    /// Whether a limit or a cap keeps the job from starting in some partition.
+    pub(crate) fn is_held_back(&self, now: Time, id: JobId) -> bool {
+        let Some(shape) = self.jobs.get(&id).and_then(|it| Some(&it.waiting.as_ref()?.shape))
+        else {
+            return false;
+        };
+        let is_over = |scope: &Scope| self.is_over_limit(now, shape, scope.partition);
+        shape.breach.is_some()
+            || self.over_cap(shape, 0).is_some()
+            || shape.scopes.iter().any(is_over)
+    }
+
+    fn is_over_limit(&self, now: Time, shape: &Shape, partition: PartitionId) -> bool {
+        shape.asking(&self.site, partition, &shape.amounts).is_some_and(|it| {
+            it.breach_on_starting(&self.books, &Pledges::default(), now, now + shape.window)
+                .is_some()
+        })
     }
 
     /// The first job of each lane, and those whose time has just come.
@@ -58,9 +73,9 @@ impl State {
     /// If the job would take its holder over a cap on floods, with `taken` more than the books
     /// show. One job is no flood, however large.
     pub(crate) fn over_cap(&self, shape: &Shape, taken: u64) -> Option<Breach> {
-        let cap @ Cap { holder, quota } = shape.turns()?.cap.as_ref()?;
+        let Cap { holder, quota } = shape.turns()?.cap.as_ref()?;
         let used = self.books.holding(holder, &quota.measure).saturating_add(taken);
-        let asked = cap.asked(&shape.amounts);
+        let asked = quota.asked(&shape.amounts);
         (used > 0 && asked > 0 && used.saturating_add(asked) > quota.limit).then(|| Breach {
             holder: holder.clone(),
             extent: quota.counting.per,
@@ -93,7 +108,7 @@ impl State {
                     .iter()
                     .any(|it| it.partition == partition && it.class >= scope.class)
                 && other.reservation == shape.reservation
-                && (!needs_gpus || other.size.gpus > 0)
+                && (!needs_gpus || other.size.gpus > 0 || other.request.shards().is_some())
                 && self.over_cap(other, 0).is_none()
         };
         let is_anothers = |job: &Job| {
@@ -105,11 +120,9 @@ impl State {
             waiting.filter_map(|it| self.job(it.job)).any(is_anothers)
         };
         let could_start = |other: &Shape| {
-            let (asking, end) = (other.asking(site, partition, &other.amounts), now + other.window);
-            let breach = asking
-                .and_then(|it| it.breach_on_starting(&self.books, &Pledges::default(), now, end));
             let takes_work = |node: crate::NodeId| self.loads[node.index()].takes_work();
-            breach.is_none() && other.place_on_idle(site, partition, takes_work).is_some()
+            !self.is_over_limit(now, other, partition)
+                && other.place_on_idle(site, partition, takes_work).is_some()
         };
         self.contenders(now).any(|(head, other)| {
             competes(other) && has_anothers_job(head, other) && could_start(other)

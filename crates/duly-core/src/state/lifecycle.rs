@@ -91,7 +91,7 @@ impl State {
         let (origin, is_task) = (job.origin(), job.tasks.is_some());
         self.jobs.insert(id, record);
         if is_task && !self.promised.is_empty() {
-            self.keep_array_promise(origin)?;
+            self.keep_array_promise(origin, id)?;
         }
         if is_throttled {
             self.reassess_waiting_of(origin);

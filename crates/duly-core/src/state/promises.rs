@@ -79,12 +79,17 @@ impl State {
         !self.promised.is_empty() && (self.is_promised(id) || of_array())
     }
 
-    /// An array's promise is for its first task.
-    pub(super) fn keep_array_promise(&mut self, origin: JobId) -> Result<(), ApplyError> {
+    /// An array's promise is for its first task, and goes with that in case a node fails it.
+    pub(super) fn keep_array_promise(
+        &mut self,
+        origin: JobId,
+        task: JobId,
+    ) -> Result<(), ApplyError> {
         let Some(array) = self.arrays.get(&origin).cloned() else { return Ok(()) };
         for &id in &array.waiting {
-            if self.is_promised(id) {
+            if let Some(promise) = self.job(id).and_then(|it| it.promise.clone()) {
                 self.set_promise(id, None)?;
+                self.record_mut(task).map(|it| it.job.promise.get_or_insert(promise));
             }
         }
         Ok(())

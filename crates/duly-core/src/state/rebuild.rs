@@ -39,7 +39,11 @@ impl State {
         let change = |header: &mut Header| {
             let has_rules = |it: &Policy| !it.book.rules.is_empty();
             if has_rules(policy) || has_rules(&header.policy) {
-                header.review = RuleReview { due: Some(self.now), ..RuleReview::default() };
+                header.review = RuleReview {
+                    due: Some(self.now),
+                    is_of_new_policy: true,
+                    ..RuleReview::default()
+                };
             }
             header.policy = Arc::clone(policy);
             header.policy_version = header.policy_version.saturating_add(1);
@@ -95,6 +99,10 @@ impl State {
             header.ready_nodes = cluster.nodes.iter().map(|node| was_ready(&node.name)).collect();
             header.closures = self.closures_under(cluster);
             header.cluster = Arc::clone(cluster);
+            // On other nodes, jobs have other sizes.
+            if header.policy.book.reads_size() {
+                (header.review.due, header.review.cursor) = (Some(self.now), None);
+            }
         };
         self.rebuilt(change, |job, slot| {
             slot.take_if(|it| {

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use crate::admit::{check_room, why_never};
+use crate::admit::{Crowding, crowding, why_never};
 use crate::books::Pledges;
 use crate::plan::{FIRST_POOL, Plan, Reach, Search, Wish, licence_node};
 use crate::shape::{Shape, ShapeKey};
@@ -92,9 +92,10 @@ impl<'s> Reasons<'s> {
         let leader = job.spec.part?.leader(job.id);
         let is_whole = || self.state.components(job).all(|it| it.run.is_none());
         let judge = || {
-            let refusal =
-                is_whole().then(|| check_room(self.state, self.state.now, job.id))?.err()?;
-            Some((Reason::TooWide, Some(Detail::NeverFits(refusal.message.into()))))
+            Some(match is_whole().then(|| crowding(self.state, self.state.now, job.id))?? {
+                Crowding::AtTimes(breach) => (Reason::OverLimit, Some(Detail::Breach(breach))),
+                Crowding::Always(cause) => (Reason::TooWide, Some(Detail::NeverFits(cause.into()))),
+            })
         };
         self.crowded.borrow_mut().entry(leader).or_insert_with(judge).clone()
     }

@@ -92,7 +92,7 @@ impl State {
     pub fn protection_from(&self, job: &Job, slot: &Slot, guest: &Job) -> Option<(Time, Time)> {
         let (site, run) = (&self.site, guest.run.as_deref()?);
         let own = (slot.allocation.partition, job.spec.footing());
-        site.may_preempt(own, (run.allocation.partition, &guest.spec)).then_some(())?;
+        site.may_preempt(own, &guest.spec, run).then_some(())?;
         let terms = site.preemptible(&guest.spec, run.allocation.partition)?;
         let ends = run.started + run.suspended_for + terms.guaranteed_runtime;
         let is_at_once = terms.mode == PreemptMode::Suspend;

@@ -113,6 +113,32 @@ fn a_job_stays_as_preemptible_as_it_started() {
 }
 
 #[test]
+fn urgency_that_a_new_policy_brings_stops_nothing_that_runs() {
+    let limited = "match.name = 'urgent'\nurgent = true\nquota = { cpus = 0 }\nduring.from = 1960-01-01\nduring.until = 2100-01-01";
+    for before in [&PREEMPTIVE[..1], &[PREEMPTIVE[0], limited]] {
+        let mut world = under("easy", before, 1);
+        let running = world.submit(job(1, 60));
+        let waiting = world.at(1).submit(urgent(job(1, 10)));
+        for minute in [2, 3] {
+            activate(world.at(minute), &PREEMPTIVE);
+            assert!(world.state.job(waiting).unwrap().spec.is_urgent());
+            assert!(!is_told_to_end(&world, running));
+        }
+        world.at(4).submit(urgent(job(1, 10)));
+        assert!(is_told_to_end(&world, running));
+    }
+}
+
+#[test]
+fn a_running_job_is_safe_once_the_rule_that_made_it_preemptible_is_gone() {
+    let mut world = under("easy", &PREEMPTIVE, 1);
+    let running = world.submit(job(1, 60));
+    activate(world.at(1), &PREEMPTIVE[1..]);
+    world.at(2).submit(urgent(job(1, 10)));
+    assert!(!is_told_to_end(&world, running));
+}
+
+#[test]
 fn a_new_quota_counts_what_runs_and_stops_none_of_it() {
     let mut world = under("easy", &[], 4);
     let [one, two] = [(); 2].map(|()| world.submit(job(1, 60)));

@@ -35,6 +35,11 @@ fn a_mistake_is_found_on_its_own_line() {
         ("during = { hours = '9-5' }", "a stretch of the day"),
         ("during = { days = ['monday'] }", "`mon`"),
         ("during = { from = '5/1/2030' }", "is not a date"),
+        ("flood_cap = { gpus = 1, cpus = 2 }", "exactly one"),
+        ("refuse = ''", "needs a message"),
+        ("defaults = { time = '0s' }", "above zero"),
+        ("urgent_budget = { gpu_hours = 0.5, window = '1d' }", "a whole number from 1 up"),
+        ("quota = { gpus = 0.5 }", "a whole number from 0 up"),
         ("priority = 99_000_000", "more than the 10000000"),
         ("priority = 'job.name'", "gives string, and must give int"),
         ("when = 'job.gpu > 1'", "the nearest is job.gpus"),
@@ -110,6 +115,46 @@ fn a_rule_that_can_never_match_is_found_and_one_that_can_is_not() {
         of("match = { partition = 'absent' }").contains("which this cluster lacks; the nearest")
     );
     assert!(warnings(parse("[[rule]]\nname = 'r'").unwrap()).contains("sets nothing"));
+}
+
+#[test]
+fn a_rule_that_cannot_be_meant_is_warned_of() {
+    let of = |lines: &str| {
+        let policy = parse(&format!("[[rule]]\nname = 'r'\n{lines}")).unwrap();
+        let all = policy.warnings(Time::from_seconds(1_900_000_000), None);
+        all.into_iter().map(|it| it.message).collect::<Vec<_>>()
+    };
+    let typed = "match.gpu_type = 'a100'\nquota.gpus = 1";
+    let cases = [
+        ("defaults.time = '8h'\nceilings.time = '2h'", "default time that its own ceilings"),
+        ("defaults.memory = '8G'\nceilings.memory = '2G'", "default memory that"),
+        ("refuse = 'no'", "refuses every job"),
+        ("priority = '1/0'", "fails on every job: it divides by zero"),
+        ("priority = 1\nwhen = '[1][2] == 1'", "fails on every job"),
+        ("finish_by = 2020-01-01", "is past"),
+        ("match.min_time = '5h'\nfinish_within = '1h'", "no job can meet"),
+        ("ceilings = {}", "limit nothing"),
+        ("defaults = {}", "give nothing"),
+        (typed, "only the jobs that name their type of GPU"),
+    ];
+    for (lines, words) in cases {
+        assert!(
+            matches!(&of(lines)[..], [only] if only.contains(words)),
+            "{lines}: {:?}",
+            of(lines)
+        );
+    }
+    let closed = format!(
+        "{typed}\n[[rule]]\nname = 's'\nmatch = {{ gpu_type = '', min_gpus = 1 }}\nrefuse = 'Which?'"
+    );
+    let sound = [
+        "defaults.time = '2h'\nceilings = { time = '2h', memory = '1G' }",
+        "match.user = 'a'\nrefuse = 'no'",
+        "finish_within = '1h'",
+        "match.gpu_type = 'a100'\npriority = 1",
+        &closed,
+    ];
+    sound.iter().for_each(|lines| assert_eq!(of(lines), [""; 0], "{lines}"));
 }
 
 #[test]

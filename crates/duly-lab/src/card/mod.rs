@@ -19,7 +19,7 @@ use duly_slurm::syntax::{fold_hosts, format_tasks, state_name};
 use duly_store::StoreError;
 use parts::{Attempt, Forecast, Preemption, Share, Size, nodes_of};
 pub use reservation::ReservationCard;
-pub use rules::RuleNote;
+pub use rules::{RuleNote, consequences};
 use serde::{Deserialize, Serialize};
 use slots::SlotNote;
 pub use slurm::SlurmPrediction;
@@ -53,6 +53,8 @@ pub struct Card {
     submitted: Stamp,
     eligible: Option<Stamp>,
     deadline: Option<Stamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rule_deadline: Option<Stamp>,
     promised: Option<Stamp>,
     promise: Standing,
     promises: Vec<PromiseNote>,
@@ -133,6 +135,7 @@ impl Card {
         if let Some(horizon) = chronicle.horizon()?.filter(|it| job.submitted < it.since) {
             notes.push(format!("{}, with its slots and forecasts", StoreError::Pruned(horizon)));
         }
+        notes.extend(consequences(&job, pledge.as_ref().map(|it| it.binding().promise.by)));
         let mut card = Self {
             job: Named::of(&job).spell(),
             id: job.id.0,
@@ -157,6 +160,12 @@ impl Card {
             submitted: Stamp(job.submitted),
             eligible: job.eligible.map(Stamp),
             deadline: job.spec.timing.as_ref().and_then(|timing| timing.deadline).map(Stamp),
+            rule_deadline: job
+                .spec
+                .treatment
+                .as_ref()
+                .and_then(|it| it.deadline(job.submitted))
+                .map(Stamp),
             promised: pledge.as_ref().map(|it| Stamp(it.binding().promise.by)),
             promise: pledge.as_ref().map_or(Standing::None, |it| it.standing()),
             promises: pledge.map(|it| it.notes(sight)).unwrap_or_default(),

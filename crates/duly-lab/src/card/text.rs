@@ -90,6 +90,7 @@ impl Card {
         rows.add("submitted", [when(self.submitted)]);
         rows.add("eligible", self.eligible.filter(|it| *it > self.submitted).map(when));
         rows.add("deadline", self.deadline.map(when));
+        rows.add("finish by", self.rule_deadline.map(|it| format!("{}, by a rule", when(it))));
         rows.add_promises(&self.promises, zone);
         let predicted = |it: &Forecast| {
             format!("{}  likely, and 9 times in 10 by {}", when(it.p50), beside(it.p90, it.p50))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use duly_core::{Amended, FairTerms, JobId, Limit, Reviewed, Span};
+use duly_core::{Amended, FairTerms, JobId, Limit, PreemptMode, Reviewed, Span};
 
 use super::{Books, Broken, Rule};
 
@@ -46,9 +46,11 @@ impl Books {
             let (job, paid) = (self.job(treated.job)?, self.paid(treated.job));
             let exposure = |it: &FairTerms| (it.is_urgent, it.yielding);
             let had = job.spec.fair_terms().map(exposure).unwrap_or_default();
-            if (job.run.is_some() || self.promises.has(job.id))
-                && had != exposure(&treated.treatment.fair)
-            {
+            let has = exposure(&treated.treatment.fair);
+            let is_spared = job.run.is_some()
+                && has == (had.0, None)
+                && had.1.is_some_and(|it| it.mode != PreemptMode::Off);
+            if (job.run.is_some() || self.promises.has(job.id)) && had != has && !is_spared {
                 let message = format!(
                     "job {} runs or is promised, and its terms of preemption change",
                     job.id

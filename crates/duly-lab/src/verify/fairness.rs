@@ -31,7 +31,8 @@ fn seconds(span: Span) -> u128 {
 
 fn held(site: &Site, job: &Job, gauge: &Gauge) -> u128 {
     let measure = Measure::Amount(gauge.resource.clone());
-    job.run.as_ref().and_then(|run| measured(site, job, &run.allocation, &measure)).unwrap_or(0)
+    let what = (&gauge.counting.holder(&job.spec), &measure);
+    job.run.as_ref().and_then(|run| measured(site, job, &run.allocation, what)).unwrap_or(0)
 }
 
 fn time_counted(job: &Job, gauge: &Gauge) -> u128 {
@@ -103,6 +104,7 @@ pub struct Turn {
 
 fn asks_for(job: &Job, measure: &Measure) -> bool {
     !matches!(measure, Measure::Amount(Resource::Gres(..)))
+        || job.request.shards().is_some()
         || job.request.gres.iter().any(|it| *it.name == *GPU)
 }
 

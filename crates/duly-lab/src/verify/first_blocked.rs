@@ -70,7 +70,10 @@ impl Books {
             _ => false,
         });
         let is_unclear = is_limited
-            || job.spec.fair_terms().is_some_and(|it| it.equal_access.is_some())
+            || job
+                .spec
+                .fair_terms()
+                .is_some_and(|it| it.equal_access.is_some() || it.size_bound.is_some())
             || follows_a_start
             || job.spec.part.is_some()
             || (preempts && !self.promises.is_empty())

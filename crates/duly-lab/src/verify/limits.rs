@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use duly_core::{
-    Allocation, Extent, Holder, JobSpec, Limit, Limits, Measure, Name, Partition, Quota,
-    ROOT_ACCOUNT, Resource,
+    Allocation, Extent, GPU, Holder, JobSpec, Limit, Limits, Measure, Name, NodeTake, Partition,
+    Quota, ROOT_ACCOUNT, Resource, Share,
 };
 
 use super::jobs::Job;
@@ -86,7 +86,7 @@ pub fn measured(
     site: &Site,
     job: &Job,
     allocation: &Allocation,
-    measure: &Measure,
+    (holder, measure): (&Holder, &Measure),
 ) -> Option<u128> {
     let (cluster, shares) = (&site.cluster, allocation.shares.iter());
     Some(match measure {
@@ -98,6 +98,12 @@ pub fn measured(
         Measure::Amount(Resource::Cpu) => shares.map(|it| u128::from(it.cpus)).sum(),
         Measure::Amount(Resource::Memory) => shares.map(|it| u128::from(it.memory_mib)).sum(),
         Measure::Amount(Resource::Node) => shares.len() as u128,
+        // A rule counts a share of a GPU as one.
+        Measure::Amount(Resource::Gres(..))
+            if holder.rule().is_some() && job.request.shards().is_some() =>
+        {
+            shares.len() as u128
+        }
         Measure::Amount(Resource::Gres(name, kind)) => shares
             .flat_map(|share| {
                 let pools = &cluster.nodes[share.node.index()].pools;
@@ -116,6 +122,24 @@ pub fn measured(
     })
 }
 
+fn check_size(site: &Site, job: &Job, allocation: &Allocation) -> Result<(), String> {
+    let Some(bound) = job.spec.fair_terms().and_then(|it| it.size_bound.as_ref()) else {
+        return Ok(());
+    };
+    let is_barred = |share: &Share| {
+        let pools = &site.cluster.nodes[share.node.index()].pools;
+        let gpus = share.pools.iter().filter(|it| *pools[it.pool as usize].name == *GPU);
+        let (gpus, cpus) = (gpus.map(|it| it.count).sum(), share.cpus.into());
+        job.request.exclusive
+            && bound.barred.contains(&NodeTake { gpus, memory_mib: share.memory_mib, cpus })
+    };
+    let is_wider = bound.most_nodes.is_some_and(|most| allocation.shares.len() > most as usize);
+    match is_wider || allocation.shares.iter().any(is_barred) {
+        true => Err("it has a size that the rules keep it from".to_owned()),
+        false => Ok(()),
+    }
+}
+
 impl Tally {
     pub fn used(&self, bound: &Bound) -> u128 {
         let key = (bound.holder.clone(), bound.measure.clone());
@@ -125,7 +149,8 @@ impl Tally {
     /// Says which limit the job would pass by starting.
     pub fn check(&self, site: &Site, job: &Job, allocation: &Allocation) -> Result<(), String> {
         for bound in bounds(site, &job.spec, site.partition(allocation.partition)) {
-            let asked = measured(site, job, allocation, bound.measure).unwrap_or(0);
+            let asked =
+                measured(site, job, allocation, (&bound.holder, bound.measure)).unwrap_or(0);
             let total = self.used(&bound) + asked;
             if !bound.is_soft && asked > 0 && total > bound.most.into() {
                 let Bound { holder, measure, most, .. } = bound;
@@ -134,7 +159,7 @@ impl Tally {
                 ));
             }
         }
-        Ok(())
+        check_size(site, job, allocation)
     }
 
     /// Adds a running job or, with `is_gone`, takes it off again.
@@ -146,7 +171,7 @@ impl Tally {
         keys.sort();
         keys.dedup();
         for key in keys {
-            let amount = measured(site, job, &run.allocation, &key.1).unwrap_or(0);
+            let amount = measured(site, job, &run.allocation, (&key.0, &key.1)).unwrap_or(0);
             let used = self.0.entry(key).or_default();
             *used = if is_gone { *used - amount } else { *used + amount };
         }

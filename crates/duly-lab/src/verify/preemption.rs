@@ -23,7 +23,9 @@ impl Site {
         let (preemption, partition) =
             (&self.cluster.settings.preemption, self.partition(run.allocation.partition));
         let mode = self.qos_of(&victim.spec).and_then(|qos| qos.preempt_mode);
-        let (tier, is_urgent) = (self.tier_of(&job.request), job.spec.is_urgent());
+        let since = job.spec.fair_terms().and_then(|it| it.urgent_since);
+        let is_urgent = job.spec.is_urgent() && since.is_none_or(|since| run.started > since);
+        let tier = self.tier_of(&job.request);
         let (is_above, mode) = match preemption.by {
             None => (false, None),
             Some(PreemptBy::Tier) => (tier > partition.tier, partition.preempt_mode),

@@ -85,6 +85,9 @@ pub(super) fn explain(state: &State, own: &Job, ahead: &[JobId]) -> Vec<Ahead> {
         let job = state.job(*id)?;
         let factor = match state.lead_over(job.id, own.id) {
             None => Factor::Promise,
+            Some(Lead::Arrival | Lead::Priority) if passes_cap_by_promise(state, job, own) => {
+                Factor::Promise
+            }
             Some(Lead::Tier) => Factor::Tier,
             Some(Lead::Preemption) => Factor::Preemption,
             Some(Lead::Urgency) => Factor::Urgency,
@@ -95,6 +98,14 @@ pub(super) fn explain(state: &State, own: &Job, ahead: &[JobId]) -> Vec<Ahead> {
         Some(Ahead { party: Party::of(job), factor })
     };
     ahead.iter().filter_map(explain).collect()
+}
+
+/// Its rank would not put it ahead of a rival, were it over its cap on floods.
+fn passes_cap_by_promise(state: &State, job: &Job, own: &Job) -> bool {
+    let start = |job: &Job| state.jobs_from(job.id).next().and_then(|(_, slot)| Some(slot?.start));
+    job.promise.is_some()
+        && job.spec.fair_terms().is_some_and(|it| it.flood_cap.is_some())
+        && start(job).is_some_and(|start_of_it| start(own).is_none_or(|own| start_of_it < own))
 }
 
 fn in_priority(state: &State, job: &Job, own: &Job) -> Factor {

@@ -12,7 +12,7 @@ use duly_slurm::syntax::{fold_hosts, state_name};
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Party, named_job};
-use crate::card::{RuleNote, SlurmPrediction};
+use crate::card::{RuleNote, SlurmPrediction, consequences};
 use crate::{Chronicle, InquiryError, Stamp, job_label};
 
 const MOST_NAMED: usize = 5;
@@ -29,6 +29,12 @@ pub struct Why {
     /// Goes on from "it waits".
     pub waits_for: Option<String>,
     pub rules: Vec<RuleNote>,
+    /// What follows from those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// By when a rule wants it done. That never withdraws it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule_deadline: Option<Stamp>,
     pub eligible: Option<Stamp>,
     pub started: Option<Stamp>,
     pub promised: Option<Stamp>,
@@ -97,6 +103,9 @@ pub fn why(chronicle: &dyn Chronicle, caller: &Caller, name: &str) -> Result<Why
     why.promised = job.promise.as_ref().map(|promise| promise.by.into());
     why.at_risk = job.promise.as_ref().is_some_and(|promise| promise.is_at_risk);
     why.deadline = job.spec.timing.as_ref().and_then(|it| it.deadline).map(Into::into);
+    why.notes = consequences(&view, job.promise.as_ref().map(|promise| promise.by));
+    why.rule_deadline =
+        job.spec.treatment.as_ref().and_then(|it| it.deadline(job.submitted)).map(Into::into);
     why.last_start = job.last_start().map(Into::into);
     why.planned = planned.as_ref().and_then(|it| it.start).map(Into::into);
     why.planned_nodes = planned.as_ref().map(|it| fold_hosts(&it.nodes));

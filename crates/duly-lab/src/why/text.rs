@@ -48,6 +48,7 @@ impl Why {
                     clock.at(last)
                 )
             }),
+            self.rule_deadline.map(|it| format!("A rule wants it done by {}.", clock.at(it))),
             self.planned_nodes.as_ref().map(|nodes| match self.planned {
                 Some(start) => format!(
                     "Going by time limits, it is planned for {} on {nodes}.",
@@ -63,7 +64,10 @@ impl Why {
             }),
         ];
         page.paragraph(&sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
-        page.list("Rules of the policy", self.rules.iter().map(|rule| rule.words()));
+        page.list(
+            "Rules of the policy",
+            self.rules.iter().map(|rule| rule.words()).chain(self.notes.iter().cloned()),
+        );
         let running = self.running.iter().map(|it| {
             let end = it.ends_by.map(|end| format!(", until {} at the latest", clock.at(end)));
             let guest = it

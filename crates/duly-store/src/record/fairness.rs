@@ -1,8 +1,8 @@
 //! A job's quotas, urgency and turn, and what rules' jobs have used lately.
 
 use duly_core::{
-    Boost, Charge, Counting, FairTerms, Gauge, Limits, Quota, Span, Tab, Time, UrgentBudget,
-    Yielding,
+    Boost, Charge, Counting, FairTerms, Gauge, Limits, NodeTake, Quota, SizeBound, Span, Tab, Time,
+    UrgentBudget, Yielding,
 };
 
 use super::Sharing;
@@ -23,6 +23,20 @@ message!(FairTermsRecord {
     5 => budget: Option<BudgetRecord> [message, optional],
     6 => yielding: Option<YieldingRecord> [message, optional],
     7 => boost: Option<BoostRecord> [message, optional],
+    60 => urgent_since_ms: Option<i64> [int64, optional],
+    61 => is_shut_out: bool [bool],
+    62 => size_bound: Option<SizeBoundRecord> [message, optional],
+});
+
+message!(SizeBoundRecord {
+    1 => most_nodes: Option<u32> [uint32, optional],
+    2 => barred: Vec<NodeTakeRecord> [message, repeated],
+});
+
+message!(NodeTakeRecord {
+    1 => gpus: u64 [uint64],
+    2 => memory_mib: u64 [uint64],
+    3 => cpus: u64 [uint64],
 });
 
 message!(QuotaRecord {
@@ -75,6 +89,9 @@ impl From<&FairTerms> for FairTermsRecord {
             flood_cap: terms.flood_cap.as_ref().map(Into::into),
             equal_access: terms.equal_access.as_ref().map(Into::into),
             is_urgent: terms.is_urgent,
+            urgent_since_ms: terms.urgent_since.map(|it| it.0),
+            is_shut_out: terms.is_shut_out,
+            size_bound: terms.size_bound.as_ref().map(Into::into),
             budget: terms.budget.as_ref().map(|it| BudgetRecord {
                 gauge: Some((&it.gauge).into()),
                 most_s: it.most_s,
@@ -101,6 +118,9 @@ impl FairTermsRecord {
             flood_cap: self.flood_cap.map(|it| it.load(sharing)).transpose()?,
             equal_access: self.equal_access.map(|it| it.load(sharing)).transpose()?,
             is_urgent: self.is_urgent,
+            urgent_since: self.urgent_since_ms.map(Time),
+            is_shut_out: self.is_shut_out,
+            size_bound: self.size_bound.map(SizeBoundRecord::load),
             budget: self.budget.map(|it| it.load(sharing)).transpose()?,
             yielding: self.yielding.map(YieldingRecord::load).transpose()?,
             boost: self.boost.map(|it| Boost {
@@ -109,6 +129,23 @@ impl FairTermsRecord {
                 steps: it.steps,
             }),
         })
+    }
+}
+
+impl From<&SizeBound> for SizeBoundRecord {
+    fn from(bound: &SizeBound) -> Self {
+        let take = |&NodeTake { gpus, memory_mib, cpus }| NodeTakeRecord { gpus, memory_mib, cpus };
+        Self { most_nodes: bound.most_nodes, barred: bound.barred.iter().map(take).collect() }
+    }
+}
+
+impl SizeBoundRecord {
+    fn load(self) -> SizeBound {
+        let take = |NodeTakeRecord { gpus, memory_mib, cpus }| NodeTake { gpus, memory_mib, cpus };
+        SizeBound {
+            most_nodes: self.most_nodes,
+            barred: self.barred.into_iter().map(take).collect(),
+        }
     }
 }
 

@@ -40,6 +40,7 @@ message!(TouchRecord {
     2 => effects: String [string],
     3 => has_lapsed: bool [bool],
     4 => failure: Option<String> [string, optional],
+    60 => bounds_size: bool [bool],
 });
 
 message!(
@@ -63,6 +64,7 @@ message!(RuleReviewRecord {
     1 => due_ms: Option<i64> [int64, optional],
     2 => cursor: Option<u64> [uint64, optional],
     3 => returned: Vec<u64> [uint64, repeated],
+    60 => is_of_new_policy: bool [bool],
 });
 
 pub(super) fn encode_treatment(treatment: &Treatment) -> Vec<u8> {
@@ -119,6 +121,7 @@ impl From<&Touch> for TouchRecord {
             rule: text(rule),
             effects: text(effects),
             has_lapsed: *bearing == Bearing::Lapsed,
+            bounds_size: *bearing == Bearing::Bounds,
             failure: if let Bearing::Failed(cause) = bearing { Some(text(cause)) } else { None },
         }
     }
@@ -126,7 +129,11 @@ impl From<&Touch> for TouchRecord {
 
 impl TouchRecord {
     fn load(self, sharing: &mut Sharing) -> Touch {
-        let usual = if self.has_lapsed { Bearing::Lapsed } else { Bearing::Holds };
+        let usual = match (self.has_lapsed, self.bounds_size) {
+            (true, _) => Bearing::Lapsed,
+            (_, true) => Bearing::Bounds,
+            _ => Bearing::Holds,
+        };
         let bearing = sharing.optional(self.failure).map_or(usual, Bearing::Failed);
         Touch { rule: sharing.name(&self.rule), effects: sharing.name(&self.effects), bearing }
     }
@@ -168,6 +175,7 @@ impl ReviewedRecord {
 impl From<&RuleReview> for RuleReviewRecord {
     fn from(review: &RuleReview) -> Self {
         Self {
+            is_of_new_policy: review.is_of_new_policy,
             due_ms: review.due.map(|it| it.0),
             cursor: review.cursor.map(|it| it.0),
             returned: review.returned.iter().map(|it| it.0).collect(),
@@ -178,6 +186,7 @@ impl From<&RuleReview> for RuleReviewRecord {
 impl RuleReviewRecord {
     pub fn load(self) -> RuleReview {
         RuleReview {
+            is_of_new_policy: self.is_of_new_policy,
             due: self.due_ms.map(Time),
             cursor: self.cursor.map(JobId),
             returned: self.returned.into_iter().map(JobId).collect(),

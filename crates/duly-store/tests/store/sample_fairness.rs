@@ -22,7 +22,13 @@ pub fn terms() -> FairTerms {
         ],
         flood_cap: Some(quota(Extent::Group, Measure::RunningJobs, 20)),
         equal_access: Some(gauge(Extent::EachUser, gpus())),
+        is_shut_out: true,
+        size_bound: Some(SizeBound {
+            most_nodes: Some(64),
+            barred: vec![NodeTake { gpus: 8, memory_mib: 1 << 20, cpus: 256 }],
+        }),
         is_urgent: true,
+        urgent_since: Some(Time(1_000)),
         budget: Some(budget),
         yielding: Some(Yielding {
             mode: PreemptMode::Checkpoint,

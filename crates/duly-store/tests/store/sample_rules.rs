@@ -14,7 +14,9 @@ pub fn policy() -> Arc<Policy> {
 pub fn reviewed() -> Fact {
     let touch = |bearing| Touch { rule: "lift".into(), effects: "priority = 5".into(), bearing };
     let treatment = Arc::new(Treatment {
-        touches: [Bearing::Holds, Bearing::Failed("no".into()), Bearing::Lapsed].map(touch).into(),
+        touches: [Bearing::Holds, Bearing::Failed("no".into()), Bearing::Lapsed, Bearing::Bounds]
+            .map(touch)
+            .into(),
         priority: -5,
         start_within: Some(Span::minutes(1)),
         finish_within: Some(Span::minutes(2)),

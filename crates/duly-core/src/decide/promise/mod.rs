@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use cover::preempting_scope;
-pub(crate) use quote::{late_promises, promised_slot, quote};
+pub(crate) use quote::{late_promises, promised_slot, quote, quote_from, unsettled_promises};
 pub(crate) use ready::Unbounded;
 
 use super::pass::{Extra, Pass};

@@ -38,11 +38,14 @@ impl<'s> Pass<'s> {
             && (may_move_up || may_go_ahead)
             && start > now
             && self.may_start(job)
+            && (policy.promises_all || !self.is_capped(rank.class(), shape))
         {
             let old = self.lift(index);
             let (old_start, class) = (Some(start), Some(rank.class()));
             let within = |before| Bounds { job, shape, from: now, before, old_start, class };
-            let before = if has_slot_left { start } else { now + Span(1) };
+            // Earlier slots would hold for a flood what its cap keeps for rivals that are yet to come.
+            let is_flood = !policy.promises_all && self.shares_cap_with_promised(shape);
+            let before = if has_slot_left && !is_flood { start } else { now + Span(1) };
             let mut found = may_move_up.then(|| self.find(within(before))).flatten();
             if may_go_ahead && found.as_ref().is_none_or(|(slot, _)| slot.start > now) {
                 let find = |pass: &mut Self| pass.find(within(now + Span(1)));
@@ -60,6 +63,13 @@ impl<'s> Pass<'s> {
                 self.leave_waiting(rank, shape, partition);
             }
         }
+    }
+
+    fn shares_cap_with_promised(&self, shape: &Shape) -> bool {
+        shape.turns().and_then(|it| it.cap.as_ref()).is_some_and(|own| {
+            let caps = self.promises.jobs.iter().filter_map(|it| it.shape.turns()?.cap.as_ref());
+            caps.filter(|it| *it == own).nth(1).is_some()
+        })
     }
 
     fn take_slot(

@@ -7,7 +7,7 @@ mod typing;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, IdedExpr};
+use cel::{Context, Env, ExecutionError, IdedExpr};
 
 use super::profile::{Datum, Field, Kind, Profile};
 use super::value::spelling::*;
@@ -71,7 +71,23 @@ impl Expression {
         let job: HashMap<_, _> = self.fields.iter().map(|it| (it.name(), value(it))).collect();
         let mut context = Context::with_env(Arc::clone(&LANGUAGE));
         context.add_variable_from_value("job", job);
-        context.resolve(&self.tree).map_err(|cause| brief(&cause.to_string()))
+        context.resolve(&self.tree).map_err(|cause| match cause {
+            ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => {
+                "it divides by zero".to_owned()
+            }
+            ExecutionError::Overflow(..) => "a number in it grows too large".to_owned(),
+            ExecutionError::IndexOutOfBounds(_) => "it indexes past the end of a list".to_owned(),
+            other => brief(&other.to_string()),
+        })
+    }
+
+    pub fn reads_size(&self) -> bool {
+        Field::OF_SIZE.iter().any(|it| self.fields.contains(it))
+    }
+
+    /// Why it fails, if it reads nothing of the job and so fails on all.
+    pub fn certain_failure(&self) -> Option<String> {
+        self.fields.is_empty().then(|| self.evaluate(&Profile::blank()).err())?
     }
 }
 
@@ -107,7 +123,7 @@ fn brief(cause: &str) -> String {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Condition(Expression);
+pub(super) struct Condition(pub Expression);
 
 impl Condition {
     fn read(value: &Value) -> Result<Self, String> {
