@@ -42,6 +42,14 @@ pub trait Recorder {
 pub struct Course {
     pub runs: Span,
     pub fails: bool,
+    /// How long it is let run past its limit.
+    pub overruns: Span,
+}
+
+impl Course {
+    pub fn completing(runs: Span) -> Self {
+        Self { runs, fails: false, overruns: Span::ZERO }
+    }
 }
 
 /// A submission, and one of its tasks or else all that have no course of their own.
@@ -348,7 +356,8 @@ impl<R: Recorder> Simulation<R> {
             Limit::Finite(limit) => limit,
             Limit::Unlimited => WHOLE_LIMIT,
         };
-        let Course { runs, fails } = self.course_of(job);
+        let Course { runs, fails, overruns } = self.course_of(job);
+        let limit = limit + overruns;
         let runs = if runs == WHOLE_LIMIT { limit } else { runs };
         if runs == WHOLE_LIMIT || run.suspension.is_some() {
             return None;
@@ -363,7 +372,7 @@ impl<R: Recorder> Simulation<R> {
     fn course_of(&self, job: &Job) -> Course {
         let (origin, index) = (job.origin(), job.tasks.as_ref().and_then(|it| it.indexes.min()));
         let own = self.courses.get(&(origin, index)).or_else(|| self.courses.get(&(origin, None)));
-        let plain = || Course { runs: self.run_times[self.position(origin)], fails: false };
+        let plain = || Course::completing(self.run_times[self.position(origin)]);
         own.copied().unwrap_or_else(plain)
     }
 

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use duly_core::{Margins, Node};
-use duly_lab::ledger::DateOrder;
 use duly_lab::trial::Workload;
 use duly_lab::trial::source::{self, GpuTrace, Limits};
 use duly_lab::{
@@ -20,17 +19,16 @@ use crate::error::{Error, OnFile, Result};
 const START_BYTES: u64 = 8 << 10;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "For the Philly and Alibaba traces")]
+#[command(next_help_heading = "For the Philly and Alibaba traces, and sacct exports")]
 pub struct Options {
-    /// What stands in for their jobs' time limits
+    /// What stands in for the traces' time limits
     #[arg(long, value_enum, default_value_t)]
     limits: Limits,
     /// Alibaba's list of nodes [default: the file beside it with `node` for `pod` in its name]
     #[arg(long, value_name = "FILE")]
     nodes: Option<PathBuf>,
-    /// How a date such as 01/02/2017 is meant
-    #[arg(long, value_enum)]
-    date_order: Option<DateOrder>,
+    #[command(flatten)]
+    reading: crate::import::ReadingOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,8 +62,9 @@ impl<'a> Input<'a> {
         let text = Source::text_from(&start[..]).cannot("read", path)?;
         let kind = match GpuTrace::of(&text) {
             _ if begins_with_command(&text) => Kind::Scenario,
+            // A job may be named like a trace's column.
+            _ if duly_lab::slurm::is_export(&start) => Kind::Sacct,
             Some(trace) => Kind::Gpu(trace),
-            None if duly_lab::slurm::is_export(&start) => Kind::Sacct,
             None if is_scenario(&start) => Kind::Scenario,
             None => Kind::Swf,
         };
@@ -117,10 +116,10 @@ impl<'a> Input<'a> {
                 )?
             }
             Kind::Sacct => {
-                return crate::import::workload(self.bytes, path, config, options.date_order);
+                return crate::import::workload(self.bytes, path, config, &options.reading);
             }
             Kind::Gpu(GpuTrace::Philly) => {
-                let Options { limits, date_order, .. } = *options;
+                let (limits, date_order) = (options.limits, options.reading.date_order);
                 source::read_philly(&self.text()?, given()?.map(site), limits, date_order)
                     .map_err(at(path))?
             }

@@ -99,6 +99,9 @@ fn investigate(chronicle: &dyn Chronicle, case: &Case, work: &Work) -> Result<Au
             }
         }
     }
+    if let Some(fidelity) = &mut report.replay.of_slurm {
+        fidelity.notes = crate::slurm::notes_of(chronicle)?;
+    }
     report.work = work.spent();
     Ok(report)
 }

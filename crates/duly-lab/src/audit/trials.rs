@@ -128,7 +128,7 @@ impl<'a> Trials<'a> {
         report.replay.off_s = (self.drift.0 < i64::MAX).then(|| self.drift.0 as f64 / 1000.0);
         report.replay_exact = self.drift == Span::ZERO && evidence.first_difference.is_none();
         if tape.is_foreign {
-            let (fidelity, margin) = Fidelity::of(evidence, baseline, self.drift);
+            let (fidelity, margin) = Fidelity::of(&self.factors, baseline, self.drift);
             (report.replay.of_slurm, report.replay_exact) = (Some(fidelity), false);
             self.drift = margin;
         }

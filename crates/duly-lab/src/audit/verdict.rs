@@ -154,6 +154,11 @@ impl Audit {
             {
                 "The audit did not get far enough to name a cause.".to_owned()
             }
+            ([Cause::Unexplained], _)
+                if self.replay.of_slurm.as_ref().is_some_and(|it| it.unranked > 0) =>
+            {
+                "No cause is named: the record lacks a priority that could overturn one.".to_owned()
+            }
             ([Cause::Unexplained], _) => {
                 "No cause is named: the replay differs from the record by enough to overturn one."
                     .to_owned()

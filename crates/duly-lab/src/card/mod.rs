@@ -97,9 +97,20 @@ pub fn find_job(
     })?;
     records.retain(|it| !typed.mistakes(it) && (named.tasks.is_some() || it.id == named.id));
     records.sort_by_key(|it| it.restarts);
-    let unknown = || InquiryError::NotFound(format!("there is no job {}", typed.spell()));
+    let unknown = || InquiryError::NotFound(no_such_job(chronicle, &typed.spell()));
     let job = records.pop().ok_or_else(unknown)?;
     Ok((job, records))
+}
+
+/// A record of Slurm's may be behind it.
+pub(crate) fn no_such_job(chronicle: &dyn Chronicle, label: &str) -> String {
+    let until = crate::Stamp(chronicle.state().now());
+    match chronicle.is_foreign() {
+        true => {
+            format!("there is no job {label} in this record of Slurm's, which reaches to {until}")
+        }
+        false => format!("there is no job {label}"),
+    }
 }
 
 impl Card {

@@ -51,7 +51,12 @@ impl Recorder for Memory {
 impl Memory {
     /// `state` is what its entries led to.
     pub fn chronicle(&self, state: State) -> MemoryChronicle<'_> {
-        MemoryChronicle { memory: self, state }
+        MemoryChronicle { memory: self, state, is_foreign: false }
+    }
+
+    /// The same for a record of Slurm's.
+    pub fn slurms_chronicle(&self, state: State) -> MemoryChronicle<'_> {
+        MemoryChronicle { memory: self, state, is_foreign: true }
     }
 
     /// Every finished job and attempt.
@@ -84,9 +89,14 @@ impl Memory {
 pub struct MemoryChronicle<'a> {
     memory: &'a Memory,
     state: State,
+    is_foreign: bool,
 }
 
 impl Chronicle for MemoryChronicle<'_> {
+    fn is_foreign(&self) -> bool {
+        self.is_foreign
+    }
+
     fn state(&self) -> &State {
         &self.state
     }

@@ -2,12 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use duly_core::{ApplyError, Decision, Fact, JobId, JobRef, Order, Span, StartReason, State, Time};
+use duly_core::{
+    ApplyError, Decision, Fact, Job, JobId, JobRef, Name, Order, Span, StartReason, State, Time,
+};
 
 use super::{Act, Fork, Halt, Task};
 
 /// Slurm backfills in cycles, by default of 30 s and however long a cycle takes.
 const BACKFILL_CYCLE: Span = Span::minutes(1);
+
+/// A task's first start in a fork.
+pub(crate) struct FirstStart {
+    pub at: Time,
+    pub nodes: Vec<Name>,
+    /// The record does not have its priority.
+    pub is_unranked: bool,
+}
+
+impl FirstStart {
+    pub(super) fn of(state: &State, job: &Job, at: Time) -> Self {
+        let shares = job.run.iter().flat_map(|run| &run.allocation.shares);
+        let nodes = shares.map(|it| state.cluster().nodes[it.node.index()].name.clone()).collect();
+        Self { at, nodes, is_unranked: job.priority == 0 }
+    }
+}
 
 /// Slurm knew of no promise, so none may hold a slot in a fork.
 pub(super) fn forget_promises(state: &mut State) -> Result<(), ApplyError> {
@@ -78,7 +96,20 @@ impl Fork<'_> {
         self.every_start = Some(BTreeMap::new());
     }
 
-    pub fn first_start_of(&self, task: Task) -> Option<Time> {
-        self.every_start.as_ref()?.get(&task).copied()
+    pub fn first_starts(&self) -> impl Iterator<Item = (Task, &FirstStart)> {
+        self.every_start.iter().flatten().map(|(task, start)| (*task, start))
+    }
+
+    /// The first on the tape.
+    pub fn slurms_start_of(&self, task: Task) -> Option<Time> {
+        let own = (task, Time::MIN)..=(task, Time::MAX);
+        self.tape.slurm_starts.range(own).next().map(|(_, at)| *at)
+    }
+
+    /// Whether any of the submission's jobs has started, or may start, with no known priority.
+    pub fn is_unranked(&self, origin: JobId) -> bool {
+        let mut records = self.state.records_of(self.own_id(origin));
+        records.any(|job| job.priority == 0 && job.hold.is_none())
+            || self.first_starts().any(|(task, start)| task.origin == origin && start.is_unranked)
     }
 }

@@ -25,6 +25,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use duly_core::{Fact, Job, JobId, JobView, Outcome, PROBATION, Span, State, Time, decide};
 use ends::Ends;
 pub(crate) use fates::Task;
+use foreign::FirstStart;
 pub(crate) use input::act_of;
 pub(crate) use passers::Passer;
 pub(crate) use reel::Reel;
@@ -54,7 +55,7 @@ pub(crate) struct Fork<'a> {
     /// CPUs times milliseconds, of the attempts that have ended.
     spent: i128,
     /// Each task's first start, if those are noted.
-    every_start: Option<BTreeMap<Task, Time>>,
+    every_start: Option<BTreeMap<Task, FirstStart>>,
     pub starts: Starts,
     /// The tasks that ran here for a predicted time, each with that time.
     pub assumed: BTreeMap<Task, Option<Span>>,

@@ -7,6 +7,7 @@ use duly_slurm::syntax::parse_job_ref;
 use serde::{Deserialize, Serialize};
 
 use super::SUBJECTS_AT_ONCE;
+use crate::card::no_such_job;
 use crate::{Chronicle, InquiryError, Pledge, Stamp, pledges};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +74,7 @@ fn identify(
             array.is_some_and(|it| it.id == named.id && !it.indexes.is_disjoint(tasks))
         }
     };
-    let record = records.iter().find(is_named).ok_or_else(|| format!("there is no job {label}"))?;
+    let record = records.iter().find(is_named).ok_or_else(|| no_such_job(chronicle, label))?;
     let live_tasks = chronicle.state().job(record.id).and_then(|job| job.tasks.as_ref());
     // The record that keeps the array's id also stands for the array.
     let is_alone =

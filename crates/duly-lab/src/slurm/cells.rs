@@ -50,6 +50,11 @@ pub(super) fn count(cell: &str) -> Option<u64> {
         .then(|| groups.concat().parse().ok())?
 }
 
+/// As a spreadsheet writes one, such as `0,0868` or `4.29E+09`.
+pub(super) fn is_number(cell: &str) -> bool {
+    cell.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 /// Slurm's ids have 32 bits.
 pub(super) fn job_id(cell: &str) -> Option<JobId> {
     count(cell).filter(|id| (1..=u32::MAX.into()).contains(id)).map(JobId)

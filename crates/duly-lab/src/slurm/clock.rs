@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use super::cells::{Flaw, count, shown};
+use super::cells::{Flaw, count, is_number, shown};
 use crate::ledger::{DateOrder, read_time};
 
 /// From 1973 until 2286. A smaller number is a spreadsheet's count of days.
@@ -21,11 +21,11 @@ pub(super) struct Clock {
     pub skipped: u64,
 }
 
-/// What a cell says about the order of day and month.
-pub(super) enum Evidence {
-    None,
-    Unclear,
-    Settles(DateOrder),
+/// What the dates so far say about the order of their parts.
+pub(super) struct Evidence {
+    possible: Vec<DateOrder>,
+    /// The first date that has more than one reading, with its line.
+    pub unclear: Option<(u64, String)>,
 }
 
 fn is_unknown(cell: &str) -> bool {
@@ -38,16 +38,40 @@ fn plain(cell: &str) -> Option<DateTime> {
         .then(|| cell.parse().ok())?
 }
 
-pub(super) fn evidence(cell: &str) -> Evidence {
-    if !cell.contains(':') || cell.as_bytes().get(4) == Some(&b'-') {
-        return Evidence::None;
+impl Evidence {
+    pub fn new() -> Self {
+        Self { possible: vec![DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd], unclear: None }
     }
-    let read = |order| read_time(cell, &TimeZone::UTC, order).is_ok();
-    match (read(Some(DateOrder::Dmy)), read(Some(DateOrder::Mdy))) {
-        (true, false) => Evidence::Settles(DateOrder::Dmy),
-        (false, true) => Evidence::Settles(DateOrder::Mdy),
-        (true, true) if !read(None) => Evidence::Unclear,
-        _ => Evidence::None,
+
+    /// Returns the order, once only one is left.
+    pub fn weigh(&mut self, line: u64, cell: &str) -> Option<DateOrder> {
+        if !cell.contains(':') || cell.as_bytes().get(4) == Some(&b'-') {
+            return None;
+        }
+        let read = |order| read_time(cell, &TimeZone::UTC, order).is_ok();
+        let fitting: Vec<_> = self.possible.iter().copied().filter(|it| read(Some(*it))).collect();
+        match fitting[..] {
+            [] => return None,
+            [order] => {
+                self.unclear = None;
+                return Some(order);
+            }
+            _ if read(None) => {}
+            _ => _ = self.unclear.get_or_insert_with(|| (line, cell.to_owned())),
+        }
+        self.possible = fitting;
+        None
+    }
+
+    /// For the message that asks for the order.
+    pub fn doubt(&self) -> (String, String) {
+        let words = self.possible.iter().map(|order| match order {
+            DateOrder::Dmy => ("its day", "dmy"),
+            DateOrder::Mdy => ("its month", "mdy"),
+            DateOrder::Ymd => ("its year", "ymd"),
+        });
+        let (parts, options): (Vec<_>, Vec<_>) = words.unzip();
+        (parts.join(" or "), options.join(" or "))
     }
 }
 
@@ -85,7 +109,7 @@ impl Clock {
                 Ok(Some(Time::from_seconds(seconds as i64)))
             }
             Some(0) => Ok(None),
-            _ if cell.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite) => Err(Flaw::row(
+            _ if is_number(cell) => Err(Flaw::row(
                 "a time is a spreadsheet's number, which may be rounded",
                 format!("{}; {EXPORT_AGAIN}", shown(cell)),
             )),

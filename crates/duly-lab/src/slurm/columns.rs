@@ -33,10 +33,12 @@ pub(super) enum Column {
     Constraints,
     Priority,
     Cluster,
+    Suspended,
+    Reservation,
 }
 
 /// The first name of each is the one that messages use.
-const NAMES: [(Column, &[&str]); 31] = [
+const NAMES: [(Column, &[&str]); 33] = [
     (Column::Job, &["JobID"]),
     (Column::RawJob, &["JobIDRaw"]),
     (Column::Name, &["JobName"]),
@@ -68,6 +70,8 @@ const NAMES: [(Column, &[&str]); 31] = [
     (Column::Constraints, &["Constraints"]),
     (Column::Priority, &["Priority"]),
     (Column::Cluster, &["Cluster"]),
+    (Column::Suspended, &["Suspended"]),
+    (Column::Reservation, &["Reservation"]),
 ];
 
 /// One of each list must be there.

@@ -9,6 +9,7 @@ mod columns;
 mod export;
 mod floor;
 mod observe;
+mod remarks;
 mod row;
 mod scribe;
 mod submission;
@@ -18,5 +19,6 @@ mod tidy;
 
 pub use export::{Export, ExportError, Reading, Site};
 pub use observe::{ObserveError, Observer, Round, Slurm};
+pub(crate) use remarks::{is_enlargement, notes_of};
 pub use table::is_export;
 pub use tally::{Imported, LeftOut};

@@ -83,18 +83,28 @@ pub(super) struct Row {
     pub least_nodes: u32,
     /// A host list.
     pub nodes: Option<Name>,
+    /// 0 if it is held, or unknown: `sacct` never updates that of a job that was submitted held.
     pub priority: u32,
     pub submit: Time,
     /// Unknown while a hold or a dependency keeps it back.
     pub eligible: Option<Time>,
     pub start: Option<Time>,
     pub end: Option<Time>,
+    pub paused: Option<Paused>,
     pub fate: Fate,
     pub exit: Exit,
     pub steps: Vec<StepRow>,
     pub live: Option<Box<Live>>,
     /// The record has this attempt's start already, under `id`.
     pub has_begun: bool,
+}
+
+/// `sacct` says how long a job that was suspended ran, and not when.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Paused {
+    pub ran_s: u32,
+    /// It runs again where the export ends.
+    pub is_running: bool,
 }
 
 /// What only `squeue` tells.
@@ -155,6 +165,7 @@ impl Row {
             eligible: Some(submit),
             start: None,
             end: None,
+            paused: None,
             fate: Fate::Unfinished,
             exit: Exit::default(),
             steps: Vec::new(),

@@ -1,5 +1,7 @@
 //! What a row's job asked for, as far as Slurm's reports tell.
 
+use std::num::NonZeroU32;
+
 use duly_core::{
     Ending, GPU, GpuSet, GresRequest, JobSpec, Labels, Limit, Memory, Name, Per, Request, State,
     Step, StepShare,
@@ -15,6 +17,7 @@ impl Row {
             account: self.account.clone(),
             qos: self.qos.clone(),
             part: self.part,
+            priority: NonZeroU32::new(self.priority),
             requeue: Some(true),
             ..JobSpec::new(self.owner.clone(), self.name.clone())
         }

@@ -125,9 +125,25 @@ impl<'a> Table<'a> {
             let is_blank = |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, 0 | 26);
             if !self.record.as_slice().iter().all(is_blank) {
                 let cells = self.record.iter().map(|it| String::from_utf8_lossy(it).into_owned());
-                return Ok(Some((line, cells.collect())));
+                return Ok(Some((line, self.unwrapped(cells.collect()))));
             }
         }
+    }
+
+    /// A spreadsheet that did not split the lines saves each as one quoted cell.
+    fn unwrapped(&self, mut cells: Vec<String>) -> Vec<String> {
+        match &mut cells[..] {
+            [line] if self.delimiter == '|' => return line.split('|').map(String::from).collect(),
+            [first, .., last]
+                if self.delimiter == '|' && first.starts_with('"') && last.ends_with('"') =>
+            {
+                first.remove(0);
+                last.pop();
+                cells.iter_mut().for_each(|cell| *cell = cell.replace("\"\"", "\""));
+            }
+            _ => {}
+        }
+        cells
     }
 }
 

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use crate::{Stamp, counted};
 
+const NEVER_ELIGIBLE: &str =
+    "sacct -S lists no job that was never eligible, such as one still held";
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Imported {
     /// Those with anything in them, but for titles and headers.
@@ -88,6 +91,7 @@ impl Imported {
         let rows = rows.into_iter().filter_map(|(name, value)| Some((name, value?)));
         let reasons = self.left_out.iter().map(|it| ("", it.words()));
         let notes = self.notes.iter().map(|it| ("note", harmless(it).to_string()));
+        let notes = notes.chain([("note", NEVER_ELIGIBLE.to_owned())]);
         rows.chain(reasons).chain(notes).map(|(name, it)| format!("{name:<16}{it}\n")).collect()
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use duly_core::{JobId, MAX_COMPONENTS, Outcome, TaskSet, Time};
+use duly_core::{JobId, MAX_COMPONENTS, Outcome, Span, TaskSet, Time};
 
 use super::row::{Fate, Row, StepRow, Tasks};
 use super::tally::Tally;
 
-const REPEATED: &str = "another row has the same job";
+const REPEATED: &str = "its job is listed twice";
+/// Slurm can requeue a finished job only for `MinJobAge`, which is five minutes by default.
+const FORGOTTEN_AFTER: Span = Span::minutes(60);
 
 /// In order, and such that each task's attempts follow each other in time.
 pub(super) fn rows(mut rows: Vec<Row>, tally: &mut Tally) -> Vec<Row> {
@@ -55,8 +57,16 @@ fn part_groups(family: &mut [Row]) {
 /// Slurm's ids begin again when they run out. The last job to have one keeps it.
 fn drop_namesakes(family: &[Row], is_kept: &mut [bool], tally: &mut Tally) {
     let Some(last) = family.iter().max_by_key(|row| row.submit) else { return };
+    let mut lives: Vec<_> = family.iter().map(|row| (row.submit, row.end)).collect();
+    lives.sort_unstable();
+    let (mut born, mut known_until) = (Time::MIN, Time::MIN);
+    for (submit, end) in lives {
+        born = if submit > known_until { submit } else { born };
+        known_until = known_until.max(end.map_or(Time::MAX, |end| end + FORGOTTEN_AFTER));
+    }
     for (row, is_kept) in family.iter().zip(is_kept) {
-        let is_same = row.owner.name == last.owner.name
+        let is_same = row.submit >= born
+            && row.owner.name == last.owner.name
             && (row.tasks == Tasks::None) == (last.tasks == Tasks::None);
         let is_empty = matches!(&row.tasks, Tasks::Many(tasks) if tasks.is_empty());
         *is_kept = is_same && !is_empty;
@@ -90,6 +100,7 @@ fn chain_attempts(family: &mut [Row], is_kept: &mut [bool], tally: &mut Tally) {
                 tally.leave_out(old.line, REPEATED, None);
             } else if old.fate == Fate::Resized {
                 (new.submit, new.eligible, new.start) = (old.submit, old.eligible, old.start);
+                new.paused = None;
                 new.end = new.end.map(|end| end.max(old.start.unwrap_or(old.submit)));
             } else {
                 follow(old, new);
@@ -188,7 +199,7 @@ pub(super) fn attach(
         match row.steps.last_mut().filter(is_same) {
             Some(known) => {
                 known.end = known.end.or(step.end);
-                tally.leave_out(line, "another row has the same step", None);
+                tally.leave_out(line, "its step is listed twice", None);
             }
             None => {
                 // Most jobs have one step, and a first push would make room for four.

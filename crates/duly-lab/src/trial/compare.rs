@@ -10,7 +10,9 @@ use super::groups::{Key, members};
 use super::resample::{Draws, interval};
 use super::results::seconds;
 use super::sample::Sample;
-use super::{By, Figures, Group, Held, Metric, Objective, Results, Workload, objectives};
+use super::{
+    AsRecorded, By, Figures, Group, Held, Metric, Objective, Results, Workload, objectives,
+};
 use crate::Stamp;
 
 /// Of each kind, those with the most jobs are kept.
@@ -24,6 +26,9 @@ pub struct Comparison {
     pub blocks: usize,
     pub seed: u64,
     pub policies: Vec<Entry>,
+    /// Only for a record of Slurm's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_recorded: Option<AsRecorded>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -162,6 +167,7 @@ impl Comparison {
             },
             blocks: if draws.weights.is_empty() { 0 } else { draws.blocks.count() },
             seed,
+            as_recorded: AsRecorded::of(workload),
             policies: sums.iter().enumerate().map(entry).collect(),
         }
     }

@@ -82,6 +82,7 @@ impl Experiment {
         if !workload.jobs.iter().any(|job| job.is_carried || job.at >= workload.counts_from) {
             return invalid("no job was submitted in that period, so there is nothing to play");
         }
+        workload.add_slurms_accounts();
         self.what_if.apply(&mut workload, most_jobs).map_err(InquiryError::Invalid)?;
         let seed = self.what_if.seed;
         match &self.question {
@@ -93,6 +94,9 @@ impl Experiment {
             Question::Compare { policies, by } => {
                 let policies = policies.iter().map(|it| it.policy(&workload));
                 let policies = policies.collect::<Result<Vec<_>, _>>()?;
+                let notes = policies.iter().filter_map(|policy| workload.caveat(policy));
+                let notes: Vec<_> = notes.collect();
+                workload.notes.extend(notes);
                 let results = play_all(&workload, &policies, keep_going)?;
                 let comparison = Comparison::of(&workload, &policies, &results, by, seed);
                 Ok(Answer::Comparison(Box::new(comparison)))

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use duly_core::forecast::likely_run_time;
 use duly_core::{
     ArraySpec, Ask, Basis, Component, Dependency, Ending, Fact, Job, JobFilter, JobId, JobQuery,
-    JobSpec, Limit, NodeId, Outcome, PreemptMode, PromiseKind, Request, Run, Source, Span, State,
-    StopCause, Submission, Submitted, Target, Time, Verdict,
+    JobSpec, Limit, NodeId, Outcome, PreemptMode, PromiseKind, Request, Revived, Run, Source, Span,
+    State, StopCause, Submission, Submitted, Target, Time, Verdict,
 };
 use duly_store::StoreError;
 
-use super::{Arrival, Course, Event, MOST_JOBS, Workload};
+use super::amendments::Amendments;
+use super::{Arrival, Course, Event, MOST_JOBS, OfSlurm, Workload};
 use crate::fork::{Act, Task, act_of};
-use crate::{Chronicle, InquiryError, prose};
+use crate::{Chronicle, InquiryError, prose, slurm};
 
 const PAGE: usize = 1024;
+/// A launch, or Slurm's look at the limits, may let a job run this far past its own.
+const SLIGHT_OVERRUN: Span = Span::minutes(1);
 
 impl Workload {
     /// It opens with the cluster as it stood at `since`, or as far back as the record goes.
@@ -36,18 +39,24 @@ impl Workload {
         let since = since.max(chronicle.horizon()?.map(|it| it.since));
         let mut length = since.map_or(Ok(0), |since| chronicle.length_before(since))?;
         let mut state = chronicle.state_after(length)?;
-        let open = |state: &State, at: Time| Reader::open(state, at.max(state.now()));
+        let is_foreign = chronicle.is_foreign();
+        let open = |state: &State, at: Time| Reader::open(state, at.max(state.now()), is_foreign);
         let mut reader = since.filter(|_| state.job_count() > 0).map(|at| open(&state, at));
         loop {
             let page = chronicle.entries(length + 1, PAGE)?;
             let is_within = |at: Time| until.is_none_or(|until| at < until);
             let is_last = page.last().is_none_or(|entry| !is_within(entry.at));
             for entry in page.iter().take_while(|entry| is_within(entry.at)) {
+                // A play has only the CPUs that exist.
+                let is_real = !slurm::is_enlargement(&entry.facts);
                 for fact in &entry.facts {
                     if reader.is_none() && matches!(fact, Fact::Submitted(_)) {
                         reader = Some(open(&state, entry.at));
                     }
-                    reader.iter_mut().for_each(|it| it.note(&state, entry.at, entry.source, fact));
+                    reader
+                        .iter_mut()
+                        .filter(|_| is_real)
+                        .for_each(|it| it.note(&state, entry.at, entry.source, fact));
                     let applied = state.apply_and_forget(entry.at, fact);
                     applied.map_err(|cause| StoreError::Refused(cause.to_string()))?;
                 }
@@ -83,16 +92,23 @@ struct Reader {
     /// What checkpointed jobs did in their earlier attempts.
     saved: BTreeMap<JobId, Span>,
     predicted: u64,
+    overran: usize,
+    amendments: Amendments,
+    /// The records that came back after their end, each with its own place among the jobs.
+    revived: BTreeMap<JobId, usize>,
 }
 
 impl Reader {
-    fn open(state: &State, begins: Time) -> Self {
+    fn open(state: &State, begins: Time, is_foreign: bool) -> Self {
         let workload = Workload {
             opening: Some(state.clone()),
+            of_slurm: is_foreign.then(OfSlurm::default),
             ..Workload::new((**state.cluster()).clone(), Vec::new(), begins)
         };
-        let (places, split, saved) = Default::default();
-        let mut reader = Self { workload, count: 0, places, split, saved, predicted: 0 };
+        let (count, places, split, saved, predicted, overran, amendments, revived) =
+            Default::default();
+        let mut reader =
+            Self { workload, count, places, split, saved, predicted, overran, amendments, revived };
         for (job, _) in state.jobs_from(JobId::MIN) {
             reader.carry(job);
         }
@@ -108,7 +124,7 @@ impl Reader {
         let (place, _) = *self.places.entry(origin).or_insert_with(|| {
             let submission = bare(&job.spec, &job.request);
             let arrival = Arrival::new(origin.0 as i64, job.submitted, submission, Span::ZERO);
-            jobs.push(Arrival { is_carried: true, ..arrival });
+            jobs.push(Arrival { is_carried: true, slurms_priority: job.priority, ..arrival });
             (jobs.len() - 1, 0)
         });
         if let Some(tasks) = &job.tasks {
@@ -126,6 +142,29 @@ impl Reader {
             Fact::TasksSplit { from, tasks, job } => {
                 let origin = state.job(*from).map_or(*from, Job::origin);
                 self.split.insert(*job, Task { origin, index: tasks.min().unwrap_or(0) });
+                self.revived.extend(self.revived.get(from).map(|place| (*job, *place)));
+                return;
+            }
+            Fact::Revived(revived) if self.workload.of_slurm.is_some() => {
+                return self.revive(at, revived);
+            }
+            Fact::Started(started) => {
+                if let Some(job) = state
+                    .job(started.job)
+                    .filter(|job| job.restarts == 0 || self.revived.contains_key(&job.id))
+                {
+                    self.note_wait(
+                        job.submitted,
+                        at - job.eligible.unwrap_or(job.submitted).min(at),
+                    );
+                }
+                return;
+            }
+            Fact::Reranked { priorities, .. } if self.workload.of_slurm.is_some() => {
+                for (id, priority) in priorities.iter().filter(|(_, priority)| *priority > 0) {
+                    let arrival = self.arrival(*id, self.origin(*id));
+                    arrival.into_iter().for_each(|(it, _)| it.slurms_priority = *priority);
+                }
                 return;
             }
             Fact::Ended { job, ending } | Fact::Requeued { job, ending } => {
@@ -136,18 +175,17 @@ impl Reader {
             Fact::Held { .. } | Fact::Released { .. } => control(state, fact),
             Fact::Amended(amended) => {
                 let waiting = state.job(amended.job).filter(|job| job.run.is_none());
-                if let Some((arrival, 0)) = waiting.and_then(|job| self.arrival(job.origin())) {
-                    let Submission { spec, request, .. } = bare(&amended.spec, &amended.request);
-                    (arrival.submission.spec, arrival.submission.request) = (spec, request);
-                }
-                return;
+                return waiting.into_iter().for_each(|job| {
+                    self.amend(job, Some(&amended.spec), (*amended.request).clone())
+                });
             }
             Fact::LimitChanged { job, limit, .. } => {
-                if let Some((arrival, 0)) = state.job(*job).and_then(|it| self.arrival(it.origin()))
-                {
-                    arrival.submission.request.limit = Some(*limit);
-                }
-                return;
+                let Some(job) = state.job(*job) else { return };
+                return self.amend(
+                    job,
+                    None,
+                    Request { limit: Some(*limit), ..(*job.request).clone() },
+                );
             }
             Fact::Promised { job, promise } if promise.basis == Basis::Asked => {
                 let (by, contract) = (Some(promise.by), promise.contract.clone());
@@ -171,9 +209,54 @@ impl Reader {
         self.split.get(&id).map_or(id, |task| task.origin)
     }
 
-    fn arrival(&mut self, origin: JobId) -> Option<(&mut Arrival, u32)> {
-        let (place, offset) = *self.places.get(&origin)?;
+    /// The submission of the record `id`, and its offset among the components.
+    fn arrival(&mut self, id: JobId, origin: JobId) -> Option<(&mut Arrival, u32)> {
+        let revived = self.revived.get(&id).map(|place| (*place, 0));
+        let (place, offset) = revived.or_else(|| self.places.get(&origin).copied())?;
         Some((&mut self.workload.jobs[place], offset))
+    }
+
+    fn note_wait(&mut self, submitted: Time, wait: Span) {
+        let at = submitted.max(self.workload.begins);
+        self.workload.of_slurm.iter_mut().for_each(|it| it.waits.push((at, wait)));
+    }
+
+    /// A job is submitted as it ended up. Without `spec`, only its time limit has changed.
+    fn amend(&mut self, job: &Job, spec: Option<&JobSpec>, request: Request) {
+        let Some((arrival, offset)) = self.arrival(job.id, job.origin()) else { return };
+        let all = arrival.submission.array.as_ref().map(|it| &it.indexes);
+        if arrival.is_carried || all != job.tasks.as_ref().map(|it| &it.indexes) {
+            return self.amendments.note(job, request);
+        }
+        let Submission { spec: own_spec, request: own, components, .. } = &mut arrival.submission;
+        let (own_spec, own) = match offset.checked_sub(1) {
+            Some(place) => {
+                let Component { spec, request } = &mut components[place as usize];
+                (spec, request)
+            }
+            None => (own_spec, own),
+        };
+        match spec {
+            Some(spec) => Submission { spec: *own_spec, request: *own, .. } = bare(spec, &request),
+            None => own.limit = request.limit,
+        }
+        if !self.revived.contains_key(&job.id) {
+            self.amendments.forget(job.origin());
+        }
+    }
+
+    /// Slurm requeued it after its end, gave its id to another job, or listed it late.
+    fn revive(&mut self, at: Time, revived: &Revived) {
+        let Revived { job, spec, request, hold, tasks, priority, .. } = revived;
+        let origin = tasks.as_ref().map_or(*job, |it| it.array);
+        let array = tasks
+            .as_ref()
+            .map(|it| Box::new(ArraySpec { indexes: it.indexes.clone(), throttle: None }));
+        let submission = Submission { held: hold.is_some(), array, ..bare(spec, request) };
+        let arrival = Arrival::new(origin.0 as i64, at, submission, Span::ZERO);
+        self.count += arrival.count();
+        self.revived.insert(*job, self.workload.jobs.len());
+        self.workload.jobs.push(Arrival { slurms_priority: *priority, ..arrival });
     }
 
     fn submit(&mut self, at: Time, submitted: &Submitted) {
@@ -188,7 +271,8 @@ impl Reader {
         }
         let dependency = dependency.as_ref().map(|it| Box::new(self.unjudged(it)));
         let submission = Submission { held: *held, array: array.clone(), dependency, ..bare };
-        self.workload.jobs.push(Arrival::new(job.0 as i64, at, submission, Span::ZERO));
+        let arrival = Arrival::new(job.0 as i64, at, submission, Span::ZERO);
+        self.workload.jobs.push(Arrival { slurms_priority: submitted.priority, ..arrival });
         self.places.insert(*job, (place, 0));
     }
 
@@ -221,7 +305,8 @@ impl Reader {
             }
             (Some(ran), outcome) => {
                 let limit = job.request.time_limit();
-                self.settle(job.id, Task::of(job), as_it_went(ran, outcome, limit));
+                let course = self.as_it_went(ran, outcome, limit);
+                self.settle(job.id, Task::of(job), course);
             }
         }
     }
@@ -229,10 +314,11 @@ impl Reader {
     /// For a job that did not run its course.
     fn predict(&mut self, state: &State, job: &Job, ran: Span) {
         let runs = likely_run_time(state, job.id, ran).unwrap_or(ran);
-        let course = Course { runs, fails: false };
+        let overruns = self.overrun(ran, job.request.time_limit());
+        let course = Course { overruns, ..Course::completing(runs) };
         let count = job.tasks.as_ref().map_or(1, |it| it.indexes.len());
         self.predicted += count;
-        match self.arrival(job.origin()) {
+        match self.arrival(job.id, job.origin()) {
             Some((arrival, _)) if count > 1 => arrival.course = course,
             _ => self.settle(job.id, Task::of(job), course),
         }
@@ -240,7 +326,7 @@ impl Reader {
 
     fn settle(&mut self, id: JobId, task: Task, mut course: Course) {
         course.runs = course.runs + self.saved.remove(&id).unwrap_or_default();
-        let Some((arrival, offset)) = self.arrival(task.origin) else { return };
+        let Some((arrival, offset)) = self.arrival(id, task.origin) else { return };
         match (&arrival.submission.array, offset) {
             (Some(_), _) => _ = arrival.courses.insert(task.index, course),
             (None, 0) => arrival.course = course,
@@ -261,10 +347,17 @@ impl Reader {
             let filter = JobFilter { jobs, ..JobFilter::default() };
             let query = JobQuery { filter, ended_since: Some(state.now()), ..JobQuery::default() };
             for job in chronicle.jobs(&query)? {
-                let (Some(run), Some(ending)) = (&job.run, job.ending()) else { continue };
+                let Some(run) = &job.run else { continue };
+                if run.started > state.now() && job.restarts == 0 {
+                    self.note_wait(
+                        job.submitted,
+                        run.started - job.eligible.unwrap_or(job.submitted).min(run.started),
+                    );
+                }
+                let Some(ending) = job.ending() else { continue };
                 let index = job.array.as_ref().and_then(|it| it.indexes.min()).unwrap_or(0);
                 let ran = ending.at - (run.started + run.suspended_for);
-                let course = as_it_went(ran, ending.outcome, job.request.time_limit());
+                let course = self.as_it_went(ran, ending.outcome, job.request.time_limit());
                 self.settle(job.id, Task { origin: job.origin(), index }, course);
                 self.predicted = self.predicted.saturating_sub(1);
             }
@@ -275,7 +368,42 @@ impl Reader {
                 format!("A predicted run time stands in for {jobs} that did not run to an end.");
             self.workload.notes.push(note);
         }
-        Ok(Workload { policy: (**state.policy()).clone(), ..self.workload })
+        let Self { mut workload, places, amendments, overran, .. } = self;
+        if overran > 0 {
+            let jobs = prose::counted(overran, "job");
+            workload.notes.push(format!("The record lets {jobs} run over a minute past the time limit, and so does each play."));
+        }
+        for (origin, event) in amendments.into_events() {
+            let at = places.get(&origin).map(|(place, _)| workload.jobs[*place].at);
+            workload.events.extend(at.map(|at| (at.max(workload.begins), event)));
+        }
+        workload.events.sort_by_key(|(at, _)| *at);
+        workload.policy = (**state.policy()).clone();
+        if chronicle.is_foreign() {
+            workload.notes.extend(slurm::notes_of(chronicle)?);
+            workload
+                .part_from_priorities()
+                .map_err(|cause| StoreError::Refused(cause.to_string()))?;
+        }
+        Ok(workload)
+    }
+
+    /// What Duly's own launch adds is left out, since a play has its margins for that.
+    fn overrun(&mut self, ran: Span, limit: Limit) -> Span {
+        let Limit::Finite(limit) = limit else { return Span::ZERO };
+        let past = Span(ran.0 - limit.0).max(Span::ZERO);
+        self.overran += usize::from(past > SLIGHT_OVERRUN);
+        if past > SLIGHT_OVERRUN || self.workload.of_slurm.is_some() { past } else { Span::ZERO }
+    }
+
+    fn as_it_went(&mut self, ran: Span, outcome: Outcome, limit: Limit) -> Course {
+        let (fails, overruns) = (outcome != Outcome::Completed, self.overrun(ran, limit));
+        match limit {
+            Limit::Finite(limit) if !fails => {
+                Course { runs: ran.min(limit + overruns), fails, overruns }
+            }
+            _ => Course { runs: ran, fails, overruns },
+        }
     }
 }
 
@@ -292,13 +420,4 @@ fn bare(spec: &JobSpec, request: &Request) -> Submission {
 fn run_time(run: &Run, until: Time) -> Span {
     let until = run.suspension.map_or(until, |it| it.since);
     (until - (run.started + run.suspended_for)).max(Span::ZERO)
-}
-
-/// A job that completed in the time that its launch took past its limit completes here too.
-fn as_it_went(ran: Span, outcome: Outcome, limit: Limit) -> Course {
-    let fails = outcome != Outcome::Completed;
-    match limit {
-        Limit::Finite(limit) if !fails => Course { runs: ran.min(limit), fails },
-        _ => Course { runs: ran, fails },
-    }
 }

@@ -3,6 +3,7 @@
 //! Traces, scenarios and records all become a [`Workload`]. [`play`] submits its jobs to a
 //! simulation, and [`Figures`] sum up what became of them.
 
+mod amendments;
 mod compare;
 mod experiment;
 mod figures;
@@ -11,6 +12,7 @@ mod hardware;
 mod history;
 mod metric;
 mod objectives;
+mod of_slurm;
 mod play;
 mod report;
 mod resample;
@@ -29,6 +31,7 @@ pub use figures::Figures;
 pub use groups::{By, Group, groups};
 pub use metric::Metric;
 pub use objectives::{Objective, objectives};
+pub use of_slurm::{AsRecorded, OfSlurm};
 pub use play::{KeepGoing, Setup, play, play_all, play_with};
 pub use results::{Fate, Held, JobResult, Results};
 pub use tune::{Search, Tuning};

@@ -13,7 +13,7 @@ use duly_core::{
 };
 
 use super::watcher::Watcher;
-use super::{Arrival, Event, Fate, Results, Workload, site};
+use super::{Arrival, Course, Event, Fate, Results, Workload, amendments, site};
 use crate::{Recorder, SimError, Simulation};
 
 /// Is told now and then how many more jobs have ended. If it says no, the play stops with an error.
@@ -85,6 +85,8 @@ pub fn play_with(workload: &Workload, policy: &Policy, setup: Setup) -> Result<R
             }
             player.simulation.advance_to(arrival.at)?;
             player.submit(arrival, row)?;
+        } else {
+            player.rank(JobId(arrival.number as u64), arrival)?;
         }
         row += arrival.count();
     }
@@ -105,6 +107,7 @@ struct Player<'a> {
     /// Nothing records who was in which group, so everybody is in all that a partition admits.
     groups: Vec<Name>,
     first_refusal: Option<(i64, Refusal)>,
+    is_ranked_by_slurm: bool,
 }
 
 impl<'a> Player<'a> {
@@ -117,7 +120,9 @@ impl<'a> Player<'a> {
         let terms = dependencies.flat_map(|it| &it.terms);
         let awaited: BTreeSet<_> = terms.map(|term| term.target.id().0 as i64).collect();
         let of_events = workload.events.iter().filter_map(|(_, event)| match event {
-            Event::Control { job, .. } | Event::Promise { job, .. } => Some(*job),
+            Event::Control { job, .. } | Event::Promise { job, .. } | Event::Amend { job, .. } => {
+                Some(*job)
+            }
             _ => None,
         });
         let requests = workload.jobs.iter().flat_map(|job| {
@@ -159,7 +164,21 @@ impl<'a> Player<'a> {
             let edits = workload.accounts.clone();
             simulation.input(vec![Fact::RegistryEdited { edits, by: Uid(0) }])?;
         }
-        Ok(Self { simulation, ids, awaited, groups, first_refusal: None })
+        let is_ranked_by_slurm = workload.is_ranked_by_slurm(policy);
+        Ok(Self { simulation, ids, awaited, groups, first_refusal: None, is_ranked_by_slurm })
+    }
+
+    /// Gives the submission's waiting records Slurm's priority, if the policy stands for that.
+    fn rank(&mut self, id: JobId, arrival: &Arrival) -> Result<(), SimError> {
+        if !self.is_ranked_by_slurm {
+            return Ok(());
+        }
+        let (state, components) =
+            (self.simulation.state(), arrival.submission.components.len() as u64);
+        let records = (id.0..=id.0 + components).flat_map(|id| state.records_of(JobId(id)));
+        let waiting = records.filter(|job| job.run.is_none());
+        let priorities = waiting.map(|job| (job.id, arrival.slurms_priority)).collect();
+        self.simulation.input(vec![Fact::Reranked { begins_sweep: false, priorities, next: None }])
     }
 
     fn submit(&mut self, arrival: &Arrival, row: usize) -> Result<(), SimError> {
@@ -179,7 +198,8 @@ impl<'a> Player<'a> {
                 return Ok(());
             }
         };
-        if arrival.course.fails {
+        self.rank(id, arrival)?;
+        if arrival.course != Course::completing(arrival.course.runs) {
             self.simulation.set_course((id, None), arrival.course);
         }
         for (&index, &course) in &arrival.courses {
@@ -241,6 +261,12 @@ impl<'a> Player<'a> {
                 };
                 let external = |_| promise(Ask { is_external: true, ..ask.clone() });
                 promise(ask.clone()).or_else(external).unwrap_or_default()
+            }
+            Event::Amend { job, tasks, request } => {
+                let mut ids = Vec::from_iter(ids(job)).into_iter();
+                return ids.try_for_each(|id| {
+                    amendments::enact(&mut self.simulation, id, tasks, request)
+                });
             }
             _ => return site::enact(&mut self.simulation, event),
         };

@@ -19,12 +19,12 @@ pub(super) fn enact<R: Recorder>(to: &mut Simulation<R>, event: &Event) -> Resul
         Event::Lose(name) => node(name).map(Fact::NodeLost),
         Event::Regain(name) => node(name).map(Fact::NodeReady),
         Event::Site(fact) => applies(to, fact).then(|| fact.clone()),
-        Event::Control { .. } | Event::Promise { .. } => None,
+        Event::Control { .. } | Event::Promise { .. } | Event::Amend { .. } => None,
     };
     fact.map_or(Ok(()), |fact| to.input(vec![fact]))
 }
 
-fn applies<R: Recorder>(to: &Simulation<R>, fact: &Fact) -> bool {
+pub(super) fn applies<R: Recorder>(to: &Simulation<R>, fact: &Fact) -> bool {
     to.state().clone().apply_and_forget(to.now(), fact).is_ok()
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use duly_core::{
-    Action, Ask, ClosureKind, Cluster, Edit, Fact, Name, Policy, Span, State, Submission, TaskSet,
-    Time,
+    Action, Ask, ClosureKind, Cluster, Edit, Fact, Name, Policy, Request, Span, State, Submission,
+    TaskSet, Time,
 };
 
-use super::Course;
+use super::{Course, OfSlurm};
 use crate::Trace;
 use crate::replay::submission;
 
@@ -37,6 +37,8 @@ pub struct Workload {
     pub dropped: usize,
     /// What was left out or assumed, a sentence each.
     pub notes: Vec<String>,
+    /// If it is from a record of Slurm's.
+    pub of_slurm: Option<OfSlurm>,
 }
 
 /// One submission.
@@ -51,6 +53,8 @@ pub struct Arrival {
     pub courses: BTreeMap<u32, Course>,
     /// It is in the opening state already, with its number as its id.
     pub is_carried: bool,
+    /// The last that Slurm gave it while it waited, or 0.
+    pub slurms_priority: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +70,12 @@ pub enum Event {
         job: i64,
         ask: Ask,
     },
+    /// Some tasks of an array, or a job of the opening state, ask for this instead.
+    Amend {
+        job: i64,
+        tasks: TaskSet,
+        request: Arc<Request>,
+    },
     Close(Name, ClosureKind),
     Open(Name),
     Lose(Name),
@@ -78,14 +88,22 @@ pub enum Event {
 impl Event {
     /// At one instant these follow the submissions, and all others come before them.
     pub(super) fn is_about_a_job(&self) -> bool {
-        matches!(self, Self::Control { .. } | Self::Promise { .. })
+        matches!(self, Self::Control { .. } | Self::Promise { .. } | Self::Amend { .. })
     }
 }
 
 impl Arrival {
     pub fn new(number: i64, at: Time, submission: Submission, runs: Span) -> Self {
-        let course = Course { runs, fails: false };
-        Self { number, at, submission, course, courses: BTreeMap::new(), is_carried: false }
+        let course = Course::completing(runs);
+        Self {
+            number,
+            at,
+            submission,
+            course,
+            courses: BTreeMap::new(),
+            is_carried: false,
+            slurms_priority: 0,
+        }
     }
 
     /// Its tasks or its components.
@@ -110,6 +128,7 @@ impl Workload {
             events: Vec::new(),
             dropped: 0,
             notes: Vec::new(),
+            of_slurm: None,
         }
     }
 
@@ -135,6 +154,27 @@ impl Workload {
             self.notes
                 .push(format!("{} left out: {cause}.", crate::prose::counted(count, "record")));
         }
+    }
+
+    /// What a reader of the policy's figures would not expect.
+    pub fn caveat(&self, policy: &Policy) -> Option<String> {
+        let name = &policy.name;
+        if self.is_ranked_by_slurm(policy) {
+            return Some(format!(
+                "Under {name}, jobs keep the priorities that Slurm gave them, and Duly backfills. \
+                 Hold it against the waits as recorded to see how closely a play follows Slurm."
+            ));
+        }
+        let gets_accounts =
+            |(_, event): &(_, Event)| matches!(event, Event::Site(Fact::RegistryEdited { .. }));
+        (policy.has_pools
+            && self.registry().accounts.len() < 3
+            && !self.events.iter().any(gets_accounts))
+        .then(|| {
+            format!(
+                "There are not two accounts, so {name} has nothing to divide the cluster among."
+            )
+        })
     }
 
     /// With each task of an array.

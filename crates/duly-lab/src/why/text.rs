@@ -10,10 +10,14 @@ impl Why {
     pub fn text(&self, zone: &TimeZone) -> String {
         let (clock, mut page) = (Clock::new(zone, self.now), Page::default());
         let job = self.party.job.as_deref().unwrap_or_default();
+        // An audit is of one task.
+        let audited = job.split_once("_[").map_or(job.to_owned(), |(array, tasks)| {
+            format!("{array}_{}", String::from_iter(tasks.chars().take_while(char::is_ascii_digit)))
+        });
         let Some(waits_for) = &self.waits_for else {
             let started = self.started.map(|it| format!(", and started at {}", clock.at(it)));
             page.paragraph(&format!(
-                "Job {job} does not wait: it is {}{}. `duly audit {job}` explains the wait that it had.",
+                "Job {job} does not wait: it is {}{}. `duly audit {audited}` explains the wait that it had.",
                 self.state,
                 started.unwrap_or_default()
             ));
@@ -24,7 +28,7 @@ impl Why {
             let said =
                 said.map(|it| format!(" At {}, Slurm said: {}.", clock.at(it.at), it.words(zone)));
             page.paragraph(&format!(
-                "Job {job} waits {waits_for}.{} `duly audit {job}` replays its wait so far.",
+                "Job {job} waits {waits_for}.{} `duly audit {audited}` replays its wait so far.",
                 said.unwrap_or_default()
             ));
             return page.finish();

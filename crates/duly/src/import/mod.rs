@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use duly_core::Margins;
 use duly_lab::ledger::DateOrder;
-use duly_lab::slurm::{Export, Reading, Site};
+use duly_lab::slurm::{Export, ExportError, Reading, Site};
 use duly_lab::trial::Workload;
 use duly_lab::{Memory, public_json};
 use duly_store::Kind;
@@ -25,7 +25,7 @@ use crate::terminal::{print, say, shell_word};
 pub const HOW_TO_EXPORT: &str = "On the Slurm cluster, as an operator:
   SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct -a -D -P -S now-30days -o JobID,JobIDRaw,User,UID,\
 Account,Partition,QOS,Constraints,State,ExitCode,Submit,Eligible,Start,End,ElapsedRaw,TimelimitRaw,\
-NCPUS,NTasks,ReqNodes,ReqTRES,AllocTRES,NodeList,Priority,JobName > jobs.txt";
+NCPUS,NTasks,ReqNodes,ReqTRES,AllocTRES,NodeList,Priority,Suspended,Reservation,JobName > jobs.txt";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,35 +37,46 @@ pub struct Arguments {
     /// The site's slurm.conf [default: the nodes and partitions that the jobs used]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    reading: ReadingOptions,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ReadingOptions {
     /// The zone in which sacct ran, such as Europe/Oslo [default: this machine's]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
     /// How to read a date such as 01/02/2030, if no other date in the file tells
     #[arg(long, value_enum, value_name = "ORDER")]
-    date_order: Option<DateOrder>,
+    pub date_order: Option<DateOrder>,
     /// Accept times that a spreadsheet has cut to minutes
     #[arg(long)]
     whole_minutes: bool,
     /// The cluster to take, of an export that has several
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// Print the summary as JSON
-    #[arg(long)]
-    json: bool,
 }
 
-pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { file, save, config, timezone, date_order, whole_minutes, cluster, json } =
-        arguments;
-    let zone = match timezone {
-        Some(name) => TimeZone::get(&name).map_err(|_| {
-            Error::new(format!("there is no time zone {name:?}"))
-                .hint("name one such as UTC or Europe/Oslo")
-        })?,
-        None => TimeZone::system(),
-    };
-    let site = site(config.as_deref())?;
-    let export = read(&file, &Reading { zone, date_order, whole_minutes, cluster })?;
+impl ReadingOptions {
+    fn reading(&self) -> Result<Reading> {
+        let Self { ref timezone, date_order, whole_minutes, ref cluster } = *self;
+        let zone = match timezone {
+            Some(name) => TimeZone::get(name).map_err(|_| {
+                Error::new(format!("there is no time zone {name:?}"))
+                    .hint("name one such as UTC or Europe/Oslo")
+            })?,
+            None => TimeZone::system(),
+        };
+        Ok(Reading { zone, date_order, whole_minutes, cluster: cluster.clone() })
+    }
+}
+
+pub fn run(Arguments { file, save, config, reading, json }: Arguments) -> Result<()> {
+    let (reading, site) = (reading.reading()?, site(config.as_deref())?);
+    let export = read(&file, &reading)?;
     let mut saving = Saving::of_kind(save, Kind::Imported)?;
     let recorder = saving.recorder().ok_or_else(|| Error::new("the record is closed"))?;
     // It shows only on a terminal.
@@ -84,22 +95,16 @@ pub fn workload(
     input: impl BufRead,
     path: &Path,
     config: Option<&Path>,
-    date_order: Option<DateOrder>,
+    options: &ReadingOptions,
 ) -> Result<Workload> {
     let site = site(config)?;
     let policy = site.as_ref().map(|site| site.policy.clone());
-    let reading =
-        Reading { zone: TimeZone::system(), date_order, whole_minutes: false, cluster: None };
-    let export = Export::read(input, &reading).map_err(|error| {
-        Error::at(path, error.line, error)
-            .hint("`duly import` has more options, and its record can be played")
-    })?;
+    let export = Export::read(input, &options.reading()?).map_err(unread(path))?;
     let mut memory = Memory::default();
-    let (state, summary) = export.record(site, &mut memory, &|_| {}).cannot("play", path)?;
-    let mut workload = Workload::of_history(&memory.chronicle(state), None, None)?;
+    let (state, _) = export.record(site, &mut memory, &|_| {}).cannot("play", path)?;
+    let mut workload = Workload::of_history(&memory.slurms_chronicle(state), None, None)?;
     workload.policy = policy.unwrap_or(workload.policy);
-    workload.notes.extend(summary.left_out.iter().map(|it| format!("Left out, {}.", it.words())));
-    workload.notes.extend(summary.notes.iter().map(|it| format!("Note: {it}.")));
+    workload.add_slurms_accounts();
     Ok(workload)
 }
 
@@ -119,7 +124,11 @@ fn read(path: &Path, reading: &Reading) -> Result<Export> {
             Box::new(BufReader::with_capacity(1 << 16, File::open(path).cannot("read", path)?))
         }
     };
-    Export::read(input, reading).map_err(|error| {
+    Export::read(input, reading).map_err(unread(path))
+}
+
+fn unread(path: &Path) -> impl Fn(ExportError) -> Error {
+    |error| {
         Error::at(path, error.line, error).hint("`duly import --help` has the sacct line to run")
-    })
+    }
 }

@@ -96,7 +96,13 @@ pub fn run(dir: Option<&Path>, arguments: Arguments) -> Result<()> {
             Err(ObserveError::Slurm(cause)) => {
                 say(format!("duly: {}; trying again in {} s", harmless(&cause), pause.as_secs()));
             }
-            Err(error) => return Err(error.into()),
+            Err(error) if arguments.once || present.length == 0 => return Err(error.into()),
+            // The disk may have room again later, and only the store knows what was written.
+            Err(error) => {
+                let cause = error.to_string();
+                say(format!("duly: {}; trying again in {} s", harmless(&cause), pause.as_secs()));
+                present = store.recover()?;
+            }
         }
         if arguments.once {
             return Ok(());

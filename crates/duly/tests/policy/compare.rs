@@ -197,21 +197,19 @@ fn the_manuals_table_is_what_its_command_prints() {
     let manual = fs::read_to_string(repository().join("docs/experiments.md")).unwrap();
     let (_, section) = manual.split_once("## Four policies on urgent GPU work").unwrap();
     let command = section.split("```").nth(1).unwrap().replace('\\', "");
-    let report = json_of(&repository(), command.trim().strip_prefix("sh\nduly").unwrap());
+    let said = duly(&repository(), &words(command.trim().strip_prefix("sh\nduly").unwrap()));
+    let (_, figures) = said.out.split_once("Figures:").unwrap();
+    // Its rows as the manual has them, without their intervals.
     let mut table = String::new();
-    for policy in report["policies"].as_array().unwrap() {
-        let groups = policy["waits_by"]["qos"].as_array().unwrap();
-        let urgent = groups.iter().find(|it| it["name"] == "urgent").unwrap();
-        assert_eq!((&policy["jobs"], &urgent["jobs"]), (&json!(260), &json!(40)));
-        table += &format!(
-            "| `{}` | {:.1} h | {:.1} h | {:.1} h | {:.1}% | {:.0} |\n",
-            policy["name"].as_str().unwrap(),
-            number(&urgent["mean_wait_s"]) / 3600.0,
-            number(&policy["mean_wait_s"]) / 3600.0,
-            number(&policy["max_wait_s"]) / 3600.0,
-            number(&policy["gpu_utilisation"]) * 100.0,
-            number(&policy["preempted_gpu_hours"])
-        );
+    for line in figures.trim().lines().skip(1).take_while(|line| !line.is_empty()) {
+        let mut cells = line.split("  ").map(str::trim).filter(|it| !it.is_empty());
+        let label = cells.next().unwrap();
+        let cells: Vec<_> = cells.map(|it| it.split(" (").next().unwrap()).collect();
+        let shown =
+            ["mean wait", "longest wait", "GPU utilisation", "GPU hours lost to preemption"];
+        if shown.contains(&label) || label.contains("urgent") {
+            table += &format!("| {label} | {} |\n", cells.join(" | "));
+        }
     }
-    assert!(table.lines().count() == 4 && section.contains(&table), "it should say:\n{table}");
+    assert!(table.lines().count() == 5 && section.contains(&table), "it should say:\n{table}");
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::{Said, duly};
 
 const REAL: &str = include_str!("slurm/sacct.txt");
-const CONF: &str = "ClusterName=lab\nSelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\n\
+pub const CONF: &str = "ClusterName=lab\nSelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\n\
                     NodeName=n[1-2] CPUs=4\nPartitionName=batch Nodes=n[1-2] Default=YES\n";
 const HEADER: &str = "JobID|User|State|Submit|Start|End|Timelimit|NCPUS|NodeList";
 
@@ -54,7 +54,7 @@ impl Record {
 }
 
 /// Each row is `JOB STATE SUBMIT START END LIMIT CPUS NODES`, with times in minutes after nine.
-fn export(rows: &[&str]) -> String {
+pub fn export(rows: &[&str]) -> String {
     let time = |minutes: &str| match minutes.parse::<u32>() {
         Ok(it) => format!("2030-01-14T{:02}:{:02}:00", 9 + it / 60, it % 60),
         Err(_) => "Unknown".to_owned(),
@@ -102,6 +102,7 @@ fn a_real_export_comes_back_as_slurm_printed_it() {
     assert_eq!(record.json("card 5000016")["eligible"], "2026-12-30T01:34:14Z");
     assert_eq!(record.json("card 5000005_2")["state"], "CANCELLED");
     assert!(record.out("why 5000004_3").contains("in Slurm's queue"));
+    assert_eq!(record.out("sacct -n -X -P -j 5000001 -o Priority"), "12000\n");
     let verify = record.run("verify");
     assert!(verify.code == 1 && verify.err.contains("none of its decisions"), "{}", verify.err);
 }
@@ -129,6 +130,20 @@ fn a_spreadsheet_changes_nothing() {
     };
     let expected = listed(clean.as_bytes());
     assert!(clean.lines().take(2).all(|line| expected.1.contains(line)), "{}", expected.1);
+    // A spreadsheet that does not split the lines quotes them, and the header or not.
+    let quoted =
+        |skipped| {
+            let lines = clean.lines().enumerate();
+            String::from_iter(lines.map(|(at, it)| {
+                if at < skipped { format!("{it}\n") } else { format!("\"{it}\"\n") }
+            }))
+        };
+    for export in [quoted(0), quoted(1)] {
+        assert_eq!(listed(export.as_bytes()), expected, "{export}");
+    }
+    let (record, summary) = Record::of(clean.replace("|3:0|", "|0,086805556|"), &[]);
+    assert_eq!(record.jobs("JobID,State")[0], "5000001|FAILED");
+    assert!(summary["notes"].to_string().contains("2 rows with an ExitCode"), "{summary}");
     let (unquoted, with_ends) = (clean.replace('|', ","), clean.replace('\n', "|\n"));
     for export in
         [german.as_bytes(), american.as_bytes(), &utf16, unquoted.as_bytes(), with_ends.as_bytes()]
@@ -148,6 +163,8 @@ fn what_is_ambiguous_or_missing_is_named() {
             unclear.clone(),
             "jobs.txt:2: the date \"01/02/2030 09:00:00\" may have its day or its month",
         ),
+        (with("26/12/31 09:00:00", "01:00:00"), "its day or its year first"),
+        (with("26-12-31 09:00:00", "01:00:00"), "add --date-order dmy or ymd"),
         (with("2030-01-02 09:00", "01:00:00"), "has lost its seconds"),
         (with("2030-01-02 09:00:00", "1:30"), "may be hours and minutes"),
         (with("47485,375", "01:00:00"), "a spreadsheet's number"),
@@ -162,6 +179,8 @@ fn what_is_ambiguous_or_missing_is_named() {
         let said = refusal(&export);
         assert!(said.contains(words), "{export}: {said}");
     }
+    let (_, summary) = Record::of(with("26/12/31 09:00:00", "01:00:00"), &["--date-order", "ymd"]);
+    assert_eq!(summary["since"], "2026-12-31T09:00:00Z");
     let (_, summary) = Record::of(unclear, &["--date-order", "dmy", "--timezone", "Europe/Oslo"]);
     assert_eq!(summary["since"], "2030-02-01T08:00:00Z");
 }
@@ -185,7 +204,7 @@ fn rows_that_are_left_out_are_counted_with_their_reasons() {
         json!(reasons),
         json!([
             ["its State cannot be read", 2, 5],
-            ["another row has the same job", 1, 2],
+            ["its job is listed twice", 1, 2],
             ["it has too few cells", 1, 8],
             ["it is a step, and its job is not there", 1, 7],
             ["its Submit, Start and End are out of order", 1, 4],
@@ -207,6 +226,7 @@ fn ids_may_come_in_any_order_and_jobs_may_come_back() {
         "4 RUNNING 2 4 - 60 1 n1",
     ];
     let (record, _) = Record::of(export(&rows), &[]);
+    assert!(record.out("why 3_4").replace('\n', " ").contains("`duly audit 3_3`"));
     assert_eq!(
         record.jobs("JobID,State,Timelimit"),
         [
@@ -230,7 +250,7 @@ fn a_wide_job_gives_way_on_one_node_before_that_is_enlarged() {
     assert!(!summary["notes"].to_string().contains("enlarged"), "{summary}");
     rows.push("3 COMPLETED 2 2 9 60 2 n2");
     let (_, summary) = Record::of(export(&rows), &["--config", "slurm.conf"]);
-    assert!(summary["notes"].to_string().contains("enlarged: n2"), "{summary}");
+    assert!(summary["notes"].to_string().contains("for that time): n2"), "{summary}");
 }
 
 #[test]
@@ -251,7 +271,8 @@ fn an_audit_names_only_a_cause_that_the_mismatch_cannot_overturn() {
         (&json!(["backfill", "duration"]), &json!([3]))
     );
     assert_eq!((&clear["replay_exact"], &clear["replay"]["off_s"]), (&json!(false), &json!(60.0)));
-    let fidelity = json!({"starts": 1, "close_starts": 1, "median_off_s": 0, "margin_s": 60});
+    let fidelity = json!({"starts": 1, "close_starts": 1, "worst_off_s": 0, "unranked": 0, "overran": 0, "margin_s": 60,
+        "notes": ["On import: with no priorities, jobs are taken to rank by submission."]});
     assert_eq!(clear["replay"]["of_slurm"], fidelity);
     // Something that the export lacks kept it back for half an hour more.
     for by in ["09:30", "10:10"] {

@@ -4,7 +4,9 @@ mod check;
 mod compare;
 mod gpu_traces;
 mod import;
+mod mismatch;
 mod observe;
+mod records;
 mod tune;
 
 use std::path::{Path, PathBuf};

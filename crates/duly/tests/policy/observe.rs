@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use duly_core::{Fact, Time};
+use duly_core::{Fact, Outcome, StopCause, Time, Uid};
 use duly_lab::slurm::{Observer, Slurm};
 use duly_store::{History, Kind, SqliteStore, Store};
 use serde_json::{Value, json};
@@ -20,6 +20,8 @@ const PLANTED_JOBS: &str = include_str!("slurm/planted-sacct.txt");
 /// Arrays, a requeue, a suspension, a drained node and a reservation.
 const BUSY: &str = include_str!("slurm/busy.txt");
 const BUSY_JOBS: &str = include_str!("slurm/busy-sacct.txt");
+/// A heterogeneous job, a job that is changed, a node that fails, and at last `scancel -u`.
+const ROUGH: &str = include_str!("slurm/rough.txt");
 const SEPARATOR: &str = "|~|";
 const COLUMNS: &str = "JobID,State,ExitCode,Submit,Start,End,NodeList,NCPUS";
 
@@ -115,6 +117,62 @@ fn a_restart_or_an_absence_loses_no_start_and_no_end() {
 }
 
 #[test]
+fn arrays_that_are_cancelled_by_user_keep_their_tasks() {
+    for (restarts, skipped) in [(false, 99), (true, 99), (true, 4)] {
+        let jobs = observed(ROUGH, restarts, |round| round != skipped).jobs("JobID,State,End");
+        let arrays: Vec<_> = jobs.iter().filter(|it| it.as_str() < "5000004").collect();
+        let expected = ["5000001_[1-9]", "5000002_[0-9]", "5000003_1", "5000003_[2-5%1]"];
+        let expected = expected.map(|job| format!("{job}|CANCELLED by 0|2026-12-31T05:05:04"));
+        assert_eq!(arrays, Vec::from_iter(&expected));
+    }
+    // One that saw only the end cannot know the tasks, and goes on.
+    let late = observed(ROUGH, true, |round| round >= 4).jobs("JobID");
+    assert_eq!(late[..3], ["5000001", "5000002", "5000003_1"]);
+}
+
+#[test]
+fn components_failures_and_changes_are_recorded_as_such() {
+    let without_accounting = ROUGH.replace(" 0 sacct\n", " 1 sacct\n");
+    for transcript in [ROUGH, &without_accounting] {
+        let record = observed(transcript, false, |_| true);
+        let jobs = record.jobs("JobID,JobName,Account,Partition,NCPUS");
+        for line in ["5000004|renamed|biology|gpu|3", "5000007+1|het|physics|gpu|2"] {
+            assert!(jobs.iter().any(|it| it == line), "{line}: {jobs:?}");
+        }
+        let history = History::open(&record.0.path().join("r/store")).unwrap();
+        let entries = history.entries(1, 1000).unwrap();
+        let requeues =
+            entries.iter().flat_map(|entry| &entry.facts).filter_map(|fact| match fact {
+                Fact::Requeued { job, ending } => Some((job.0, ending.outcome)),
+                _ => None,
+            });
+        let causes = [(5000005, StopCause::NodeDown), (5000006, StopCause::Asked { by: Uid(0) })];
+        assert_eq!(Vec::from_iter(requeues), causes.map(|(job, it)| (job, Outcome::Requeued(it))));
+    }
+}
+
+#[test]
+fn a_row_that_cannot_be_read_or_held_costs_no_other_job() {
+    let clean = observed(ROUGH, false, |_| true).jobs(COLUMNS);
+    // For one round, a running job's state is a word that Duly does not know.
+    let running = "|~|RUNNING|~|None|~|1798693489|~|1798693498|~|";
+    assert_eq!(ROUGH.matches(running).count(), 1);
+    let unread = ROUGH.replace(running, &running.replace("RUNNING", "DREAMING"));
+    assert_eq!(observed(&unread, false, |_| true).jobs(COLUMNS), clean);
+    // No request may name so many partitions.
+    let partitions = Vec::from_iter((0..300).map(|it| format!("p{it}"))).join(",");
+    let own = |line: &str| match line.starts_with("5000006|") {
+        true => line.replace("|batch|", &format!("|{partitions}|")) + "\n",
+        false => format!("{line}\n"),
+    };
+    let others = |jobs: Vec<String>| {
+        Vec::from_iter(jobs.into_iter().filter(|it| !it.starts_with("5000006")))
+    };
+    let jobs = observed(&String::from_iter(ROUGH.lines().map(own)), false, |_| true).jobs(COLUMNS);
+    assert_eq!(others(jobs), others(clean));
+}
+
+#[test]
 fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
     let record = Record(tempfile::tempdir().unwrap());
     let dir = record.0.path();
@@ -126,7 +184,7 @@ fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
         fs::write(dir.join(about), first(&format!("scontrol {about}"))).unwrap();
     }
     let job = "7|7|N/A|ada|5|5|lab|batch|normal|PENDING|Resources|1000000000|1000000000|9000000000|N/A|\
-               5:00|cpu=1,node=1|N/A||n1||(null)|(null)|9|0|OK|1|$(touch pwned)|";
+               5:00|cpu=1,node=1|N/A||n1||(null)|(null)|9|0|OK|1|N/A|$(touch pwned)|";
     fs::write(dir.join("queue"), job).unwrap();
     let squeue =
         "for last; do :; done\n[ -e down ] && rm down && exit 1\nsed \"s/|/${last##*:}/g\" queue";
@@ -145,6 +203,8 @@ fn the_command_outlasts_slurm_and_takes_a_promise_as_it_runs() {
     assert_eq!(round()["predictions"], 1);
     fs::write(dir.join("down"), "").unwrap();
     record.out("promise 7 --external --start-by 2001-09-10T00:00");
+    let unseen = record.run("promise 8 --external --start-by 2001-09-10T00:00").err;
+    assert!(unseen.contains("no job 8 in this record of Slurm's, which reaches to 20"), "{unseen}");
     let mut talk = BufReader::new(observer.0.stderr.take().unwrap()).lines();
     assert!(talk.any(|line| line.unwrap().contains("trying again in")));
     assert_eq!(round()["waiting"], 1);

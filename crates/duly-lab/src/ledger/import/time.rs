@@ -29,6 +29,8 @@ pub enum DateOrder {
     Dmy,
     /// Month first
     Mdy,
+    /// Year first, as in 30/01/02
+    Ymd,
 }
 
 /// It needs its whole date and its time of day, so that it means the same whenever it is read.
@@ -41,9 +43,9 @@ pub fn read(cell: &str, zone: &TimeZone, order: Option<DateOrder>) -> Result<Tim
     let day = day.strip_suffix(['T', 't']).unwrap_or(day);
     let date = match dates(day, order)[..] {
         [date] => date,
-        [one, other] => {
+        [one, other, ..] => {
             return Err(format!(
-                "{shown} may be on {one} or on {other}: add --date-order dmy or mdy, or {FORMS}"
+                "{shown} may be on {one} or on {other}: add --date-order dmy, mdy or ymd, or {FORMS}"
             ));
         }
         _ => return Err(unread()),
@@ -84,19 +86,24 @@ fn dates(text: &str, order: Option<DateOrder>) -> Vec<Date> {
     };
     let readings = match (&fields[..], order) {
         ([year, month, day], _) if year.len() == 4 && !is_name(year) => {
-            [date(year, month, day), None]
+            vec![date(year, month, day)]
         }
-        ([month, day, year], _) if is_name(month) => [date(year, month, day), None],
-        ([day, month, year], _) if is_name(month) => [date(year, month, day), None],
+        ([month, day, year], _) if is_name(month) => vec![date(year, month, day)],
+        ([day, month, year], _) if is_name(month) => vec![date(year, month, day)],
+        ([year, month, day], Some(DateOrder::Ymd)) => vec![date(year, month, day)],
         ([day, month, year], Some(DateOrder::Dmy)) | ([month, day, year], Some(DateOrder::Mdy)) => {
-            [date(year, month, day), None]
+            vec![date(year, month, day)]
         }
         // Nobody writes the month first with dots.
-        ([day, month, year], None) if text.contains('.') => [date(year, month, day), None],
-        ([one, other, year], None) => [date(year, other, one), date(year, one, other)],
-        _ => [None, None],
+        ([day, month, year], None) if text.contains('.') => vec![date(year, month, day)],
+        ([one, other, last], None) => {
+            vec![date(last, other, one), date(last, one, other), date(one, other, last)]
+        }
+        _ => Vec::new(),
     };
-    let mut dates: Vec<_> = readings.into_iter().flatten().collect();
-    dates.dedup();
+    let mut dates = Vec::new();
+    for date in readings.into_iter().flatten() {
+        dates.extend((!dates.contains(&date)).then_some(date));
+    }
     dates
 }

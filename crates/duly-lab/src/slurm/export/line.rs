@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duly_core::{JobId, MAX_AMOUNT, MAX_NODES, Name, Outcome, Part, Span, Time, Uid, User};
+use duly_core::{Exit, JobId, MAX_AMOUNT, MAX_NODES, Name, Outcome, Part, Span, Time, Uid, User};
 use duly_slurm::syntax::expand_hosts;
 
 use super::Reading;
@@ -10,7 +10,7 @@ use crate::counted;
 use crate::slurm::cells::{self, Flaw, Label, count, shown};
 use crate::slurm::clock::Clock;
 use crate::slurm::columns::{Column, Columns};
-use crate::slurm::row::{CPUS, Fate, GPUS, MEMORY, Names, Row, StepRow, Tasks};
+use crate::slurm::row::{CPUS, Fate, GPUS, MEMORY, Names, Paused, Row, StepRow, Tasks};
 
 const SCRIPT_STEPS: [&str; 3] = ["batch", "extern", "interactive"];
 const MAX_CPUS: u64 = 1 << 26;
@@ -37,6 +37,10 @@ pub(super) struct Parser<'a> {
     names: Names,
     uids: BTreeMap<Name, Uid>,
     taken_uids: BTreeSet<u32>,
+    /// Cells that a spreadsheet has made numbers of, and that their rows can do without.
+    lost_exits: u64,
+    lost_priorities: u64,
+    in_reservations: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +83,9 @@ impl<'a> Parser<'a> {
             names: Names::default(),
             uids: BTreeMap::new(),
             taken_uids: BTreeSet::new(),
+            lost_exits: 0,
+            lost_priorities: 0,
+            in_reservations: 0,
         }
     }
 
@@ -95,7 +102,14 @@ impl<'a> Parser<'a> {
             let times = counted(skipped, "time");
             format!("{times} fell in an hour that the clocks skip; is --timezone right?")
         });
-        repeated.into_iter().chain(skipped).collect()
+        let counts = [
+            (self.lost_exits, "an ExitCode that a spreadsheet has made a number of, taken as 0:0"),
+            (self.lost_priorities, "a Priority that a spreadsheet has rounded, taken as unknown"),
+            (self.in_reservations, "a reservation, whose nodes and times an export does not give"),
+        ];
+        let counts = counts.into_iter().filter(|(rows, _)| *rows > 0);
+        let counts = counts.map(|(rows, what)| format!("{} with {what}", counted(rows, "row")));
+        repeated.into_iter().chain(skipped).chain(counts).collect()
     }
 
     pub fn parse(&mut self, cells: &[String]) -> Result<Parsed, Flaw> {
@@ -129,7 +143,8 @@ impl<'a> Parser<'a> {
         self.check_cluster(cells.text(Column::Cluster))?;
         if let Parsed::Job(row) = &parsed {
             let seen = self.elapsed(cells).ok().flatten().filter(|_| row.end.is_none());
-            let seen = row.start.zip(seen).map(|(start, elapsed)| start + elapsed);
+            let paused = self.suspended(cells);
+            let seen = row.start.zip(seen).map(|(start, elapsed)| start + elapsed + paused);
             let times = [Some(row.submit), row.start, row.end, seen].into_iter().flatten();
             self.latest = times.fold(self.latest, Time::max);
         }
@@ -159,6 +174,38 @@ impl<'a> Parser<'a> {
             ("", "") => Ok(None),
             ("", cell) => cells::length("Elapsed", cell, self.is_verbatim).map(Some),
             _ => Ok(Some(Span::seconds(cells.count(Column::ElapsedRaw)?.min(1 << 32) as i64))),
+        }
+    }
+
+    fn suspended(&self, cells: Cells) -> Span {
+        match cells.text(Column::Suspended) {
+            "" | "00:00:00" => Span::ZERO,
+            cell => cells::length("Suspended", cell, self.is_verbatim).unwrap_or_default(),
+        }
+    }
+
+    /// `Elapsed` leaves out the time that a job was suspended.
+    fn paused(&self, cells: Cells, row: &Row) -> Option<Paused> {
+        let (start, ran) = (row.start?, self.elapsed(cells).ok()??);
+        let is_suspended = cells.text(Column::State).eq_ignore_ascii_case("SUSPENDED");
+        let error = if self.clock.accepts_minutes { Span::minutes(1) } else { Span::ZERO };
+        let was_suspended = match row.end {
+            Some(end) => end - start > ran + error,
+            None => is_suspended || self.suspended(cells) > Span::ZERO,
+        };
+        let (ran_s, is_running) =
+            (ran.as_seconds().try_into().ok()?, row.end.is_none() && !is_suspended);
+        was_suspended.then_some(Paused { ran_s, is_running })
+    }
+
+    fn exit(&mut self, cells: Cells) -> Result<Exit, Flaw> {
+        match cells::exit(cells.text(Column::Exit)) {
+            Some(exit) => Ok(exit),
+            None if cells::is_number(cells.text(Column::Exit)) => {
+                self.lost_exits += 1;
+                Ok(Exit::default())
+            }
+            None => Err(cells.unread(Column::Exit)),
         }
     }
 
@@ -204,8 +251,7 @@ impl<'a> Parser<'a> {
             cpus,
             start,
             end: end.map(|end| (end.max(start), outcome)),
-            exit: cells::exit(cells.text(Column::Exit))
-                .ok_or_else(|| cells.unread(Column::Exit))?,
+            exit: self.exit(cells)?,
         })
     }
 
@@ -285,9 +331,12 @@ impl<'a> Parser<'a> {
                 None => cells::length("Timelimit", cell, self.is_verbatim),
             })?,
         };
-        row.exit =
-            cells::exit(cells.text(Column::Exit)).ok_or_else(|| cells.unread(Column::Exit))?;
-        row.priority = cells.count(Column::Priority)?.min(u32::MAX.into()) as u32;
+        (row.exit, row.paused) = (self.exit(cells)?, self.paused(cells, &row));
+        match cells.count(Column::Priority) {
+            Err(_) if cells::is_number(cells.text(Column::Priority)) => self.lost_priorities += 1,
+            priority => row.priority = priority?.min(u32::MAX.into()) as u32,
+        }
+        self.in_reservations += u64::from(!cells.text(Column::Reservation).is_empty());
         row.name = self.name(cells.text(Column::Name));
         let mut named =
             |column| Some(cells.text(column)).filter(|it| !it.is_empty()).map(|it| self.name(it));

@@ -12,13 +12,13 @@ pub use site::Site;
 pub(super) use site::{as_of_slurm, ranked_by_slurm};
 
 use super::cells::Flaw;
-use super::clock::{Evidence, evidence};
+use super::clock::Evidence;
 use super::columns::{Column, Columns};
 use super::row::{Row, StepRow};
 use super::scribe::Scribe;
 use super::table::{Table, readings, rejoin_lists};
 use super::tally::{Imported, Tally};
-use super::tidy;
+use super::{remarks, tidy};
 use crate::ledger::DateOrder;
 use crate::prose::listed;
 use crate::{Recorder, SimError, Stamp, counted};
@@ -102,31 +102,26 @@ impl Export {
             tally: Tally::default(),
             summary: Imported::default(),
         };
-        let (mut held_back, mut unclear) = (Vec::new(), None);
+        let (mut held_back, mut evidence) = (Vec::new(), Evidence::new());
         while let Some((line, cells)) = table.next()? {
-            let times = TIMES.iter().filter_map(|it| cells.get(columns.place(*it)?));
-            for cell in times.map(|cell| cell.trim()) {
-                match all.parser.clock.order.map_or_else(|| evidence(cell), |_| Evidence::None) {
-                    Evidence::Settles(order) => {
-                        (all.parser.clock.order, unclear) = (Some(order), None)
-                    }
-                    Evidence::Unclear => _ = unclear.get_or_insert_with(|| (line, cell.to_owned())),
-                    Evidence::None => {}
-                }
+            for cell in TIMES.iter().filter_map(|it| cells.get(columns.place(*it)?)) {
+                let order = &mut all.parser.clock.order;
+                *order = order.or_else(|| evidence.weigh(line, cell.trim()));
             }
             held_back.push((line, cells));
-            if unclear.is_none() {
+            if evidence.unclear.is_none() {
                 held_back.drain(..).try_for_each(|(line, cells)| all.take(line, cells))?;
             } else if held_back.len() > MOST_HELD_BACK {
                 break;
             }
         }
-        if let Some((line, cell)) = unclear {
+        if let Some((line, cell)) = &evidence.unclear {
+            let (parts, options) = evidence.doubt();
             let cause = format!(
-                "the date {cell:?} may have its day or its month first, and no other tells which: \
-                 add --date-order dmy or mdy"
+                "the date {cell:?} may have {parts} first, and no other tells which: \
+                 add --date-order {options}"
             );
-            return Err(ExportError::new(line, cause));
+            return Err(ExportError::new(*line, cause));
         }
         let Gathering { parser, rows, steps, mut tally, mut summary, .. } = all;
         let mut rows = tidy::rows(rows, &mut tally);
@@ -152,7 +147,7 @@ impl Export {
         progress: &dyn Fn(u64),
     ) -> Result<(State, Imported), SimError> {
         let Self { mut rows, columns, cluster, mut summary } = self;
-        let has_priorities = columns.has(Column::Priority);
+        let has_priorities = rows.iter().any(|row| row.priority > 0);
         let site = site::settle(site, cluster, &columns, &mut rows, &mut summary.notes);
         let since = rows.iter().map(|row| row.submit).min().unwrap_or(Time(0));
         let until = summary.until.0.max(since);
@@ -170,6 +165,11 @@ impl Export {
         let draft = scribe.draft(cluster, &rows, until);
         summary.notes.extend(draft.notes.iter().cloned());
         scribe.configure(since, draft.cluster.clone(), Some(policy))?;
+        let left_out = summary.left_out.iter();
+        let left_out =
+            left_out.map(|it| format!("{} left out, as {}", counted(it.rows, "row"), it.reason));
+        let notes = left_out.chain(summary.notes.iter().cloned());
+        scribe.write(since, notes.map(|it| remarks::note(&it)).collect())?;
         if !accounts.is_empty() {
             let by = duly_core::Uid(0);
             scribe.write(since, vec![Fact::RegistryEdited { edits: accounts, by }])?;

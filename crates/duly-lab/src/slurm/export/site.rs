@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use duly_core::{Access, Cluster, Edit, JobId, Margins, Name, Order, PartitionState, Policy};
 
+use crate::prose::counted;
 use crate::slurm::columns::{Column, Columns};
 use crate::slurm::row::Row;
 
@@ -61,9 +62,29 @@ pub(super) fn settle(
         (Some(_), false) => note("with no NodeList, each job's nodes are a guess"),
         (Some(_), true) => {}
     }
-    let has_priorities = columns.has(Column::Priority);
+    let has_priorities = rows.iter().any(|row| row.priority > 0);
+    let unranked = rows.iter().filter(|row| row.priority == 0 && row.eligible.is_some()).count();
+    if has_priorities && unranked > 0 {
+        note(&format!(
+            "the priority of {} is unknown; sacct keeps 0 for one that was submitted held",
+            counted(unranked, "job")
+        ));
+    }
+    let may_age = |it: &Site| it.policy.order == Order::Multifactor && it.policy.weights.age > 0;
+    if has_priorities && site.as_ref().is_none_or(may_age) {
+        note(
+            "sacct's priorities lack what jobs gained by waiting, so a later job may seem to outrank one that it passed by backfill",
+        );
+    }
+    let paused = rows.iter().filter(|row| row.paused.is_some()).count();
+    if paused > 0 {
+        note(&format!(
+            "sacct says for how long and not when it was that Slurm suspended {}, so those times are a guess",
+            counted(paused, "job")
+        ));
+    }
     if !has_priorities && site.as_ref().is_none_or(|it| it.policy.order != Order::Multifactor) {
-        note("with no Priority column, jobs are taken to rank by submission");
+        note("with no priorities, jobs are taken to rank by submission");
     }
     if site.is_none() {
         let machine = Name::from(MACHINE);

@@ -184,7 +184,7 @@ impl Layout {
             ),
             say(
                 self.enlarged.iter().map(|it| &cluster.nodes[it.index()].name).collect(),
-                "jobs held more CPUs or GPUs at once than these nodes have, so they were enlarged",
+                "jobs held more CPUs or GPUs at once than these nodes have, so they were enlarged (CPUs only for that time)",
             ),
             self.lacks_gpus.then(|| {
                 "some jobs' GPUs have no place on their nodes, and are left out".to_owned()

@@ -2,15 +2,19 @@
 //!
 //! Slurm reports a job's nodes and its totals, but not how much it held on each. The floor is a dry
 //! run over all the starts and ends. It spreads each job evenly, moves amounts between a job's nodes
-//! where that leaves one overfull, and enlarges the cluster only when nothing else helps.
+//! where that leaves one overfull, and enlarges a node only while nothing else helps.
 
 mod layout;
+mod pauses;
+mod spells;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use duly_core::{Cluster, JobId, Name, NodeId, State};
+use duly_core::{Cluster, JobId, Name, NodeId, Span, State, Time};
 use layout::Layout;
+use pauses::Pause;
+use spells::Spell;
 
 use super::row::{Amounts, CPUS, GPUS, MEMORY, Row};
 use super::scribe::{Event, Kind};
@@ -22,6 +26,7 @@ pub(super) struct Draft {
     pub cluster: Cluster,
     pub events: Vec<Event>,
     pub notes: Vec<String>,
+    pub spells: Vec<Spell>,
     lists: HashMap<Name, Arc<[NodeId]>>,
     /// By row: those that are not spread evenly over their listed nodes.
     uneven: HashMap<usize, Pieces>,
@@ -29,7 +34,13 @@ pub(super) struct Draft {
 
 impl Draft {
     /// `state` has what runs already. Its nodes are the first of the cluster's.
-    pub fn new(cluster: Cluster, state: &State, rows: &[Row], events: Vec<Event>) -> Self {
+    pub fn new(
+        cluster: Cluster,
+        state: &State,
+        rows: &[Row],
+        events: Vec<Event>,
+        until: Time,
+    ) -> Self {
         let layout = Layout::new(cluster, rows, state.running_jobs().next().is_none());
         let nodes = layout.size.len();
         let mut floor = Floor {
@@ -38,22 +49,47 @@ impl Draft {
             wide: vec![Vec::new(); nodes],
             running: HashMap::new(),
             uneven: HashMap::new(),
+            events: Vec::with_capacity(events.len()),
+            pausable: vec![Vec::new(); nodes],
+            timers: BTreeSet::new(),
+            spells: Vec::new(),
+            stretched: BTreeMap::new(),
         };
         for job in state.running_jobs() {
             held_by(state, job.id).into_iter().for_each(|(node, it)| floor.add(node, it));
         }
-        for event in &events {
-            let (place, row) = (event.row as usize, &rows[event.row as usize]);
-            match event.kind {
-                Kind::Start => floor.start(place, row),
-                Kind::End if row.has_begun => floor.vacate(held_by(state, row.id)),
+        for event in events {
+            let (at, place, row) = (event.at, event.row as usize, &rows[event.row as usize]);
+            // At one instant, a job returns after the ends and before the starts.
+            floor.pause_before(if event.kind == Kind::Start { at + Span(1) } else { at });
+            let freed = match event.kind {
+                Kind::Start => {
+                    floor.start(at, place, row, Pause::of(row, until));
+                    Vec::new()
+                }
+                Kind::End if row.has_begun => held_by(state, row.id),
                 Kind::End => floor.end(place),
-                Kind::Arrive | Kind::Eligible => {}
+                _ => Vec::new(),
+            };
+            floor.events.push(event);
+            if !freed.is_empty() {
+                floor.vacate(freed.clone());
+                freed.iter().for_each(|(node, _)| floor.let_back(at, *node));
+                floor.close_spell(at);
             }
         }
-        floor.running.keys().copied().collect::<Vec<_>>().into_iter().for_each(|it| floor.end(it));
-        let (cluster, lists, notes) = floor.layout.finish();
-        Self { cluster, events, notes, lists, uneven: floor.uneven }
+        floor.pause_before(until + Span(1));
+        floor.unstretch();
+        floor
+            .running
+            .keys()
+            .copied()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|it| _ = floor.end(it));
+        let Floor { layout, events, spells, uneven, .. } = floor;
+        let (cluster, lists, notes) = layout.finish();
+        Self { cluster, events, notes, spells, lists, uneven }
     }
 
     /// Ascending by node.
@@ -91,6 +127,7 @@ struct Tenant {
     /// For each piece, the least that its node has had free since the start.
     slack: Vec<Amounts>,
     is_uneven: bool,
+    pause: Option<Pause>,
 }
 
 struct Floor {
@@ -100,6 +137,14 @@ struct Floor {
     wide: Vec<Vec<(usize, usize)>>,
     running: HashMap<usize, Tenant>,
     uneven: HashMap<usize, Pieces>,
+    /// Those that are done, with the suspensions and the spells among them.
+    events: Vec<Event>,
+    /// For each node, the rows that were suspended at some time.
+    pausable: Vec<Vec<usize>>,
+    timers: BTreeSet<(Time, usize)>,
+    spells: Vec<Spell>,
+    /// The nodes of the present spell, with the CPUs that they really have.
+    stretched: BTreeMap<NodeId, u64>,
 }
 
 impl Floor {
@@ -119,11 +164,11 @@ impl Floor {
         }
     }
 
-    fn start(&mut self, place: usize, row: &Row) {
+    fn start(&mut self, at: Time, place: usize, row: &Row, pause: Option<Pause>) {
         let known = self.layout.known_pieces(row);
         let listed = row.nodes.as_ref().and_then(|list| self.layout.lists.get(list)).cloned();
         let is_uneven = known.is_some() || listed.is_none();
-        let can_move = known.is_none();
+        let can_move = known.is_none() && pause.is_none();
         let pieces = known.unwrap_or_else(|| match listed {
             Some(nodes) => evenly(&nodes, row.amounts),
             None => evenly(&self.choose(row), row.amounts),
@@ -132,19 +177,32 @@ impl Floor {
         self.layout.admit(row, &nodes);
         pieces.iter().for_each(|(node, amounts)| self.add(*node, *amounts));
         let slack = nodes.iter().map(|node| self.free(*node)).collect();
-        self.running.insert(place, Tenant { pieces, slack, is_uneven });
+        if let Some(pause) = &pause {
+            self.timers.extend(pause.due().map(|due| (due, place)));
+            nodes.iter().for_each(|node| self.pausable[node.index()].push(place));
+        }
+        self.running.insert(place, Tenant { pieces, slack, is_uneven, pause });
         for (piece, node) in nodes.iter().enumerate() {
-            let free = self.free(*node);
-            self.limit_slack(*node, |resource, slack| slack.min(free[resource]));
+            self.make_way(at, *node, place);
+            self.note_free(*node);
             if can_move && nodes.len() > 1 {
                 self.wide[node.index()].push((place, piece));
             }
         }
         for node in nodes {
             for resource in [CPUS, MEMORY, GPUS] {
-                self.relieve(node, resource);
+                self.relieve(at, node, resource);
             }
         }
+    }
+
+    fn note_free(&mut self, node: NodeId) {
+        let free = self.free(node);
+        self.limit_slack(node, |resource, slack| slack.min(free[resource]));
+    }
+
+    fn excess(&self, node: NodeId, resource: usize) -> u64 {
+        self.used[node.index()][resource].saturating_sub(self.layout.size[node.index()][resource])
     }
 
     fn limit_slack(&mut self, node: NodeId, limit: impl Fn(usize, u64) -> u64) {
@@ -155,12 +213,8 @@ impl Floor {
     }
 
     /// An amount moves only to a node that has had room for it ever since its job started.
-    fn relieve(&mut self, node: NodeId, resource: usize) {
-        let excess = |floor: &Self| {
-            floor.used[node.index()][resource]
-                .saturating_sub(floor.layout.size[node.index()][resource])
-        };
-        if excess(self) == 0 {
+    fn relieve(&mut self, at: Time, node: NodeId, resource: usize) {
+        if self.excess(node, resource) == 0 {
             return;
         }
         let movable = if self.layout.is_declared(node) {
@@ -170,7 +224,7 @@ impl Floor {
         };
         for (row, from) in movable.into_iter().rev() {
             for to in 0..self.running.get(&row).map_or(0, |it| it.pieces.len()) {
-                let wanted = excess(self);
+                let wanted = self.excess(node, resource);
                 let Some(tenant) = self.running.get_mut(&row).filter(|_| wanted > 0) else { break };
                 let spare = tenant.pieces[from].1[resource] - u64::from(resource == CPUS);
                 let amount = wanted.min(spare).min(tenant.slack[to][resource]);
@@ -186,18 +240,29 @@ impl Floor {
                 }
             }
         }
-        self.layout.enlarge(node, resource, self.used[node.index()][resource]);
+        // GPUs cannot be numbered anew beneath a job, and memory is not always scheduled.
+        match resource == CPUS && self.layout.is_declared(node) {
+            true if self.excess(node, CPUS) > 0 => self.stretch(at, node),
+            _ => self.layout.enlarge(node, resource, self.used[node.index()][resource]),
+        }
     }
 
-    fn end(&mut self, place: usize) {
-        let Some(Tenant { pieces, is_uneven, .. }) = self.running.remove(&place) else { return };
+    /// Returns what it held.
+    fn end(&mut self, place: usize) -> Pieces {
+        let Some(Tenant { mut pieces, is_uneven, pause, .. }) = self.running.remove(&place) else {
+            return Vec::new();
+        };
         for (node, _) in pieces.iter().filter(|_| pieces.len() > 1) {
             self.wide[node.index()].retain(|(row, _)| *row != place);
         }
         if is_uneven {
             self.uneven.insert(place, pieces.clone());
         }
-        self.vacate(pieces);
+        for (node, amounts) in pieces.iter_mut().filter(|_| pause.is_some()) {
+            self.pausable[node.index()].retain(|row| *row != place);
+            amounts[CPUS] *= u64::from(!pause.as_ref().is_some_and(Pause::is_suspended));
+        }
+        pieces
     }
 
     /// For a job whose nodes are not listed: the first that have room, or else the emptiest.

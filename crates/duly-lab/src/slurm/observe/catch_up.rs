@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use duly_core::{Job, JobFilter, JobId, JobQuery, JobView, Outcome, State, TaskSet, Time, Uid};
+use duly_core::{
+    Job, JobFilter, JobId, JobQuery, JobView, Outcome, Run, State, TaskSet, Time, Uid,
+};
 use duly_store::Store;
 use jiff::tz::TimeZone;
 
-use super::queue::cells_of;
+use super::queue::{Queue, cells_of};
 use super::{ObserveError, Slurm};
 use crate::slurm::row::{Fate, Live, Row, Tasks};
 use crate::slurm::scribe::Scribe;
@@ -39,39 +41,54 @@ const COLUMNS: [&str; 22] = [
 ];
 const UNSEEN: &str = "it left Slurm's queue unseen, so how and when it ended is unknown";
 
+/// What one round was told.
+pub(super) struct Look<'a> {
+    pub queue: Queue,
+    pub down: BTreeSet<&'a str>,
+    /// Jobs may have come and gone since the last.
+    pub may_have_missed: bool,
+}
+
 /// In order, the listed rows that the record does not have whole, and the ends that they imply.
 pub(super) fn news(
     slurm: &mut dyn Slurm,
     separator: &str,
     store: &impl Store,
     scribe: &mut Scribe,
-    mut rows: Vec<Row>,
-    may_have_missed: bool,
+    Look { queue: Queue { mut rows, unread }, down, may_have_missed }: Look,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Row>, ObserveError> {
-    if may_have_missed || !vanished(&scribe.state, &rows).is_empty() {
+    let is_any_lost = may_have_missed || !vanished(&scribe.state, &rows, &unread).is_empty();
+    // Only accounting says why a job was requeued.
+    let is_any_back =
+        rows.iter().any(|row| running(scribe, row).is_some_and(|(_, run)| is_back(row, run)));
+    if is_any_lost || is_any_back {
         match accounted(slurm, separator, scribe.state.now()) {
             Ok(finished) => {
                 // Of two rows that say the same, the later counts, and `sacct` says who cancelled.
                 rows.extend(finished.into_iter().map(|row| Row { line: 1, ..row }));
             }
-            Err(cause) => {
+            Err(cause) if is_any_lost => {
                 notes.push(format!("jobs that ended between two looks are lost: {cause}"))
             }
+            Err(_) => {}
         }
     }
+    name_remainders(&scribe.state, &mut rows);
     let mut rows = tidy::rows(rows, &mut Tally::default());
     drop_recorded(store, scribe, &mut rows)?;
-    let mut ends = vanished(&scribe.state, &rows);
+    let mut ends = vanished(&scribe.state, &rows, &unread);
     for attempts in rows.chunk_by_mut(|a, b| a.task() == b.task()) {
         let row = &mut attempts[0];
-        let running = scribe.find(row).and_then(|job| Some((job, job.run.as_ref()?)));
-        let Some((job, run)) = running else { continue };
-        // Slurm gives a job that it requeues a new time of submission.
-        if row.submit > run.started || (row.start.is_none() && row.end.is_none()) {
-            let end = Some(row.submit.max(run.started));
+        let Some((job, run)) = running(scribe, row) else { continue };
+        if is_back(row, run) {
             row.submit = row.submit.max(run.started);
-            ends.push(Row { end, fate: Fate::Requeued, ..row_of(job, row.tasks.clone()) });
+            let (nodes, shares) = (&scribe.state.cluster().nodes, &run.allocation.shares);
+            let fate = match shares.iter().any(|it| down.contains(&*nodes[it.node.index()].name)) {
+                true => Fate::Ended(Outcome::NodeFailed),
+                false => Fate::Requeued,
+            };
+            ends.push(Row { end: Some(row.submit), fate, ..row_of(job, row.tasks.clone()) });
         } else {
             (row.has_begun, row.id) = (true, job.id);
         }
@@ -79,6 +96,38 @@ pub(super) fn news(
     rows.extend(ends);
     rows.sort_by_key(Row::order);
     Ok(rows)
+}
+
+fn running<'s>(scribe: &'s Scribe, row: &Row) -> Option<(&'s Job, &'s Run)> {
+    scribe.find(row).and_then(|job| Some((job, job.run.as_deref()?)))
+}
+
+/// Slurm gives a job that it requeues a new time of submission.
+fn is_back(row: &Row, run: &Run) -> bool {
+    row.submit > run.started || (row.start.is_none() && row.end.is_none())
+}
+
+/// Once `scancel` has taken an array's waiting tasks by user, name or the like, `squeue` lists them
+/// as a plain job. They are those that wait in the record and have no other row.
+fn name_remainders(state: &State, rows: &mut Vec<Row>) {
+    let mut listed = HashMap::<JobId, TaskSet>::new();
+    for row in rows.iter().filter(|row| row.tasks != Tasks::None) {
+        *listed.entry(row.origin).or_default() |= row.tasks.set();
+    }
+    rows.retain_mut(|row| {
+        let own =
+            || state.records_of(row.origin).filter_map(|job| Some((job, job.tasks.as_ref()?)));
+        let is_array = listed.contains_key(&row.origin) || own().next().is_some();
+        if row.tasks != Tasks::None || row.end.is_none() || row.start.is_some() || !is_array {
+            return true;
+        }
+        let mut rest = TaskSet::new();
+        own().filter(|(job, _)| job.run.is_none()).for_each(|(_, tasks)| rest |= &tasks.indexes);
+        listed.get(&row.origin).into_iter().for_each(|listed| rest -= listed);
+        let is_any = !rest.is_empty();
+        row.tasks = Tasks::of(rest);
+        is_any
+    });
 }
 
 /// The attempts that have ended since then.
@@ -100,7 +149,6 @@ fn accounted(slurm: &mut dyn Slurm, separator: &str, since: Time) -> Result<Vec<
         Reading { zone: TimeZone::UTC, date_order: None, whole_minutes: false, cluster: None };
     let mut rows = Export::read_any(export.as_bytes(), &reading).map_err(|it| it.cause)?.rows;
     rows.retain(|row| row.end.is_some());
-    rows.iter_mut().for_each(|row| row.part = None);
     Ok(rows)
 }
 
@@ -111,7 +159,10 @@ fn drop_recorded(
     rows: &mut Vec<Row>,
 ) -> Result<(), ObserveError> {
     let doubtful = rows.iter().filter(|row| row.end.is_some() || scribe.find(row).is_none());
-    let jobs: BTreeSet<_> = doubtful.map(|row| row.origin).collect();
+    let mut jobs: BTreeSet<_> = doubtful.map(|row| row.origin).collect();
+    // A task that gets an id of its own must not take one that history has.
+    let own_ids = rows.iter().map(|row| row.id);
+    jobs.extend(own_ids.filter(|id| *id > JobId::MIN && scribe.state.job(*id).is_none()));
     if jobs.is_empty() {
         return Ok(());
     }
@@ -126,7 +177,12 @@ fn drop_recorded(
     let mut past = store.finished(&query)?;
     past.sort_by_key(|job| job.restarts);
     let (mut singles, mut groups) = (HashMap::new(), Vec::new());
+    let mut last_ends = HashMap::new();
     for job in &past {
+        scribe.lenience.iter_mut().for_each(|it| _ = it.used.insert(job.id, job.restarts + 1));
+        let last: &mut Option<_> =
+            last_ends.entry((job.origin(), job.array.is_some())).or_default();
+        *last = job.ending().map(|it| it.at).max(*last);
         let tasks = job.array.as_ref().map(|array| &array.indexes);
         scribe.arrays.extend(tasks.map(|_| job.origin()));
         match tasks.filter(|tasks| tasks.len() > 1) {
@@ -138,6 +194,11 @@ fn drop_recorded(
     }
     rows.retain(|row| {
         let (origin, index) = row.task();
+        // Slurm may list as a plain job what the record has as an array, and the other way round.
+        let twin = last_ends.get(&(origin, row.tasks == Tasks::None)).copied().flatten();
+        if row.start.is_none() && row.end.is_some() && twin.is_some_and(|end| row.submit <= end) {
+            return false;
+        }
         let holds =
             |(tasks, job): &&(&TaskSet, &JobView)| job.origin() == origin && tasks.contains(index);
         let last = singles.get(&row.task()).or_else(|| Some(&groups.iter().rfind(holds)?.1));
@@ -154,7 +215,7 @@ fn drop_recorded(
 }
 
 /// Ends for what waits or runs in the record, and is in none of the rows.
-fn vanished(state: &State, rows: &[Row]) -> Vec<Row> {
+fn vanished(state: &State, rows: &[Row], unread: &BTreeSet<JobId>) -> Vec<Row> {
     let mut listed = HashMap::<JobId, TaskSet>::new();
     rows.iter().for_each(|row| *listed.entry(row.origin).or_default() |= row.tasks.set());
     let end = |job: &Job| {
@@ -173,7 +234,8 @@ fn vanished(state: &State, rows: &[Row]) -> Vec<Row> {
             ..row_of(job, tasks)
         })
     };
-    state.jobs_from(JobId::MIN).filter_map(|(job, _)| end(job)).collect()
+    let jobs = state.jobs_from(JobId::MIN).map(|(job, _)| job);
+    jobs.filter(|job| !unread.contains(&job.origin())).filter_map(end).collect()
 }
 
 /// For an attempt that the record has.
@@ -182,6 +244,9 @@ fn row_of(job: &Job, tasks: Tasks) -> Row {
         id: job.id,
         start: job.run.as_ref().map(|run| run.started),
         has_begun: true,
+        name: job.spec.name.clone(),
+        account: job.spec.account.clone(),
+        qos: job.spec.qos.clone(),
         ..Row::new(job.origin(), tasks, job.spec.owner.clone(), job.submitted)
     }
 }

@@ -6,14 +6,14 @@ mod site;
 
 use std::collections::HashMap;
 
-use duly_core::{Entry, Fact, Foretelling, Hold, JobId, JobView, Span, Suspension, Time};
+use duly_core::{Entry, Fact, Foretelling, Hold, JobId, JobView, Span, Time};
 use duly_store::{Batch, Recovered, Snapshot, Store, StoreError};
 use serde::Serialize;
 use site::Survey;
 
 use super::row::{Fate, Row};
-use super::scribe::Scribe;
-use crate::{Recorder, SimError, Stamp};
+use super::scribe::{Lenience, Scribe};
+use crate::{Recorder, SimError, Stamp, counted};
 
 /// The record stays this far behind, so that it gets each second whole, and clocks may differ a little.
 const SETTLING: Span = Span::seconds(2);
@@ -96,12 +96,20 @@ impl Observer {
     ) -> Result<Round, ObserveError> {
         let mut batch = Batch::default();
         let mut scribe = Scribe::new(present.state.clone(), &mut batch, SPARE_IDS);
+        scribe.lenience = Some(Lenience::default());
         let mut round = Round::default();
         let followed = self.follow(slurm, store, &mut scribe, now, &mut round.notes);
         // Slurm may come back with another configuration.
         followed.inspect_err(|_| (self.survey, self.told) = Default::default())?;
-        let state = scribe.state;
-        store.commit(present.length + 1, &batch)?;
+        let (state, skipped) = (scribe.state, scribe.lenience.unwrap_or_default().skipped);
+        round.notes.extend(skipped.first().map(|first| {
+            let reports = counted(skipped.len() as u64, "report");
+            format!(
+                "the record passes over {reports} of Slurm's that it cannot hold, such as: {first}"
+            )
+        }));
+        let committed = store.commit(present.length + 1, &batch);
+        committed.inspect_err(|_| (self.survey, self.told) = Default::default())?;
         for fact in batch.entries.iter().flat_map(|entry| &entry.facts) {
             present.facts_since_snapshot += 1;
             match fact {
@@ -135,7 +143,7 @@ impl Observer {
         notes: &mut Vec<String>,
     ) -> Result<(), ObserveError> {
         let now = Time::from_seconds(now.as_seconds());
-        let rows = queue::list(slurm, &self.separator, notes).map_err(ObserveError::Slurm)?;
+        let queue = queue::list(slurm, &self.separator, notes).map_err(ObserveError::Slurm)?;
         let mut ask =
             |what| slurm.ask("scontrol", &["-a", "-o", "show", what]).map_err(ObserveError::Slurm);
         let (nodes, reservations) = (ask("node")?, ask("reservation")?);
@@ -153,8 +161,8 @@ impl Observer {
             return Err(ObserveError::Slurm(cause));
         }
         let may_have_missed = !is_first && now - scribe.state.now() >= survey.lists_for;
-        let mut rows =
-            catch_up::news(slurm, &self.separator, store, scribe, rows, may_have_missed, notes)?;
+        let look = catch_up::Look { queue, down: site::down_nodes(&nodes), may_have_missed };
+        let mut rows = catch_up::news(slurm, &self.separator, store, scribe, look, notes)?;
         let until = reach(&mut rows, now);
         queue::look_up_shares(slurm, &mut rows, until);
 
@@ -172,16 +180,21 @@ impl Observer {
                 }
             }
         }
-        self.survey = Some(survey);
         // What was suspended made room for what started.
-        suspend(scribe, &rows, since)?;
+        for row in rows.iter().filter(|row| row.live.as_ref().is_some_and(|it| it.is_suspended)) {
+            let job = scribe.find(row).map(|job| job.id);
+            job.into_iter().try_for_each(|job| scribe.suspend(since, job))?;
+        }
         let draft = scribe.draft((**scribe.state.cluster()).clone(), &rows, until);
         notes.extend(draft.notes.iter().cloned());
         scribe.configure(since, draft.cluster.clone(), None)?;
         scribe.transcribe(&mut rows, &draft, &|_| {})?;
         site::note_nodes(scribe, &nodes, until)?;
         site::note_reservations(scribe, &reservations, until)?;
-        self.align(scribe, &mut rows, until, now)
+        self.align(scribe, &mut rows, until, now)?;
+        site::restore_sizes(scribe, &survey.cluster, until)?;
+        self.survey = Some(survey);
+        Ok(())
     }
 
     /// Brings what waits and runs up to date in all that has no time of its own.
@@ -211,8 +224,6 @@ impl Observer {
             if limit != job.request.time_limit() {
                 facts.push(Fact::LimitChanged { job: id, limit, by });
             }
-            let suspension =
-                job.run.as_ref().and_then(|run| Some((run.suspension?, run.release_by)));
             if job.run.is_none() {
                 if row.eligible.is_none() && job.hold.is_none() {
                     facts.push(Fact::Held { job: id, hold: Hold::User, by });
@@ -227,9 +238,10 @@ impl Observer {
                 told.insert(id, said);
             }
             scribe.write(until, facts)?;
-            if let Some((paused, release_by)) = suspension.filter(|_| !live.is_suspended) {
-                let release_by = release_by + (until - paused.since);
-                scribe.write_if_it_can(until, Fact::Resumed { job: id, release_by })?;
+            scribe.amend(until, row, id)?;
+            match live.is_suspended {
+                true => scribe.suspend(until, id)?,
+                false => scribe.resume(until, id)?,
             }
         }
         if !priorities.is_empty() {
@@ -253,15 +265,4 @@ fn reach(rows: &mut [Row], now: Time) -> Time {
         until = until.min(unknown_from - Span::seconds(1));
     }
     until
-}
-
-fn suspend(scribe: &mut Scribe, rows: &[Row], since: Time) -> Result<(), SimError> {
-    for row in rows.iter().filter(|row| row.live.as_ref().is_some_and(|it| it.is_suspended)) {
-        let runs =
-            |job: &&duly_core::Job| job.run.as_ref().is_some_and(|it| it.suspension.is_none());
-        let Some(job) = scribe.find(row).filter(runs).map(|job| job.id) else { continue };
-        let suspension = Suspension { since, by: None, is_held: true, frees_gpus: false };
-        scribe.write(since, vec![Fact::Suspended { job, suspension }])?;
-    }
-    Ok(())
 }

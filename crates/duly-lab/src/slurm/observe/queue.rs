@@ -1,6 +1,8 @@
 //! Slurm's queue, from `squeue`.
 
-use duly_core::{Exit, JobId, Name, Outcome, Time, Uid, User};
+use std::collections::BTreeSet;
+
+use duly_core::{Exit, JobId, Name, Outcome, Part, Time, Uid, User};
 use duly_slurm::syntax::{expand_hosts, parse_span};
 
 use super::Slurm;
@@ -8,7 +10,7 @@ use crate::counted;
 use crate::slurm::cells::{self, Flaw, count};
 use crate::slurm::row::{Amounts, CPUS, Fate, Live, Names, Row, Tasks};
 
-const FIELDS: [&str; 28] = [
+const FIELDS: [&str; 29] = [
     "JobID",
     "ArrayJobID",
     "ArrayTaskID",
@@ -36,6 +38,7 @@ const FIELDS: [&str; 28] = [
     "exit_code",
     "OverSubscribe",
     "NumCPUs",
+    "HetJobOffset",
     "Name",
 ];
 /// The most jobs of one round whose share of each node is looked up.
@@ -47,12 +50,18 @@ pub(super) fn cells_of<'a>(text: &'a str, separator: &str, width: usize) -> Opti
     (cells.pop()?.is_empty() && cells.len().is_multiple_of(width)).then_some(cells)
 }
 
-/// With the jobs that ended lately.
+pub(super) struct Queue {
+    /// With the jobs that ended lately.
+    pub rows: Vec<Row>,
+    /// The submissions that have a row which cannot be read.
+    pub unread: BTreeSet<JobId>,
+}
+
 pub(super) fn list(
     slurm: &mut dyn Slurm,
     separator: &str,
     notes: &mut Vec<String>,
-) -> Result<Vec<Row>, String> {
+) -> Result<Queue, String> {
     let format = FIELDS.map(|field| format!("{field}:{separator}")).join(",");
     let text =
         slurm.ask("squeue", &["--all", "--noheader", "--states=all", "--Format", &format])?;
@@ -62,14 +71,14 @@ pub(super) fn list(
     for cells in cells.as_chunks().0 {
         match row(cells, &mut names) {
             Some(row) => rows.push(row),
-            None => unread.push(cells[0]),
+            None => unread.push([cells[0], cells[1]]),
         }
     }
-    if let Some(first) = unread.first() {
+    if let Some([first, _]) = unread.first() {
         let jobs = counted(unread.len() as u64, "job");
         notes.push(format!("{jobs} that squeue lists cannot be read, such as {first}"));
     }
-    Ok(rows)
+    Ok(Queue { rows, unread: unread.into_iter().flatten().filter_map(cells::job_id).collect() })
 }
 
 fn row(cells: &[&str; FIELDS.len()], names: &mut Names) -> Option<Row> {
@@ -101,6 +110,7 @@ fn row(cells: &[&str; FIELDS.len()], names: &mut Names) -> Option<Row> {
         status,
         sharing,
         cpus,
+        offset,
         name,
     ] = cells;
     let time = |cell: &str| cell.parse().ok().filter(|it| *it > 0).map(Time::from_seconds);
@@ -111,6 +121,7 @@ fn row(cells: &[&str; FIELDS.len()], names: &mut Names) -> Option<Row> {
     };
     let owner = User { uid: Uid(uid.parse().ok()?), gid: gid.parse().ok()?, name: names.of(user) };
     let mut row = Row { id, throttle, ..Row::new(origin, tasks, owner, time(submit)?) };
+    row.part = offset.parse().ok().map(|offset| Part { offset, count: 0 });
     // It is a status as `wait` gives it.
     let status = count(status).unwrap_or(0);
     row.exit = Exit { code: (status >> 8) as u8, signal: (status & 0x7f) as u8 };

@@ -100,6 +100,27 @@ fn node_line(line: &str) -> Option<String> {
     Some(text)
 }
 
+pub(super) fn down_nodes(nodes: &str) -> BTreeSet<&str> {
+    let is_down = |line: &&str| value(line, "State").is_some_and(|it| it.contains("DOWN"));
+    nodes.lines().filter(is_down).filter_map(|line| value(line, "NodeName")).collect()
+}
+
+/// Takes away the CPUs that nodes were given for a while, once their jobs can do without.
+pub(super) fn restore_sizes(scribe: &mut Scribe, real: &Cluster, at: Time) -> Result<(), SimError> {
+    let state = &scribe.state;
+    let enlarged = real.nodes.iter().filter_map(|node| {
+        let place = state.node_id(&node.name)?.index();
+        (state.cluster().nodes[place].cpus > node.cpus).then_some((place, node.cpus))
+    });
+    let enlarged: Vec<_> = enlarged.collect();
+    if !enlarged.is_empty() {
+        let mut cluster = Cluster::clone(state.cluster());
+        enlarged.into_iter().for_each(|(place, cpus)| cluster.nodes[place].cpus = cpus);
+        scribe.write_if_it_can(at, Fact::Configured(cluster.into()))?;
+    }
+    Ok(())
+}
+
 pub(super) fn note_nodes(scribe: &mut Scribe, nodes: &str, at: Time) -> Result<(), SimError> {
     let (state, by, mut facts) = (&scribe.state, Uid(0), Vec::new());
     let at = at.max(state.now());

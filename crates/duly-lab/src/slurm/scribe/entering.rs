@@ -26,15 +26,15 @@ impl Scribe<'_> {
         }
         match self.returning.remove(&row.task()) {
             Some((id, restarts)) => self.revive(at, row, id, restarts),
-            None if row.tasks == Tasks::None => self.submit(at, row, None),
-            None if self.arrays.insert(row.origin) => {
+            None if row.tasks == Tasks::None => match self.used(row.origin) {
+                Some(restarts) => self.revive(at, row, row.origin, restarts),
+                None => self.submit(at, row, None),
+            },
+            None if self.used(row.origin).is_none() && self.arrays.insert(row.origin) => {
                 self.submit(at, row, Some(&rows[family(rows, row.origin)]))
             }
             // A task that was not listed with the rest of its array.
-            None => {
-                let has_own = row.id > JobId::MIN && row.id != row.origin;
-                self.revive(at, row, if has_own { row.id } else { self.spare_id() }, 0)
-            }
+            None => self.revive(at, row, self.id_for(row), 0),
         }
     }
 
@@ -108,7 +108,13 @@ impl Scribe<'_> {
             }
             None => return Ok(()),
         };
-        self.write(at, vec![fact])
+        // It had none while it was held.
+        let ranking = (row.priority > 0 && row.priority != job.priority).then(|| Fact::Reranked {
+            begins_sweep: false,
+            priorities: vec![(job.id, row.priority)],
+            next: None,
+        });
+        self.write(at, ranking.into_iter().chain([fact]).collect())
     }
 
     /// Gives the row's tasks a record of their own, and the row that record's id.
@@ -141,13 +147,19 @@ impl Scribe<'_> {
         (own.len() < all.len()).then_some((job.id, own))
     }
 
+    /// For tasks that get a record of their own.
+    fn id_for(&self, row: &Row) -> JobId {
+        let is_free = ![JobId::MIN, row.origin].contains(&row.id)
+            && self.state.job(row.id).is_none()
+            && self.used(row.id).is_none();
+        if is_free { row.id } else { self.spare_id() }
+    }
+
     fn split(&mut self, at: Time, row: &Row) -> Result<Option<JobId>, SimError> {
         let Some((from, tasks)) = self.shared(row) else {
             return Ok(self.find(row).map(|it| it.id));
         };
-        let is_free =
-            ![JobId::MIN, row.origin].contains(&row.id) && self.state.job(row.id).is_none();
-        let job = if is_free { row.id } else { self.spare_id() };
+        let job = self.id_for(row);
         self.write(at, self.issuing(job, Fact::TasksSplit { from, tasks, job }))?;
         Ok(Some(job))
     }

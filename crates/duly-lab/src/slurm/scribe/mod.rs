@@ -1,5 +1,6 @@
 //! Writing Slurm's rows down as facts, in the order in which they happened.
 
+mod changing;
 mod entering;
 mod running;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use duly_core::{Cluster, Entry, Fact, Job, JobId, JobView, NodeId, Policy, Source, State, Time};
 
 use super::floor::Draft;
+use super::remarks;
 use super::row::Row;
 use crate::{Recorder, SimError};
 
@@ -18,6 +20,11 @@ pub(super) enum Kind {
     Eligible,
     Start,
     End,
+    Suspend,
+    Resume,
+    /// A spell of the draft begins, or ends. Its number stands for the row.
+    Enlarge,
+    Restore,
 }
 
 /// Slurm's times are whole seconds. Within one, things are put in the order that needs least room.
@@ -32,10 +39,26 @@ enum Turn {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Event {
-    at: Time,
+    pub at: Time,
     turn: Turn,
     pub row: u32,
     pub kind: Kind,
+}
+
+impl Event {
+    /// For one that is put in its place, and not sorted.
+    pub fn new(at: Time, row: usize, kind: Kind) -> Self {
+        Self { at, turn: Turn::Passing, row: row as u32, kind }
+    }
+}
+
+/// What an observer's scribe needs so that no row can fail a round.
+#[derive(Default)]
+pub(super) struct Lenience {
+    /// The ids that history has, each with the first count of restarts that is free.
+    pub used: HashMap<JobId, u32>,
+    /// Why each entry that was passed over cannot have happened.
+    pub skipped: Vec<String>,
 }
 
 pub(super) struct Scribe<'a> {
@@ -50,13 +73,23 @@ pub(super) struct Scribe<'a> {
     pub arrays: HashSet<JobId>,
     /// Finished tasks that may come back: the id and the count of restarts that each then has.
     pub returning: HashMap<(JobId, u32), (JobId, u32)>,
+    pub lenience: Option<Lenience>,
 }
 
 impl<'a> Scribe<'a> {
     pub fn new(state: State, recorder: &'a mut dyn Recorder, spare: JobId) -> Self {
         let arrays = state.arrays_from(JobId::MIN).map(|array| array.id).collect();
         let (finished, returning) = Default::default();
-        Self { state, recorder, finished, spare, has_priorities: true, arrays, returning }
+        Self {
+            state,
+            recorder,
+            finished,
+            spare,
+            has_priorities: true,
+            arrays,
+            returning,
+            lenience: None,
+        }
     }
 
     /// An entry is never earlier than the last.
@@ -65,8 +98,25 @@ impl<'a> Scribe<'a> {
             return Ok(());
         }
         let at = at.max(self.state.now());
-        for fact in &facts {
-            self.finished.extend(self.state.apply(at, fact)?);
+        let before = self.lenience.as_ref().map(|_| self.state.clone());
+        let applied = facts.iter().try_for_each(|fact| {
+            self.state.apply(at, fact).map(|finished| self.finished.extend(finished))
+        });
+        match self.lenience.as_mut().zip(before) {
+            None => applied?,
+            Some((Lenience { used, skipped }, before)) => {
+                let is_known =
+                    |job: &&JobView| used.get(&job.id).is_some_and(|it| job.restarts < *it);
+                let twice = self.finished.iter().find(is_known);
+                let twice = twice.map(|job| format!("job {} has ended already", job.id));
+                if let Some(cause) = applied.err().map(|it| it.to_string()).or(twice) {
+                    skipped.push(cause);
+                    self.finished.clear();
+                    self.state = before;
+                    return Ok(());
+                }
+                used.extend(self.finished.iter().map(|job| (job.id, job.restarts + 1)));
+            }
         }
         self.recorder.record(Entry { at, source: Source::Input, facts }, &mut self.finished)?;
         self.recorder.reached(&self.state);
@@ -119,7 +169,7 @@ impl<'a> Scribe<'a> {
             add(row.end, if is_passing { Turn::Passing } else { Turn::Ends }, Kind::End);
         }
         events.sort_unstable();
-        Draft::new(cluster, &self.state, rows, events)
+        Draft::new(cluster, &self.state, rows, events, until)
     }
 
     /// The state must have the draft's cluster.
@@ -136,6 +186,16 @@ impl<'a> Scribe<'a> {
                 Kind::Arrive => self.arrive(at, rows, place)?,
                 Kind::Eligible => self.release(at, &rows[place])?,
                 Kind::Start => self.start(at, rows, place, draft)?,
+                Kind::Suspend => self.suspend(at, rows[place].id)?,
+                Kind::Resume => self.resume(at, rows[place].id)?,
+                Kind::Enlarge => {
+                    let mut cluster = draft.cluster.clone();
+                    for (node, cpus) in &draft.spells[place] {
+                        cluster.nodes[node.index()].cpus = *cpus;
+                    }
+                    self.write(at, vec![remarks::enlargement(), Fact::Configured(cluster.into())])?;
+                }
+                Kind::Restore => self.configure(at, draft.cluster.clone(), None)?,
                 Kind::End => {
                     self.end(at, rows, place)?;
                     ended += 1;
@@ -174,6 +234,11 @@ impl<'a> Scribe<'a> {
             next if id < next => vec![Fact::NextId(id), fact, Fact::NextId(next)],
             _ => vec![fact],
         }
+    }
+
+    /// The first count of restarts that history does not have, if it has the id.
+    fn used(&self, id: JobId) -> Option<u32> {
+        self.lenience.as_ref()?.used.get(&id).copied()
     }
 
     fn spare_id(&self) -> JobId {

@@ -21,6 +21,7 @@ impl Scribe<'_> {
         self.arrive(at, rows, place)?;
         let Some(id) = self.isolate(at, rows, place)? else { return Ok(()) };
         let (row, at) = (&rows[place], at.max(self.state.now()));
+        self.amend(at, row, id)?;
         self.release(at, row)?;
         let state = &self.state;
         let Some(job) = state.job(id).filter(|job| job.run.is_none()) else { return Ok(()) };
@@ -65,6 +66,7 @@ impl Scribe<'_> {
             self.arrive(at, rows, place)?;
         }
         let Some(id) = self.isolate(at, rows, place)? else { return Ok(()) };
+        self.amend(at, &rows[place], id)?;
         let mut facts = self.steps(&mut rows[place]);
         let row = &rows[place];
         let next = rows.get(place + 1).filter(|next| next.task() == row.task());

@@ -15,6 +15,8 @@ use crate::prose::{Page, counted};
 
 /// Of each kind, those with the most jobs.
 const MOST_GROUPS_SHOWN: usize = 15;
+/// So many QOS have their waits among the figures, and more have a table of their own.
+const MOST_QOS_AMONG_FIGURES: usize = 4;
 const NONE: &str = "-";
 
 /// The first row names the policies, and each row's first cell says what it is.
@@ -55,10 +57,21 @@ impl Comparison {
         let differ = self.policies.iter().any(|it| ran(it) != ran(&self.policies[0]));
         let warning =
             "Waits are of the jobs that started, which are not the same under each policy.";
+        let losses = self.policies.iter().filter_map(|it| {
+            let lost = it.figures.refused + it.figures.never_started;
+            (lost > 0).then(|| {
+                format!(
+                    "Under {}, {lost} of the {} never start. No wait counts them, so the waits look shorter than they are.",
+                    it.name,
+                    counted(self.workload.jobs, "job")
+                )
+            })
+        });
         self.workload
             .notes
             .iter()
             .cloned()
+            .chain(losses)
             .chain(refusals)
             .chain(differ.then(|| warning.to_owned()))
             .collect()
@@ -94,10 +107,23 @@ impl Comparison {
     fn tables(&self) -> Vec<Table> {
         let (all, metrics) = (&self.policies[..], self.metrics());
         let figures = metrics.iter().map(|metric| {
-            row(metric.label(), all, |it| {
-                Some(metric.unit().show(metric.of(&it.figures)?, it.intervals.get(metric).copied()))
-            })
+            let mut cells = row(metric.label(), all, |it| {
+                let value = metric.of(&it.figures).filter(|_| it.has(*metric))?;
+                Some(metric.unit().show(value, it.intervals.get(metric).copied()))
+            });
+            let recorded = self.as_recorded.as_ref().and_then(|it| it.figure(*metric));
+            cells.extend(recorded.map(|value| metric.unit().show(value, None)));
+            cells
         });
+        let mut groups: Vec<_> =
+            all[0].waits_by.keys().map(|by| (*by, self.waits_by(*by))).collect();
+        let of_qos = groups
+            .iter_mut()
+            .find(|(by, it)| *by == By::Qos && it.rows.len() <= MOST_QOS_AMONG_FIGURES + 1);
+        let mut of_qos = of_qos.map(|(_, it)| it.rows.split_off(1)).unwrap_or_default();
+        of_qos.iter_mut().for_each(|cells| cells[0].insert_str(0, "mean wait, "));
+        let mut started = row("jobs started", all, |it| Some(it.figures.jobs.to_string()));
+        started.extend(self.as_recorded.as_ref().map(|it| it.jobs.to_string()));
         let count = |label: &str, of: fn(&Figures) -> u64| {
             let is_any = all.iter().any(|it| of(&it.figures) > 0);
             is_any.then(|| row(label, all, |it| Some(of(&it.figures).to_string())))
@@ -105,7 +131,7 @@ impl Comparison {
         let counts = [
             count("promises", |it| it.promises),
             count("preemptions", |it| it.preemptions),
-            count("jobs started", |it| it.jobs),
+            Some(started),
             count("jobs refused", |it| it.refused),
             count("jobs withdrawn", |it| it.withdrawn),
             count("jobs never started", |it| it.never_started),
@@ -113,7 +139,10 @@ impl Comparison {
         ];
         let changes = metrics.iter().filter(|_| all.len() > 1).map(|metric| {
             row(metric.label(), &all[1..], |it| {
-                let change = it.differences.get(metric)?;
+                let change = it
+                    .differences
+                    .get(metric)
+                    .filter(|_| it.has(*metric) && all[0].has(*metric))?;
                 let shown = metric.unit().show(change.value, change.interval);
                 let (sign, mark) = (change.value > 0.0, change.is_clear());
                 Some(format!(
@@ -123,12 +152,18 @@ impl Comparison {
                 ))
             })
         });
+        let mut figures =
+            table("Figures", all, figures.chain(of_qos).chain(counts.into_iter().flatten()));
+        if self.as_recorded.is_some() {
+            figures.rows[0].push("as recorded".to_owned());
+            figures.rows.iter_mut().for_each(|cells| cells.resize(all.len() + 2, NONE.to_owned()));
+        }
         let mut tables = vec![
-            table("Figures", all, figures.chain(counts.into_iter().flatten())),
+            figures,
             table(&format!("Change from {}", all[0].name), &all[1..], changes),
             self.objectives(),
         ];
-        tables.extend(all[0].waits_by.keys().map(|by| self.waits_by(*by)));
+        tables.extend(groups.into_iter().map(|(_, table)| table));
         tables.retain(|table| table.rows.len() > 1);
         tables
     }
@@ -144,6 +179,7 @@ impl Comparison {
             row(&format!("{name} {bound} {}", unit.show(wanted, None)), &self.policies, |entry| {
                 let own =
                     entry.objectives.iter().find(|it| it.name == *name && it.wanted == wanted)?;
+                (entry.figures.jobs > 0 || !is_wait).then_some(())?;
                 let verdict = if own.is_met { "met" } else { "MISSED" };
                 Some(format!("{verdict}: {}", unit.show(own.got, None)))
             })
@@ -179,6 +215,13 @@ impl Comparison {
         let cut = format!(", for the {MOST_GROUPS_SHOWN} with most jobs");
         let cut = if groups.len() > MOST_GROUPS_SHOWN { &cut } else { "" };
         table(&format!("Mean wait by {kind}{cut}"), &self.policies, rows)
+    }
+}
+
+impl Entry {
+    /// Where no job started there is no wait, though its figure is 0.
+    fn has(&self, metric: Metric) -> bool {
+        self.figures.jobs > 0 || metric > Metric::Slowdown
     }
 }
 

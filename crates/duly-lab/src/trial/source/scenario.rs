@@ -37,7 +37,7 @@ pub fn read_scenario(
     let mut workload = Workload::of_history(&memory.chronicle(state), None, None)?;
     // The scenario says how long each job takes, whether or not it got to.
     for (job, runs) in workload.jobs.iter_mut().zip(run_times) {
-        (job.course, job.courses) = (Course { runs, fails: false }, BTreeMap::new());
+        (job.course, job.courses) = (Course::completing(runs), BTreeMap::new());
     }
     workload.notes.clear();
     if let Some((line, cause)) = refusals.first() {
