@@ -71,7 +71,9 @@ fn guarded(
         return Err(Refusal::new(RefusalKind::BreaksPromises, message));
     }
     receipt.at_risk = guard::broken_by(state, now, &facts)?;
-    let is_new = |job: &JobId| receipt.promised.iter().any(|(other, _)| other == job);
+    let is_new = |id: &JobId| {
+        facts.iter().any(|fact| matches!(fact, Fact::Promised { job, .. } if job == id))
+    };
     let broken: Vec<_> = receipt.at_risk.iter().copied().filter(|(job, _)| !is_new(job)).collect();
     if (!broken.is_empty() || crossed.is_some()) && !always_succeeds {
         if is_of_policy {
