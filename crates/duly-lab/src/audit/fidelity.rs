@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duly_core::{Limit, Margins, Span};
+use duly_core::{Limit, Margins, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use super::factor::Factors;
@@ -44,14 +44,17 @@ impl Fidelity {
         let own_start = fork.starts.of(&case.subject);
         // A job that only the fork starts is the one sign of a drain or a limit that the record lacks.
         let in_fork = played.iter().filter(|(_, it)| {
-            own_start.or(evidence.withdrawn).is_none_or(|own| it.at < own)
+            own_start.or(evidence.withdrawn).is_none_or(|own| it.chosen < own)
                 && it.nodes.iter().any(|node| evidence.usable.contains(node))
         });
         let on_record = near().filter(|it| !it.was_there).map(|it| it.task);
         let others: BTreeSet<_> = on_record.chain(in_fork.map(|(task, _)| *task)).collect();
         let offset = |task| {
             let both = played.get(task).zip(fork.slurms_start_of(*task));
-            both.map_or(NEVER, |(played, recorded)| Span((played.at - recorded).0.abs()))
+            both.map_or(NEVER, |(played, recorded)| {
+                let off = |at: Time| Span((at - recorded).0.abs());
+                played.made.map_or(NEVER, off).max(off(played.chosen))
+            })
         };
         let offsets: Vec<_> = others.iter().map(offset).collect();
         let worst = offsets.iter().max().copied();

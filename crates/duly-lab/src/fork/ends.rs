@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use duly_core::{Ending, Fact, Job, JobId, Limit, Outcome, Run, Span, Time, Uid, admit};
 
 use super::fates::{Course, run_time, slack};
-use super::{FirstStart, Fork, Halt};
+use super::{Fork, Halt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
@@ -52,9 +52,6 @@ impl Fork<'_> {
         let launch =
             self.course_of(job, run).like.and_then(|it| it.launch_took).unwrap_or_default();
         self.starts.note_start(task, self.now, launch);
-        if let Some(starts) = &mut self.every_start {
-            starts.entry(task).or_insert_with(|| FirstStart::of(&self.state, job, self.now));
-        }
         // An array's waiting tasks share one limit. Each gets its own as it starts.
         if let Some(tasks) = job.tasks.as_ref().filter(|_| self.twist.limits.covers(task.origin)) {
             let limit = self.tape.fates.true_limit(task.origin, Some(&tasks.indexes), asked);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use duly_core::{
-    ApplyError, Decision, Fact, Job, JobId, JobRef, Name, Order, Span, StartReason, State, Time,
+    ApplyError, Decision, Fact, JobId, JobRef, Name, Order, Span, StartReason, State, Time,
 };
 
 use super::{Act, Fork, Halt, Task};
@@ -13,18 +13,13 @@ const BACKFILL_CYCLE: Span = Span::minutes(1);
 
 /// A task's first start in a fork.
 pub(crate) struct FirstStart {
-    pub at: Time,
+    /// When `decide` first chose it, and for which nodes.
+    pub chosen: Time,
     pub nodes: Vec<Name>,
+    /// This is later if it waited for Slurm's cycle.
+    pub made: Option<Time>,
     /// The record does not have its priority.
     pub is_unranked: bool,
-}
-
-impl FirstStart {
-    pub(super) fn of(state: &State, job: &Job, at: Time) -> Self {
-        let shares = job.run.iter().flat_map(|run| &run.allocation.shares);
-        let nodes = shares.map(|it| state.cluster().nodes[it.node.index()].name.clone()).collect();
-        Self { at, nodes, is_unranked: job.priority == 0 }
-    }
 }
 
 /// Slurm knew of no promise, so none may hold a slot in a fork.
@@ -67,7 +62,9 @@ impl Fork<'_> {
     pub(super) fn apply_at_slurms_pace(&mut self, decision: &Decision) -> Result<(), Halt> {
         let (mut cycle, mut has_changed) = (None::<Time>, false);
         for fact in &decision.facts {
-            match self.awaited_cycle(fact) {
+            let awaited = self.awaited_cycle(fact);
+            self.note_choice(fact, awaited.is_none());
+            match awaited {
                 Some(time) => cycle = Some(cycle.map_or(time, |other| other.min(time))),
                 None => {
                     self.apply(fact)?;
@@ -79,6 +76,26 @@ impl Fork<'_> {
         let next = decision.next.filter(|next| has_changed || cycle.is_none() || *next > self.now);
         self.next_pass = next.into_iter().chain(cycle).min();
         Ok(())
+    }
+
+    /// A wait for Slurm's cycle may hide a cause that the record lacks, so it is noted too.
+    fn note_choice(&mut self, fact: &Fact, is_made: bool) {
+        let Fact::Started(started) = fact else { return };
+        let Some(job) = self.state.job(started.job) else { return };
+        let (task, nodes, now) = (self.task_of(job), &self.state.cluster().nodes, self.now);
+        let Some(starts) = &mut self.every_start else { return };
+        let first = starts.entry(task).or_insert_with(|| FirstStart {
+            chosen: now,
+            nodes: started
+                .allocation
+                .shares
+                .iter()
+                .map(|it| nodes[it.node.index()].name.clone())
+                .collect(),
+            made: None,
+            is_unranked: job.priority == 0,
+        });
+        first.made = first.made.or(is_made.then_some(now));
     }
 
     /// The start that is in question is never taken from the record.

@@ -19,6 +19,6 @@ mod tidy;
 
 pub use export::{Export, ExportError, Reading, Site};
 pub use observe::{ObserveError, Observer, Round, Slurm};
-pub(crate) use remarks::{is_enlargement, notes_of};
+pub(crate) use remarks::{is_enlargement, notes_of, real_cluster};
 pub use table::is_export;
 pub use tally::{Imported, LeftOut};

@@ -1,6 +1,8 @@
 //! What a record of Slurm's says of itself. It is kept in the journal, as acts of nobody's.
 
-use duly_core::{Act, Fact, Uid};
+use std::sync::Arc;
+
+use duly_core::{Act, Cluster, Fact, Time, Uid};
 use duly_store::{StoreError, mention};
 
 use crate::Chronicle;
@@ -25,6 +27,23 @@ pub(super) fn enlargement() -> Fact {
 
 pub(crate) fn is_enlargement(facts: &[Fact]) -> bool {
     matches!(facts.first(), Some(Fact::Acted(act)) if *act.action == *ENLARGE)
+}
+
+/// The cluster as of `time`, without what it was enlarged by just then.
+pub(crate) fn real_cluster(
+    chronicle: &dyn Chronicle,
+    time: Time,
+) -> Result<Option<Arc<Cluster>>, StoreError> {
+    let mut real = None;
+    chronicle.each_of_course(&mention::SITE, &mut |entry| {
+        for fact in entry.facts.iter().filter(|_| entry.at <= time && !is_enlargement(&entry.facts))
+        {
+            if let Fact::Configured(cluster) = fact {
+                real = Some(Arc::clone(cluster));
+            }
+        }
+    })?;
+    Ok(real)
 }
 
 /// What the import left out or assumed, a sentence each.

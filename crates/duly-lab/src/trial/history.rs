@@ -381,6 +381,10 @@ impl Reader {
         workload.policy = (**state.policy()).clone();
         if chronicle.is_foreign() {
             workload.notes.extend(slurm::notes_of(chronicle)?);
+            let opened = workload.opening.as_ref().map_or(workload.begins, State::now);
+            if let Some(real) = slurm::real_cluster(chronicle, opened)? {
+                workload.cluster = (*real).clone();
+            }
             workload
                 .part_from_priorities()
                 .map_err(|cause| StoreError::Refused(cause.to_string()))?;

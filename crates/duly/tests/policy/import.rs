@@ -204,10 +204,10 @@ fn rows_that_are_left_out_are_counted_with_their_reasons() {
         json!(reasons),
         json!([
             ["its State cannot be read", 2, 5],
-            ["its job is listed twice", 1, 2],
             ["it has too few cells", 1, 8],
             ["it is a step, and its job is not there", 1, 7],
             ["its Submit, Start and End are out of order", 1, 4],
+            ["its job is listed twice", 1, 2],
         ])
     );
     assert_eq!(record.jobs("JobID,State"), ["1|COMPLETED"]);
@@ -226,7 +226,7 @@ fn ids_may_come_in_any_order_and_jobs_may_come_back() {
         "4 RUNNING 2 4 - 60 1 n1",
     ];
     let (record, _) = Record::of(export(&rows), &[]);
-    assert!(record.out("why 3_4").replace('\n', " ").contains("`duly audit 3_3`"));
+    assert!(record.out("why 3").replace('\n', " ").contains("`duly audit 3_3`"));
     assert_eq!(
         record.jobs("JobID,State,Timelimit"),
         [
@@ -271,7 +271,7 @@ fn an_audit_names_only_a_cause_that_the_mismatch_cannot_overturn() {
         (&json!(["backfill", "duration"]), &json!([3]))
     );
     assert_eq!((&clear["replay_exact"], &clear["replay"]["off_s"]), (&json!(false), &json!(60.0)));
-    let fidelity = json!({"starts": 1, "close_starts": 1, "worst_off_s": 0, "unranked": 0, "overran": 0, "margin_s": 60,
+    let fidelity = json!({"starts": 1, "close_starts": 1, "worst_off_s": 60, "unranked": 0, "overran": 0, "margin_s": 60,
         "notes": ["On import: with no priorities, jobs are taken to rank by submission."]});
     assert_eq!(clear["replay"]["of_slurm"], fidelity);
     // Something that the export lacks kept it back for half an hour more.

@@ -8,7 +8,8 @@ use crate::import::{Record, export};
 const DRAINED: &str = include_str!("slurm/drained-sacct.txt");
 /// A wide job was submitted held, released, and then passed by backfill.
 const HELD: &str = include_str!("slurm/held-sacct.txt");
-const FOUR_NODES: &str = "NodeName=n[1-4] CPUs=4 RealMemory=8000\nSelectType=select/cons_tres\n\
+const FOUR_NODES: &str = "SelectType=select/cons_tres\nGresTypes=gpu\nNodeName=n[1-2] CPUs=4 RealMemory=8000\n\
+                          NodeName=n[3-4] CPUs=4 RealMemory=8000 Gres=gpu:2\n\
                           PartitionName=batch Nodes=n[1-4] Default=YES\n";
 
 fn on_four_nodes(export: &str) -> (Record, Value) {
@@ -61,7 +62,7 @@ fn an_unknown_priority_is_not_the_lowest() {
 #[test]
 fn a_suspension_enlarges_no_node_and_is_no_run_time() {
     let (record, summary) = on_four_nodes(DRAINED);
-    assert!(!summary["notes"].to_string().contains("n1"), "{summary}");
+    assert!(!summary["notes"].to_string().contains("enlarged"), "{summary}");
     let jobs = record.jobs("JobID,ElapsedRaw,Suspended");
     assert_eq!(jobs[4..], ["5000008|40|00:00:51", "5000009|11|00:00:00"]);
 
@@ -69,7 +70,7 @@ fn a_suspension_enlarges_no_node_and_is_no_run_time() {
     let ended = "COMPLETED|0:0|1798692816|1798692816|1798692817|1798692908|40|";
     let still = DRAINED.replace(ended, "SUSPENDED|0:0|1798692816|1798692816|1798692817|Unknown|5|");
     let (record, summary) = on_four_nodes(&still);
-    assert!(!summary["notes"].to_string().contains("n1"), "{summary}");
+    assert!(!summary["notes"].to_string().contains("enlarged"), "{summary}");
     assert_eq!(record.jobs("JobID,State")[4], "5000008|SUSPENDED");
 }
 
@@ -88,6 +89,8 @@ fn an_oversubscribed_node_is_larger_only_for_that_time_and_never_in_a_play() {
     let compared = record.json("policy compare --policy easy --since 2030-01-14T12:00");
     assert_eq!(compared["workload"]["cpus"], 8);
     assert_eq!(compared["policies"][0]["max_wait_s"], 600.0);
+    let within = record.json("policy compare --policy easy --since 2030-01-14T14:05");
+    assert_eq!(within["workload"]["cpus"], 8);
     for notes in [&audit["replay"]["of_slurm"]["notes"], &compared["workload"]["notes"]] {
         assert!(notes.to_string().contains("enlarged"), "{notes}");
     }

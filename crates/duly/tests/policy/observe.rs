@@ -132,7 +132,11 @@ fn arrays_that_are_cancelled_by_user_keep_their_tasks() {
 
 #[test]
 fn components_failures_and_changes_are_recorded_as_such() {
-    let without_accounting = ROUGH.replace(" 0 sacct\n", " 1 sacct\n");
+    // The node was back before the next round. With no accounting, only one that stays down tells.
+    let n2 = "NodeName=n2 CPUEfctv=4 AvailableFeatures=cpu Gres=(null) RealMemory=8000 State=";
+    let without_accounting = ROUGH
+        .replace(" 0 sacct\n", " 1 sacct\n")
+        .replace(&format!("{n2}IDLE"), &format!("{n2}DOWN"));
     for transcript in [ROUGH, &without_accounting] {
         let record = observed(transcript, false, |_| true);
         let jobs = record.jobs("JobID,JobName,Account,Partition,NCPUS");
@@ -155,9 +159,9 @@ fn components_failures_and_changes_are_recorded_as_such() {
 fn a_row_that_cannot_be_read_or_held_costs_no_other_job() {
     let clean = observed(ROUGH, false, |_| true).jobs(COLUMNS);
     // For one round, a running job's state is a word that Duly does not know.
-    let running = "|~|RUNNING|~|None|~|1798693489|~|1798693498|~|";
-    assert_eq!(ROUGH.matches(running).count(), 1);
-    let unread = ROUGH.replace(running, &running.replace("RUNNING", "DREAMING"));
+    let running = ROUGH.lines().find(|it| it.starts_with("5000009|")).unwrap();
+    let (before, after) = ROUGH.rsplit_once(running).unwrap();
+    let unread = format!("{before}{}{after}", running.replace("RUNNING", "DREAMING"));
     assert_eq!(observed(&unread, false, |_| true).jobs(COLUMNS), clean);
     // No request may name so many partitions.
     let partitions = Vec::from_iter((0..300).map(|it| format!("p{it}"))).join(",");

@@ -40,10 +40,10 @@ fn each_task_keeps_its_own_limit() {
 fn so_does_a_task_or_a_running_job_of_dulys_own_whose_limit_was_changed() {
     let scenario = "
         09:00 user=root runs=1:00:00 sbatch -t 2:00:00 --array=1-2
-        09:01 user=root scontrol update job 1_2 timelimit=10
-        11:00 user=root runs=1:00:00 sbatch -t 10 -N 2 -J long
+        09:01 user=root scontrol update job 1_1 timelimit=10
+        11:00 user=root runs=1:00:00 sbatch -t 10 -N 2
         11:01 user=root runs=0:01:00 sbatch -t 10 -N 2
-        11:05 user=root scontrol update name=long timelimit=120";
+        11:05 user=root scontrol update job 3 timelimit=120";
     let nodes = "[[nodes]]\nnames = 'n[1-2]'\ncpus = 1\nmemory = '1G'\n";
     let dir = with_files(&[("day.scenario", scenario), ("c.toml", nodes)]);
     json_of(dir.path(), "sim day.scenario --config c.toml --policy fcfs --save run");
