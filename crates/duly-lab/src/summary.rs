@@ -70,9 +70,9 @@ impl Summary {
             work += job.cpu_seconds;
             (first_s, last_s) = (first_s.min(job.submit_s), last_s.max(end_s));
         }
-        waits.sort_unstable();
-        let count = waits.len();
-        let wait_at = |position: usize| waits.get(position).copied().unwrap_or(0);
+        let (count, total_wait_s) = (waits.len(), waits.iter().map(|wait| *wait as f64).sum());
+        let mut wait_at =
+            |position| if position < count { *waits.select_nth_unstable(position).1 } else { 0 };
         let part = |amount: f64, whole: f64| if whole > 0.0 { amount / whole } else { 0.0 };
         let processors = state.cluster().nodes.iter().map(|node| u64::from(node.cpus)).sum();
         Self {
@@ -82,7 +82,7 @@ impl Summary {
             dropped,
             never_started,
             backfilled,
-            mean_wait_s: part(waits.iter().map(|wait| *wait as f64).sum(), count as f64),
+            mean_wait_s: part(total_wait_s, count as f64),
             median_wait_s: wait_at(count / 2),
             p99_wait_s: wait_at(count * 99 / 100),
             max_wait_s: wait_at(count.saturating_sub(1)),

@@ -142,13 +142,10 @@ impl Parser {
     fn record(&mut self, line: &[u8]) -> Result<(), String> {
         let (mut fields, mut count) = ([&[][..]; ALL_FIELDS], 0);
         let mut rest = line;
-        while count < ALL_FIELDS
-            && let Some(start) = rest.iter().position(|byte| *byte > b' ')
-        {
-            let text = &rest[start..];
-            let end = text.iter().position(|byte| *byte <= b' ').unwrap_or(text.len());
-            (fields[count], rest) = text.split_at(end);
-            count += 1;
+        while count < ALL_FIELDS && !rest.is_empty() {
+            let text = &rest[run_of(rest, false)..];
+            (fields[count], rest) = text.split_at(run_of(text, true));
+            count += usize::from(!text.is_empty());
         }
         let expected =
             *self.fields.get_or_insert(if count < FEWEST_FIELDS { ALL_FIELDS } else { count });
@@ -207,6 +204,24 @@ impl Parser {
     }
 }
 
+/// How many bytes at the start are all text, or else all spaces and control characters. It looks at
+/// eight at a time, since splitting lines is otherwise a twentieth of a whole simulation.
+#[inline(always)]
+fn run_of(bytes: &[u8], is_text: bool) -> usize {
+    const EACH: u64 = u64::MAX / 0xff;
+    let mut length = 0;
+    while let Some(chunk) = bytes[length..].first_chunk() {
+        let word = u64::from_le_bytes(*chunk);
+        let text = ((word & (0x7f * EACH)) + u64::from(0x7f - b' ') * EACH) | word;
+        let others = (if is_text { !text } else { text }) & (0x80 * EACH);
+        if others != 0 {
+            return length + others.trailing_zeros() as usize / 8;
+        }
+        length += 8;
+    }
+    length + bytes[length..].iter().take_while(|byte| (**byte > b' ') == is_text).count()
+}
+
 /// Some logs write whole numbers as `12.00`.
 fn integer(field: &[u8]) -> Option<i64> {
     let (sign, digits) = match field {
@@ -216,6 +231,7 @@ fn integer(field: &[u8]) -> Option<i64> {
     let mut value = 0_i64;
     for (place, byte) in digits.iter().enumerate() {
         match byte {
+            b'0'..=b'9' if place < 18 => value = value * 10 + i64::from(byte - b'0'),
             b'0'..=b'9' => value = value.checked_mul(10)?.checked_add((byte - b'0').into())?,
             b'.' if place > 0 && digits[place + 1..].iter().all(|it| *it == b'0') => break,
             _ => return None,

@@ -27,8 +27,14 @@ fn best(seconds: Vec<f64>) -> f64 {
     seconds.into_iter().fold(f64::INFINITY, f64::min)
 }
 
+/// A version manager's wrapper would add its own start to the reference's time.
+fn interpreter() -> String {
+    let asked = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
+    String::from_utf8_lossy(&asked.expect("python3 starts").stdout).trim_end().to_owned()
+}
+
 fn compare(trace: &Path, policy: &str, target: f64) -> bool {
-    let mut reference = Command::new("python3");
+    let mut reference = Command::new(interpreter());
     reference
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/reference.py"))
         .arg(trace)

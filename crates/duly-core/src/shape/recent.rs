@@ -41,16 +41,22 @@ impl ShapeKey {
         }
         self
     }
-}
 
-impl Ord for ShapeKey {
-    fn cmp(&self, other: &Self) -> cmp::Ordering {
-        let by_request = || match Arc::ptr_eq(&self.request, &other.request) {
+    /// It is kept apart, so that a search by hashes makes no call.
+    #[inline(never)]
+    fn cmp_in_full(&self, other: &Self) -> cmp::Ordering {
+        let by_request = match Arc::ptr_eq(&self.request, &other.request) {
             true => cmp::Ordering::Equal,
             false => self.request.cmp(&other.request),
         };
-        let by_rest = || (&self.grant, &self.company).cmp(&(&other.grant, &other.company));
-        self.hash.cmp(&other.hash).then_with(by_request).then_with(by_rest)
+        by_request.then_with(|| (&self.grant, &self.company).cmp(&(&other.grant, &other.company)))
+    }
+}
+
+impl Ord for ShapeKey {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> cmp::Ordering {
+        self.hash.cmp(&other.hash).then_with(|| self.cmp_in_full(other))
     }
 }
 

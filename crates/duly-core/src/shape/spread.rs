@@ -94,6 +94,11 @@ impl Spread {
         if pinned < required || offers.len() < self.min_nodes as usize {
             return false;
         }
+        if let [only] = offers[..] {
+            let is_enough = self.max_nodes > 0 && covers(only.portion, self.total);
+            is_enough.then(|| self.divide(offers));
+            return is_enough;
+        }
         let count = (self.evenly(offers, pinned))
             .or_else(|| self.largest_first(offers, pinned))
             .or_else(|| self.by_shortfall(offers, pinned));
