@@ -236,6 +236,7 @@ pub struct Submitted {
     pub spec: Arc<JobSpec>,
     /// With the site's defaults filled in.
     pub request: Arc<Request>,
+    pub omitted: crate::Omitted,
     pub held: bool,
     pub priority: u32,
     pub array: Option<Box<ArraySpec>>,

@@ -11,7 +11,7 @@ use std::path::Path;
 use duly_core::{Entry, JobView, Policy, Span};
 use duly_lab::{
     AuditRequest, Audited, Memory, Play, Recorder, Scenario, SimError, Stamp, Verifier, Work,
-    audit, play,
+    audit, play, play_with_files,
 };
 use duly_slurm::conf::{self, Conf};
 use rand::rngs::ChaCha8Rng;
@@ -202,4 +202,70 @@ fn every_wait_of_a_random_day_replays_exactly() {
     }
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
     assert!(verdicts > 30, "only {verdicts} waits had a cause");
+}
+
+/// Plays a day on which `candidate.toml` is rolled out, and returns what the commands on policy said.
+fn rollout(seed: u64, baseline: Policy, candidate: &str, lines: &str) -> String {
+    let random = &mut ChaCha8Rng::seed_from_u64(seed);
+    let config = format!("{}{CLUSTER}", PREEMPTION.choose(random).unwrap());
+    let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
+    let Conf { cluster, .. } = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap();
+    let (day, mut checked, mut said) =
+        (day(random, seed) + lines, Checked::default(), String::new());
+    let play = Play {
+        forecasts: false,
+        scenario: &Scenario::parse(&day).unwrap(),
+        cluster: cluster.clone(),
+        policy: baseline.clone(),
+        configure: &|| Ok((cluster.clone(), baseline.clone())),
+        recorder: Some(&mut checked),
+        report: &mut |line, out, refusal| {
+            if line.text.contains("duly policy") {
+                writeln!(said, "{}{refusal:?}", String::from_utf8_lossy(out)).unwrap();
+            }
+        },
+    };
+    play_with_files(&|_| Ok(candidate.to_owned()), Vec::new(), play).unwrap();
+    let violations = checked.0.finish();
+    assert!(violations.is_empty(), "seed {seed}: {violations:?}\n{candidate}\n{config}\n{day}");
+    said
+}
+
+fn days_or(usual: u64) -> u64 {
+    std::env::var("DULY_DAYS").map_or(usual, |days| days.parse().unwrap())
+}
+
+#[test]
+fn the_strictest_guards_pass_a_copy_of_the_baseline() {
+    let names: Vec<_> = Policy::shipped_names().collect();
+    let lines = "0:20 duly policy rollout candidate.toml -m same -p small,guest --stage-length 40m \
+        --min-jobs 0 --tail-wait 0% --utilisation 0% --fairness 0% --refusals 0% --stranded 0% \
+        --wait-slack 0s\n2:30 duly policy log\n";
+    for seed in 0..days_or(8) {
+        let baseline = rules::policy(names[seed as usize % names.len()], seed + seed / 8);
+        let copy = format!("# A copy.\n{}", baseline.text);
+        let said = rollout(seed, baseline, &copy, lines);
+        assert!(said.contains(" completed") && !said.contains("Guard "), "seed {seed}: {said}");
+    }
+}
+
+#[test]
+fn no_guarantee_holds_up_a_rollback() {
+    let names: Vec<_> = Policy::shipped_names().collect();
+    let mut lines = "0:00 sacctmgr add account spare fairshare=9\n\
+        0:00 duly policy rollout candidate.toml -m try --min-jobs 1000 --missed-promises 1000\n\
+        0:00 duly policy rollout --advance\n"
+        .to_owned();
+    for minute in (10..60).step_by(8) {
+        let job = format!("-n{} -t {minute} --start-by earliest", minute / 4);
+        writeln!(lines, "0:{minute} sbatch -A lab {job} --begin=now+{minute}minutes").unwrap();
+    }
+    lines += "1:00 duly policy rollback\n";
+    for seed in 0..days_or(12) {
+        let name = |place: u64| names[place as usize % names.len()];
+        let baseline = rules::policy(if seed % 3 == 0 { "static" } else { name(seed) }, seed / 2);
+        let candidate = format!("# New.\n{}", rules::policy(name(seed / 3), seed * 2 + 1).text);
+        let said = rollout(seed, baseline, &candidate, &lines);
+        assert!(said.contains("rolled back to version 1"), "seed {seed}: {said}");
+    }
 }

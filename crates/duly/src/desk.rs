@@ -1,6 +1,7 @@
 //! Runs the commands about promises against a live cluster or a saved run.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -124,5 +125,15 @@ impl Desk for Terminal {
 
     fn read_text(&mut self, path: &Path) -> Result<String, Failure> {
         Source::text_of(path).cannot("read", path).map_err(failed)
+    }
+
+    fn consult(&mut self, text: &str, question: &str) -> Result<Option<bool>, Failure> {
+        if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+            return Ok(None);
+        }
+        session::print(&format!("{text}\n{question} [y/N] "))?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).map_err(failure)?;
+        Ok(Some(matches!(&*answer.trim().to_lowercase(), "y" | "yes")))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{dependency, enqueue, promise, submit, terms};
 use crate::{
-    Ask, Basis, Caller, Dependency, Fact, JobId, JobView, Promise, PromiseKind, Refusal,
-    RefusalKind, Request, State, Submitted, TaskSet, Time, Uid, Verdict, priority,
+    Ask, Basis, Caller, Dependency, Fact, JobId, JobSpec, JobView, Omitted, Promise, PromiseKind,
+    Refusal, RefusalKind, Request, State, Submitted, TaskSet, Time, Uid, Verdict, priority,
 };
 
 /// It is never refused. It gets a free id and the priority that it would have now.
@@ -72,26 +72,32 @@ pub fn promise_again(state: &State, now: Time, job: JobId, recorded: &Promise) -
     facts
 }
 
-/// Gives a recorded submission what this state's rules make of it, or says that they refuse it.
-/// What was wrong with it in any other way was let through once, and is again.
+/// Gives a recorded submission what this state's rules make of it, their defaults too, or says that
+/// they refuse it. What was wrong with it in any other way was let through once, and is again.
 pub fn treat_again(state: &State, now: Time, submitted: &mut Submitted) -> Result<(), Refusal> {
     let partitions = state.cluster().partitions.iter();
     let groups: Vec<_> = partitions.flat_map(|it| it.access.allowed_groups.clone()).collect();
     let array_size = submitted.array.as_ref().map_or(0, |array| array.indexes.len());
     let tasks = array_size.max(1);
-    let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: true };
-    let spec = Arc::make_mut(&mut submitted.spec);
-    spec.treatment = None;
-    match submit::settle(state, now, spec, Request::clone(&submitted.request), entrant) {
-        Ok(shape) => {
-            submitted.request = Arc::clone(&shape.request);
-            terms::check_submitted(state, &shape, tasks)
+    let settled = |omitted: Omitted| {
+        let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: true };
+        let mut spec = JobSpec { treatment: None, ..JobSpec::clone(&submitted.spec) };
+        let mut request = Request::clone(&submitted.request);
+        omitted.take_out(&mut spec, &mut request);
+        submit::settle(state, now, &mut spec, request, entrant).map(|shape| (spec, shape))
+    };
+    let refusal = match settled(submitted.omitted) {
+        Ok((spec, shape)) => {
+            (submitted.spec, submitted.request) = (Arc::new(spec), Arc::clone(&shape.request));
+            return terms::check_submitted(state, &shape, tasks);
         }
-        Err(refusal) if matches!(refusal.kind, RefusalKind::ByRule | RefusalKind::OverLimit) => {
-            Err(refusal)
-        }
-        Err(_) => Ok(()),
-    }
+        Err(refusal) => refusal,
+    };
+    let is_by_rule = matches!(refusal.kind, RefusalKind::ByRule | RefusalKind::OverLimit);
+    let is_by_defaults = || settled(Omitted::default()).is_ok();
+    let verdict = if is_by_rule || is_by_defaults() { Err(refusal) } else { Ok(()) };
+    Arc::make_mut(&mut submitted.spec).treatment = None;
+    verdict
 }
 
 /// The promise that this state's policy gives a job that has just been submitted.

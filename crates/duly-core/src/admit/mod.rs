@@ -48,8 +48,14 @@ pub use submit::submit;
 use crate::{ApplyError, Cluster, Fact, Policy, State};
 
 /// The facts that bring the state to this cluster and policy: none if it is there already.
-/// A change that would take anything from a running job is refused.
+/// A change that would take anything from a running job is refused, as is a new policy that does
+/// not fit the cluster.
 pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<Fact>, ApplyError> {
+    let is_new_policy = **state.policy() != policy || state.policy_version() == 0;
+    if is_new_policy {
+        steer::check_fit(&policy, &cluster, state.registry())
+            .map_err(|it| ApplyError(it.message))?;
+    }
     let mut facts = Vec::new();
     if **state.cluster() != cluster {
         let fact = Fact::Configured(Arc::new(cluster));
@@ -63,7 +69,7 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
         facts.extend(lost.map(|&job| Fact::SlotDropped { job }));
         facts.push(fact);
     }
-    if **state.policy() != policy || state.policy_version() == 0 {
+    if is_new_policy {
         facts.push(Fact::PolicyActivated(Arc::new(policy)));
     }
     Ok(facts)

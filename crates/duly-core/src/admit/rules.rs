@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::submit::{fill_in_defaults, settle_partitions};
 use super::terms::settle_account_and_qos;
 use crate::site::Site;
-use crate::{Bearing, Breach, JobSpec, Refusal, Request, State, Time};
+use crate::{Bearing, Breach, JobSpec, Omitted, Refusal, Request, State, Time};
 
 /// Rules are matched against the job as the site's own defaults would leave it.
 pub(super) fn give_defaults(
@@ -24,7 +24,12 @@ pub(super) fn give_defaults(
     _ = settle_partitions(&mut usual, site);
     fill_in_defaults(&mut usual, &usual_spec, site);
     let profile = site.profile(&usual_spec, &Arc::new(usual), array_size);
+    let omitted = Omitted::by(spec, request);
     site.policy.book.give_defaults(now, &profile, spec, request);
+    // What has left the cluster since the policy came in must not turn every job away.
+    request.partitions.retain(|it| !omitted.partition || site.partition_id(it).is_some());
+    spec.account.take_if(|it| omitted.account && site.registry.lacks_account(it));
+    spec.qos.take_if(|it| omitted.qos && site.registry.lacks_qos(it));
 }
 
 pub(super) fn treat(

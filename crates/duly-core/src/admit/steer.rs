@@ -6,7 +6,7 @@ use super::configure;
 use super::names::unknown;
 use crate::{
     Act, ApplyError, Caller, Canary, Cluster, Fact, Manoeuvre, Name, Policy, PolicyEvent, Refusal,
-    RefusalKind, Rollout, Stage, State, Steer, Steered, Steering, Time,
+    RefusalKind, Registry, Rollout, Stage, State, Steer, Steered, Steering, Time,
 };
 
 /// As [`configure`], on the record as the caller's doing. A policy that was applied stays in force
@@ -75,6 +75,15 @@ fn malformed(message: impl Into<String>) -> Refusal {
     Refusal::new(RefusalKind::Malformed, message)
 }
 
+pub(super) fn check_fit(
+    policy: &Policy,
+    cluster: &Cluster,
+    registry: &Registry,
+) -> Result<(), Refusal> {
+    let mistake = policy.mistakes(cluster, registry).into_iter().next();
+    mistake.map_or(Ok(()), |it| Err(malformed(format!("in policy {}, {it}", policy.name))))
+}
+
 pub(super) fn steer(
     state: &State,
     now: Time,
@@ -89,7 +98,16 @@ pub(super) fn steer(
     if reason.trim().is_empty() || reason.chars().count() > Act::MAX_CHARS {
         return Err(malformed(format!("a reason needs 1 to {} characters", Act::MAX_CHARS)));
     }
+    let next = match &manoeuvre {
+        Manoeuvre::Apply(policy)
+        | Manoeuvre::Restore { policy, .. }
+        | Manoeuvre::Begin { candidate: policy, .. } => Some(Arc::clone(policy)),
+        Manoeuvre::Advance => state.rollout().map(|it| Arc::clone(&it.canary.candidate)),
+        // The way back is always open. A default of the baseline's that is gone is not given.
+        Manoeuvre::Abort => None,
+    };
     let Outcome { event, activates, restores, rollout } = outcome(state, now, manoeuvre)?;
+    next.iter().try_for_each(|it| check_fit(it, state.cluster(), state.registry()))?;
     let mut configured = state.steering.configured.clone();
     if activates.is_some() {
         configured.get_or_insert_with(|| state.policy().text.clone());

@@ -7,8 +7,8 @@ use super::{company, dependency, impossible, rules, terms};
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
-    ArraySpec, Caller, GPU, JobSpec, JobView, Labels, Limit, Memory, Name, Reason, Refusal,
-    RefusalKind, Request, Settings, Span, State, Submission, Submitted, Time, priority,
+    ArraySpec, Caller, GPU, JobSpec, JobView, Labels, Limit, Memory, Name, Omitted, Reason,
+    Refusal, RefusalKind, Request, Settings, Span, State, Submission, Submitted, Time, priority,
 };
 
 /// The most records that may wait or run before submissions are refused.
@@ -44,6 +44,7 @@ pub fn submit(
     let may_lack_nodes = held && spec.part.is_none();
     let has_default_limit = request.limit.is_none() && request.least_limit.is_none();
     let array_size = array.as_ref().map_or(0, |array| array.indexes.len());
+    let omitted = Omitted::by(&spec, &request);
     let own = Arc::make_mut(&mut spec);
     // Only admission says how the rules treat a job.
     own.treatment = None;
@@ -71,7 +72,8 @@ pub fn submit(
     }
     let (request, priority) =
         (Arc::clone(&shape.request), priority::initial(state, now, &spec, &shape));
-    Ok(Submitted { job: state.next_job, key, spec, request, held, priority, array, dependency })
+    let job = state.next_job;
+    Ok(Submitted { job, key, spec, request, omitted, held, priority, array, dependency })
 }
 
 fn overruns_deadline(spec: &JobSpec, request: &Request, now: Time) -> bool {

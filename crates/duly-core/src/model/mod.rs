@@ -13,6 +13,7 @@ mod labels;
 mod launching;
 mod limits;
 mod node_rules;
+mod omitted;
 mod part;
 mod preemption;
 mod private;
@@ -49,6 +50,7 @@ pub use labels::Labels;
 pub use launching::{Launching, Mount};
 pub use limits::{Breach, Extent, Holder, Limits, Measure};
 pub use node_rules::{Confinement, Health, Launchers, NodeRules};
+pub use omitted::Omitted;
 pub use part::{MAX_COMPONENTS, Part};
 pub use preemption::{
     PreemptBy, PreemptMode, Preemptible, Preemption, Stop, StopCause, SuspendHooks, Suspension,

@@ -20,6 +20,11 @@ pub struct Guards {
     pub utilisation: Tolerance,
     /// How much longer the mean wait of one account, or one user, may be. The default is 100%.
     pub fairness: Tolerance,
+    /// How many of the submissions that the baseline accepts may be refused. The default is 5%.
+    pub refusals: Tolerance,
+    /// How many submissions may be left unable to start for a week, even on an idle cluster. The
+    /// default is 1%.
+    pub stranded: Tolerance,
     /// How many more promises may be missed. The default is 0.
     pub missed_promises: u32,
     /// A wait that is longer by no more than this trips no guard. The default is 10 minutes.
@@ -34,13 +39,35 @@ impl Default for Guards {
             tail_wait: Tolerance(Some(25)),
             utilisation: Tolerance(Some(10)),
             fairness: Tolerance(Some(100)),
+            refusals: Tolerance(Some(5)),
+            stranded: Tolerance(Some(1)),
             missed_promises: 0,
             wait_slack: Length(Span::minutes(10)),
         }
     }
 }
 
+const SHORTEST_TELLING_STAGE: Span = Span::minutes(10);
+const FEWEST_TELLING_JOBS: u32 = 10;
+
 impl Guards {
+    /// Settings under which a rollout would show nothing.
+    pub fn warnings(&self) -> Vec<&'static str> {
+        let all = [self.tail_wait, self.utilisation, self.fairness, self.refusals, self.stranded];
+        let warnings = [
+            (
+                self.stage_length.0 < SHORTEST_TELLING_STAGE,
+                "stage_length is under 10 minutes, so a stage can end before any harm shows",
+            ),
+            (
+                self.min_jobs < FEWEST_TELLING_JOBS,
+                "min_jobs is under 10, which is too few to tell harm from chance",
+            ),
+            (all.iter().all(|it| it.0.is_none()), "every guard but missed_promises is off"),
+        ];
+        warnings.into_iter().filter(|it| it.0).map(|it| it.1).collect()
+    }
+
     /// Reads a length of time as a policy file spells it.
     pub fn length(text: &str) -> Result<Length, String> {
         Length::deserialize(Value::from(text)).map_err(|error| error.message().to_owned())

@@ -111,11 +111,7 @@ fn misfits(rule: &PolicyRule, cluster: &Cluster, registry: &Registry) -> Vec<Str
     };
     let matched =
         rule.selector.names().flat_map(|(field, names)| names.exact().map(move |it| (field, it)));
-    let given = rule.defaults.iter().flat_map(|it| {
-        [(Field::Partitions, &it.partition), (Field::Qos, &it.qos), (Field::Accounts, &it.account)]
-    });
-    let given = given.filter_map(|(field, name)| Some((field, name.as_deref()?)));
-    let unknown = matched.chain(given).filter_map(|(field, name)| {
+    let unknown = matched.filter_map(|(field, name)| {
         let (what, all) = known(field).filter(|(_, all)| all.iter().all(|it| ***it != *name))?;
         let nearest = all.into_iter().min_by_key(|it| strsim::levenshtein(name, it));
         let hint = nearest.map(|it| format!("; the nearest is {it:?}")).unwrap_or_default();

@@ -7,6 +7,7 @@ mod defaults;
 mod expression;
 mod fairness;
 mod file;
+mod fit;
 mod guards;
 mod hours;
 mod lint;

@@ -1,11 +1,12 @@
 //! The limits that bear on one job.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::Site;
 use crate::{
-    Extent, FairTerms, GPU, Gauge, Holder, JobSpec, Measure, Name, PartitionId, Quota,
-    ROOT_ACCOUNT, Resource, Shares, SizeBound, Tab, Time, WHOLE_WEIGHT,
+    Bearing, Extent, FairTerms, GPU, Gauge, Holder, JobSpec, Measure, Name, PartitionId, Quota,
+    ROOT_ACCOUNT, Resource, Shares, SizeBound, Tab, Time, Touch, WHOLE_WEIGHT,
 };
 
 /// What sets a job apart from others with the same request. Jobs with no limits share one, so
@@ -64,7 +65,23 @@ pub(crate) struct Rule {
     pub partition: Option<PartitionId>,
 }
 
+/// It stands among the rules that touch a job, and no file can give a rule such a name.
+const POOLS: &str = "@pools";
+
 impl JobSpec {
+    /// For a job that was promised a start before there were pools. As with any of its terms, a
+    /// review ends this once the job waits with no promise.
+    pub(crate) fn spare_from_pools(&mut self) {
+        let effects = "its start was promised first, so its account's pool does not bind it".into();
+        let touches = &mut Arc::make_mut(self.treatment.get_or_insert_default()).touches;
+        touches.retain(|it| *it.rule != *POOLS);
+        touches.insert(0, Touch { rule: POOLS.into(), effects, bearing: Bearing::Holds });
+    }
+
+    fn is_spared_from_pools(&self) -> bool {
+        self.touches().iter().any(|it| *it.rule == *POOLS && it.bearing == Bearing::Holds)
+    }
+
     pub(crate) fn named_account(&self) -> Name {
         self.account.clone().unwrap_or_else(|| ROOT_ACCOUNT.into())
     }
@@ -177,7 +194,7 @@ impl Site {
                 });
             }
         }
-        if self.policy.has_pools {
+        if self.policy.has_pools && !spec.is_spared_from_pools() {
             self.add_pool_rules(&account, rules);
         }
     }

@@ -49,7 +49,11 @@ impl State {
             header.policy_version = header.policy_version.saturating_add(1);
             header.ranking = Ranking::default();
         };
+        let brings_pools = policy.has_pools && !self.policy().has_pools;
         self.rebuilt(change, |job, _| {
+            if brings_pools && self.is_promised(job.id) {
+                Arc::make_mut(&mut job.spec).spare_from_pools();
+            }
             let order = policy.over(&job.request.partitions).order;
             job.priority = priority::fixed(order, &job.spec, &job.request);
             Ok(())

@@ -9,6 +9,7 @@ mod reasons;
 mod rivals;
 mod shares;
 mod sight;
+mod stranded;
 mod unknown_names;
 mod words;
 

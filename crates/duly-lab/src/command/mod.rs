@@ -55,6 +55,10 @@ pub trait Desk {
     fn trial(&mut self, arguments: &[OsString]) -> Result<Result<Trial, Refusal>, Stop>;
     /// With LF for every line end, and no byte order mark.
     fn read_text(&mut self, path: &Path) -> Result<String, Failure>;
+    /// Shows a person some text, and gets their yes or no. With nobody there, it shows nothing.
+    fn consult(&mut self, _text: &str, _question: &str) -> Result<Option<bool>, Failure> {
+        Ok(None)
+    }
 }
 
 /// What a command has to say.

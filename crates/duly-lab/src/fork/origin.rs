@@ -108,6 +108,7 @@ fn priority(job: &Job, tape: &Tape) -> u32 {
         key: None,
         spec: Arc::clone(&job.spec),
         request: Arc::clone(&job.request),
+        omitted: Default::default(),
         held: false,
         priority: job.priority,
         array: None,

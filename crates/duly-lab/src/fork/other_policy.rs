@@ -7,7 +7,9 @@ use duly_core::{Amended, Basis, Ending, Fact, JobView, Outcome, Policy, Submitte
 use super::{Fork, Halt, Service, Tape, Twist, Work};
 
 impl Fork<'_> {
-    /// The policy holds from the tape's start until `until`, whatever the record says.
+    /// The policy holds from the tape's start until `until`, whatever the record says. It is
+    /// activated even if it is in force, since that drops slots and ranks, and two policies must
+    /// start level.
     pub fn service_under(
         tape: &Tape,
         policy: &Arc<Policy>,
@@ -17,9 +19,7 @@ impl Fork<'_> {
         let twist = Twist { has_own_policy: true, ..Twist::default() };
         let mut fork = Fork::new(tape, &twist, work)?;
         fork.service = Some(Box::new(Service::from(&fork.state, fork.now)));
-        if fork.state.policy() != policy {
-            fork.apply(&Fact::PolicyActivated(Arc::clone(policy)))?;
-        }
+        fork.apply(&Fact::PolicyActivated(Arc::clone(policy)))?;
         fork.play_until(until, work)?;
         let service = fork.service.take().unwrap_or_default();
         Ok(service.close(&fork.state, until, &fork.recorded_ids))
@@ -42,7 +42,7 @@ impl Fork<'_> {
             return facts.iter().try_for_each(|fact| self.apply(fact));
         }
         let mut service = self.service.take();
-        service.iter_mut().for_each(|it| it.refused += 1);
+        service.iter_mut().for_each(|it| _ = it.refused.insert(recorded));
         self.apply(&Fact::Ended { job, ending: Ending::bare(self.now, Outcome::Completed) })?;
         self.service = service;
         Ok(())
@@ -59,6 +59,7 @@ impl Fork<'_> {
             key: None,
             spec: Arc::clone(&amended.spec),
             request: Arc::clone(&amended.request),
+            omitted: Default::default(),
             held: false,
             priority: amended.priority,
             array: None,

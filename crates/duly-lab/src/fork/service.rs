@@ -1,6 +1,6 @@
-//! What jobs got from a stretch of the record or of a fork: waits, resources and promised starts.
+//! What jobs got from a stretch of a fork: waits, resources and promised starts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use duly_core::{Fact, Job, JobId, JobSpec, Name, Outcome, Request, Span, State, StopCause, Time};
@@ -25,12 +25,18 @@ pub(crate) type Use = [f64; 3];
 #[derive(Default)]
 pub(crate) struct Service {
     pub waits: BTreeMap<Task, Wait>,
-    /// By partition, and without the work that preemption threw away.
+    /// By node, and without the work that preemption threw away.
     pub used: BTreeMap<Name, Use>,
+    /// The same by task.
+    pub used_by: BTreeMap<Task, Use>,
     pub promises_kept: u64,
     pub promises_missed: u64,
-    /// Submissions that a fork's rules turned away.
-    pub refused: u64,
+    /// By their recorded ids, as are the next two.
+    pub submitted: BTreeSet<JobId>,
+    /// Those that the fork's rules turned away.
+    pub refused: BTreeSet<JobId>,
+    /// Those that were last seen waiting for what no other job's end will bring.
+    pub stranded: BTreeSet<JobId>,
     /// By origin.
     owed: BTreeMap<JobId, Time>,
     ran_before: BTreeMap<JobId, Span>,
@@ -39,6 +45,10 @@ pub(crate) struct Service {
 
 /// The recorded ids of the submissions that have others in a fork.
 type Origins = BTreeMap<JobId, JobId>;
+
+fn recorded(origin: JobId, origins: &Origins) -> JobId {
+    origins.get(&origin).copied().unwrap_or(origin)
+}
 
 impl Service {
     pub fn from(state: &State, begins: Time) -> Self {
@@ -59,6 +69,7 @@ impl Service {
     /// Takes the state before the fact.
     pub fn see(&mut self, state: &State, at: Time, fact: &Fact, origins: &Origins) {
         match fact {
+            Fact::Submitted(it) => _ = self.submitted.insert(recorded(it.job, origins)),
             Fact::Promised { job, promise } => {
                 let waiting = state.job(*job).filter(|job| job.run.is_none());
                 self.owed.extend(waiting.map(|job| (job.origin(), promise.by)));
@@ -79,11 +90,11 @@ impl Service {
                     Outcome::Preempted { .. } | Outcome::Requeued(StopCause::Preempted { .. })
                 );
                 if job.run.is_none() {
-                    self.add_wait(job, at, origins);
+                    self.add_unstarted(state, job, at, origins);
                     let owed = self.owed.remove(&job.id);
                     self.promises_missed += u64::from(owed.is_some_and(|by| at > by));
                 } else if !was_preempted || is_checkpoint(ending.outcome) {
-                    self.add_use(state, job, at);
+                    self.add_use(state, job, at, origins);
                 }
                 self.ran_before.remove(&job.id);
                 if matches!(fact, Fact::Requeued { .. }) {
@@ -98,18 +109,24 @@ impl Service {
     pub fn close(mut self, state: &State, until: Time, origins: &Origins) -> Self {
         for (job, _) in state.jobs_from(JobId::MIN) {
             match job.run {
-                Some(_) => self.add_use(state, job, until),
-                None => self.add_wait(job, until, origins),
+                Some(_) => self.add_use(state, job, until, origins),
+                None => self.add_unstarted(state, job, until, origins),
             }
         }
         self.promises_missed += self.owed.values().filter(|by| **by < until).count() as u64;
         self
     }
 
+    fn add_unstarted(&mut self, state: &State, job: &Job, until: Time, origins: &Origins) {
+        self.add_wait(job, until, origins);
+        self.stranded
+            .extend(state.why_stranded(until, job).map(|_| recorded(job.origin(), origins)));
+    }
+
     fn add_wait(&mut self, job: &Job, until: Time, origins: &Origins) {
         let Some(eligible) = job.eligible else { return };
         let since = self.requeued.remove(&job.id).map_or(eligible, |it| it.max(eligible));
-        let origin = origins.get(&job.origin()).copied().unwrap_or(job.origin());
+        let origin = recorded(job.origin(), origins);
         let indexes = job.tasks.iter().flat_map(|tasks| tasks.indexes.iter());
         let room = MOST_TASKS.min(MOST_WAITS.saturating_sub(self.waits.len()));
         for index in indexes.chain(job.tasks.is_none().then_some(0)).take(room) {
@@ -122,16 +139,19 @@ impl Service {
         }
     }
 
-    fn add_use(&mut self, state: &State, job: &Job, until: Time) {
+    fn add_use(&mut self, state: &State, job: &Job, until: Time, origins: &Origins) {
         let Some(run) = &job.run else { return };
         let before = self.ran_before.get(&job.id).copied().unwrap_or_default();
         let ms = (run_time(run, until).0 - before.0).max(0) as f64;
-        let partition = &state.cluster().partitions[run.allocation.partition.index()].name;
-        let [cpus, gpus, memory] = self.used.entry(partition.clone()).or_default();
+        let task = Task { origin: recorded(job.origin(), origins), ..Task::of(job) };
+        let own = self.used_by.entry(task).or_default();
         for share in &run.allocation.shares {
-            *cpus += f64::from(share.cpus) * ms;
-            *gpus += f64::from(share.gpus.len()) * ms;
-            *memory += share.memory_mib as f64 * ms;
+            let node = &state.cluster().nodes[share.node.index()].name;
+            for [cpus, gpus, memory] in [self.used.entry(node.clone()).or_default(), &mut *own] {
+                *cpus += f64::from(share.cpus) * ms;
+                *gpus += f64::from(share.gpus.len()) * ms;
+                *memory += share.memory_mib as f64 * ms;
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use duly_core::{Cluster, Guards, Length, Name, Objectives, Proportion, Rollout, Span};
 
 use super::reading::{Reading, Unit, holds_in_resamples};
+use super::shut_out::is_within;
 use super::{partition_words, strings};
 use crate::fork::{Service, Wait};
 
@@ -65,11 +66,8 @@ impl<'a> Contest<'a> {
 
     /// Those of these partitions, or with none, all.
     pub fn jobs_in(&self, partitions: &[Name]) -> Vec<Pair<'a>> {
-        let is_within = |wait: &Wait| {
-            partitions.is_empty()
-                || wait.request.partitions.iter().all(|it| partitions.contains(it))
-        };
-        let waits = self.candidate.waits.iter().filter(|(_, wait)| is_within(wait));
+        let waits = self.candidate.waits.iter();
+        let waits = waits.filter(|(_, wait)| is_within(&wait.request.partitions, partitions));
         let pair = |(task, wait): (_, &'a Wait)| {
             Some((wait, [wait.length, self.baseline.waits.get(task)?.length].map(seconds)))
         };
@@ -98,8 +96,16 @@ impl<'a> Contest<'a> {
         met.unwrap_or(baseline * (1.0 + tolerance)).max(baseline + slack)
     }
 
-    fn is_enough_for_a_group(&self, pairs: &[Pair]) -> bool {
-        pairs.len() * JOBS_FOR_GROUP >= self.guards().min_jobs.max(1) as usize
+    pub fn is_early(&self) -> bool {
+        self.length < self.guards().stage_length.0
+    }
+
+    pub fn sureness(&self) -> usize {
+        if self.is_early() { SURE_EARLY } else { SURE }
+    }
+
+    pub fn is_enough_for_a_group<T>(&self, jobs: &[T]) -> bool {
+        jobs.len() * JOBS_FOR_GROUP >= self.guards().min_jobs.max(1) as usize
     }
 
     /// `limit` is worked out from the baseline's figure.
@@ -114,7 +120,7 @@ impl<'a> Contest<'a> {
             let [candidate, baseline] = figure(pairs);
             candidate > limit(baseline)
         };
-        let percent = if self.length < self.guards().stage_length.0 { SURE_EARLY } else { SURE };
+        let percent = self.sureness();
         let [candidate, baseline] = figure(pairs);
         let values = [candidate, baseline, limit(baseline)];
         Reading::new(names, Unit::Seconds, values, || holds_in_resamples(pairs, percent, is_past))
@@ -158,12 +164,12 @@ impl<'a> Contest<'a> {
 
     fn uses(&self, partitions: &[Name]) -> Vec<Reading> {
         let Some(tolerance) = self.guards().utilisation.as_fraction() else { return Vec::new() };
-        let is_within = |name: &Name| partitions.is_empty() || partitions.contains(name);
-        let within = self.cluster.partitions.iter().filter(|it| is_within(&it.name));
-        let nodes: BTreeSet<_> = within.flat_map(|it| &it.nodes).collect();
-        let offers = nodes.iter().map(|id| &self.cluster.nodes[id.index()]);
+        let is_chosen = |name: &Name| partitions.is_empty() || partitions.contains(name);
+        let chosen = self.cluster.partitions.iter().filter(|it| is_chosen(&it.name));
+        let nodes: BTreeSet<_> = chosen.flat_map(|it| &it.nodes).collect();
+        let nodes = || nodes.iter().map(|id| &self.cluster.nodes[id.index()]);
         let offers: Vec<_> =
-            offers.map(|it| [u64::from(it.cpus), it.gpu_count(), it.memory_mib]).collect();
+            nodes().map(|it| [u64::from(it.cpus), it.gpu_count(), it.memory_mib]).collect();
         let memory_use = self.objective(|it| it.memory_use);
         let resources = [
             (0, "CPUs", self.objective(|it| it.cpu_use)),
@@ -174,8 +180,8 @@ impl<'a> Contest<'a> {
             let offered =
                 offers.iter().map(|it| it[column] as f64).sum::<f64>() * self.length.0 as f64;
             let [candidate, baseline] = [self.candidate, self.baseline].map(|service| {
-                let used = service.used.iter().filter(|(name, _)| is_within(name));
-                used.map(|(_, it)| it[column]).sum::<f64>() / offered
+                let used = nodes().filter_map(|node| service.used.get(&node.name));
+                used.map(|it| it[column]).fold(0.0, |sum, it| sum + it) / offered
             });
             let met = objective.map(Proportion::as_fraction).filter(|it| baseline >= *it);
             let limit = met.unwrap_or(baseline - tolerance).min(baseline - USE_SLACK).max(0.0);
@@ -183,11 +189,24 @@ impl<'a> Contest<'a> {
             // Over a short time, packing alone moves it. So a whole stage's allowance must be lost.
             let part =
                 seconds(self.length) / seconds(self.length.max(self.guards().stage_length.0));
-            let is_sure = || (baseline - candidate) * part > baseline - limit;
+            let is_sure = || {
+                self.sure_loss(column, (baseline - candidate) * offered) * part
+                    > (baseline - limit) * offered
+            };
             (offered > 0.0)
                 .then(|| Reading::new(("utilisation", figure), Unit::Fraction, values, is_sure))
         };
         resources.filter_map(read).collect()
+    }
+
+    /// Of the use that some nodes lost, what neither moved to other nodes nor is owed to a single
+    /// job, which may only have been pushed past the stretch's end.
+    fn sure_loss(&self, column: usize, lost: f64) -> f64 {
+        let total = |service: &Service| service.used.values().map(|it| it[column]).sum::<f64>();
+        let under_candidate = |task| self.candidate.used_by.get(task).map_or(0.0, |it| it[column]);
+        let losses =
+            self.baseline.used_by.iter().map(|(task, it)| it[column] - under_candidate(task));
+        lost.min(total(self.baseline) - total(self.candidate)) - losses.fold(0.0, f64::max)
     }
 
     /// Of the group that is worst off. To lose a privilege is not unfair, so a wait that is no

@@ -5,13 +5,14 @@ mod guards;
 mod log;
 mod preview;
 mod reading;
+mod shut_out;
 mod status;
 mod warden;
 
 pub(crate) use diff::Diff;
 use duly_core::{Caller, Policy, Private};
 pub(crate) use log::{Log, VersionNote, VersionText, version_that_started};
-pub(crate) use preview::Preview;
+pub(crate) use preview::{Preview, Stranded};
 use serde::{Deserialize, Serialize};
 pub(crate) use status::Status;
 pub use warden::{look_at_rollout, next_look};

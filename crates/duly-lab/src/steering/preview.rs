@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duly_core::{Caller, Change, Manoeuvre, Policy, RefusalKind, Span, Steer, Time, Uid, admit};
+use duly_core::{
+    Caller, Change, Fact, JobId, Manoeuvre, Policy, RefusalKind, Span, State, Steer, Time, Uid,
+    admit,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::prose::{Page, counted};
 use crate::trial::{
     By, Fate, Figures, JobResult, Objective, Results, Workload, groups, objectives, play_all,
 };
-use crate::{Chronicle, InquiryError, Stamp, rough_length};
+use crate::{Chronicle, InquiryError, Stamp, job_label, rough_length};
 
 const MOST_JOBS: usize = 200_000;
 /// Of those who gain, and of those who lose.
@@ -31,6 +34,22 @@ pub(crate) struct Preview {
     pub refusal: Option<String>,
     pub warnings: Vec<String>,
     pub replay: Option<Replayed>,
+    pub stranded: Stranded,
+}
+
+/// The jobs that wait now, and that only under the new policy could not start in the coming week.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Stranded {
+    count: usize,
+    /// The first of them.
+    jobs: Vec<StrandedJob>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StrandedJob {
+    job: String,
+    user: String,
+    cause: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,13 +92,16 @@ impl Preview {
     ) -> Result<Self, InquiryError> {
         let state = chronicle.state();
         let (now, version) = (state.now(), state.policy_version());
-        let manoeuvre = Manoeuvre::Apply(Arc::new(policy.clone()));
+        let shared = Arc::new(policy.clone());
+        let stranded = Stranded::of(state, &shared)?;
+        let manoeuvre = Manoeuvre::Apply(shared);
         let steer = Steer { version, judged: None, reason: "A trial.".into(), manoeuvre };
         let change = Change::Steer(Box::new(steer));
         let refusal = admit::change(state, now, &Caller::owner(Uid(0)), change).err();
         let is_in_force = refusal.as_ref().is_some_and(|it| it.kind == RefusalKind::Duplicate);
         let warnings = policy.warnings(now, Some((state.cluster(), state.registry())));
-        let history = history_s.filter(|_| !is_in_force).map(Span::seconds);
+        let fits = policy.mistakes(state.cluster(), state.registry()).is_empty();
+        let history = history_s.filter(|_| fits && !is_in_force).map(Span::seconds);
         Ok(Self {
             policy: policy.name.to_string(),
             baseline_version: version,
@@ -88,12 +110,42 @@ impl Preview {
             refusal: refusal.filter(|_| !is_in_force).map(|it| it.message),
             warnings: warnings.into_iter().map(|it| it.message).collect(),
             replay: history.map(|it| Replayed::of(chronicle, policy, it)).transpose()?,
+            stranded,
         })
     }
 
     pub fn write(&self, page: &mut Page) {
         self.replay.iter().for_each(|it| it.write(page, &self.baseline, &self.policy));
+        self.stranded.write(page);
         page.list("Warnings", self.warnings.iter().cloned());
+    }
+}
+
+impl Stranded {
+    fn of(state: &State, policy: &Arc<Policy>) -> Result<Self, InquiryError> {
+        let (now, mut after, mut all) = (state.now(), state.clone(), Self::default());
+        let activated = after.apply(now, &Fact::PolicyActivated(Arc::clone(policy)));
+        activated.map_err(|error| InquiryError::Invalid(error.to_string()))?;
+        for (job, _) in state.jobs_from(JobId::MIN) {
+            if let Some(cause) = after.why_stranded(now, job)
+                && state.why_stranded(now, job).is_none()
+            {
+                all.count += 1;
+                let listed = (all.count <= MOST_LISTED).then(|| state.view(job.id)).flatten();
+                let user = job.spec.owner.name.to_string();
+                all.jobs.extend(listed.map(|it| StrandedJob { job: job_label(&it), user, cause }));
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn write(&self, page: &mut Page) {
+        let words = |StrandedJob { job, user, cause }: &_| format!("job {job} of {user}: {cause}");
+        let heading = "Jobs that wait now, and under it cannot start within a week";
+        page.list(heading, self.jobs.iter().take(MOST_SHOWN).map(words));
+        if self.count > MOST_SHOWN {
+            page.note(&format!("and {} more, which --json lists", self.count - MOST_SHOWN));
+        }
     }
 }
 

@@ -28,6 +28,8 @@ pub(crate) enum Unit {
     Seconds,
     /// From 0 to 1. Here alone, more is better.
     Fraction,
+    /// Of the submissions, from 0 to 1.
+    Share,
     Count,
 }
 
@@ -61,6 +63,7 @@ impl Reading {
         match self.unit {
             Unit::Seconds => rough_length(Span::seconds(value.round() as i64)),
             Unit::Fraction => format!("{:.0}%", value * 100.0),
+            Unit::Share => format!("{}%", (value * 1000.0).round() / 10.0),
             Unit::Count => value.to_string(),
         }
     }

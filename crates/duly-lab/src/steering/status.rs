@@ -26,6 +26,8 @@ pub(crate) struct Status {
     pub overrides_configuration: bool,
     pub rollout: Option<Progress>,
     pub failures: Vec<RuleFailure>,
+    /// Each names what has left the cluster since the policy came in.
+    pub defaults_not_given: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,17 +57,24 @@ impl Status {
     pub fn of(chronicle: &dyn Chronicle, judges: bool) -> Result<Self, InquiryError> {
         let state = chronicle.state();
         let (policy, configured) = (state.policy(), state.steering().configured.as_ref());
+        let mistakes = policy.mistakes(state.cluster(), state.registry());
         Ok(Self {
             version: state.policy_version(),
             policy: policy.name.to_string(),
             overrides_configuration: configured.is_some_and(|text| *text != policy.text),
             rollout: state.rollout().map(|it| Progress::of(chronicle, it, judges)).transpose()?,
             failures: if judges { failures(chronicle)? } else { Vec::new() },
+            defaults_not_given: mistakes.into_iter().map(|it| it.message).collect(),
         })
     }
 
     pub fn text(&self, zone: &TimeZone) -> String {
         let mut page = Page::default();
+        self.write(&mut page, zone);
+        page.finish()
+    }
+
+    pub fn write(&self, page: &mut Page, zone: &TimeZone) {
         let (policy, version) = (&self.policy, self.version);
         let overrides =
             if self.overrides_configuration { ", in the place of the configuration's" } else { "" };
@@ -78,12 +87,12 @@ impl Status {
         page.paragraph(&format!(
             "Version {version}: policy {policy} is in force{elsewhere}{overrides}."
         ));
-        self.rollout.iter().for_each(|it| it.write(&mut page, zone));
+        self.rollout.iter().for_each(|it| it.write(page, zone));
         let words = |RuleFailure { rule, jobs, job, cause }: &RuleFailure| {
             format!("{rule}, on {}, such as job {job}: {cause}", counted(*jobs, "job"))
         };
         page.list("Rules whose expressions have failed", self.failures.iter().map(words));
-        page.finish()
+        page.list("Defaults that are not given", self.defaults_not_given.iter().cloned());
     }
 }
 

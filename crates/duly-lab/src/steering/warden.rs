@@ -1,16 +1,14 @@
 //! Judging a rollout's stage, and saying what is to become of it.
 //!
-//! One side is always the record. The other is a fork of it: under the candidate while that is in
-//! shadow, and under the baseline afterwards.
-
-use std::collections::BTreeMap;
+//! Both sides are forks of the record, so whatever a fork does differently is the same for both,
+//! and two policies that are alike get the same figures.
 
 use duly_core::{Act, Manoeuvre, Rollout, Span, Stage, Steer, Time};
 use serde::{Deserialize, Serialize};
 
 use super::guards::Contest;
 use super::reading::{Reading, Verdict};
-use crate::fork::{Fork, Halt, Reel, Service, Starts};
+use crate::fork::{Fork, Halt, Reel, Starts};
 use crate::prose::counted;
 use crate::{Chronicle, InquiryError, Stamp, Work, rough_length};
 
@@ -73,21 +71,18 @@ impl Assessment {
     }
 
     fn over(chronicle: &dyn Chronicle, rollout: &Rollout, since: Time) -> Result<Self, Halt> {
-        let (state, work, same_ids) = (chronicle.state(), &Work::default(), &BTreeMap::new());
+        let (state, work) = (chronicle.state(), &Work::default());
         let (now, canary) = (state.now(), &rollout.canary);
         // The first entry of all makes the cluster.
         let first = chronicle.length_before(since)?.max(1) + 1;
         let mut reel = Reel::open(chronicle, (first, since), Starts::default(), work)?;
-        let mut recorded = Service::from(&reel.state, since);
         while reel.peek()?.is_some() {
-            reel.advance(|state, at, fact| recorded.see(state, at, fact, same_ids))?;
+            reel.advance(|_, _, _| {})?;
         }
-        let (recorded, tape) = (recorded.close(state, now, same_ids), reel.finish(now)?);
-        let is_shadow = rollout.stage == Stage::Shadow;
-        let other = if is_shadow { &canary.candidate } else { &canary.baseline };
-        let played = Fork::service_under(&tape, other, now, work)?;
-        let (candidate, baseline) =
-            if is_shadow { (&played, &recorded) } else { (&recorded, &played) };
+        let (tape, is_shadow) = (reel.finish(now)?, rollout.stage == Stage::Shadow);
+        let tried = if is_shadow { &canary.candidate } else { state.policy() };
+        let candidate = &Fork::service_under(&tape, tried, now, work)?;
+        let baseline = &Fork::service_under(&tape, &canary.baseline, now, &Work::default())?;
         let cluster = state.cluster();
         let contest = Contest { rollout, cluster, length: now - since, candidate, baseline };
 
@@ -96,8 +91,14 @@ impl Assessment {
         if !chosen.is_empty() {
             readings.extend(contest.readings(&[]));
         }
+        readings.extend(match is_shadow {
+            true => contest.refusals(),
+            false => contest.refusals_of_earlier_days(chronicle, chosen, work)?,
+        });
+        readings.extend(contest.stranded(chosen));
         readings.push(contest.promises());
-        let (jobs, refused) = (contest.jobs_in(chosen).len(), candidate.refused);
+        let jobs = contest.jobs_in(chosen).len();
+        let refused = contest.refused().into_iter().filter(|it| *it).count() as u64;
         Ok(Self { since: Stamp(since), until: Stamp(now), jobs, refused, readings })
     }
 

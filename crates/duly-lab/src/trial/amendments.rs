@@ -63,7 +63,17 @@ pub(super) fn enact<R: Recorder>(
             Fact::LimitChanged { job, limit: request.time_limit(), by }
         } else {
             let (key, held, priority, array, dependency) = Default::default();
-            let anew = Submitted { job, key, spec, request, held, priority, array, dependency };
+            let anew = Submitted {
+                omitted: Default::default(),
+                job,
+                key,
+                spec,
+                request,
+                held,
+                priority,
+                array,
+                dependency,
+            };
             let Submitted { spec, request, priority, .. } =
                 admit::again(to.state(), to.now(), anew, &[]);
             // Only an order by time limits ranks it otherwise for the change.

@@ -262,7 +262,8 @@ impl Reader {
     fn submit(&mut self, at: Time, submitted: &Submitted) {
         let Submitted { job, spec, request, held, array, dependency, .. } = submitted;
         self.count += array.as_ref().map_or(1, |it| it.indexes.len() as usize);
-        let (bare, place) = (bare(spec, request), self.workload.jobs.len());
+        let (mut bare, place) = (bare(spec, request), self.workload.jobs.len());
+        submitted.omitted.take_out(Arc::make_mut(&mut bare.spec), &mut bare.request);
         if let Some(leader) = self.workload.jobs.last_mut().filter(|_| spec.is_follower()) {
             let components = &mut leader.submission.components;
             components.push(Component { spec: bare.spec, request: bare.request });

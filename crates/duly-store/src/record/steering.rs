@@ -41,6 +41,8 @@ message!(
         5 => fairness_percent: Option<u32> [uint32, optional],
         6 => missed_promises: u32 [uint32],
         7 => wait_slack_ms: i64 [int64],
+        65 => refusals_percent: Option<u32> [uint32, optional],
+        66 => stranded_percent: Option<u32> [uint32, optional],
     }
 );
 
@@ -106,6 +108,8 @@ impl From<&Rollout> for RolloutRecord {
                 tail_wait_percent: guards.tail_wait.0,
                 utilisation_percent: guards.utilisation.0,
                 fairness_percent: guards.fairness.0,
+                refusals_percent: guards.refusals.0,
+                stranded_percent: guards.stranded.0,
                 missed_promises: guards.missed_promises,
                 wait_slack_ms: guards.wait_slack.0.0,
             }),
@@ -131,6 +135,8 @@ impl RolloutRecord {
                 tail_wait: Tolerance(guards.tail_wait_percent),
                 utilisation: Tolerance(guards.utilisation_percent),
                 fairness: Tolerance(guards.fairness_percent),
+                refusals: Tolerance(guards.refusals_percent),
+                stranded: Tolerance(guards.stranded_percent),
                 missed_promises: guards.missed_promises,
                 wait_slack: Length(Span(guards.wait_slack_ms)),
             },

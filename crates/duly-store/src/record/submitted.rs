@@ -1,4 +1,6 @@
-use duly_core::{Amended, ArraySpec, JobId, Revived, SubmissionKey, Submitted, Tasks, Time, Uid};
+use duly_core::{
+    Amended, ArraySpec, JobId, Omitted, Revived, SubmissionKey, Submitted, Tasks, Time, Uid,
+};
 
 use super::Sharing;
 use super::dependency::DependencyRecord;
@@ -17,6 +19,7 @@ message!(SubmittedRecord {
     6 => array: Option<ArraySpecRecord> [message, optional],
     7 => dependency: Option<DependencyRecord> [message, optional],
     8 => priority: u32 [uint32],
+    65 => omitted: u32 [uint32],
 });
 
 message!(ArraySpecRecord {
@@ -31,6 +34,7 @@ impl From<&Submitted> for SubmittedRecord {
             key: submitted.key.map(|key| key.0.into()),
             spec: Some((&*submitted.spec).into()),
             request: request_bytes(&submitted.request),
+            omitted: omitted_bits(submitted.omitted),
             held: submitted.held,
             priority: submitted.priority,
             array: submitted.array.as_ref().map(|array| ArraySpecRecord {
@@ -49,12 +53,22 @@ impl SubmittedRecord {
             key: self.key.map(|key| fixed(&key, "key").map(SubmissionKey)).transpose()?,
             spec: required(self.spec, "job")?.load(sharing)?,
             request: sharing.request(self.request)?,
+            omitted: load_omitted(self.omitted),
             held: self.held,
             priority: self.priority,
             array: self.array.map(ArraySpecRecord::load).transpose()?,
             dependency: self.dependency.map(DependencyRecord::load).transpose()?,
         })
     }
+}
+
+fn omitted_bits(Omitted { limit, memory, partition, qos, account }: Omitted) -> u32 {
+    (0..).zip([limit, memory, partition, qos, account]).map(|(bit, it)| u32::from(it) << bit).sum()
+}
+
+fn load_omitted(bits: u32) -> Omitted {
+    let [limit, memory, partition, qos, account] = [0, 1, 2, 3, 4].map(|bit| bits >> bit & 1 == 1);
+    Omitted { limit, memory, partition, qos, account }
 }
 
 impl ArraySpecRecord {

@@ -208,6 +208,7 @@ pub fn key(id: u64) -> SubmissionKey {
 pub fn submission(id: u64) -> Submitted {
     let limit = Some(Limit::Finite(Span::minutes(5)));
     Submitted {
+        omitted: Default::default(),
         job: JobId(id),
         key: Some(key(id)),
         spec: spec(1000, "job", None),

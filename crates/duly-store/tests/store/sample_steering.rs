@@ -24,6 +24,8 @@ pub fn steering(stage: Stage) -> Arc<Steering> {
         tail_wait: Tolerance(Some(3)),
         utilisation: Tolerance(Some(4)),
         fairness: Tolerance(Some(5)),
+        refusals: Tolerance(Some(9)),
+        stranded: Tolerance(Some(10)),
         missed_promises: 6,
         wait_slack: Length(Span(7)),
     };

@@ -184,6 +184,13 @@ fn suspension(by: Option<JobId>, since: Time) -> Suspension {
 
 fn submitted(id: u64) -> Submitted {
     Submitted {
+        omitted: duly_core::Omitted {
+            limit: id == 100,
+            memory: id <= 101,
+            partition: id == 101,
+            qos: id == 102,
+            account: id >= 102,
+        },
         job: JobId(id),
         key: None,
         spec: plain_spec(),

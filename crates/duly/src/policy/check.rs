@@ -64,13 +64,24 @@ pub fn run(layout: &Layout, arguments: &Arguments) -> Result<ExitCode> {
         (Policy::parse(&source.text), |it: &PolicyError| Finding::of(it, &source.text));
     let against = site.as_ref().map(|(cluster, registry)| (&**cluster, &**registry));
     let warnings = policy.iter().flat_map(|it| it.warnings(session::now(), against));
+    let of_guards = policy.iter().flat_map(|it| it.book.guards.warnings()).map(|it| PolicyError {
+        offset: source.text.find("[guards]").or(source.text.find("guards")).unwrap_or(0),
+        message: it.to_owned(),
+    });
+    let errors = match (&policy, against) {
+        (Err(error), _) => vec![place(error)],
+        (Ok(policy), Some((cluster, all))) => {
+            policy.mistakes(cluster, all).iter().map(place).collect()
+        }
+        (Ok(_), None) => Vec::new(),
+    };
     let report = Report {
-        valid: policy.is_ok(),
+        valid: errors.is_empty(),
         name: policy.as_ref().ok().map(|it| it.name.to_string()),
         rules: policy.as_ref().map_or(0, |it| it.book.rules.len()),
         cluster: against.map(|(cluster, _)| cluster.name.to_string()),
-        errors: policy.as_ref().err().map(place).into_iter().collect(),
-        warnings: warnings.map(|it| place(&it)).collect(),
+        errors,
+        warnings: warnings.chain(of_guards).map(|it| place(&it)).collect(),
     };
     print(&if arguments.json { public_json(&report) } else { report.text(&source) })?;
     let passes = report.valid && (!arguments.strict || report.warnings.is_empty());
@@ -127,7 +138,7 @@ impl Report {
         let errors = self.errors.iter().map(|it| it.text("error", source));
         let mut text: String =
             errors.chain(self.warnings.iter().map(|it| it.text("warning", source))).collect();
-        if let Some(name) = &self.name {
+        if let Some(name) = self.name.as_ref().filter(|_| self.valid) {
             let (rules, warnings) = (
                 counted(self.rules as u64, "rule"),
                 counted(self.warnings.len() as u64, "warning"),

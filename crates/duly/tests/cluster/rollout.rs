@@ -1,6 +1,11 @@
 //! Versions of the policy and rollouts, on a live cluster and through its restarts.
 
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::Stdio;
+
 use rustix::process::Signal;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::Value;
 
 use crate::harness::{Cluster, assert_has, process, until};
@@ -76,4 +81,44 @@ fn the_guards_carry_a_rollout_on_after_a_crash_and_take_a_harmful_one_back() {
     until("the rollout is complete", || stage().is_null());
     assert_eq!(json(&cluster, "policy status")["policy"], "sjf");
     cluster.ok("duly verify");
+}
+
+#[test]
+fn apply_asks_on_a_terminal_and_only_there() {
+    let cluster = Cluster::up(&site("easy"));
+    let typing = |keys: &str, line: &str| {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let mut user = File::from(openpt(flags).unwrap());
+        unlockpt(&user).unwrap();
+        let mut command = cluster.command(line);
+        let stream = || Stdio::from(ioctl_tiocgptpeer(&user, flags).unwrap());
+        command.stdin(stream()).stdout(stream()).stderr(stream());
+        user.write_all(keys.as_bytes()).unwrap();
+        let is_success = command.status().unwrap().success();
+        drop(command);
+        // A terminal that nobody has open ends with an error.
+        let mut shown = String::new();
+        _ = user.read_to_string(&mut shown);
+        let version = json(&cluster, "policy status")["version"].as_u64().unwrap();
+        (is_success, shown.contains("Put it in force?"), version)
+    };
+    assert_eq!(typing("\n", "duly policy apply sjf -m shorter"), (false, true, 1));
+    assert_eq!(typing("y\n", "duly policy apply sjf -m shorter"), (true, true, 2));
+    assert_eq!(typing("", "duly policy apply fcfs -m plainer --yes"), (true, false, 3));
+    assert_has(&cluster.ok("duly policy apply easy -m back"), &["in force as version 4"]);
+}
+
+#[test]
+fn a_configuration_cannot_bring_in_a_default_that_the_cluster_lacks() {
+    let cluster = Cluster::up(&site("easy"));
+    let rule = "[[rule]]\nname = 'home'\ndefaults.partition = 'b'";
+    cluster.write("mine.toml", format!("name = 'mine'\nextends = 'easy'\n{rule}"));
+    cluster.configure(site("mine.toml")).exits(1).says(&["default partition \"b\""]);
+    assert_eq!(json(&cluster, "policy status")["version"], 1);
+
+    let with_b = site("mine.toml") + "[[partitions]]\nname = 'b'\n";
+    cluster.configure(with_b).exits(0);
+    cluster.configure(site("mine.toml")).exits(0);
+    cluster.submit("", "true");
+    assert_has(&cluster.ok("duly policy status"), &["Defaults that are not given"]);
 }

@@ -45,3 +45,19 @@ fn a_warning_fails_only_a_strict_check() {
     assert_eq!(report["warnings"], json!([{ "line": 3, "column": 1, "message": message }]));
     assert_eq!((said.code, duly(dir.path(), &[&check[..], &["--strict"]].concat()).code), (0, 1));
 }
+
+#[test]
+fn a_default_that_the_cluster_lacks_is_a_mistake_and_guards_that_see_nothing_get_a_warning() {
+    let dir = TempDir::new().unwrap();
+    let text = "name = 'p'\nextends = 'easy'\n[guards]\nstage_length = '0s'\nmin_jobs = 0\n\
+                [[rule]]\nname = 'r'\ndefaults.partition = 'gpus'\n";
+    fs::write(dir.path().join("p.toml"), text).unwrap();
+    let config = repository().join("examples/cluster.toml");
+    let check = ["policy", "check", "p.toml", "--json", "--config", config.to_str().unwrap()];
+    let said = duly(dir.path(), &check);
+    let report: Value = serde_json::from_str(&said.out).unwrap();
+    let lines = |kind: &str| -> Value {
+        report[kind].as_array().unwrap().iter().map(|it| it["line"].clone()).collect()
+    };
+    assert_eq!((said.code, lines("errors"), lines("warnings")), (1, json!([6]), json!([3, 3])));
+}

@@ -25,6 +25,9 @@ pub struct Arguments {
     /// Show what it would do, and change nothing. Exit 1 if it would be refused
     #[arg(long)]
     dry_run: bool,
+    /// On a terminal, do not ask before putting it in force
+    #[arg(short, long)]
+    yes: bool,
     /// How much history to replay
     #[arg(long, value_name = "LENGTH", default_value = "7d", value_parser = Guards::length)]
     history: Length,
@@ -50,22 +53,32 @@ impl Arguments {
         let history_s = (!self.no_replay).then(|| self.history.0.as_seconds());
         let query = PolicyQuery::Preview { text: policy.text.to_string(), history_s };
         let preview: Preview = desk.ask(&Inquiry::Policy(query))?;
+        let reason = self.message.filter(|_| !self.dry_run && !preview.is_in_force);
+        let mut answer = None;
+        if reason.is_some() && preview.refusal.is_none() && !self.yes && !self.json {
+            let mut page = Page::default();
+            preview.write(&mut page);
+            answer = desk.consult(&page.finish(), "Put it in force?")?;
+        }
         let mut version = None;
-        if let Some(reason) = self.message.filter(|_| !self.dry_run && !preview.is_in_force) {
+        if let Some(reason) = reason.filter(|_| answer != Some(false)) {
             steer(desk, preview.baseline_version, &reason, Manoeuvre::Apply(Arc::new(policy)))?;
             version = Some(preview.baseline_version + 1);
         }
-        let has_failed = version.is_none() && preview.refusal.is_some();
-        let reply = desk.reply(&Applied { version, preview }, self.json, Applied::text);
+        let has_failed = version.is_none() && (preview.refusal.is_some() || answer.is_some());
+        let text = |it: &Applied, zone: &_| it.text(zone, answer.is_none());
+        let reply = desk.reply(&Applied { version, preview }, self.json, text);
         Ok(Reply { has_failed, ..reply })
     }
 }
 
 impl Applied {
-    fn text(&self, zone: &TimeZone) -> String {
+    fn text(&self, zone: &TimeZone, with_preview: bool) -> String {
         let Preview { policy, baseline_version: old, is_in_force, refusal, .. } = &self.preview;
         let mut page = Page::default();
-        self.preview.write(&mut page);
+        if with_preview {
+            self.preview.write(&mut page);
+        }
         page.paragraph(&match (self.version, refusal) {
             (Some(new), _) => format!(
                 "Policy {policy} is in force as version {new}. `duly policy rollback` takes it back."

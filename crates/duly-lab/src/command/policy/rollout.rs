@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use duly_core::{Guards, Length, Manoeuvre, Tolerance};
 use duly_slurm::Failure;
+use jiff::tz::TimeZone;
+use serde::Serialize;
 
 use super::{Desk, Reply, last_event, load, status, steer};
-use crate::steering::Status;
+use crate::prose::Page;
+use crate::steering::{Preview, Status, Stranded};
+use crate::{Inquiry, PolicyQuery};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -49,6 +53,12 @@ struct GuardOptions {
     /// How much longer the mean wait of one account, or one user, may be [default: 100%]
     #[arg(long, value_name = "N%|off")]
     fairness: Option<Tolerance>,
+    /// How many of the submissions that the baseline accepts may be refused [default: 5%]
+    #[arg(long, value_name = "N%|off")]
+    refusals: Option<Tolerance>,
+    /// How many submissions may be left unable to start for a week [default: 1%]
+    #[arg(long, value_name = "N%|off")]
+    stranded: Option<Tolerance>,
     /// How many more promises may be missed [default: 0]
     #[arg(long, value_name = "N")]
     missed_promises: Option<u32>,
@@ -65,6 +75,8 @@ impl GuardOptions {
             tail_wait: self.tail_wait.unwrap_or(file.tail_wait),
             utilisation: self.utilisation.unwrap_or(file.utilisation),
             fairness: self.fairness.unwrap_or(file.fairness),
+            refusals: self.refusals.unwrap_or(file.refusals),
+            stranded: self.stranded.unwrap_or(file.stranded),
             missed_promises: self.missed_promises.unwrap_or(file.missed_promises),
             wait_slack: self.wait_slack.unwrap_or(file.wait_slack),
         }
@@ -82,8 +94,29 @@ impl Arguments {
         };
         let guards = self.guards.over(candidate.book.guards);
         let partitions = self.partitions.into_iter().map(Into::into).collect();
+        let query = PolicyQuery::Preview { text: candidate.text.to_string(), history_s: None };
         steer(desk, version, reason, Manoeuvre::Begin { candidate, partitions, guards })?;
-        let status = status(desk)?;
-        Ok(desk.reply(&status, self.json, Status::text))
+        let Preview { mut warnings, stranded, .. } = desk.ask(&Inquiry::Policy(query))?;
+        warnings.extend(guards.warnings().into_iter().map(String::from));
+        let begun = Begun { status: status(desk)?, warnings, stranded };
+        Ok(desk.reply(&begun, self.json, Begun::text))
+    }
+}
+
+#[derive(Serialize)]
+struct Begun {
+    #[serde(flatten)]
+    status: Status,
+    warnings: Vec<String>,
+    stranded: Stranded,
+}
+
+impl Begun {
+    fn text(&self, zone: &TimeZone) -> String {
+        let mut page = Page::default();
+        self.status.write(&mut page, zone);
+        self.stranded.write(&mut page);
+        page.list("Warnings", self.warnings.iter().cloned());
+        page.finish()
     }
 }

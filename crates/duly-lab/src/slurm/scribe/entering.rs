@@ -59,6 +59,7 @@ impl Scribe<'_> {
         }
         let throttle = all.iter().find_map(|row| row.throttle).filter(|most| *most > 0);
         let mut submitted = Submitted {
+            omitted: Default::default(),
             job: row.origin,
             key: None,
             spec: Arc::new(JobSpec { begin: eligible.filter(|it| *it > row.submit), ..row.spec() }),

@@ -212,7 +212,7 @@ random! { d:
     Guards => Self {
         stage_length: Length(Span(d.any::<u32>().into())), min_jobs: d.any(), tail_wait: d.any(),
         utilisation: d.any(), fairness: d.any(), missed_promises: d.any(),
-        wait_slack: Length(Span(d.any::<u32>().into()))
+        refusals: d.any(), stranded: d.any(), wait_slack: Length(Span(d.any::<u32>().into()))
     };
     Manoeuvre => one_of!(d: Self::Apply(d.any()), Self::Advance, Self::Abort,
         Self::Restore { policy: d.any(), version: d.any() },
