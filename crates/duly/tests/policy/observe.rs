@@ -131,6 +131,25 @@ fn arrays_that_are_cancelled_by_user_keep_their_tasks() {
 }
 
 #[test]
+fn a_requeued_task_that_squeue_merges_with_the_rest_is_there_once() {
+    let (before, after) = ROUGH.split_once("@ 1798693504 0 squeue\n").unwrap();
+    let after = after
+        .lines()
+        .filter(|line| !line.starts_with("5000009|") && !line.starts_with("5000003_1|"));
+    let after = Vec::from_iter(after).join("\n").replace("|2-5%1|", "|1-5%1|");
+    let record =
+        observed(&format!("{before}@ 1798693504 0 squeue\n{after}\n"), false, |round| round < 4);
+    let mut jobs = record.jobs("JobID,JobIDRaw,State");
+    jobs.retain(|it| it.starts_with("5000003"));
+    let expected = [
+        "5000003_1|5000009|PENDING",
+        "5000003_1|5000009|REQUEUED",
+        "5000003_[2-5%1]|5000003|PENDING",
+    ];
+    assert_eq!(jobs, expected);
+}
+
+#[test]
 fn components_failures_and_changes_are_recorded_as_such() {
     // The node was back before the next round. With no accounting, only one that stays down tells.
     let n2 = "NodeName=n2 CPUEfctv=4 AvailableFeatures=cpu Gres=(null) RealMemory=8000 State=";

@@ -8,6 +8,7 @@ use duly_core::{
 use duly_store::Store;
 use jiff::tz::TimeZone;
 
+use super::arrays::{name_remainders, part_merged};
 use super::queue::{Queue, cells_of};
 use super::{ObserveError, Slurm};
 use crate::slurm::row::{Fate, Live, Row, Tasks};
@@ -58,6 +59,7 @@ pub(super) fn news(
     Look { queue: Queue { mut rows, unread }, down, may_have_missed }: Look,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Row>, ObserveError> {
+    part_merged(&scribe.state, &mut rows);
     let is_any_lost = may_have_missed || !vanished(&scribe.state, &rows, &unread).is_empty();
     // Only accounting says why a job was requeued.
     let is_any_back =
@@ -105,29 +107,6 @@ fn running<'s>(scribe: &'s Scribe, row: &Row) -> Option<(&'s Job, &'s Run)> {
 /// Slurm gives a job that it requeues a new time of submission.
 fn is_back(row: &Row, run: &Run) -> bool {
     row.submit > run.started || (row.start.is_none() && row.end.is_none())
-}
-
-/// Once `scancel` has taken an array's waiting tasks by user, name or the like, `squeue` lists them
-/// as a plain job. They are those that wait in the record and have no other row.
-fn name_remainders(state: &State, rows: &mut Vec<Row>) {
-    let mut listed = HashMap::<JobId, TaskSet>::new();
-    for row in rows.iter().filter(|row| row.tasks != Tasks::None) {
-        *listed.entry(row.origin).or_default() |= row.tasks.set();
-    }
-    rows.retain_mut(|row| {
-        let own =
-            || state.records_of(row.origin).filter_map(|job| Some((job, job.tasks.as_ref()?)));
-        let is_array = listed.contains_key(&row.origin) || own().next().is_some();
-        if row.tasks != Tasks::None || row.end.is_none() || row.start.is_some() || !is_array {
-            return true;
-        }
-        let mut rest = TaskSet::new();
-        own().filter(|(job, _)| job.run.is_none()).for_each(|(_, tasks)| rest |= &tasks.indexes);
-        listed.get(&row.origin).into_iter().for_each(|listed| rest -= listed);
-        let is_any = !rest.is_empty();
-        row.tasks = Tasks::of(rest);
-        is_any
-    });
 }
 
 /// The attempts that have ended since then.

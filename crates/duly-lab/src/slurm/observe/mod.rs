@@ -1,5 +1,6 @@
 //! Following a live Slurm. Each round asks it how things stand, and writes down the difference.
 
+mod arrays;
 mod catch_up;
 mod queue;
 mod site;
