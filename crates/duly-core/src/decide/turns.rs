@@ -10,6 +10,9 @@ use crate::site::Class;
 use crate::state::Rank;
 use crate::{Fact, Holder, Name, PartitionId, Slot, Tab};
 
+/// The least served first.
+type Contenders = BTreeSet<(u64, Holder)>;
+
 /// Whether it is over a cap, and then what it holds or else what it has used lately.
 type Served = (bool, u64);
 
@@ -22,7 +25,7 @@ pub(super) struct Rear {
     held: BTreeMap<Holder, u64>,
     used: BTreeMap<Tab, u64>,
     /// For each class and rule, what each holder that waits had used before this pass.
-    contenders: Option<BTreeMap<(Class, Name), BTreeSet<(u64, Holder)>>>,
+    contenders: Option<BTreeMap<(Class, Name), Contenders>>,
     has_rival: BTreeMap<(Holder, PartitionId, Class, Option<usize>), bool>,
 }
 

@@ -35,6 +35,7 @@ macro_rules! spelled {
         }
     };
 }
+pub(crate) use spelled;
 
 /// For a module that has values of its own.
 pub(super) mod spelling {
@@ -45,7 +46,7 @@ pub(super) mod spelling {
     pub use serde::{Deserialize, Deserializer};
     pub use toml::Value;
 
-    pub(crate) use spelled;
+    pub(crate) use super::spelled;
 }
 
 /// A length of time.

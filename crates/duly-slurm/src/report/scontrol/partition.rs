@@ -111,7 +111,7 @@ impl PartitionUpdate {
                 .enumerate()
                 .for_each(|(own, it)| it.is_default = own == at);
         }
-        change(&Change::Rearrange(Box::new(cluster)), backend, &failure).map(drop)
+        change(&Change::Rearrange(Box::new(cluster)), backend, failure).map(drop)
     }
 }
 
@@ -128,7 +128,7 @@ pub fn delete(name: &str, backend: &mut dyn Backend) -> Result<(), Failure> {
             failure("Partition is in use").because(format!("squeue -p {name} lists its jobs"))
         );
     }
-    change(&Change::Rearrange(Box::new(cluster)), backend, &failure).map(drop)
+    change(&Change::Rearrange(Box::new(cluster)), backend, failure).map(drop)
 }
 
 /// Makes Slurm's line of its words for what went wrong.
