@@ -21,7 +21,7 @@ pub fn again(state: &State, now: Time, mut submitted: Submitted, past: &[JobView
 }
 
 /// Each term whose target is in the state or in `past` is judged afresh, and the others hold unless
-/// they were settled.
+/// they were settled, as a whole or for some tasks.
 pub fn judge_again(
     state: &State,
     now: Time,
@@ -38,7 +38,12 @@ pub fn judge_again(
         match dependency::judge(&mut alone, indexes, state, &own_past, now) {
             Ok(()) => *term = alone.terms.remove(0),
             Err(_) if term.is_settled() => {}
-            Err(_) => term.verdict = Verdict::Met(now),
+            Err(_) => match (&mut term.verdict, indexes) {
+                (Verdict::ByTask { met, failed }, Some(all)) if !failed.is_empty() => {
+                    **met |= all - &**failed
+                }
+                (verdict, _) => *verdict = Verdict::Met(now),
+            },
         }
     }
 }

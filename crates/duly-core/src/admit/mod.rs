@@ -45,7 +45,7 @@ pub use revive::{control_with_past, last_attempts, past_for, revive_again};
 pub use steer::reconfigure;
 pub use submit::submit;
 
-use crate::{ApplyError, Cluster, Fact, Policy, State};
+use crate::{ApplyError, Cluster, Fact, Policy, Run, State};
 
 /// The facts that bring the state to this cluster and policy: none if it is there already.
 /// A change that would take anything from a running job is refused, as is a new policy that does
@@ -58,6 +58,7 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
     }
     let mut facts = Vec::new();
     if **state.cluster() != cluster {
+        check_suspend_hooks(state, &cluster)?;
         let fact = Fact::Configured(Arc::new(cluster));
         let mut after = state.clone();
         after.apply(state.now(), &fact)?;
@@ -73,4 +74,22 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
         facts.push(Fact::PolicyActivated(Arc::new(policy)));
     }
     Ok(facts)
+}
+
+/// A node that has yet to hear of a suspension needs the hook to free the GPUs that the plan counts on.
+fn check_suspend_hooks(state: &State, new: &Cluster) -> Result<(), ApplyError> {
+    let has_hooks = |it: &Cluster| it.settings.preemption.suspend_hooks.is_some();
+    let lends = |run: &Run| {
+        run.suspension.is_some_and(|it| it.frees_gpus)
+            && run.allocation.shares.iter().any(|share| !share.gpus.is_empty())
+    };
+    let mut running =
+        state.running_jobs().filter(|_| has_hooks(state.cluster()) && !has_hooks(new));
+    match running.find(|job| job.run.as_deref().is_some_and(lends)) {
+        Some(job) => Err(ApplyError(format!(
+            "job {} is suspended with its GPUs freed by the suspend hook, which would be gone",
+            job.id
+        ))),
+        None => Ok(()),
+    }
 }

@@ -159,3 +159,15 @@ fn terms_by_task_are_bounded() {
         (0..17).fold(job(1, 10).array(0..=1, None), |it, _| it.after(SameIndexSucceeded, array));
     assert_eq!(world.try_submit(many).unwrap_err().kind, RefusalKind::BadDependency);
 }
+
+#[test]
+fn a_verdict_by_task_stands_when_its_target_is_out_of_sight() {
+    let by_task =
+        |met: TaskSet| Verdict::ByTask { met: met.into(), failed: TaskSet::from([1]).into() };
+    let (condition, target) = (Condition::SameIndexSucceeded, Target::Array(JobId(7)));
+    let terms = vec![Term { condition, target, verdict: by_task(TaskSet::new()) }];
+    let mut whole = Dependency { join: Join::All, terms, singleton: false, cancel_if_failed: true };
+    let state = World::new(alike(1, 1), "easy").state;
+    admit::judge_again(&state, state.now(), &mut whole, Some(&TaskSet::from([1, 2])), &[]);
+    assert_eq!(whole.terms[0].verdict, by_task(TaskSet::from([2])));
+}

@@ -50,3 +50,20 @@ fn nothing_is_taken_from_a_running_job() {
     }
     assert_eq!(reconfigure(&mut world, with_gpus(3, 2), "easy"), Ok(1));
 }
+
+#[test]
+fn the_suspend_hooks_stay_while_they_have_freed_a_gpu() {
+    let plain = cluster(vec![Node { pools: vec![pool(GPU, None, 1)], ..node("n", 1) }]);
+    let (mut hooked, program) = (plain.clone(), std::path::Path::new("/bin/true"));
+    hooked.settings.preemption.suspend_hooks =
+        Some(SuspendHooks { suspend: program.into(), resume: program.into() });
+    let (mut world, mut submission) = (World::new(hooked, "easy"), job(1, 10));
+    submission.request.gres = vec![gres(GPU, None, 1, Per::Node)];
+    let job = world.submit(submission);
+    let unhook =
+        |state: &State| admit::configure(state, plain.clone(), Policy::clone(state.policy()));
+    assert!(unhook(&world.state).is_ok());
+    let suspension = Suspension { since: world.now, by: None, is_held: true, frees_gpus: true };
+    world.happen(vec![Fact::Suspended { job, suspension }]);
+    assert!(unhook(&world.state).unwrap_err().to_string().contains("suspend hook"));
+}
