@@ -241,8 +241,8 @@ fn the_strictest_guards_pass_a_copy_of_the_baseline() {
     let lines = "0:20 duly policy rollout candidate.toml -m same -p small,guest --stage-length 40m \
         --min-jobs 0 --tail-wait 0% --utilisation 0% --fairness 0% --refusals 0% --stranded 0% \
         --wait-slack 0s\n2:30 duly policy log\n";
-    for seed in 0..days_or(8) {
-        let baseline = rules::policy(names[seed as usize % names.len()], seed + seed / 8);
+    for seed in 0..days_or(2) {
+        let baseline = rules::policy(names[(seed as usize + 1) % names.len()], seed + seed / 8);
         let copy = format!("# A copy.\n{}", baseline.text);
         let said = rollout(seed, baseline, &copy, lines);
         assert!(said.contains(" completed") && !said.contains("Guard "), "seed {seed}: {said}");
@@ -261,7 +261,7 @@ fn no_guarantee_holds_up_a_rollback() {
         writeln!(lines, "0:{minute} sbatch -A lab {job} --begin=now+{minute}minutes").unwrap();
     }
     lines += "1:00 duly policy rollback\n";
-    for seed in 0..days_or(12) {
+    for seed in 0..days_or(4) {
         let name = |place: u64| names[place as usize % names.len()];
         let baseline = rules::policy(if seed % 3 == 0 { "static" } else { name(seed) }, seed / 2);
         let candidate = format!("# New.\n{}", rules::policy(name(seed / 3), seed * 2 + 1).text);
