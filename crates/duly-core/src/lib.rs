@@ -22,6 +22,7 @@ mod shape;
 mod site;
 mod state;
 mod steering;
+pub mod telemetry;
 mod view;
 
 pub use caller::{Caller, Role};

@@ -10,6 +10,7 @@ mod record;
 mod sqlite;
 mod store;
 mod tables;
+mod telemetry;
 pub mod upkeep;
 
 pub use error::StoreError;
@@ -18,3 +19,4 @@ pub use location::Location;
 pub use postgres::{Database, Lease, Member, PostgresStore, Standing};
 pub use sqlite::SqliteStore;
 pub use store::{Batch, Horizon, Kind, Paper, Recovered, Snapshot, Store, blob_id};
+pub use telemetry::{Telemetry, Unmeasured};

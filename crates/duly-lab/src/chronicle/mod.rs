@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use duly_core::{Cluster, Entry, JobQuery, JobView, Name, State, Subject, Time, Uid};
-use duly_store::{Horizon, StoreError};
+use duly_store::{Horizon, StoreError, Telemetry, Unmeasured};
 pub use memory::{Memory, MemoryChronicle};
 pub(crate) use roster::Roster;
 pub use stored::{StoredChronicle, each_finished};
@@ -81,6 +81,11 @@ pub trait Chronicle {
     /// The cluster whose nodes are meant after the first `length` entries.
     fn cluster_after(&self, length: u64) -> Result<Arc<Cluster>, StoreError> {
         Ok(Arc::clone(self.state_after(length)?.cluster()))
+    }
+
+    /// It is kept outside the journal, so it may be later than `state`.
+    fn telemetry(&self) -> &dyn Telemetry {
+        &Unmeasured
     }
 
     /// Whether Slurm made the decisions, and Duly only wrote them down.
