@@ -29,7 +29,7 @@ mod verify;
 mod why;
 
 pub use audit::{
-    Audit, AuditRequest, Audited, Cause, audit, audit_if_missed, audits_left_over,
+    Audit, AuditRequest, Audited, Cause, PublicAudit, audit, audit_if_missed, audits_left_over,
     subjects_to_audit,
 };
 pub use card::{Card, ReservationCard, counted, find_job, job_label, rough_length};
@@ -50,7 +50,9 @@ pub use scenario::{
     play_with_accounts, play_with_files,
 };
 pub use simulation::{Recorder, SimError, Simulation};
-pub use steering::{PolicyQuery, look_at_rollout, next_look};
+pub use steering::{
+    Log as PolicyLog, PolicyQuery, Status as PolicyStatus, VersionText, look_at_rollout, next_look,
+};
 pub use summary::{JobTimes, Summary, write_jobs};
 pub use swf::{Trace, TraceError, TraceJob, read_swf};
 pub use told::{Score, Told};

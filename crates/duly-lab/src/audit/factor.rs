@@ -1,6 +1,7 @@
 //! The factors, and the twist that each stands for.
 
 use duly_core::{Action, Fact, JobId, Subject};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Case;
@@ -8,7 +9,9 @@ use super::case::About;
 use super::evidence::{Evidence, Occupant};
 use crate::fork::{Act, Limits, Tape, Twist, Undo};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Backfill,

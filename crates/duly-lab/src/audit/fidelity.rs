@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{Limit, Margins, Span, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::factor::Factors;
@@ -18,7 +19,7 @@ const NEVER: Span = Span(i64::MAX);
 
 /// Of the other jobs that the record or the unchanged fork starts, while the subject waits, on
 /// nodes that it could have used.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fidelity {
     pub starts: usize,
     /// Those that the two start within a minute of each other.

@@ -26,6 +26,7 @@ pub use factor::Cause;
 pub use fidelity::Fidelity;
 pub use report::*;
 use serde::{Deserialize, Serialize};
+pub use text::PublicAudit;
 use trials::Trials;
 pub use unasked::{audit_if_missed, audits_left_over, subjects_to_audit};
 

@@ -2,6 +2,7 @@
 
 use duly_core::{Limit, Outcome, Span, Time};
 use duly_slurm::syntax::fold_hosts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::case::About;
@@ -15,8 +16,9 @@ use crate::{Stamp, Standing};
 pub(super) const FORESEEABLE: Span = Span::days(3660);
 
 /// Stored audits are read back as this, so a field that is added needs a default.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(rename = "StoredAudit", description = "")]
 pub struct Audit {
     #[serde(flatten)]
     pub party: Party,
@@ -59,7 +61,7 @@ pub struct Audit {
 }
 
 /// Why a job left the queue with no start.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Withdrawal {
     Owner,
@@ -71,7 +73,7 @@ pub enum Withdrawal {
     Dependency,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Misjudged {
     TooLong,
@@ -81,7 +83,7 @@ pub enum Misjudged {
 }
 
 /// A job. All is `None` for one that the reader may not know.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Party {
     pub job: Option<String>,
     pub id: Option<u64>,
@@ -89,7 +91,7 @@ pub struct Party {
     pub account: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayCheck {
     /// From the submission to the start.
     pub passes: u64,
@@ -105,7 +107,7 @@ pub struct ReplayCheck {
     pub of_slurm: Option<Fidelity>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Backfill {
     /// How many jobs that it outranked started while it waited.
     pub jobs: usize,
@@ -114,7 +116,7 @@ pub struct Backfill {
     pub stand_in: Option<StandIn>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct StandIn {
     #[serde(flatten)]
     pub party: Party,
@@ -122,7 +124,7 @@ pub struct StandIn {
 }
 
 /// A job's time on its nodes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stay {
     #[serde(flatten)]
     pub party: Party,
@@ -140,7 +142,7 @@ pub struct Stay {
 }
 
 /// Something that was in the way at the promised time.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Blocker {
     Job(Stay),
@@ -178,7 +180,7 @@ pub enum Blocker {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counterfactual {
     pub factor: Cause,
     /// `None` if it had not started where the fork ended.
@@ -188,7 +190,7 @@ pub struct Counterfactual {
     pub applies: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Remedy {
     /// With `start` if these alone are enough.
@@ -231,7 +233,7 @@ pub enum Remedy {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Padding {
     #[serde(flatten)]
     pub party: Party,
@@ -239,7 +241,7 @@ pub struct Padding {
     pub ran_s: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assumptions {
     /// The other jobs that ran in some fork for a predicted time.
     pub count: usize,
@@ -247,7 +249,7 @@ pub struct Assumptions {
     pub jobs: Vec<Assumed>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assumed {
     #[serde(flatten)]
     pub party: Party,

@@ -1,6 +1,7 @@
 //! An audit on a screen, and as JSON.
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::words::{length, stay};
@@ -87,19 +88,24 @@ impl Audit {
         let remedies =
             self.remedies.iter().map(|remedy| Worded { remedy, text: remedy.words(self, &clock) });
         let rest = Self { remedies: Vec::new(), ..self.clone() };
-        public_json(&Public { verdict: self.verdict(&clock), rest, remedies: remedies.collect() })
+        public_json(&PublicAudit {
+            verdict: self.verdict(&clock),
+            rest,
+            remedies: remedies.collect(),
+        })
     }
 }
 
-#[derive(Serialize)]
-struct Public<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Audit")]
+pub struct PublicAudit<'a> {
     verdict: String,
     #[serde(flatten)]
     rest: Audit,
     remedies: Vec<Worded<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Worded<'a> {
     #[serde(flatten)]
     remedy: &'a Remedy,

@@ -1,11 +1,12 @@
 //! What a job asks of its neighbours, and its share of a GPU.
 
 use duly_core::{JobId, Request};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::prose::{counted, listed};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Company {
     near: Vec<u64>,
     apart_from: Vec<u64>,

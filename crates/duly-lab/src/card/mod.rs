@@ -20,6 +20,7 @@ use duly_store::StoreError;
 use parts::{Attempt, Forecast, Preemption, Share, Size, nodes_of};
 pub use reservation::ReservationCard;
 pub use rules::{RuleNote, consequences};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use slots::SlotNote;
 pub use slurm::SlurmPrediction;
@@ -29,7 +30,7 @@ use crate::chronicle::Roster;
 use crate::steering::{VersionNote, version_that_started};
 use crate::{Chronicle, InquiryError, PromiseNote, Stamp, Standing, pledge};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Card {
     job: String,
     id: u64,

@@ -4,13 +4,14 @@ use duly_core::{
     ForecastCause, JobView, Outcome, Phase, PreemptMode, RunView, ShareView, StopCause,
 };
 use duly_slurm::syntax::{fold_hosts, state_name};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::words;
 use crate::Stamp;
 use crate::chronicle::Roster;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Size {
     pub nodes: u32,
     pub tasks: u32,
@@ -19,7 +20,7 @@ pub(super) struct Size {
     pub gpus: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Share {
     pub node: String,
     pub tasks: u32,
@@ -29,14 +30,14 @@ pub(super) struct Share {
     pub gpu_devices: Vec<u32>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Gres {
     pub name: String,
     pub kind: Option<String>,
     pub count: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Attempt {
     pub attempt: u32,
     pub state: String,
@@ -50,7 +51,7 @@ pub(super) struct Attempt {
     pub outcome: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Preemption {
     pub mode: String,
     pub guaranteed_runtime_s: i64,
@@ -60,7 +61,7 @@ pub(super) struct Preemption {
     pub terms: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Forecast {
     pub at: Stamp,
     pub p50: Stamp,
@@ -68,7 +69,7 @@ pub(super) struct Forecast {
     pub cause: Cause,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Cause {
     First,

@@ -3,6 +3,7 @@
 use duly_core::{Caller, Name, Span};
 use duly_slurm::syntax::fold_hosts;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rough_length;
@@ -12,7 +13,7 @@ use crate::{
     Chronicle, InquiryError, PromiseNote, ReservationLife, Stamp, Standing, reservation_lives,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReservationCard {
     reservation: String,
     nodes: String,

@@ -1,11 +1,12 @@
 //! The policy's rules that have touched a job.
 
 use duly_core::{Bearing, JobSpec, JobView, Limit, Phase, Time, Touch};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::prose::counted;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RuleNote {
     pub name: String,
     /// As the policy's file had them.

@@ -3,6 +3,7 @@
 use duly_core::{Cluster, Entry, Fact, JobId, NodeId, Outcome, Private, Sight, Slot, Source, Span};
 use duly_slurm::syntax::fold_hosts;
 use duly_store::StoreError;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Chronicle, Stamp};
@@ -15,7 +16,7 @@ const MOST_CAUSES: usize = 2;
 /// A slot further off than this waits for a job with no time limit.
 const FORESEEABLE: Span = Span::days(100 * 365);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct SlotNote {
     pub at: Stamp,
     /// There is none behind a job with no time limit.

@@ -2,6 +2,7 @@
 
 use duly_core::{Entry, Fact, JobId, Span};
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Card;
@@ -11,7 +12,7 @@ use crate::Stamp;
 /// Slurm predicts a start in a year behind a job with no time limit.
 const FORESEEABLE: Span = Span::days(360);
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SlurmPrediction {
     pub at: Stamp,
     pub start: Option<Stamp>,

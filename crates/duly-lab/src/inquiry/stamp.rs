@@ -1,11 +1,13 @@
 //! Times in documents, and in words.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use duly_core::Time;
 use duly_slurm::syntax::offset_text;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// It is written in RFC 3339, in UTC and whole seconds.
@@ -57,6 +59,20 @@ impl<'de> Deserialize<'de> for Stamp {
         let instant: Timestamp =
             String::deserialize(deserializer)?.parse().map_err(de::Error::custom)?;
         Ok(Self(Time(instant.as_millisecond())))
+    }
+}
+
+impl JsonSchema for Stamp {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Stamp".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "date-time"})
     }
 }
 

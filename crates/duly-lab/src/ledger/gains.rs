@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{Fact, Forecast, ForecastCause, JobId, JobSpec, StartReason, Started, Time};
 use duly_store::StoreError;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Scope;
@@ -15,7 +16,7 @@ const ENTRIES_AT_ONCE: u64 = 2048;
 const HOUR_MS: f64 = 3_600_000.0;
 
 /// Of the attempts that began in the period, and for as long as they ran in it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Backfill {
     pub starts: u64,
     pub all_starts: u64,
@@ -26,7 +27,7 @@ pub struct Backfill {
 }
 
 /// Of each job's first forecast, if it was made in the period and its outcome is known.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Forecasts {
     pub scored: u64,
     pub p50_held: u64,

@@ -16,6 +16,7 @@ use gains::{Backfill, Forecasts};
 pub(crate) use import::read_time;
 pub use import::{DateOrder, ImportError, MOST_IMPORTED, read_promises};
 pub use period::{Period, Zone};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Chronicle, InquiryError, Pledge, PromiseNote, Stamp, Standing, pledges};
@@ -43,7 +44,7 @@ pub struct Scope {
     pub has_gains: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Ledger {
     pub as_of: Stamp,
     pub since: Option<Stamp>,
@@ -60,7 +61,7 @@ pub struct Ledger {
     pub promises_left_out: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     pub kept: u64,
     pub missed: u64,
@@ -69,7 +70,7 @@ pub struct Totals {
     pub void: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Group {
     /// There is none for the promises with no account.
     pub name: Option<String>,
@@ -77,14 +78,14 @@ pub struct Group {
     pub totals: Totals,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     pub name: String,
     pub missed: u64,
 }
 
 /// A job or a reservation, with the promise that it is judged by.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     pub job: Option<u64>,
     pub reservation: Option<String>,

@@ -10,11 +10,12 @@ use duly_store::StoreError;
 pub(crate) use job::is_own_mistake;
 pub use note::PromiseNote;
 pub use reservation::{READY_WITHIN, ReservationLife, reservation_lives};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Chronicle;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     #[default]

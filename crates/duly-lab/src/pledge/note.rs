@@ -1,12 +1,13 @@
 //! A promise, as cards and the ledger show it.
 
 use duly_core::{Basis, Caller, Private, PromiseKind, Sight, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pledge, Standing, Term};
 use crate::{Stamp, rough_length};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PromiseNote {
     pub promised: Stamp,
     pub promise: Standing,

@@ -6,6 +6,7 @@ use duly_core::{Entry, Fact, JobView, Policy, PolicyEvent, Rollout, Source, Stee
 use duly_store::StoreError;
 use duly_store::mention::POLICY;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{partition_words, strings};
@@ -16,8 +17,8 @@ use crate::{Chronicle, InquiryError, Stamp};
 /// Of the entries from the instant of a start on.
 const MOST_AT_ONCE: usize = 4096;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Log {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Log {
     /// The one in force.
     pub version: u32,
     /// Newest first.
@@ -25,8 +26,8 @@ pub(crate) struct Log {
     pub events_left_out: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Event {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
     /// The one that it made, if any.
     pub version: Option<u32>,
     pub time: Stamp,
@@ -40,9 +41,9 @@ pub(crate) struct Event {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub enum Kind {
     Configured,
     Applied,
     RolledBack,
@@ -54,8 +55,8 @@ pub(crate) enum Kind {
 }
 
 /// One version, with what it takes to compare it and to bring it back.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct VersionText {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VersionText {
     pub version: u32,
     /// Of a version for some partitions, the candidate's.
     pub text: String,
@@ -65,7 +66,7 @@ pub(crate) struct VersionText {
 }
 
 /// The version under which a decision was made.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct VersionNote {
     pub version: u32,
     pub name: String,

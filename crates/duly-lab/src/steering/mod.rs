@@ -11,10 +11,11 @@ mod warden;
 
 pub(crate) use diff::Diff;
 use duly_core::{Caller, Policy, Private};
-pub(crate) use log::{Log, VersionNote, VersionText, version_that_started};
+pub use log::{Log, VersionText};
+pub(crate) use log::{VersionNote, version_that_started};
 pub(crate) use preview::{Preview, Stranded};
 use serde::{Deserialize, Serialize};
-pub(crate) use status::Status;
+pub use status::Status;
 pub use warden::{look_at_rollout, next_look};
 
 use crate::inquiry::document;

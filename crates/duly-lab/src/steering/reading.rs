@@ -3,6 +3,7 @@
 use duly_core::Span;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rough_length;
@@ -11,7 +12,7 @@ use crate::rough_length;
 const BLOCKS: usize = 10;
 const RESAMPLES: usize = 200;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Reading {
     pub guard: String,
     pub figure: String,
@@ -22,7 +23,7 @@ pub(crate) struct Reading {
     pub verdict: Verdict,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Unit {
     Seconds,
@@ -33,7 +34,9 @@ pub(crate) enum Unit {
     Count,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Verdict {
     Passes,

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use duly_core::{Bearing, Caller, Change, JobQuery, Rollout, Span, Stage, Uid, admit};
 use duly_store::StoreError;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reading::{Reading, Verdict};
@@ -18,8 +19,8 @@ use crate::{Chronicle, InquiryError, Stamp, job_label, rough_length};
 const LOOK_BACK: Span = Span::days(7);
 const MOST_JOBS: usize = 200_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Status {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
     pub version: u32,
     pub policy: String,
     /// It is not the one that the configuration gives.
@@ -30,8 +31,8 @@ pub(crate) struct Status {
     pub defaults_not_given: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
     candidate: String,
     baseline_version: u32,
     partitions: Vec<String>,
@@ -44,8 +45,8 @@ pub(crate) struct Progress {
     held_up: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct RuleFailure {
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RuleFailure {
     rule: String,
     jobs: usize,
     /// One of them, with its cause.

@@ -4,6 +4,7 @@
 //! and two policies that are alike get the same figures.
 
 use duly_core::{Act, Manoeuvre, Rollout, Span, Stage, Steer, Time};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guards::Contest;
@@ -22,7 +23,7 @@ const LENGTHS_IF_UNCLEAR: i64 = 3;
 /// A stretch that takes too much work is cut to its last quarter, so many times.
 const MOST_CUTS: u32 = 4;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Assessment {
     pub since: Stamp,
     pub until: Stamp,

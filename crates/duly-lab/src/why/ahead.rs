@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use duly_core::forecast::likely_run_time;
 use duly_core::{Job, JobFilter, JobId, Lead, Order, PriorityRow, ROOT_ACCOUNT, Slot, Span, State};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Party;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Ahead {
     #[serde(flatten)]
     pub party: Party,
     pub factor: Factor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Factor {
     /// It is outranked, and its promised slot comes first.

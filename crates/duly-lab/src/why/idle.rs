@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use duly_core::{Job, JobId, Limit, Name, NodeId, State, Time};
 use duly_slurm::syntax::fold_hosts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Stamp;
@@ -11,14 +12,14 @@ use crate::audit::{Party, service_state};
 
 const MOST_GROUPS: usize = 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Idle {
     pub nodes: String,
     #[serde(flatten)]
     pub held: Held,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "held_for", rename_all = "snake_case")]
 pub enum Held {
     Job {

@@ -9,6 +9,7 @@ mod text;
 use duly_core::{Caller, Detail, JobView, Phase, Private, Reason, Sight, Target};
 use duly_slurm::report::reason_of;
 use duly_slurm::syntax::{fold_hosts, state_name};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Party, named_job};
@@ -18,7 +19,7 @@ use crate::{Chronicle, InquiryError, Stamp, job_label};
 const MOST_NAMED: usize = 5;
 const WAITS_UNDER_SLURM: &str = "in Slurm's queue, where the record ends";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Why {
     #[serde(flatten)]
     pub party: Party,
@@ -59,7 +60,7 @@ pub struct Why {
     pub slurm_prediction: Option<SlurmPrediction>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Running {
     #[serde(flatten)]
     pub party: Party,

@@ -8,6 +8,7 @@ use duly_core::{
     Memory, Per, Private, Request, Role, Sight, Span, State, Subject, Submission, Time, Verdict,
     admit,
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fork::{Constraint, Fork, Tape, Twist};
@@ -22,7 +23,7 @@ const MOST_PARTITIONS: usize = 16;
 /// The longest limit that is tried for a job that has none.
 const LONGEST_MINUTES: u64 = 30 * 24 * 60;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestion {
     /// As in `with --time=1:00:00`.
     pub change: String,
