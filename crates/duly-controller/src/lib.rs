@@ -8,6 +8,6 @@ mod runtime;
 
 pub use engine::{Answer, Call, Engine, EngineError, Input, LinkId, Output};
 pub use runtime::{
-    ControllerError, JOB_ID_GAP, Listening, MAX_CERTIFICATE_LIFE, MAX_SEATS, Options, Predecessor,
-    Restoration, Restored, Setup, run,
+    ControllerError, Http, JOB_ID_GAP, Listening, MAX_CERTIFICATE_LIFE, MAX_SEATS, Options,
+    Predecessor, Restoration, Restored, Setup, run,
 };

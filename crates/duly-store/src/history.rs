@@ -72,6 +72,16 @@ impl History {
         self.read(|db| journal::entries(db, from_seq, limit))
     }
 
+    /// As [`Self::each`], for those beyond a place.
+    pub fn each_after(
+        &self,
+        query: &JobQuery,
+        place: finished::Place,
+        visit: impl FnMut(JobView) -> ControlFlow<()>,
+    ) -> Result<(), StoreError> {
+        self.read(|db| finished::each_after(db, query, place, visit))
+    }
+
     /// The state after the last entry, with the jobs that had not finished by then.
     pub fn state(&self) -> Result<State, StoreError> {
         Ok(self.present()?.state)

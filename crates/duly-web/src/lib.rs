@@ -1,2 +1,24 @@
 //! Duly over HTTP: the dashboard, the API and the metrics, for a live cluster or a saved run.
 //! Internal: its interface may change in any release.
+
+mod api;
+mod auth;
+mod backend;
+mod problem;
+mod saved;
+mod server;
+mod site;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use auth::{
+    MAX_TOKEN_LIFE, Secret, TokenReply, TokenRequest, TokenRow, TokenTerms, sign_in_link,
+};
+pub use backend::{ANYBODY, Backend, Holder, Pace, Pending, Reader, Work};
+pub use saved::Saved;
+pub use server::{Door, Opening, Server, Serving, Tls, check_url};
+
+/// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -5,6 +5,9 @@ use std::time::SystemTime;
 use duly_core::admit::step::StepRefusal;
 use duly_core::{Ending, JobId, JobView, Name, Step, Submission, SubmissionKey, Uid};
 
+use crate::DecodeError;
+use crate::convert::submit;
+
 /// Who is at the other end of a connection, by the word of this kernel or of that host's agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peer {
@@ -32,6 +35,13 @@ pub struct SubmitRequest {
     pub submission: Submission,
     pub script: Vec<u8>,
     pub environment: Vec<u8>,
+}
+
+impl SubmitRequest {
+    /// As it would arrive over a socket from `peer`, for one that came another way.
+    pub fn as_sent_by(&self, peer: &Peer) -> Result<Self, DecodeError> {
+        submit::decode(submit::encode(self)?, peer)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

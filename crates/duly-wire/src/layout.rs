@@ -1,11 +1,18 @@
 //! Where things are in a cluster's state directory.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 const MACHINE_DIR: &str = "/var/lib/duly";
 /// Where the systemd unit keeps a controller, so that an agent beside it can have the other.
 const CONTROLLER_DIR: &str = "/var/lib/duly-controller";
+const URL_LINE: &str = "export DULY_URL=";
+
+/// `duly up` writes most of the file, and the controller its address.
+pub enum EnvChange<'a> {
+    Shell(&'a [u8]),
+    Url(Option<&'a str>),
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -123,7 +130,7 @@ impl Layout {
 
     /// Whether the node is known to be another host than this one.
     pub fn is_elsewhere(&self, node: &str) -> bool {
-        std::fs::read(self.host().join("name")).is_ok_and(|own| own != node.as_bytes())
+        fs::read(self.host().join("name")).is_ok_and(|own| own != node.as_bytes())
     }
 
     pub fn relay_socket(&self) -> PathBuf {
@@ -138,9 +145,40 @@ impl Layout {
         self.dir.join("env")
     }
 
+    /// Where the controller of `duly up` serves HTTP, or last did.
+    pub fn url(&self) -> Option<String> {
+        let text = fs::read(self.env_file()).ok()?;
+        let line = std::str::from_utf8(split_url(&text).1).ok()?;
+        Some(line.strip_prefix(URL_LINE)?.trim_end().to_owned())
+    }
+
+    /// Replaces the last line of `env`, where that names the address, or the lines before it.
+    pub fn rewrite_env(&self, change: EnvChange) -> io::Result<()> {
+        let path = self.env_file();
+        let present = fs::read(&path).unwrap_or_default();
+        let (shell, url_line) = split_url(&present);
+        let text = match change {
+            EnvChange::Shell(lines) => [lines, url_line].concat(),
+            EnvChange::Url(Some(url)) => [shell, format!("{URL_LINE}{url}\n").as_bytes()].concat(),
+            EnvChange::Url(None) => shell.to_vec(),
+        };
+        if text == present {
+            return Ok(());
+        }
+        let draft = path.with_extension(format!("{}.new", std::process::id()));
+        let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path));
+        written.inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.dir.join("log")
     }
+}
+
+fn split_url(text: &[u8]) -> (&[u8], &[u8]) {
+    let last = text.split_inclusive(|byte| *byte == b'\n').next_back();
+    let url_line = last.filter(|line| line.starts_with(URL_LINE.as_bytes())).unwrap_or_default();
+    text.split_at(text.len() - url_line.len())
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -34,12 +34,12 @@ pub use call::{
 pub use client::{Client, Link};
 pub use clock::now;
 pub use error::{ClientError, DecodeError, Fault};
-pub use layout::Layout;
+pub use layout::{EnvChange, Layout};
 pub use link::{
     Attempt, Cause, Diagnosis, Examination, Finished, Hello, Launch, Order, OrderKind, Report,
     StopOrder, StopReason,
 };
 pub use machine::{Cpu, Declared, Gpu, Hardware, MemoryKills};
-pub use quota::raise_descriptor_limit;
+pub use quota::{Quota, raise_descriptor_limit};
 pub use server::{CallKind, Listing, Service, Visit, serve, serve_with};
 pub use unix::{SocketFile, listen, listen_instead};

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_CONNECTIONS_OF_ONE_USER: u64 = 8192;
 
-pub(crate) struct Quota<K> {
+pub struct Quota<K> {
     most: usize,
     /// A share lives as long as somebody holds a part of it, or waits for one.
     shares: Mutex<HashMap<K, Weak<Semaphore>>>,

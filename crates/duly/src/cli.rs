@@ -50,6 +50,10 @@ enum Command {
     Policy(crate::policy::Command),
     /// Check from the journal that the scheduler kept every rule
     Verify(verify::Arguments),
+    /// Make, list and revoke tokens for the dashboard and the HTTP API
+    Token(crate::token::Arguments),
+    /// Serve the dashboard and the HTTP API for a saved or imported run
+    Web(crate::web::Arguments),
     /// Back up, restore, migrate or prune the store
     #[command(subcommand)]
     Store(store::Command),
@@ -123,6 +127,8 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Observe(arguments) => crate::import::observe::run(cli.dir.as_deref(), arguments),
         Command::Policy(command) => return crate::policy::run(found(), command),
         Command::Verify(arguments) => return verify::run(&found(), arguments),
+        Command::Token(arguments) => crate::token::run(&found(), arguments),
+        Command::Web(arguments) => crate::web::run(&found(), arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments),
         Command::Agent(arguments) => daemons::agent(layout, arguments),
         Command::Host(command) => host::run(cli.dir.as_deref(), command),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use duly_controller::{ControllerError, Options, Setup};
+use duly_controller::{ControllerError, Http, Options, Setup};
 use duly_node::AgentConfig;
 use duly_store::{Database, Location};
 use duly_wire::Layout;
@@ -40,6 +40,8 @@ pub struct Controller {
     halted: bool,
     #[command(flatten)]
     port: host::Port,
+    #[command(flatten)]
+    http: crate::web::Port,
 }
 
 #[derive(clap::Args)]
@@ -55,9 +57,11 @@ pub struct Agent {
 }
 
 pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
-    let Controller { config, store, defer, background, no_hooks, halted, port } = arguments;
+    let Controller { config, store, defer, background, no_hooks, halted, port, http } = arguments;
     host::check_not_joined(&layout)?;
     let listening = port.listening()?;
+    // Only `duly up` starts a controller in the background.
+    let http = http.chosen()?.or(background.then_some(Http::Local));
     let announce = |line: &str| {
         if background {
             _ = writeln!(io::stdout(), "{line}");
@@ -79,6 +83,7 @@ pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
             keep_stored_setup,
             halted,
             listening,
+            http,
             defers: defer,
             awaits_store: !background,
         };

@@ -17,9 +17,11 @@ mod slurm;
 mod standby;
 mod store;
 mod terminal;
+mod token;
 mod up;
 mod verify;
 mod watch;
+mod web;
 mod workload;
 
 use std::ffi::{OsStr, OsString};

@@ -14,8 +14,10 @@ mod stepper;
 mod succession;
 mod tenure;
 mod term;
+mod tokens;
 mod waits;
 mod warden;
+mod web;
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,6 +31,8 @@ pub use hosts::{Listening, MAX_CERTIFICATE_LIFE};
 pub use restoration::{JOB_ID_GAP, Predecessor, Restoration, Restored};
 pub use succession::MAX_SEATS;
 use tenure::Tenure;
+pub use web::Http;
+use web::Web;
 
 /// Replaying this many facts takes a small part of a second.
 const SNAPSHOT_INTERVAL: u64 = 50_000;
@@ -52,6 +56,8 @@ pub struct Options {
     pub halted: bool,
     /// Without it, only this machine's agents and commands are served.
     pub listening: Option<Listening>,
+    /// Without it, there is no dashboard and no API.
+    pub http: Option<Http>,
     /// It is ready as soon as it finds that another controller leads.
     pub defers: bool,
     /// Wait for a database that cannot be reached at the start, and do not fail.
@@ -88,7 +94,8 @@ pub fn run(options: Options, on_ready: impl FnOnce()) -> Result<(), ControllerEr
     };
     let mut engine = Engine::recover(store, now(), SNAPSHOT_INTERVAL)?;
     term::set_up(&mut engine, &options)?;
-    term::serve(engine, options, Tenure::unrivalled(), on_ready).map(drop)
+    let web = Web::start(&options);
+    term::serve(engine, options, Tenure::unrivalled(), web.as_ref(), on_ready).map(drop)
 }
 
 /// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.

@@ -15,7 +15,9 @@ use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
 use super::tenure::Tenure;
+use super::tokens::Tokens;
 use super::warden::Warden;
+use super::web::Web;
 use super::{
     ControllerError, Options, Setup, forecaster, now, owner, reads, restoration, solitude,
 };
@@ -66,6 +68,7 @@ pub(super) fn serve(
     engine: Engine<impl Store + Send + 'static>,
     options: Options,
     tenure: Tenure,
+    web: Option<&Web>,
     on_ready: impl FnOnce(),
 ) -> Result<End, ControllerError> {
     let Options { layout, store, listening, .. } = options;
@@ -102,6 +105,7 @@ pub(super) fn serve(
     thread::Builder::new().name("auditor".into()).spawn(|| auditor.run())?;
     let papers = Papers { history: Arc::clone(&history), mailbox: mailbox.clone(), caller };
     let notifier = Notifier::start(&papers, &published)?;
+    let tokens = Tokens::open(papers.clone())?;
     let front =
         Arc::new(Front::new(uid, mailbox.clone(), published.clone(), history, tenure.clone()));
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -131,6 +135,11 @@ pub(super) fn serve(
         if let Some(listening) = listening {
             let (gate, roll) = front.listen(listening, papers).await?;
             hosts = Some((gate, roll as Arc<dyn Roll>));
+        }
+        let mut lead = web.map(Web::lead);
+        let portal = front.portal(tokens, lead.as_ref().and_then(|it| it.url.clone()), &layout);
+        if let Some(lead) = &mut lead {
+            lead.serve(portal);
         }
         tracing::info!("serving the cluster in {}", layout.dir().display());
         on_ready();

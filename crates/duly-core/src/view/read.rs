@@ -63,6 +63,20 @@ impl State {
             .filter_map(move |record| selector.select(reader.view(record)))
     }
 
+    /// As `views`, from the record `first` on, and at no cost for those before it.
+    pub fn views_from<'a>(
+        &'a self,
+        filter: &'a JobFilter,
+        first: JobId,
+    ) -> impl Iterator<Item = JobView> {
+        let (reader, selector) = (Reader::new(self), filter.selector());
+        let named = (!filter.jobs.is_empty()).then(|| self.candidates(filter));
+        let every = filter.jobs.is_empty().then(|| self.jobs.range(first..).map(|it| &**it.1));
+        (named.into_iter().flatten().chain(every.into_iter().flatten()))
+            .filter(move |record| record.job.id >= first && filter.passes_spec(&record.job.spec))
+            .filter_map(move |record| selector.select(reader.view(record)))
+    }
+
     /// The records that might pass the filter, found without building their views.
     pub(crate) fn candidates<'a>(
         &'a self,

@@ -59,6 +59,20 @@ pub trait Chronicle {
         (uid == Uid(0)).then(|| "root".into())
     }
 
+    /// Visits in order the finished jobs that lie beyond a place in history.
+    fn each_ended_after(
+        &self,
+        query: &JobQuery,
+        place: duly_store::Place,
+        visit: &mut dyn FnMut(JobView) -> ControlFlow<()>,
+    ) -> Result<(), StoreError> {
+        let mut jobs = self.jobs(query)?;
+        jobs.retain(|job| job.ending().is_some() && duly_store::Place::of(job) > place);
+        jobs.sort_by_key(duly_store::Place::of);
+        _ = jobs.into_iter().try_for_each(visit);
+        Ok(())
+    }
+
     /// As `entries_about`, for many at once, and perhaps without those of slots and forecasts.
     fn courses_of(&self, subjects: &[Subject]) -> Result<Vec<(u64, Entry)>, StoreError> {
         let mut entries = BTreeMap::new();

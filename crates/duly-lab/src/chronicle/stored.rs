@@ -95,6 +95,20 @@ impl Chronicle for StoredChronicle<'_> {
         Ok(jobs)
     }
 
+    fn each_ended_after(
+        &self,
+        query: &JobQuery,
+        place: duly_store::Place,
+        visit: &mut dyn FnMut(JobView) -> ControlFlow<()>,
+    ) -> Result<(), StoreError> {
+        self.history()?.each_after(query, place, |job| {
+            match had_finished(self.state, query, &job) {
+                true => visit(job),
+                false => ControlFlow::Continue(()),
+            }
+        })
+    }
+
     fn each_job(
         &self,
         query: &JobQuery,

@@ -53,6 +53,7 @@ pub use scontrol::Scontrol;
 pub use sdiag::{CallCount, Sdiag, Statistics};
 pub use seff::Seff;
 pub use sinfo::Sinfo;
+pub use sinfo::nodes::Snapshot as NodeSnapshot;
 pub use sprio::Sprio;
 pub use squeue::Squeue;
 pub use sreport::{Capacity, Spent, Sreport, UsageQuery, UsageReport};

@@ -13,6 +13,25 @@ use crate::record::{self, Sharing};
 pub const MOST_SORTED: usize = 1_000_000;
 const ROWS_READ_AT_ONCE: usize = 256;
 
+/// A finished record's place in the order of history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub origin: u64,
+    pub first_task: u32,
+    pub id: u64,
+}
+
+impl Place {
+    pub fn of(job: &JobView) -> Self {
+        let offset = job.spec.part.map_or(0, |part| part.offset.into());
+        Self {
+            origin: job.leader().unwrap_or(job.origin()).0,
+            first_task: job.array.as_ref().and_then(|it| it.indexes.min()).unwrap_or(offset),
+            id: job.id.0,
+        }
+    }
+}
+
 pub fn insert(db: &dyn Db, jobs: &[JobView]) -> Fallible<()> {
     const INSERT: &str = "INSERT INTO history
         (id, restarts, origin, first_task, last_task, ended_ms, uid, name, account, record)
@@ -57,18 +76,43 @@ pub fn each(
     db: &dyn Db,
     query: &JobQuery,
     most_sorted: usize,
+    visit: impl FnMut(JobView) -> ControlFlow<()>,
+) -> Fallible<()> {
+    each_beyond(db, query, most_sorted, search::BEFORE_ALL, visit)
+}
+
+/// As `each`, for one page. It reads little of what lies before the place.
+pub fn each_after(
+    db: &dyn Db,
+    query: &JobQuery,
+    place: Place,
+    visit: impl FnMut(JobView) -> ControlFlow<()>,
+) -> Fallible<()> {
+    const MOST_SORTED_FOR_A_PAGE: usize = 20_000;
+    const LAST_ATTEMPT: u32 = u32::MAX;
+    let column = |id| i64::try_from(id).unwrap_or(i64::MAX);
+    let after = (column(place.origin), place.first_task, column(place.id), LAST_ATTEMPT);
+    each_beyond(db, query, MOST_SORTED_FOR_A_PAGE, after, visit)
+}
+
+fn each_beyond(
+    db: &dyn Db,
+    query: &JobQuery,
+    most_sorted: usize,
+    mut after: Position,
     mut visit: impl FnMut(JobView) -> ControlFlow<()>,
 ) -> Fallible<()> {
     let Some(since) = query.ended_since else { return Ok(()) };
     let narrowed = search::narrow(db, &query.filter, since, most_sorted)?;
-    let mut narrowed = narrowed.as_ref().map(|found| found.chunks(ROWS_READ_AT_ONCE));
+    let mut narrowed = narrowed
+        .as_ref()
+        .map(|found| found[found.partition_point(|it| *it <= after)..].chunks(ROWS_READ_AT_ONCE));
     let selector = query.filter.selector();
     let is_wanted = |job: &JobView| {
         query.submitted_until.is_none_or(|until| job.submitted <= until)
             && (query.earlier_attempts || job.status() != Status::Requeued)
     };
     let mut sharing = Sharing::default();
-    let mut after = search::BEFORE_ALL;
     loop {
         let positions = match &mut narrowed {
             Some(chunks) => chunks.next().unwrap_or_default().to_vec(),

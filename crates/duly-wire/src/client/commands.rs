@@ -232,6 +232,14 @@ impl Client {
         })
     }
 
+    /// About tokens of the HTTP API, in JSON. Never repeated.
+    pub fn tokens(&mut self, request: Vec<u8>) -> Result<Vec<u8>, ClientError> {
+        let message = pb::Document { json: request, last: true };
+        self.call(async |mut stub| {
+            Ok(promptly(stub.manage_tokens(message)).await?.into_inner().json)
+        })
+    }
+
     pub fn script(&mut self, job: JobId) -> Result<Vec<u8>, ClientError> {
         self.blob(pb::ScriptQuery { job: job.0, environment: false })
     }

@@ -217,6 +217,12 @@ impl<S: Service> pb::controller_server::Controller for Calls<S> {
         Ok(Response::new(self.service.hosts(peer, Wire::from_wire(message)?).await?.to_wire()))
     }
 
+    async fn manage_tokens(&self, request: Request<pb::Document>) -> Reply<pb::Document> {
+        let (peer, pb::Document { json, .. }, _visit) = self.open(request, CallKind::Tokens)?;
+        bounds::check_question(json.len())?;
+        Ok(Response::new(pb::Document { json: self.service.tokens(peer, json).await?, last: true }))
+    }
+
     async fn attach(&self, request: Request<Streaming<pb::Report>>) -> Reply<Answer<pb::Order>> {
         let (peer, inbound, _) = self.open(request, CallKind::Attach)?;
         let orders = attach::attach(&*self.service, peer, inbound, self.stopping.clone()).await?;

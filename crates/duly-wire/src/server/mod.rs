@@ -67,6 +67,7 @@ pub enum CallKind {
     AwaitNodes,
     Shutdown,
     Hosts,
+    Tokens,
     Attach,
 }
 
@@ -172,6 +173,15 @@ pub trait Service: Send + Sync + 'static {
         _request: HostRequest,
     ) -> impl Future<Output = Result<HostReply, Fault>> + Send {
         async { Err(Fault::Invalid("this controller has no hosts".into())) }
+    }
+
+    /// Makes, lists or revokes tokens of the HTTP API. The request and the reply are JSON.
+    fn tokens(
+        &self,
+        _peer: Peer,
+        _request: Vec<u8>,
+    ) -> impl Future<Output = Result<Vec<u8>, Fault>> + Send {
+        async { Err(Fault::Invalid("this controller has no tokens".into())) }
     }
 
     /// A peer on another host is that host's agent, and the hello is for that host's node.

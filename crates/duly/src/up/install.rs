@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use duly_wire::Layout;
+use duly_wire::{EnvChange, Layout};
 use rustix::fs::Mode;
 use rustix::process::{geteuid, umask};
 
@@ -142,9 +142,5 @@ fn write_env(layout: &Layout) -> io::Result<()> {
     let dir =
         shlex::bytes::try_quote(layout.dir().as_os_str().as_bytes()).map_err(io::Error::other)?;
     let text = [ENV_START, &*dir, b"\nexport PATH=\"$DULY_DIR/bin:$PATH\"\n"].concat();
-    let path = layout.env_file();
-    match fs::read(&path) {
-        Ok(present) if present == text => Ok(()),
-        _ => fs::write(path, text),
-    }
+    layout.rewrite_env(EnvChange::Shell(&text))
 }

@@ -162,6 +162,12 @@ fn bring_up(
         layout.dir().display(),
         view.policy
     ));
+    match layout.url() {
+        Some(url) => say(format!(
+            "The dashboard is at {url}, and `duly token --url` prints a link that signs in."
+        )),
+        None => say_notes(["the controller serves no dashboard; its log says why"]),
+    }
     Ok(client)
 }
 

@@ -5,6 +5,7 @@ mod accounting;
 mod administration;
 mod allotted_time;
 mod altered_limits;
+mod api;
 mod audit;
 mod backfill;
 mod chaos;

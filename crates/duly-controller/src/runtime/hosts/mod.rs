@@ -113,6 +113,11 @@ impl Hosts {
         }
     }
 
+    /// It changes when a host of that name joins again.
+    pub fn membership(&self, host: &str) -> Option<u64> {
+        lock(&self.book).members.get(host).map(|member| member.membership)
+    }
+
     fn invite(&self, caller: Caller, terms: &Invitation, life: Span) -> Result<Token, Fault> {
         let name = duly_slurm::conf::check_name(&terms.name).map_err(Fault::Invalid)?;
         let is_node = self.published.borrow().state.node_id(&name).is_some();

@@ -86,6 +86,7 @@ impl Restoration<'_> {
             // Whatever starts from here on is later than all that the backup has.
             let at = now().max(state.now() + Span(1));
             let (mut papers, excluded) = book.restored(&later.book, at);
+            papers.extend(super::tokens::voided(&backup.papers));
             let content = Some(state.now().0.to_le_bytes().into());
             papers.push(Paper { name: BACKED_UP.into(), content });
             let hosts = book.members.keys().filter(|it| !excluded.contains(*it)).count();

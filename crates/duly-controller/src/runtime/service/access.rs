@@ -70,6 +70,22 @@ impl Access {
         self.names.of(peer.uid).await
     }
 
+    pub async fn name_of(&self, uid: Uid) -> Result<Name, Fault> {
+        self.names.of(uid).await
+    }
+
+    /// A token keeps the group that it was made in, which its user may have left since.
+    pub async fn check_still_member(&self, peer: &Peer) -> Result<(), Fault> {
+        let listed = self.names.groups_of(peer.uid).await?;
+        let is_member = listed.is_empty() || listed.iter().any(|(gid, _)| *gid == peer.gid);
+        (is_member || self.is_local_owner(peer)).then_some(()).ok_or_else(|| {
+            Fault::Denied(format!(
+                "the token was made in group {}, of which the user is no member",
+                peer.gid
+            ))
+        })
+    }
+
     /// The group that the peer runs in, and those that the directory lists for its user. They are
     /// looked up only where a partition asks for them.
     pub async fn groups_of(&self, peer: &Peer, state: &State) -> Result<Vec<Name>, Fault> {

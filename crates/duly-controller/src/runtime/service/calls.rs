@@ -233,6 +233,10 @@ impl Service for Front {
         self.manage_hosts(&peer, request).await
     }
 
+    async fn tokens(&self, peer: Peer, request: Vec<u8>) -> Result<Vec<u8>, Fault> {
+        self.manage_tokens(&peer, &request).await
+    }
+
     async fn attach(
         &self,
         peer: Peer,

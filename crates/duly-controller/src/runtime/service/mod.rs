@@ -4,7 +4,9 @@ mod access;
 mod agents;
 mod calls;
 mod hosts;
+mod portal;
 mod shutdown;
+mod tokens;
 mod traffic;
 mod turns;
 
@@ -45,6 +47,8 @@ pub(super) struct Front {
     stop: Notify,
     tenure: Tenure,
     hosts: std::sync::OnceLock<Arc<super::hosts::Hosts>>,
+    /// With the address at which they are good.
+    tokens: std::sync::OnceLock<(Arc<super::tokens::Tokens>, Option<String>)>,
 }
 
 fn stopping() -> Fault {
@@ -80,6 +84,7 @@ impl Front {
             stop: Notify::new(),
             tenure,
             hosts: Default::default(),
+            tokens: Default::default(),
         }
     }
 

@@ -101,5 +101,6 @@ fn message_type(kind: CallKind) -> (&'static str, u32) {
         CallKind::AwaitNodes => ("DULY_AWAIT_NODES", 20006),
         CallKind::Shutdown => ("DULY_SHUTDOWN", 20007),
         CallKind::Hosts => ("DULY_MANAGE_HOSTS", 20008),
+        CallKind::Tokens => ("DULY_MANAGE_TOKENS", 20009),
     }
 }

@@ -13,7 +13,7 @@ use duly_store::{Database, Lease, Location, Member, PostgresStore, StoreError};
 use duly_wire::Fault;
 
 use super::term::{self, End};
-use super::{ControllerError, Options, SNAPSHOT_INTERVAL, now};
+use super::{ControllerError, Options, SNAPSHOT_INTERVAL, Web, now};
 use crate::{Engine, EngineError};
 use keeper::Keeper;
 pub use seat::MAX_SEATS;
@@ -38,6 +38,8 @@ pub(super) fn run(
         lease.members()?;
     }
     let termination = Termination::listen()?;
+    let web = Web::start(&options);
+    let _own_port = web.as_ref().and_then(Web::stand_by);
     let mut on_ready = Some(on_ready);
     let mut say_ready = || on_ready.take().into_iter().for_each(|say| say());
     loop {
@@ -60,7 +62,7 @@ pub(super) fn run(
                 Engine::succeed(store, standby.finish()?, epoch, now(), SNAPSHOT_INTERVAL);
             term::set_up(&mut engine, &options)?;
             is_set_up = true;
-            term::serve(engine, options.clone(), keeper.tenure(), || {
+            term::serve(engine, options.clone(), keeper.tenure(), web.as_ref(), || {
                 keeper.mind_socket();
                 say_ready();
             })

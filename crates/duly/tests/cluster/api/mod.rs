@@ -1,0 +1,9 @@
+//! The HTTP server and its API.
+
+mod bad_input;
+mod client;
+mod events;
+mod jobs;
+mod rights;
+mod schemathesis;
+mod serving;
