@@ -75,7 +75,7 @@ impl Status {
         page.finish()
     }
 
-    pub fn write(&self, page: &mut Page, zone: &TimeZone) {
+    pub(crate) fn write(&self, page: &mut Page, zone: &TimeZone) {
         let (policy, version) = (&self.policy, self.version);
         let overrides =
             if self.overrides_configuration { ", in the place of the configuration's" } else { "" };
