@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
-    Allocation, Array, Closure, Cluster, Dependency, Edit, Ending, Finding, Forecast, Hold, JobId,
-    JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot, Span,
-    Steered, Step, Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
+    Allocation, Anomaly, Array, Closure, Cluster, Dependency, Edit, Ending, Finding, Forecast,
+    Hold, JobId, JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot,
+    Span, Steered, Step, Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
 };
 
 /// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
@@ -192,6 +192,8 @@ pub enum Fact {
     /// A job that no longer waits is passed over.
     Forecasted(Vec<(JobId, Forecast)>),
     Audited(Box<Finding>),
+    /// A finding in the telemetry is opened, replaces the open one of its key, or has ended.
+    Noticed(Arc<Anomaly>),
     /// Only in a record of Slurm's, whose ids do not come in order: the next id that is given out.
     NextId(JobId),
     /// Only in a record of Slurm's: what it has newly said of waiting jobs. With nothing in it, it

@@ -90,6 +90,12 @@ impl JobFilter {
         Selector { filter: self, named }
     }
 
+    /// If not, it asks only for jobs that have ended.
+    pub(crate) fn may_pass_live(&self) -> bool {
+        use Status::{Running, Stopping, Suspended, Waiting};
+        allows(&self.statuses, |it| matches!(it, Waiting | Running | Stopping | Suspended))
+    }
+
     pub(crate) fn passes_spec(&self, spec: &JobSpec) -> bool {
         allows(&self.users, |uid| *uid == spec.owner.uid)
             && allows(&self.names, |name| *name == spec.name)

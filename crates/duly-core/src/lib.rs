@@ -4,6 +4,7 @@
 //! [`decide()`] reads the state and returns more facts. Nothing here does I/O or reads a clock.
 
 pub mod admit;
+mod anomaly;
 mod books;
 mod caller;
 mod change;
@@ -25,6 +26,7 @@ mod steering;
 pub mod telemetry;
 mod view;
 
+pub use anomaly::*;
 pub use caller::{Caller, Role};
 pub use change::{Amendment, Change, Receipt};
 pub use command::*;

@@ -1,6 +1,7 @@
 //! Duly in virtual time: traces, scenarios, cards, the ledger and the verifier. Internal: its
 //! interface may change in any release.
 
+pub mod anomaly;
 mod audit;
 mod card;
 mod chronicle;
@@ -27,13 +28,15 @@ pub mod trial;
 mod usage;
 mod verify;
 mod why;
+mod world;
 
+pub use anomaly::{Findings, FindingsQuery};
 pub use audit::{
     Audit, AuditRequest, Audited, Cause, PublicAudit, audit, audit_if_missed, audits_left_over,
     subjects_to_audit,
 };
 pub use card::{Card, ReservationCard, counted, find_job, job_label, rough_length};
-pub use chronicle::{Chronicle, Memory, MemoryChronicle, StoredChronicle, each_finished};
+pub use chronicle::{Chronicle, Memory, MemoryChronicle, Readings, StoredChronicle, each_finished};
 pub use command::{Command, Desk, PolicyCommand, Reply, failure};
 pub use demo::demo;
 pub use fork::Work;

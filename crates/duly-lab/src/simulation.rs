@@ -78,6 +78,8 @@ pub struct Simulation<R> {
     courses: BTreeMap<Coursed, Course>,
     /// What checkpointed jobs have done in their earlier attempts.
     progress: BTreeMap<JobId, Span>,
+    /// The time that each attempt has lost to contention and to faults.
+    setbacks: BTreeMap<(JobId, u32), Span>,
     ends: BinaryHeap<Reverse<(Time, JobId, End)>>,
     /// Some job has been stopped or suspended, so `ends` may hold times that no longer stand.
     has_interrupted: bool,
@@ -115,6 +117,7 @@ impl<R: Recorder> Simulation<R> {
             next_pass: None,
             run_times: Vec::new(),
             progress: BTreeMap::new(),
+            setbacks: BTreeMap::new(),
             ends: BinaryHeap::new(),
             has_interrupted: false,
             finished: Vec::new(),
@@ -127,6 +130,20 @@ impl<R: Recorder> Simulation<R> {
     /// For a job that has not started.
     pub(crate) fn set_course(&mut self, of: Coursed, course: Course) {
         self.courses.insert(of, course);
+    }
+
+    /// A running job takes so much longer.
+    pub(crate) fn set_back(&mut self, id: JobId, by: Span) {
+        if let Some(run) = self.state.job(id).and_then(|job| job.run.as_ref()) {
+            let lost = self.setbacks.entry((id, run.attempt)).or_default();
+            (*lost, self.has_interrupted) = (*lost + by, true);
+            self.schedule_end(id);
+        }
+    }
+
+    /// Whether a job is left to end, or something is due at once.
+    pub(crate) fn is_busy(&mut self) -> bool {
+        self.next_end().is_some() || self.next_pass.is_some_and(|due| due <= self.now)
     }
 
     pub(crate) fn recorder_mut(&mut self) -> &mut R {
@@ -259,7 +276,7 @@ impl<R: Recorder> Simulation<R> {
         Ok(())
     }
 
-    fn next_event(&mut self) -> Option<Time> {
+    pub(crate) fn next_event(&mut self) -> Option<Time> {
         self.next_end().map(|(at, ..)| at).into_iter().chain(self.next_pass).min()
     }
 
@@ -362,6 +379,7 @@ impl<R: Recorder> Simulation<R> {
         if runs == WHOLE_LIMIT || run.suspension.is_some() {
             return None;
         }
+        let runs = self.setbacks.get(&(id, run.attempt)).map_or(runs, |lost| runs + *lost);
         let left =
             self.progress.get(&id).map_or(runs, |done| Span(runs.0 - done.0).max(Span::ZERO));
         let own = if fails { End::Fails } else { End::Completes };

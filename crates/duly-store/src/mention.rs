@@ -9,6 +9,7 @@ pub enum Topic {
     Course = 1,
     Slot = 2,
     Forecast = 3,
+    Anomaly = 4,
 }
 
 /// Stands for the site itself, as no job has this id. Its course has the acts, the configurations
@@ -16,6 +17,8 @@ pub enum Topic {
 pub const SITE: Subject = Subject::Job(JobId::MIN);
 /// Nor has any this one. Its course has the policy's versions and the steps of rollouts.
 pub const POLICY: Subject = Subject::Job(JobId::MAX);
+/// Nor this. It is mentioned by every finding in the telemetry.
+pub const ANOMALIES: Subject = Subject::Job(JobId(JobId::MAX.0 - 1));
 
 pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
     for fact in &entry.facts {
@@ -36,6 +39,12 @@ pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
             Fact::Forecasted(all) => all.iter().for_each(|(job, _)| of_job(Topic::Forecast, job)),
             Fact::Foretold(all) => all.iter().for_each(|it| of_job(Topic::Forecast, &it.job)),
             Fact::Audited(finding) => visit(Topic::Course, finding.subject.clone()),
+            Fact::Noticed(anomaly) => {
+                for party in anomaly.parties() {
+                    [party.job, party.origin()].iter().for_each(|it| of_job(Topic::Anomaly, it));
+                }
+                visit(Topic::Anomaly, ANOMALIES);
+            }
             Fact::Acted(_)
             | Fact::Configured(_)
             | Fact::NodeClosed { .. }

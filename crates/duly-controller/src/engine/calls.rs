@@ -64,6 +64,10 @@ impl<S: Store> Engine<S> {
             Call::Audit(finding) => {
                 draft.record(vec![Fact::Audited(finding)]).map(|()| Ok(Answer::Done))
             }
+            Call::Survey(seen) => {
+                let facts = admit::respond(&draft.state, draft.now, caller.uid, seen);
+                record_acts(draft, caller, facts).map(|()| Ok(Answer::Done))
+            }
             Call::File(papers) => {
                 draft.batch.papers.extend(papers);
                 Ok(Ok(Answer::Done))

@@ -51,6 +51,9 @@ impl Draft {
     /// Whether it has anything that `decide` reads.
     pub fn has_news(&self) -> bool {
         self.facts().any(|fact| {
+            if let Fact::Noticed(anomaly) = fact {
+                return anomaly.bears_on_placement();
+            }
             !matches!(
                 fact,
                 Fact::Forecasted(_) | Fact::Audited(_) | Fact::Acted(_) | Fact::Launched { .. }

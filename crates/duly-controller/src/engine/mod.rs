@@ -63,6 +63,8 @@ pub enum Call {
     Forecast(Vec<(JobId, Forecast)>),
     /// From its own auditor. Nor does this.
     Audit(Box<Finding>),
+    /// From its own surveyor: all the trouble that the telemetry shows.
+    Survey(Vec<duly_core::Anomaly>),
     /// From the controller itself.
     File(Vec<Paper>),
     /// An act that has no fact of its own, with the papers that it changes.

@@ -12,6 +12,7 @@ mod service;
 mod solitude;
 mod stepper;
 mod succession;
+mod surveyor;
 mod tenure;
 mod term;
 mod tokens;

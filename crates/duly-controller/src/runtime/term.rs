@@ -14,6 +14,7 @@ use super::notifier::Notifier;
 use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
+use super::surveyor::Surveyor;
 use super::tenure::Tenure;
 use super::tokens::Tokens;
 use super::warden::Warden;
@@ -91,6 +92,14 @@ pub(super) fn serve(
         mailbox: mailbox.clone(),
     };
     thread::Builder::new().name("warden".into()).spawn(|| warden.run())?;
+    let (_serving, term) = mpsc::channel();
+    let surveyor = Surveyor {
+        term,
+        published: published.clone(),
+        store: store.clone(),
+        mailbox: mailbox.clone(),
+    };
+    thread::Builder::new().name("surveyor".into()).spawn(|| surveyor.run())?;
     let (states, engine_mailbox) = (published.clone(), mailbox.clone());
     let forecast = move || forecaster::run(changes, states, engine_mailbox, owner());
     thread::Builder::new().name("forecaster".into()).spawn(forecast)?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jiff::tz::TimeZone;
 
 use super::profile::Field;
-use super::{Guards, Objectives, PolicyRule, Profile, Waiver};
+use super::{Guards, Objectives, PolicyRule, Profile, Vigilance, Waiver};
 use crate::{Bearing, JobSpec, Measure, Refusal, RefusalKind, Request, Time, Touch, Treatment};
 
 /// Of the rules that once touched a job, it remembers so many.
@@ -19,6 +19,7 @@ pub struct Rulebook {
     pub rules: Vec<PolicyRule>,
     pub objectives: Objectives,
     pub guards: Guards,
+    pub findings: Vigilance,
     pub(super) zone: TimeZone,
     pub(super) waiver: Waiver,
     pub(super) shared: Shared,
@@ -26,8 +27,8 @@ pub struct Rulebook {
 
 impl Default for Rulebook {
     fn default() -> Self {
-        let (rules, objectives, guards, waiver, shared) = Default::default();
-        Self { rules, objectives, guards, zone: TimeZone::UTC, waiver, shared }
+        let (rules, objectives, guards, findings, waiver, shared) = Default::default();
+        Self { rules, objectives, guards, findings, zone: TimeZone::UTC, waiver, shared }
     }
 }
 

@@ -40,6 +40,7 @@ impl Canary {
         let book = Rulebook {
             rules: self.rules(),
             objectives: old.objectives.clone(),
+            findings: old.findings,
             zone: zone.clone(),
             ..Rulebook::default()
         };

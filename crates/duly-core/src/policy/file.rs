@@ -10,7 +10,7 @@ use toml::{Spanned, Table};
 
 use super::rule::MATCHING_KEYS;
 use super::value::spelling::*;
-use super::{Guards, Objectives, Order, Policy, PolicyRule, PriorityWeights, Rulebook};
+use super::{Guards, Objectives, Order, Policy, PolicyRule, PriorityWeights, Rulebook, Vigilance};
 use crate::{Resource, Span};
 
 const MOST_BYTES: usize = 256 << 10;
@@ -56,6 +56,9 @@ struct File {
     /// When a rollout of this policy goes on, and when it is rolled back.
     #[serde(default)]
     guards: Guards,
+    /// What follows when telemetry shows trouble. The default for each kind is to tell.
+    #[serde(default)]
+    findings: Vigilance,
     /// Up to 200 rules. Where several set one thing for a job, the last wins.
     #[serde(default)]
     #[schemars(with = "Option<Vec<PolicyRule>>")]
@@ -192,7 +195,17 @@ impl Policy {
             return Err(mistake(0, format!("a policy may have at most {} KiB", MOST_BYTES >> 10)));
         }
         let File {
-            name, extends, time_zone, queue, priority, plan, objectives, guards, rule, ..
+            name,
+            extends,
+            time_zone,
+            queue,
+            priority,
+            plan,
+            objectives,
+            guards,
+            findings,
+            rule,
+            ..
         } = toml::from_str(text).map_err(|error| {
             mistake(error.span().map_or(0, |span| span.start), plainly(error.message()))
         })?;
@@ -217,6 +230,7 @@ impl Policy {
             rules: checked(rule, text)?,
             objectives,
             guards,
+            findings,
             zone,
             ..Rulebook::default()
         };

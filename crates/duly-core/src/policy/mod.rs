@@ -17,6 +17,7 @@ mod profile;
 mod rule;
 mod selector;
 mod value;
+mod vigilance;
 mod window;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub(crate) use profile::Profile;
 pub use profile::job_fields;
 pub use rule::PolicyRule;
 pub use value::{Length, Mebibytes, Proportion};
+pub use vigilance::{Reaction, Vigilance};
 
 use crate::{Name, Span, Weights};
 

@@ -103,6 +103,7 @@ impl State {
                 run.into_iter().for_each(|run| run.awaits_launch = false);
             }
             Fact::Forced { .. } | Fact::Forecasted(_) | Fact::Audited(_) | Fact::Acted(_) => {}
+            Fact::Noticed(anomaly) => self.notice(anomaly),
             Fact::NextId(id) => self.next_job = *id,
             Fact::Foretold(_) => {}
             Fact::LimitChanged { job, limit, .. } => self.change_limit(*job, *limit)?,

@@ -7,8 +7,8 @@ use crate::books::Books;
 use crate::plan::Load;
 use crate::site::Site;
 use crate::{
-    Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node, NodeId,
-    Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot, Steering, Time,
+    Anomaly, Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node,
+    NodeId, Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot, Steering, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -23,6 +23,8 @@ pub struct Header {
     pub policy: Arc<Policy>,
     pub policy_version: u32,
     pub steering: Arc<Steering>,
+    /// Those that are open.
+    pub anomalies: Vec<Arc<Anomaly>>,
     pub plan_is_loose: bool,
     pub closures: Vec<(NodeId, Closure)>,
     pub registry: Arc<Registry>,
@@ -56,6 +58,7 @@ impl State {
             policy: Arc::clone(self.policy()),
             policy_version: self.policy_version,
             steering: Arc::clone(&self.steering),
+            anomalies: self.anomalies().cloned().collect(),
             plan_is_loose: self.plan_is_loose,
             closures: self
                 .closures
@@ -111,6 +114,7 @@ impl State {
             site: Arc::new(site),
             policy_version: header.policy_version,
             steering: header.steering,
+            anomalies: Default::default(),
             arrays: arrays.into_iter().map(|it| (it.id, Arc::new(ArrayRecord::new(it)))).collect(),
             plan_is_loose: header.plan_is_loose,
             jobs: Default::default(),
@@ -131,6 +135,7 @@ impl State {
             deadlines: Default::default(),
             boosts: Default::default(),
             doomed: Default::default(),
+            avoided: Default::default(),
             parts: Default::default(),
             orphans: Default::default(),
             dependents: Default::default(),
@@ -138,6 +143,7 @@ impl State {
             namesakes: Default::default(),
             singletons: 0,
         };
+        header.anomalies.iter().for_each(|it| state.notice(it));
         for (node, back_by) in header.away_nodes {
             state.load_mut(node)?.back_by = Some(back_by);
         }

@@ -27,8 +27,8 @@ use crate::plan::Load;
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
-    Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy, Ranking, Registry,
-    RuleReview, Slot, Steering, Time, Uid,
+    Anomaly, AnomalyKey, Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy,
+    Ranking, Registry, RuleReview, Slot, Steering, Time, Uid,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub struct State {
     pub(crate) site: Arc<Site>,
     pub(crate) policy_version: u32,
     pub(crate) steering: Arc<Steering>,
+    pub(crate) anomalies: OrdMap<AnomalyKey, Arc<Anomaly>>,
     pub(crate) jobs: OrdMap<JobId, Arc<Record>>,
     pub(crate) arrays: OrdMap<JobId, Arc<ArrayRecord>>,
     pub(crate) slots: OrdMap<Rank, HeldSlot>,
@@ -72,6 +73,8 @@ pub struct State {
     /// When each waiting job is due the next step of its boost.
     pub(crate) boosts: OrdSet<(Time, JobId)>,
     pub(crate) doomed: OrdSet<JobId>,
+    /// The nodes of the findings that are avoided.
+    pub(crate) avoided: OrdSet<NodeId>,
     /// The components of heterogeneous jobs.
     pub(crate) parts: OrdSet<JobId>,
     /// Those that run without their leader, or wait without one of the others.
@@ -127,6 +130,7 @@ impl Default for State {
             policy: Arc::default(),
             policy_version: 0,
             steering: Arc::default(),
+            anomalies: Vec::new(),
             plan_is_loose: false,
             closures: Vec::new(),
             registry: Arc::default(),

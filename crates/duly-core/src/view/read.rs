@@ -59,6 +59,7 @@ impl State {
     pub fn views<'a>(&'a self, query: &'a JobQuery) -> impl Iterator<Item = JobView> {
         let (reader, selector) = (Reader::new(self), query.filter.selector());
         self.candidates(&query.filter)
+            .take_while(|_| query.filter.may_pass_live())
             .filter(|it| query.submitted_until.is_none_or(|until| it.job.submitted <= until))
             .filter_map(move |record| selector.select(reader.view(record)))
     }

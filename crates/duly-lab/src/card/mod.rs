@@ -26,6 +26,7 @@ use slots::SlotNote;
 pub use slurm::SlurmPrediction;
 pub use words::{counted, rough_length};
 
+use crate::anomaly::Finding;
 use crate::chronicle::Roster;
 use crate::steering::{VersionNote, version_that_started};
 use crate::{Chronicle, InquiryError, PromiseNote, Stamp, Standing, pledge};
@@ -75,6 +76,9 @@ pub struct Card {
     allocation: Vec<Share>,
     attempts: Vec<Attempt>,
     preemptible: Option<Preemption>,
+    /// Those in the telemetry that name it.
+    #[serde(default)]
+    findings: Vec<Finding>,
 }
 
 /// The record of `JOB`, of the task `JOB_INDEX` or of the component `JOB+OFFSET`, and its earlier
@@ -195,6 +199,7 @@ impl Card {
             allocation: job.run.iter().flat_map(|run| &run.shares).map(Into::into).collect(),
             attempts,
             preemptible: Preemption::of(&job),
+            findings: Finding::all_of(chronicle.state(), sight, job.id, &entries),
         };
         if chronicle.is_foreign() {
             card.credit_to_slurm(SlurmPrediction::all_of(job.id, &entries));

@@ -140,6 +140,9 @@ impl Card {
                 terms.filter(|it| it.guaranteed_runtime_s > 0).and_then(|it| it.from).map(when),
             );
         }
+        for finding in self.findings.iter().take(MOST_UPDATES) {
+            rows.add("finding", finding.lines(zone));
+        }
         self.notes.iter().for_each(|note| rows.add("note", [note.clone()]));
         let hidden = self.attempts.len().saturating_sub(MOST_ATTEMPTS);
         for attempt in self.attempts.iter().skip(hidden).filter(|_| self.restarts > 0) {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use duly_core::{Entry, JobId, JobQuery, JobView, State, Status, Subject, Time};
-use duly_store::{StoreError, mention};
+use duly_store::{StoreError, Telemetry, mention};
 
-use super::Chronicle;
 use super::stored::had_finished;
+use super::{Chronicle, Readings};
 use crate::{Recorder, SimError};
 
 const ENTRIES_BETWEEN_STATES: usize = 1024;
@@ -14,6 +14,7 @@ const ENTRIES_BETWEEN_STATES: usize = 1024;
 /// All that a store would hold.
 #[derive(Default)]
 pub struct Memory {
+    pub readings: Readings,
     entries: Vec<Entry>,
     /// By the count of entries before each.
     states: BTreeMap<usize, State>,
@@ -95,6 +96,10 @@ pub struct MemoryChronicle<'a> {
 impl Chronicle for MemoryChronicle<'_> {
     fn is_foreign(&self) -> bool {
         self.is_foreign
+    }
+
+    fn telemetry(&self) -> &dyn Telemetry {
+        &self.memory.readings
     }
 
     fn state(&self) -> &State {

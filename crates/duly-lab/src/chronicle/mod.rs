@@ -1,6 +1,7 @@
 //! A cluster's whole record, live, saved or still in a simulation's memory.
 
 mod memory;
+mod readings;
 mod roster;
 mod stored;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use duly_core::{Cluster, Entry, JobQuery, JobView, Name, State, Subject, Time, Uid};
 use duly_store::{Horizon, StoreError, Telemetry, Unmeasured};
 pub use memory::{Memory, MemoryChronicle};
+pub use readings::Readings;
 pub(crate) use roster::Roster;
 pub use stored::{StoredChronicle, each_finished};
 
@@ -31,7 +33,8 @@ pub trait Chronicle {
     fn entries(&self, from: u64, limit: usize) -> Result<Vec<Entry>, StoreError>;
 
     /// In order and with their numbers, the entries with its submission or making, its promises,
-    /// its slots, its forecasts, its audits and its readiness. They lack other jobs' slots and forecasts.
+    /// its slots, its forecasts, its audits, its findings and its
+    /// readiness. They lack other jobs' slots and forecasts.
     /// Of very many slots or forecasts, only the first and the last hundreds may be there.
     fn entries_about(&self, subject: &Subject) -> Result<Vec<(u64, Entry)>, StoreError>;
 

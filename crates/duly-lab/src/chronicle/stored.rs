@@ -43,7 +43,7 @@ impl Chronicle for StoredChronicle<'_> {
 
     fn entries_about(&self, subject: &Subject) -> Result<Vec<(u64, Entry)>, StoreError> {
         let (subjects, mut found) = (std::slice::from_ref(subject), Vec::new());
-        let topics = [Topic::Course, Topic::Slot, Topic::Forecast];
+        let topics = [Topic::Course, Topic::Slot, Topic::Forecast, Topic::Anomaly];
         self.history()?.each_about(subjects, &topics, self.length, |seq, mut entry| {
             mention::narrow(&mut entry, subject);
             found.push((seq, entry));

@@ -2,6 +2,7 @@
 
 mod audit;
 mod card;
+mod findings;
 mod import;
 mod ledger;
 mod policy;
@@ -32,6 +33,8 @@ pub enum Command {
     Why(why::Arguments),
     /// Show by replay what caused a missed promise or a long wait
     Audit(audit::Arguments),
+    /// Show stragglers, slow nodes, saturated switches and file systems, and idle GPUs
+    Findings(findings::Arguments),
     /// Promise a job a start, or record a promise that was made elsewhere
     Promise(promise::Arguments),
     /// Give the earliest start that could be guaranteed, without submitting anything
@@ -104,6 +107,7 @@ impl Command {
             Self::Card(arguments) => arguments.run(desk)?,
             Self::Why(arguments) => arguments.run(desk)?,
             Self::Audit(arguments) => arguments.run(desk)?,
+            Self::Findings(arguments) => arguments.run(desk)?,
             Self::Promise(arguments) => arguments.run(desk)?,
             Self::Quote(arguments) => arguments.run(desk)?,
             Self::Ledger(arguments) => arguments.run(desk)?,

@@ -68,6 +68,7 @@ pub(crate) fn act_of(state: &State, fact: &Fact) -> Option<Act> {
             jobs.tasks.take_if(|_| jobs.id == *job);
             Some(Act::About { jobs, fact: fact.clone() })
         }
+        Fact::Noticed(anomaly) if anomaly.bears_on_placement() => Some(Act::Site(fact.clone())),
         Fact::Configured(_)
         | Fact::PolicyActivated(_)
         | Fact::NodeReady(_)

@@ -210,6 +210,7 @@ impl Twist {
     pub(super) fn site_fact(&self, fact: &Fact, state: &State) -> Option<Fact> {
         Some(match fact {
             Fact::NodeLost(_) | Fact::NodeClosed { .. } if self.has_no_faults => return None,
+            Fact::Noticed(_) if self.has_no_faults => return None,
             Fact::Reserved { reservation, .. } if !self.keeps_reservation(&reservation.name) => {
                 return None;
             }

@@ -23,8 +23,8 @@ pub(super) fn check(
         }
         // These leave out, row by row, what is private.
         Inquiry::Ledger(_) | Inquiry::Claims(_) | Inquiry::Usage(_) => return Ok(()),
-        // It has checks of its own.
-        Inquiry::Policy(_) => return Ok(()),
+        // They have checks of their own.
+        Inquiry::Policy(_) | Inquiry::Findings(_) => return Ok(()),
         Inquiry::Review(_) => (
             sight.hides_any(&[Private::Jobs, Private::Reservations, Private::Accounts]),
             "review everybody's promises",

@@ -24,6 +24,7 @@ pub enum Inquiry {
     Claims(Vec<Claim>),
     Audit(AuditRequest),
     Why(String),
+    Findings(crate::FindingsQuery),
     Review(Scope),
     Experiment(Box<Experiment>),
     Usage(UsageQuery),
@@ -62,6 +63,7 @@ impl Inquiry {
                 document(report)
             }
             Self::Why(job) => document(why(chronicle, caller, job)?),
+            Self::Findings(query) => document(crate::Findings::of(chronicle, caller, query)?),
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
             Self::Experiment(experiment) => document(experiment.answer(chronicle)?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),

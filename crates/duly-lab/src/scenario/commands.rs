@@ -18,6 +18,7 @@ use jiff::tz::TimeZone;
 use super::controller::Controller;
 use super::read::{Line, quoted};
 use super::users::{HOST, OPERATOR, Users};
+use crate::world::Setting;
 use crate::{Desk, Inquiry, failure};
 
 pub(super) const KNOWN: &str =
@@ -53,6 +54,7 @@ impl Command<'_, '_> {
             ("sshare", _) => self.report::<Sshare>(),
             ("sreport", _) => self.report::<Sreport>(),
             ("sprio", _) => self.report::<Sprio>(),
+            ("world", _) => self.world(),
             ("duly", [verb, ..]) if crate::Command::names().iter().any(|it| verb == &**it) => {
                 self.duly()
             }
@@ -62,7 +64,7 @@ impl Command<'_, '_> {
                 let name = quoted(&verb.map_or(command.to_owned(), |verb| format!("duly {verb}")));
                 let own = crate::Command::names().join("|");
                 Err(failure(format!(
-                    "a scenario has no command {name}; it has {KNOWN} and duly {own}"
+                    "a scenario has no command {name}; it has world, {KNOWN} and duly {own}"
                 ))
                 .into())
             }
@@ -82,8 +84,18 @@ impl Command<'_, '_> {
             self.out.extend((trial_line(&trial, &TimeZone::UTC) + "\n").as_bytes());
             return Ok(());
         }
-        self.controller.submit(submission, self.line.runs)?;
+        let job = self.controller.submit(submission, self.line.runs)?;
+        if let Some(profile) = self.line.load {
+            self.controller.surveys.world.load(job, profile, self.line.runs);
+        }
         Ok(())
+    }
+
+    fn world(&mut self) -> Result<(), Stop> {
+        let setting = Setting::parse(&self.line.arguments).map_err(failure)?;
+        let Controller { simulation, surveys, .. } = &mut *self.controller;
+        let chronicle = simulation.recorder().memory.chronicle(simulation.state().clone());
+        Ok(surveys.world.set(setting, &chronicle).map_err(failure)?)
     }
 
     fn prepare(&self, arguments: &[OsString]) -> Result<Prepared, Stop> {

@@ -14,6 +14,7 @@ use duly_slurm::Failure;
 use duly_slurm::report::{Backend, TrailQuery, TrailRow, UsageQuery, UsageReport, acts_in};
 
 use super::past::Past;
+use super::surveys::Surveys;
 use crate::{
     Inquiry, InquiryError, MemoryChronicle, SimError, Simulation, audit_if_missed, failure,
 };
@@ -30,6 +31,7 @@ pub struct Controller<'a> {
     pub fatal: Option<SimError>,
     /// When a rollout's guards last looked.
     pub looked: Time,
+    pub surveys: Surveys,
 }
 
 /// Job ids count from 1 in a scenario, whatever the configuration says.

@@ -16,6 +16,7 @@ const LONGEST_WAIT: Span = Span::days(366);
 impl Controller<'_> {
     pub fn end(&mut self) -> Result<(), SimError> {
         self.see_rollout_out()?;
+        self.see_world_out()?;
         self.simulation.play_while_busy()?;
         let settled = self.time_to_settle()?;
         self.simulation.advance_to(settled)?;

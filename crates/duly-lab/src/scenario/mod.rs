@@ -6,6 +6,7 @@ mod ending;
 mod past;
 mod read;
 mod rollout;
+mod surveys;
 mod users;
 
 use std::path::Path;
@@ -67,7 +68,14 @@ pub fn play_with_files(files: Files, accounts: Vec<Edit>, play: Play) -> Result<
         simulation.forecast_with(Forecaster::reviewing(BETWEEN_REVIEWS));
     }
     let caller = Caller::owner(Uid(0));
-    let mut controller = Controller { simulation, configure, caller, fatal: None, looked: EPOCH };
+    let mut controller = Controller {
+        simulation,
+        configure,
+        caller,
+        fatal: None,
+        looked: EPOCH,
+        surveys: Default::default(),
+    };
     let (users, mut out) = (Users::default(), Vec::new());
     for line in &scenario.0 {
         controller.advance_to(line.at)?;

@@ -8,12 +8,13 @@ use duly_slurm::syntax::parse_span;
 use super::commands::KNOWN;
 use super::users::OPERATOR;
 use crate::simulation::WHOLE_LIMIT;
+use crate::world::Profile;
 
 /// 2030-01-01T00:00:00Z.
 pub const EPOCH: Time = Time::from_seconds(1_893_456_000);
 const MAX_DAYS: i64 = 3660;
 const MAX_USER_BYTES: usize = 64;
-const FORM: &str = "[DAYS-]HH:MM[:SS] [user=NAME] [runs=DURATION] COMMAND...";
+const FORM: &str = "[DAYS-]HH:MM[:SS] [user=NAME] [runs=DURATION] [load=PROFILE] COMMAND...";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -35,6 +36,7 @@ pub struct Line {
     pub(super) at: Time,
     pub(super) user: Name,
     pub(super) runs: Span,
+    pub(super) load: Option<Profile>,
     pub(super) command: String,
     pub(super) arguments: Vec<OsString>,
 }
@@ -42,7 +44,8 @@ pub struct Line {
 /// Whether the text begins with a scenario's command, whatever columns its later lines may name.
 pub fn begins_with_command(start: &str) -> bool {
     let first = start.lines().find_map(|text| parse_line(0, text.trim()).transpose());
-    let is_known = |name: &str| name == "duly" || KNOWN.split(", ").any(|it| it == name);
+    let is_known =
+        |name: &str| ["duly", "world"].contains(&name) || KNOWN.split(", ").any(|it| it == name);
     first.is_some_and(|line| line.is_ok_and(|it| is_known(&it.command)))
 }
 
@@ -85,7 +88,7 @@ fn parse_line(number: usize, text: &str) -> Result<Option<Line>, String> {
     let at = parse_clock(&clock).ok_or_else(|| {
         format!("{} is not a time within {MAX_DAYS} days; write {FORM}", quoted(&clock))
     })?;
-    let (mut user, mut runs) = (Name::from(OPERATOR), WHOLE_LIMIT);
+    let (mut user, mut runs, mut load) = (Name::from(OPERATOR), WHOLE_LIMIT, None);
     let command = loop {
         let word = words.next().ok_or_else(|| format!("there is no command; write {FORM}"))?;
         match word.split_once('=') {
@@ -93,14 +96,20 @@ fn parse_line(number: usize, text: &str) -> Result<Option<Line>, String> {
             Some(("user", name)) if is_user_name(name) => user = name.into(),
             Some(("user", name)) => return Err(format!("{} is not a user's name", quoted(name))),
             Some(("runs", length)) => runs = parse_span(length).map_err(|it| it.to_string())?,
-            Some((key, _)) => return Err(format!("{} is neither user= nor runs=", quoted(key))),
+            Some(("load", profile)) => load = Some(Profile::parse(profile)?),
+            Some((key, _)) => {
+                return Err(format!("{} is neither user= nor runs= nor load=", quoted(key)));
+            }
         }
     };
     if runs != WHOLE_LIMIT && command != "sbatch" {
         return Err("runs= goes with sbatch only".to_owned());
     }
+    if load.is_some() && command != "sbatch" {
+        return Err("load= goes with sbatch only".to_owned());
+    }
     let arguments = words.map(OsString::from).collect();
-    Ok(Some(Line { number, text: text.to_owned(), at, user, runs, command, arguments }))
+    Ok(Some(Line { number, text: text.to_owned(), at, user, runs, load, command, arguments }))
 }
 
 fn parse_clock(text: &str) -> Option<Time> {

@@ -14,7 +14,7 @@ impl Controller<'_> {
         while let Some(due) = self.next_look().filter(|due| *due <= time) {
             self.look(due)?;
         }
-        self.simulation.advance_to(time)
+        self.live_until(time)
     }
 
     /// Plays on until the rollout is over, or no job is left that could let it go on.
@@ -39,7 +39,7 @@ impl Controller<'_> {
 
     /// What cannot be judged, or is refused, is tried again at the next look.
     fn look(&mut self, now: Time) -> Result<(), SimError> {
-        self.simulation.advance_to(now)?;
+        self.live_until(now)?;
         self.looked = now;
         let steer = match look_at_rollout(&self.chronicle()) {
             Ok(Some(steer)) => Box::new(steer),

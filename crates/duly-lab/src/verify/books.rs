@@ -189,6 +189,7 @@ impl Books {
             | Fact::NextId(_)
             | Fact::Foretold(_)
             | Fact::Audited(_)
+            | Fact::Noticed(_)
             | Fact::Steered(_)
             | Fact::Acted(_) => {}
             Fact::Signalled { job, .. }

@@ -36,6 +36,7 @@ macro_rules! codes {
 }
 
 mod allocation;
+mod anomaly;
 mod cluster;
 mod dependency;
 mod ending;

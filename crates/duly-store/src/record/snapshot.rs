@@ -7,6 +7,7 @@ use duly_core::{Array, Header, Job, JobId, NodeId, Slot, State, Time};
 use prost::Message;
 
 use super::Sharing;
+use super::anomaly::AnomalyRecord;
 use super::cluster::ClusterRecord;
 use super::envelope::Place;
 use super::fairness::ChargeRecord;
@@ -49,6 +50,7 @@ message!(HeaderRecord {
     11 => reservations: Vec<ReservationRecord> [message, repeated],
     12 => meters: Vec<MeterRecord> [message, repeated],
     45 => charges: Vec<ChargeRecord> [message, repeated],
+    80 => anomalies: Vec<AnomalyRecord> [message, repeated],
     13 => ranking: Option<RankingRecord> [message, optional],
     14 => learned: Option<LearnedRecord> [message, optional],
     15 => awaited_reservations: Vec<String> [string, repeated],
@@ -189,6 +191,7 @@ impl From<Header> for HeaderRecord {
                 .collect(),
             registry: Some((&*header.registry).into()),
             reservations: records(header.reservations.iter().map(Arc::as_ref)),
+            anomalies: records(header.anomalies.iter().map(Arc::as_ref)),
             meters: records(&header.meters),
             charges: records(&header.charges),
             ranking: Some((&header.ranking).into()),
@@ -225,6 +228,11 @@ impl HeaderRecord {
             meters: self.meters.into_iter().map(|it| it.load(sharing)).collect::<Fallible<_>>()?,
             charges: self
                 .charges
+                .into_iter()
+                .map(|it| it.load(sharing))
+                .collect::<Fallible<_>>()?,
+            anomalies: self
+                .anomalies
                 .into_iter()
                 .map(|it| it.load(sharing))
                 .collect::<Fallible<_>>()?,

@@ -9,6 +9,7 @@ use crate::error::Fallible;
 use crate::mention::{self, Topic};
 
 /// Of a job's slots, and of its forecasts, only so many of the first and the last are found.
+/// Of findings, only the last are.
 const FIRST_FOUND: i64 = 100;
 const LAST_FOUND: i64 = 400;
 /// The topic of a new configuration, which is filed in block 0.
@@ -98,6 +99,7 @@ pub fn find(
             let taking = |most: i64| values![block, *topic as i64, members, length, most];
             match topic {
                 Topic::Course => firsts.push(taking(i64::MAX)),
+                Topic::Anomaly => lasts.push(taking(LAST_FOUND)),
                 Topic::Slot | Topic::Forecast => {
                     firsts.push(taking(FIRST_FOUND));
                     lasts.push(taking(LAST_FOUND));

@@ -181,6 +181,7 @@ fn is_routine(fact: &Fact) -> bool {
             | Fact::Reranked { .. }
             | Fact::Reviewed(_)
             | Fact::Forecasted(_)
+            | Fact::Noticed(_)
             | Fact::SlotHeld { .. }
             | Fact::SlotDropped { .. }
             | Fact::PlanCompressed

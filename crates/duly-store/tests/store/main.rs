@@ -31,6 +31,7 @@ mod opening;
 mod postgres;
 mod pruning;
 mod sample;
+mod sample_anomaly;
 mod sample_fairness;
 mod sample_history;
 mod sample_promises;

@@ -94,6 +94,7 @@ pub fn after_snapshot() -> Vec<Fact> {
         Fact::PolicyActivated(policy(Order::Predicted, true)),
         Fact::PolicyActivated(Arc::new(crate::sample_steering::canary().into_policy())),
         crate::sample_steering::steered(),
+        Fact::Noticed(crate::sample_anomaly::anomaly(Some(time(1)))),
         Fact::PolicyActivated(crate::sample_rules::policy()),
         crate::sample_rules::reviewed(),
         Fact::NextId(JobId(200)),

@@ -345,6 +345,7 @@ pub fn image() -> Image {
         policy: policy(Order::Multifactor, true),
         policy_version: 3,
         steering: crate::sample_steering::steering(duly_core::Stage::Partitions),
+        anomalies: vec![crate::sample_anomaly::anomaly(None)],
         plan_is_loose: true,
         closures: vec![(NodeId(2), closure(ClosureKind::Down, "disk", Uid(7)))],
         registry: Arc::new(Registry::default().edited(&edits())),

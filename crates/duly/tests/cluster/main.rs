@@ -16,6 +16,7 @@ mod database;
 mod down;
 mod examples;
 mod failover;
+mod findings;
 mod floods;
 mod forecasts;
 mod full_disk;

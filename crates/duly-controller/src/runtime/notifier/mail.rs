@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use duly_core::{Cluster, JobId, JobSpec};
+use duly_core::{Cluster, Job, JobId, JobSpec};
 use duly_slurm::labels::MAIL_USER;
 use duly_slurm::report::harmless;
 use nix::sys::signal::{SIGKILL, killpg};
@@ -39,6 +39,20 @@ pub fn send(program: &str, notice: &Notice) -> Result<(), String> {
     );
     let letter = Letter { subject, variables: variables(notice), body: body(notice) };
     post(program, cluster, job.id, &job.spec, &letter)
+}
+
+/// Tells a job's owner what the policy did about a finding, if the site sends mail. It tries once.
+pub fn mail_finding(cluster: &Cluster, job: &Job, what: &str, lines: &[String]) {
+    let Some(program) = &cluster.settings.promises.mail_program else { return };
+    let letter = Letter {
+        subject: format!("Duly Job_id={} Name={} {what}", job.id, plain_name(&job.spec)),
+        variables: Vec::new(),
+        body: lines.iter().map(|it| format!("{}\n", harmless(it))).collect::<String>()
+            + &format!("\n`duly findings {}` has the rest.\n", job.id),
+    };
+    if let Err(cause) = post(program, cluster, job.id, &job.spec, &letter) {
+        tracing::warn!("the mail about job {} failed: {cause}", job.id);
+    }
 }
 
 pub fn post(

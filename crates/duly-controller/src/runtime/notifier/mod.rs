@@ -23,6 +23,7 @@ use tokio::sync::watch;
 use super::papers::Papers;
 use super::stepper::Published;
 use super::{ControllerError, now};
+pub(super) use mail::mail_finding;
 use notice::Notice;
 use told::Told;
 

@@ -149,6 +149,7 @@ impl From<&Fact> for FactRecord {
                 Variant::Forecasted(ForecastedRecord { forecasts: records(forecasts) })
             }
             Fact::Audited(finding) => Variant::Audited(Box::new((&**finding).into())),
+            Fact::Noticed(anomaly) => Variant::Noticed(Box::new((&**anomaly).into())),
             Fact::NextId(job) => Variant::NextId(JobFactRecord { job: job.0 }),
             Fact::Foretold(all) => Variant::Foretold(ForetoldRecord { jobs: records(all) }),
             Fact::Acted(act) => Variant::Acted(Box::new(ActedRecord {
@@ -286,6 +287,7 @@ impl FactRecord {
                 it.forecasts.into_iter().map(ForecastRecord::load).collect::<Fallible<_>>()?,
             ),
             Variant::Audited(it) => Fact::Audited(it.load()),
+            Variant::Noticed(it) => Fact::Noticed(it.load(sharing)?),
             Variant::NextId(it) => Fact::NextId(JobId(it.job)),
             Variant::Foretold(it) => Fact::Foretold(it.jobs.into_iter().map(Into::into).collect()),
             Variant::Acted(it) => Fact::Acted(Box::new(Act {

@@ -3,6 +3,7 @@
 mod convert;
 
 use super::allocation::{AllocationRecord, SlotRecord};
+use super::anomaly::AnomalyRecord;
 use super::cluster::ClusterRecord;
 use super::ending::EndingRecord;
 use super::field::LimitRecord;
@@ -21,7 +22,7 @@ use super::treatment::ReviewedRecord;
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66,80")]
     variant: Option<Variant>,
 }
 
@@ -104,6 +105,8 @@ enum Variant {
     Forecasted(ForecastedRecord),
     #[prost(message, tag = 38)]
     Audited(Box<FindingRecord>),
+    #[prost(message, tag = 80)]
+    Noticed(Box<AnomalyRecord>),
     #[prost(message, tag = 39)]
     LimitCut(LimitCutRecord),
     #[prost(message, tag = 40)]
