@@ -24,6 +24,7 @@ mod summary;
 mod swf;
 mod told;
 mod trail;
+pub mod trends;
 pub mod trial;
 mod usage;
 mod verify;
@@ -59,5 +60,6 @@ pub use steering::{
 pub use summary::{JobTimes, Summary, write_jobs};
 pub use swf::{Trace, TraceError, TraceJob, read_swf};
 pub use told::{Score, Told};
+pub use trends::Trends;
 pub use verify::{MAX_VIOLATIONS, Verifier, Violation};
 pub use why::{Why, why};

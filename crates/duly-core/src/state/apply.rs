@@ -239,7 +239,8 @@ impl State {
     }
 
     fn split(&mut self, from: JobId, indexes: &TaskSet, id: JobId) -> Result<(), ApplyError> {
-        let (source, _) = self.waiting(from)?;
+        let (source, waiting) = self.waiting(from)?;
+        let waiting = waiting.clone();
         let is_part = |tasks: &&Tasks| {
             (1..tasks.indexes.len()).contains(&indexes.len()) && indexes.is_subset(&tasks.indexes)
         };
@@ -260,6 +261,7 @@ impl State {
         if let Some(tasks) = self.record_mut(from).and_then(|record| record.job.tasks.as_mut()) {
             tasks.indexes -= indexes;
         }
+        self.count_waiting(&waiting, -i128::from(indexes.len()));
         self.note_naming(&job, true);
         self.add_waiting(job, Some(self.now));
         self.reassess(from);

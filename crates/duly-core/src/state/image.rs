@@ -142,6 +142,7 @@ impl State {
             named: Default::default(),
             namesakes: Default::default(),
             singletons: 0,
+            backlog: Default::default(),
         };
         header.anomalies.iter().for_each(|it| state.notice(it));
         for (node, back_by) in header.away_nodes {

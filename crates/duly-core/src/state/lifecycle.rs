@@ -24,6 +24,8 @@ impl State {
         (standing, job.eligible) = self.assess(&job, &shape, now);
         let waiting = Waiting { rank: Rank::of(&job, shape.class), shape, standing };
         self.list(&waiting, job.eligible);
+        self.count_waiting(&waiting, job.count().into());
+        self.backlog.at_risk += u64::from(job.is_at_risk());
         self.promised.extend(job.promise.as_ref().map(|_| job.id));
         self.deadlines.extend(job.last_start().map(|time| (time, job.id)));
         job.next_boost().map(|time| self.boosts.insert((time, job.id)));
@@ -45,7 +47,9 @@ impl State {
 
     fn stop_waiting(&mut self, job: &Job, waiting: &Waiting) {
         self.unlist(waiting, job.eligible);
+        self.count_waiting(waiting, -i128::from(job.count()));
         if job.promise.is_some() {
+            self.backlog.at_risk -= u64::from(job.is_at_risk());
             self.promised.remove(&job.id);
             self.slots.remove(&waiting.rank);
             self.loosen_plan();

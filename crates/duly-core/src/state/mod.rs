@@ -2,6 +2,7 @@
 
 mod amend;
 mod apply;
+mod backlog;
 mod company;
 mod fairness;
 mod image;
@@ -87,6 +88,7 @@ pub struct State {
     pub(crate) namesakes: OrdSet<(Uid, Name, JobId)>,
     /// How many waiting jobs depend on their namesakes.
     pub(crate) singletons: usize,
+    pub(crate) backlog: backlog::Backlog,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -45,11 +45,20 @@ impl State {
             Some(_) => self.promised.insert(id),
             None => self.promised.remove(&id),
         };
+        self.count_risk(id, promise.as_ref().is_some_and(|it| it.is_at_risk));
         self.record_mut(id).into_iter().for_each(|it| it.job.promise.clone_from(&promise));
         Ok(())
     }
 
+    /// Comes before the job's promise is changed.
+    fn count_risk(&mut self, id: JobId, is_at_risk: bool) {
+        if let Some(was) = self.job(id).filter(|job| job.run.is_none()).map(Job::is_at_risk) {
+            self.backlog.at_risk = self.backlog.at_risk + u64::from(is_at_risk) - u64::from(was);
+        }
+    }
+
     pub(super) fn set_risk(&mut self, id: JobId, is_at_risk: bool) -> Result<(), ApplyError> {
+        self.count_risk(id, is_at_risk);
         let promise = self.record_mut(id).and_then(|record| record.job.promise.as_mut());
         promise.ok_or_else(|| ApplyError(format!("job {id} has no promise")))?.is_at_risk =
             is_at_risk;

@@ -79,10 +79,12 @@ impl State {
         if (standing, eligible) == (old.standing, job.eligible) {
             return;
         }
-        let was_eligible = job.eligible;
+        let (was_eligible, count) = (job.eligible, i128::from(job.count()));
         let (old, new) = (old.clone(), Waiting { standing, ..old.clone() });
         self.unlist(&old, was_eligible);
         self.list(&new, eligible);
+        self.count_waiting(&old, -count);
+        self.count_waiting(&new, count);
         if let Some(record) = self.record_mut(id) {
             record.job.eligible = eligible;
             record.waiting = Some(new);

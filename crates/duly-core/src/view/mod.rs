@@ -1,5 +1,6 @@
 //! Records for reading. They name nodes and partitions, so they outlast any configuration.
 
+mod census;
 mod cluster;
 mod foreign;
 mod job;
@@ -13,6 +14,7 @@ mod stranded;
 mod unknown_names;
 mod words;
 
+pub use census::{Census, Demand, Headcount, Hindrance, NodeState, Supply};
 pub use cluster::{ClusterView, NodeView};
 pub use job::{
     ArrayView, Detail, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status,

@@ -158,7 +158,7 @@ impl Results {
 }
 
 impl Held {
-    pub(super) fn of_cluster(cluster: &Cluster) -> Self {
+    pub(crate) fn of_cluster(cluster: &Cluster) -> Self {
         let mut all = Self::default();
         for node in &cluster.nodes {
             let (memory_mib, gpus) = (node.memory_mib as f64, node.gpu_count() as f64);
@@ -167,7 +167,7 @@ impl Held {
         all
     }
 
-    pub(super) fn of_allocation(allocation: &Allocation, cluster: &Cluster) -> Self {
+    pub(crate) fn of_allocation(allocation: &Allocation, cluster: &Cluster) -> Self {
         let mut all = Self::default();
         for share in &allocation.shares {
             let node = &cluster.nodes[share.node.index()];
