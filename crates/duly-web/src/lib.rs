@@ -22,6 +22,7 @@ pub use server::{Door, Opening, Server, Serving, Tls, check_url};
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+pub mod metrics;
 mod vitals;
 
 pub use vitals::{Health, STALLED_AFTER, Timings, Vitals};

@@ -13,13 +13,20 @@ pub(super) struct Draft {
     pub batch: Batch,
     /// The store knows only the keys of earlier steps.
     pub keys: BTreeMap<(Uid, SubmissionKey), JobId>,
+    pub has_passed: bool,
 }
 
 impl Draft {
     pub fn new(state: &State, clock: Time) -> Self {
         // The machine's clock can be set back. The cluster's never is.
         let now = clock.max(state.now());
-        Self { now, state: state.clone(), batch: Batch::default(), keys: BTreeMap::new() }
+        Self {
+            now,
+            state: state.clone(),
+            batch: Batch::default(),
+            keys: BTreeMap::new(),
+            has_passed: false,
+        }
     }
 
     /// Records the facts of one input.
@@ -29,6 +36,7 @@ impl Draft {
 
     /// Returns when the next pass is due.
     pub fn pass(&mut self) -> Result<Option<Time>, ApplyError> {
+        self.has_passed = true;
         let decision = decide(&self.state, self.now);
         self.add(Source::Pass { policy_version: self.state.policy_version() }, decision.facts)?;
         Ok(decision.next)

@@ -6,6 +6,7 @@
 mod calls;
 mod doubt;
 mod draft;
+mod effort;
 mod ends;
 mod health;
 mod launches;
@@ -29,6 +30,7 @@ use duly_store::{Paper, Recovered, Snapshot, Store, StoreError};
 use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest};
 
 use draft::Draft;
+pub(crate) use effort::Effort;
 pub use links::LinkId;
 use links::Links;
 pub(crate) use returning::Returning;
@@ -115,6 +117,8 @@ pub struct Engine<S> {
     docket: Vec<Subject>,
     /// What has been committed since this was last taken.
     tally: Tally,
+    effort: Effort,
+    stopwatch: fn() -> std::time::Duration,
     rule_failures: RuleFailures,
     links: Links,
     is_halted: bool,
@@ -157,6 +161,8 @@ impl<S: Store> Engine<S> {
             changes: 0,
             docket: Vec::new(),
             tally: Tally::default(),
+            effort: Effort::default(),
+            stopwatch: Default::default,
             rule_failures: RuleFailures::default(),
             is_halted: false,
             next_pass: Some(now),
@@ -269,9 +275,12 @@ impl<S: Store> Engine<S> {
         self.links.heed_openings(&draft, first_call, now);
         self.links.record_health(&mut draft)?;
         self.links.record_ends(&mut draft)?;
+        let began = (self.stopwatch)();
         let next_pass = self.make_passes(&mut draft)?;
+        let decided = (self.stopwatch)();
 
         let failure = self.commit(&draft)?.err();
+        let commit = (!draft.batch.is_empty()).then(|| (self.stopwatch)() - decided);
         match &failure {
             None => {
                 (self.next_pass, self.retry_at) = (next_pass, None);
@@ -297,6 +306,8 @@ impl<S: Store> Engine<S> {
             Some(error) => Output::Answer(ticket, Err(self.fault_of(error))),
             None => Output::Answer(ticket, answer),
         }));
+        let passes = draft.has_passed.then(|| decided - began);
+        self.effort = Effort { passes, commit, recorded: failure.is_none().then_some(draft.batch) };
         Ok(outputs)
     }
 

@@ -9,6 +9,7 @@ mod shutdown;
 mod tokens;
 mod traffic;
 mod turns;
+mod vitals;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};

@@ -18,6 +18,8 @@ const MAX_USERS: usize = 4096;
 pub(super) struct Traffic {
     under_way: AtomicU64,
     done: Mutex<Done>,
+    /// As in `done`, but never reset.
+    ever: Mutex<BTreeMap<CallKind, (u64, Duration)>>,
 }
 
 #[derive(Default)]
@@ -48,6 +50,11 @@ impl Traffic {
         *self.done() = Done::default();
     }
 
+    pub fn totals(&self) -> Vec<(String, u64, Duration)> {
+        let ever = lock(&self.ever);
+        ever.iter().map(|(kind, it)| (format!("{kind:?}"), it.0, it.1)).collect()
+    }
+
     /// Users go by number, and whoever asked looks up their names.
     pub fn fill_in(&self, statistics: &mut Statistics) {
         let count = |(name, id): (&str, u32), (count, took): &(u64, Duration)| CallCount {
@@ -71,6 +78,7 @@ impl Drop for Timer {
         let add =
             |(count, total): &mut (u64, Duration)| (*count, *total) = (*count + 1, *total + took);
         self.traffic.under_way.fetch_sub(1, Ordering::Relaxed);
+        add(lock(&self.traffic.ever).entry(self.kind).or_default());
         let mut done = self.traffic.done();
         add(done.by_kind.entry(self.kind).or_default());
         if done.by_user.len() < MAX_USERS || done.by_user.contains_key(&self.user) {

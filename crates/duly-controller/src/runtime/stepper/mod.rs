@@ -2,6 +2,8 @@
 //! makes commits group.
 
 mod cycles;
+mod events;
+mod pulse;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use duly_wire::{Fault, Hello, Order};
 use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 
 pub(super) use self::cycles::Cycles;
+use self::pulse::Pulse;
 use super::auditor::Docket;
 use super::notifier::Notifier;
 use super::now;
@@ -45,6 +48,7 @@ pub(super) struct Published {
     pub is_in_doubt: bool,
     /// The same in all that are published.
     pub cycles: Arc<Cycles>,
+    pub pulse: Arc<Pulse>,
 }
 
 /// Once the engine has stopped, messages are dropped, and so are their tickets.
@@ -75,6 +79,7 @@ pub(super) struct Stepper<S> {
     messages: mpsc::Receiver<Message>,
     published: watch::Sender<Published>,
     cycles: Arc<Cycles>,
+    pulse: Arc<Pulse>,
     links: HashMap<LinkId, UnboundedSender<Order>>,
     /// Wakes the forecaster.
     changes: mpsc::SyncSender<()>,
@@ -84,7 +89,7 @@ pub(super) struct Stepper<S> {
     stages: mpsc::SyncSender<()>,
 }
 
-fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>) -> Published {
+fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>, pulse: &Arc<Pulse>) -> Published {
     Published {
         state: engine.state().clone(),
         journal_length: engine.journal_length(),
@@ -92,25 +97,29 @@ fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>) -> Published {
         returning: engine.returning().clone(),
         is_in_doubt: engine.is_in_doubt(),
         cycles: Arc::clone(cycles),
+        pulse: Arc::clone(pulse),
     }
 }
 
 impl<S: Store> Stepper<S> {
     pub fn new(
-        engine: Engine<S>,
+        mut engine: Engine<S>,
         changes: mpsc::SyncSender<()>,
         docket: (Docket, mpsc::SyncSender<()>),
         stages: mpsc::SyncSender<()>,
     ) -> (Self, Mailbox, watch::Receiver<Published>) {
         let (mailbox, messages) = mpsc::channel();
         let cycles = Arc::new(Cycles::new(engine.state(), now()));
-        let (published, reader) = watch::channel(publish(&engine, &cycles));
+        let pulse = Arc::new(Pulse::new(now()));
+        engine.time_with(pulse::stopwatch);
+        let (published, reader) = watch::channel(publish(&engine, &cycles, &pulse));
         (
             Self {
                 engine,
                 messages,
                 published,
                 cycles,
+                pulse,
                 links: HashMap::new(),
                 changes,
                 docket,
@@ -124,17 +133,21 @@ impl<S: Store> Stepper<S> {
     pub fn run(mut self, notifier: Notifier) -> Result<(), EngineError> {
         let mut has_chores = false;
         while let Some(inputs) = self.gather(has_chores) {
+            self.pulse.wake();
             let now = now();
             let is_due = self.engine.next_step().is_some_and(|time| time <= now);
             if !inputs.is_empty() || is_due {
                 let (changes, began) = (self.engine.changes(), Instant::now());
                 let outputs = self.engine.step(now, inputs)?;
+                let effort = self.engine.take_effort();
+                self.pulse.note(now, &effort, &self.engine);
                 if is_due || self.engine.changes() > changes {
                     let tally = self.engine.take_tally();
                     self.cycles.record(now, began.elapsed(), tally, self.engine.state());
                 }
                 // First, so that whoever gets an answer can read its effect.
-                let previous = self.published.send_replace(publish(&self.engine, &self.cycles));
+                let previous =
+                    self.published.send_replace(publish(&self.engine, &self.cycles, &self.pulse));
                 outputs.into_iter().for_each(|output| self.deliver(output, &notifier));
                 let stage = |state: &State| state.rollout().map(|it| (it.stage, it.since));
                 if stage(&previous.state) != stage(self.engine.state()) {
@@ -149,6 +162,7 @@ impl<S: Store> Stepper<S> {
                     self.docket.0.add(subjects);
                     _ = self.docket.1.try_send(());
                 }
+                effort.recorded.iter().for_each(|batch| events::log(batch, self.engine.state()));
             }
             has_chores = self.engine.advance_snapshot();
         }
@@ -157,6 +171,7 @@ impl<S: Store> Stepper<S> {
 
     /// Sleeps until there is input or a step is due. `None` means that it is time to stop.
     fn gather(&mut self, has_chores: bool) -> Option<Vec<Input<Ticket>>> {
+        self.pulse.rest(now(), self.engine.next_step());
         let due = if has_chores {
             Some(Span::ZERO)
         } else {
