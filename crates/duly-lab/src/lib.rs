@@ -23,6 +23,7 @@ mod steering;
 mod summary;
 mod swf;
 mod told;
+pub mod top;
 mod trail;
 pub mod trends;
 pub mod trial;

@@ -7,6 +7,7 @@ use clap::Parser;
 use duly_wire::Layout;
 
 use crate::error::Result;
+use crate::logging::Logged;
 use crate::terminal::say_notes;
 use crate::{config, daemons, desk, host, manual, sim, slurm, store, up, verify, watch};
 
@@ -24,7 +25,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Start a cluster on this machine, or restart whatever part of it died
-    Up(up::Arguments),
+    Up(Logged<up::Arguments>),
     /// Stop that cluster and its running jobs
     Down,
     /// Wait until jobs have ended, or started
@@ -32,6 +33,9 @@ enum Command {
     Wait(watch::wait::Arguments),
     /// Show what a job has written
     Logs(watch::logs::Arguments),
+    /// Show the queue and the plan, and keep them up to date
+    #[command(after_help = crate::top::KEYS)]
+    Top(crate::top::Arguments),
     #[command(flatten)]
     Desk(duly_lab::Command),
     /// Read a script as sbatch would, with no cluster, and warn of likely mistakes
@@ -72,15 +76,15 @@ enum Command {
     /// Write the manual pages of duly and of Slurm's commands
     Man(manual::Pages),
     /// Run a controller in the foreground
-    Controller(daemons::Controller),
+    Controller(Logged<daemons::Controller>),
     /// Run a host's agent in the foreground
-    Agent(daemons::Agent),
+    Agent(Logged<daemons::Agent>),
     /// Invite, join, list and revoke the cluster's machines
     #[command(subcommand)]
     Host(host::Command),
     /// Carry a host's connections; its agent starts this
     #[command(hide = true)]
-    Relay(host::keeper::Relay),
+    Relay(Logged<host::keeper::Relay>),
 }
 
 #[derive(clap::Subcommand)]
@@ -108,7 +112,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
     let layout = Layout::managed(cli.dir.as_deref());
     let found = || Layout::find(cli.dir.as_deref());
     match cli.command {
-        Command::Up(arguments) => return up::run(&layout, arguments),
+        Command::Up(arguments) => return up::run(&layout, arguments.adopt()),
         Command::Down => up::down::run(&layout),
         Command::Wait(arguments) => return watch::wait::run(&found(), arguments),
         Command::Logs(arguments) => return watch::logs::run(&found(), arguments),
@@ -121,6 +125,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Desk(command) => return Ok(desk::run(found(), command)),
         Command::Check(arguments) => return Ok(slurm::check::run(arguments)),
         Command::Doctor(arguments) => return crate::doctor::run(&found(), arguments),
+        Command::Top(arguments) => return Ok(crate::top::run(found(), arguments)),
         Command::Demo => return Ok(desk::demo()),
         Command::Sim(arguments) => sim::run(arguments),
         Command::Import(arguments) => crate::import::run(arguments),
@@ -131,8 +136,10 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Web(arguments) => crate::web::run(&found(), arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments),
         Command::Agent(arguments) => daemons::agent(layout, arguments),
+        Command::Controller(arguments) => daemons::controller(layout, arguments.adopt()),
+        Command::Agent(arguments) => daemons::agent(layout, arguments.adopt()),
         Command::Host(command) => host::run(cli.dir.as_deref(), command),
-        Command::Relay(arguments) => daemons::relay(layout, arguments),
+        Command::Relay(arguments) => daemons::relay(layout, arguments.adopt()),
     }?;
     Ok(ExitCode::SUCCESS)
 }

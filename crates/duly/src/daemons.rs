@@ -7,12 +7,12 @@ use duly_controller::{ControllerError, Http, Options, Setup};
 use duly_node::AgentConfig;
 use duly_store::{Database, Location};
 use duly_wire::Layout;
-use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::config::{self, Config, Defaults, Origin};
 use crate::error::{Error, Result};
 use crate::host::{self, keeper};
+use crate::logging::logger;
 
 /// What a controller writes to whoever started it, once commands can connect.
 pub const READY: &str = "ready";
@@ -135,14 +135,6 @@ fn become_daemon(background: bool) -> Result<()> {
     outlive_file_size_limit();
     logger(io::stderr).init();
     Ok(())
-}
-
-pub fn logger(
-    writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
-) -> impl tracing::Subscriber + Send + Sync {
-    // A log on a full disk must not end the daemon.
-    let format = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-    format.with_writer(writer).finish()
 }
 
 /// A write past `ulimit -f` then fails as on a full disk, and does not end the daemon.

@@ -25,6 +25,10 @@ pub fn run(layout: Layout, command: Command) -> ExitCode {
     }))
 }
 
+pub fn open(layout: Layout) -> impl Desk {
+    Terminal { layout, cluster: None }
+}
+
 pub fn demo() -> ExitCode {
     session::finish(duly_lab::demo().and_then(|story| {
         session::print(&story)?;

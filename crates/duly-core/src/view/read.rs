@@ -94,6 +94,12 @@ impl State {
         records.map(|record| &**record).filter(|record| filter.passes_spec(&record.job.spec))
     }
 
+    /// Those of the records that wait or run, in the order given.
+    pub fn views_of<'a>(&'a self, ids: &'a [JobId]) -> impl Iterator<Item = JobView> {
+        let reader = Reader::new(self);
+        ids.iter().filter_map(move |id| Some(reader.view(self.jobs.get(id)?)))
+    }
+
     pub(crate) fn view_as(&self, record: &Record, phase: Phase) -> JobView {
         let Record { job, waiting } = record;
         let array = job.tasks.as_ref().and_then(|tasks| {

@@ -109,6 +109,11 @@ impl State {
         self.site.calendar.position(name).map(|position| &self.site.calendar.reservations[position])
     }
 
+    /// Those that are in force or to come.
+    pub fn reservations(&self) -> &[Arc<Reservation>] {
+        &self.site.calendar.reservations
+    }
+
     /// The best job's first.
     pub fn held_slots(&self) -> impl Iterator<Item = (JobId, &Slot)> {
         self.slots.iter().map(|(rank, held)| (rank.job, &held.slot))

@@ -33,6 +33,8 @@ pub(super) fn check(
         Inquiry::Experiment(_) => {
             (!sight.caller.is_operator(), "try policies on the cluster's history")
         }
+        // It leaves out what is private.
+        Inquiry::Top(_) => return Ok(()),
         Inquiry::Trail(query) if query.is_of_nodes => {
             (sight.hides_any(&[Private::Events, Private::Nodes]), "list the nodes' events")
         }

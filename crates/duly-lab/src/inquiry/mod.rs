@@ -12,6 +12,7 @@ pub use stamp::{Stamp, local_time};
 
 use crate::card::{Card, ReservationCard};
 use crate::ledger::{self, Claim, Ledger, Scope};
+use crate::top::{Top, TopQuery};
 use crate::trial::Experiment;
 use crate::{AuditRequest, Chronicle, PolicyQuery, Review, Work, audit, trail, usage, why};
 
@@ -25,6 +26,7 @@ pub enum Inquiry {
     Audit(AuditRequest),
     Why(String),
     Findings(crate::FindingsQuery),
+    Top(TopQuery),
     Review(Scope),
     Experiment(Box<Experiment>),
     Usage(UsageQuery),
@@ -64,6 +66,7 @@ impl Inquiry {
             }
             Self::Why(job) => document(why(chronicle, caller, job)?),
             Self::Findings(query) => document(crate::Findings::of(chronicle, caller, query)?),
+            Self::Top(query) => document(Top::of(chronicle, caller, query)?),
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
             Self::Experiment(experiment) => document(experiment.answer(chronicle)?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),

@@ -275,7 +275,8 @@ impl Attempts {
     }
 
     fn watch(&mut self, attempt: Attempt, supervisor: Supervisor) {
-        tracing::debug!("job {} is supervised", attempt.job);
+        let (job, node) = (attempt.job.0, &*self.config.node);
+        tracing::info!(event = "job_supervised", job, node, "a job has a supervisor here");
         let dir = self.spool.attempt(attempt);
         let outcome = supervisor.clone().outcome(attempt, dir.clone(), self.config.layout.clone());
         self.awaited.spawn(async { News::Ended(outcome.await) });
@@ -292,7 +293,13 @@ impl Attempts {
 
     fn tell(&self, attempt: Attempt, instruction: Instruction) {
         if let Some(Err(error)) = self.running.get(&attempt).map(|to| to.tell(&instruction)) {
-            tracing::warn!("cannot reach the supervisor of job {}: {error}", attempt.job);
+            let (job, node) = (attempt.job.0, &*self.config.node);
+            tracing::warn!(
+                event = "supervisor_lost",
+                job,
+                node,
+                "cannot reach a supervisor: {error}"
+            );
         }
     }
 
@@ -305,10 +312,12 @@ impl Attempts {
 
     fn record(&mut self, ended: Ended) {
         let finished = report(&ended);
-        let (job, cause) = (finished.attempt.job, finished.cause);
-        match &finished.note {
-            Some(note) => tracing::warn!("job {job} has ended ({cause:?}): {note}"),
-            None => tracing::debug!("job {job} has ended ({cause:?})"),
+        let (job, node, cause) = (finished.attempt.job.0, &*self.config.node, finished.cause);
+        match finished.note.as_deref() {
+            Some(note) => {
+                tracing::warn!(event = "job_left", job, node, ?cause, note, "a job is over here")
+            }
+            None => tracing::info!(event = "job_left", job, node, ?cause, "a job is over here"),
         }
         self.checks.look_after_job(matches!(cause, Cause::LaunchFailed | Cause::Lost));
         self.stuck.remove(&finished.attempt);

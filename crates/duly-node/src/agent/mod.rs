@@ -94,12 +94,12 @@ async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
         });
     }
     attempts.hardware = config.layout.is_joined().then_some(hardware);
-    let mut epochs = NewestEpoch::recall(&dir);
+    let (mut epochs, node) = (NewestEpoch::recall(&dir), &*config.node);
     let (mut pause, mut complaint) = (FIRST_RETRY, None);
     while !lock.is_deleted() {
         let error = match Link::open_with(&config.layout, || attempts.hello()).await {
             Ok(link) => {
-                tracing::info!("node {} is connected to its controller", config.node);
+                tracing::info!(event = "link_up", node, "connected to the controller");
                 let opened = Instant::now();
                 let error = converse(link, &mut attempts, &mut epochs).await;
                 // A controller that hangs up at once is not called back any faster for it.
@@ -115,7 +115,7 @@ async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
             return Err(AgentError::Refused(error.to_string()));
         }
         if pause == FIRST_RETRY || complaint.as_ref() != Some(&error) {
-            tracing::warn!("node {} waits for its controller: {error}", config.node);
+            tracing::warn!(event = "link_down", node, "waiting for the controller: {error}");
         }
         if is_final(&error) {
             tokio::time::sleep(AFTER_REFUSAL).await;

@@ -88,6 +88,7 @@ fn keep_relay(layout: &Layout, program: PathBuf, relay: &Relay, own: &Identity) 
         let mut command = Command::new(&program);
         command.arg("relay").arg("--dir").arg(layout.dir());
         command.args(relay.listen.map(|address| format!("--listen={address}")));
+        crate::logging::hand_on(&mut command);
         let ended =
             command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().and_then(|mut it| {
                 // The relay learns of this agent's end by the pipe's.

@@ -14,8 +14,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::install::with_plain_umask;
-use crate::daemons::{READY, logger};
+use crate::daemons::READY;
 use crate::error::{Error, OnFile, Result};
+use crate::logging::{self, logger};
 
 /// How long a daemon that is on its way out gets to be gone.
 const EXIT_WITHIN: Duration = Duration::from_secs(10);
@@ -141,7 +142,7 @@ pub fn start_agents(
 pub fn log_notes(layout: &Layout, notes: &[String]) {
     if let Some(Ok((file, _))) = (!notes.is_empty()).then(|| open_log(layout, CONTROLLER_LOG)) {
         let warn = || notes.iter().for_each(|note| tracing::warn!("{note}"));
-        tracing::subscriber::with_default(logger(file), warn);
+        tracing::dispatcher::with_default(&logger(file), warn);
     }
 }
 
@@ -167,6 +168,7 @@ fn background(
     let mut command = Command::new(program);
     command.arg(role).arg("--background").arg("--dir").arg(layout.dir()).env_remove("DULY_STORE");
     command.stdin(Stdio::null()).stderr(file);
+    logging::hand_on(&mut command);
     Ok((command, log))
 }
 

@@ -174,12 +174,20 @@ impl Postman {
         let (user, done) = (job.spec.owner.uid, self.done.0.clone());
         let post = move || {
             if let Err(cause) = mail::post(&program, &cluster, id, &job.spec, &letter) {
-                tracing::error!("the mail about job {id} failed: {cause}");
+                tracing::error!(
+                    event = "mail_failed",
+                    job = id.0,
+                    "the mail about job {id} failed: {cause}"
+                );
             }
             _ = done.send(user);
         };
         if let Err(cause) = thread::Builder::new().name("mail program".into()).spawn(post) {
-            tracing::error!("the mail about job {id} failed: {cause}");
+            tracing::error!(
+                event = "mail_failed",
+                job = id.0,
+                "the mail about job {id} failed: {cause}"
+            );
             self.lanes.finish(user);
         }
     }
