@@ -3,6 +3,7 @@
 mod admission;
 mod amendments;
 mod arrays;
+mod census;
 mod components;
 mod control;
 mod dependencies;

@@ -9,6 +9,8 @@ use super::books::Books;
 use crate::{Chronicle, Pledge, READY_WITHIN, Standing, pledges};
 
 const SUBJECTS_AT_ONCE: usize = 2048;
+/// A start that was in time may be on its way to the disk for this long.
+const NEWS_TAKES: Span = Span::seconds(10);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Promises {
@@ -104,6 +106,9 @@ impl Promises {
                     return Some(at + PROBATION + Span(1));
                 }
                 books.counters.activity.promises_kept += u64::from(books.counts(at.max(made)));
+            }
+            Standing::Missed if may_be_undone && state.now() < by + NEWS_TAKES => {
+                return Some(by + NEWS_TAKES);
             }
             Standing::Missed => {
                 books.amend(by, |it| it.promises_missed += 1);

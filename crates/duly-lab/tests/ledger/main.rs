@@ -5,3 +5,4 @@ mod chronicles;
 mod day;
 mod import;
 mod standing;
+mod trends;

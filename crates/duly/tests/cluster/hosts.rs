@@ -82,6 +82,7 @@ fn steps_terminals_and_files_reach_other_hosts() {
     assert_eq!(lines, ["n1", "n2"].map(|node| format!("{node} {}", uid(ALICE))));
     login.run_as(ALICE, "srun -w n2 sh -c 'exit 7'").exits(7);
     assert_has(&login.ok_as(ALICE, "script -qec 'srun --pty -w n2 tty' /dev/null"), &["/dev/pts/"]);
+    assert_has(&login.ok_as(ALICE, "duly top"), &["PLAN  2 nodes"]);
     let through = "sh -c 'head -c 3000000 /dev/zero | srun -w n2 cat | wc -c'";
     assert_eq!(login.ok_as(ALICE, through), "3000000");
     // Input that nobody reads must not cost the task's output or its exit.
