@@ -22,7 +22,9 @@ pub use server::{Door, Opening, Server, Serving, Tls, check_url};
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+mod look;
 pub mod metrics;
 mod vitals;
 
+pub use look::Look;
 pub use vitals::{Health, STALLED_AFTER, Timings, Vitals};

@@ -4,6 +4,7 @@ mod census;
 mod cluster;
 mod foreign;
 mod job;
+mod listing;
 mod neighbours;
 mod read;
 mod reasons;

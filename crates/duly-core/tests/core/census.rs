@@ -23,7 +23,7 @@ fn it_counts_each_task_once_wherever_it_stands() {
     assert_eq!(world.state.waiting_and_ready(), (all.waiting, all.ready));
 
     world.happen(vec![Fact::NodeLost(NodeId(0))]);
-    world.at(1).end(world.task(array, 2));
+    world.end(world.task(array, 2));
     let all = world.state.census().all;
     assert_eq!([NodeState::Unreachable, NodeState::Allocated].map(|it| all.nodes_in(it)), [1, 1]);
     assert_eq!((all.ready.jobs, world.state.oldest_ready().count()), (8, 2));

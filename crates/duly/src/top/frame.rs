@@ -14,7 +14,7 @@ const HELP: &str = "q quit  Tab list  ↑↓ scroll  +- zoom  ←→ time  n now
 pub fn draw(view: &View, is_followed: bool) -> Vec<Line> {
     let Some(top) = &view.top else { return Vec::new() };
     let (columns, rows) = view.size;
-    let heading = |pane, title: &str, (first, shown), count| {
+    let heading = |pane: Pane, title: &str, (first, shown): (usize, usize), count: usize| {
         let tone = if is_followed && view.focus == pane { Tone::Focused } else { Tone::Strong };
         let range = match (count, shown) {
             (0, _) => "none".to_owned(),

@@ -46,7 +46,7 @@ fn await_value(cluster: &Cluster, series: &str, wanted: f64) {
 
 /// Each metric that the text names, with each label that it must have exactly.
 fn selectors(text: &str) -> BTreeSet<(&str, Vec<&str>)> {
-    let selector = |(at, _)| {
+    let selector = |(at, _): (usize, &str)| {
         let rest: &str = &text[at..];
         let is_of_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
         let (name, rest) = rest.split_at(rest.find(|it| !is_of_name(it)).unwrap_or(rest.len()));
