@@ -10,6 +10,8 @@ use duly_lab::Chronicle;
 use duly_wire::{Fault, Peer, SubmitRequest};
 use tokio::sync::oneshot;
 
+use crate::Vitals;
+
 /// Whoever comes without a token. They own nothing, and all of them share one user's turns.
 pub const ANYBODY: Caller = Caller::new(Uid(u32::MAX), Role::Visitor);
 
@@ -39,6 +41,11 @@ pub enum Pace {
 }
 
 pub trait Backend: Send + Sync + 'static {
+    /// A saved run has none. It waits for nothing.
+    fn vitals(&self) -> Option<Vitals> {
+        None
+    }
+
     /// Where a job finds Slurm's commands. A saved run has none.
     fn commands_dir(&self) -> Option<PathBuf> {
         None

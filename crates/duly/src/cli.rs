@@ -134,8 +134,6 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Verify(arguments) => return verify::run(&found(), arguments),
         Command::Token(arguments) => crate::token::run(&found(), arguments),
         Command::Web(arguments) => crate::web::run(&found(), arguments),
-        Command::Controller(arguments) => daemons::controller(layout, arguments),
-        Command::Agent(arguments) => daemons::agent(layout, arguments),
         Command::Controller(arguments) => daemons::controller(layout, arguments.adopt()),
         Command::Agent(arguments) => daemons::agent(layout, arguments.adopt()),
         Command::Host(command) => host::run(cli.dir.as_deref(), command),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use duly_core::{Change, ClusterView, Control, JobId, Problem, Receipt, Refusal};
 use duly_lab::StoredChronicle;
-use duly_web::{ANYBODY, Backend, Holder, Pace, Pending, Reader, Work};
+use duly_web::{ANYBODY, Backend, Holder, Pace, Pending, Reader, Vitals, Work};
 use duly_wire::{CallKind, Fault, Layout, Peer, Service, SubmitRequest};
 use tokio::sync::oneshot;
 
@@ -32,6 +32,10 @@ impl Front {
 }
 
 impl Backend for Portal {
+    fn vitals(&self) -> Option<Vitals> {
+        Some(self.front.vitals())
+    }
+
     fn commands_dir(&self) -> Option<PathBuf> {
         Some(self.commands_dir.clone())
     }
