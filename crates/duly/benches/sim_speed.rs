@@ -10,7 +10,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 const TARGETS: [(&str, f64); 2] = [("easy", 3.0), ("conservative", 5.0)];
-const MOST_ROUNDS: usize = 7;
+const MOST_ROUNDS: usize = 25;
 /// No further round begins after this long.
 const ENOUGH: Duration = Duration::from_secs(30);
 
