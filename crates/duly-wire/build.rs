@@ -13,6 +13,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .boxed(".duly.v1.Waiting.detail.breach")
         .boxed(".duly.v1.Refusal.breach")
         .boxed(".duly.v1.Ending.spread")
+        .boxed(".duly.v1.Finished.extras")
+        .boxed(".duly.v1.Finished.totals")
+        .boxed(".duly.v1.TaskExit.extras")
         .boxed(".duly.v1.LayoutReply.answer.laid_out")
         .boxed(".duly.v1.TrialReply.answer.trial")
         .compile_fds(descriptors)?;

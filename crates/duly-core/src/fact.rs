@@ -20,6 +20,12 @@ pub enum Fact {
     /// Nothing starts on the node. What runs there is presumed to go on, and for a minute slots
     /// may count on its return.
     NodeLost(NodeId),
+    /// The node's tasks stall for CPUs, memory or I/O, or that is over or no longer known. A job
+    /// that would start there goes elsewhere if that delays nobody.
+    NodePressure {
+        node: NodeId,
+        is_pressed: bool,
+    },
 
     NodeClosed {
         node: NodeId,

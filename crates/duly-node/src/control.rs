@@ -16,7 +16,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use duly_core::{Limit, Signal, SignalScope, Span, SuspendHooks};
-use duly_wire::{StopOrder, StopReason};
+use duly_wire::{GpuNews, StopOrder, StopReason};
 use rustix::fs::{CWD, Mode, mkfifoat};
 
 const DETAIL: u8 = b'+';
@@ -29,6 +29,7 @@ pub enum Instruction {
     Resume,
     Signal(Signal),
     Limit(Limit),
+    Gpus(GpuNews),
 }
 
 impl Instruction {
@@ -40,6 +41,7 @@ impl Instruction {
             Self::Suspend(Some(SuspendHooks { suspend, resume })) => {
                 ([b'Z', 0], [suspend, resume].map(|it| it.as_os_str().as_bytes()).join(&0))
             }
+            Self::Gpus(news) => ([b'G', 0], news.encode()),
             Self::Resume => ([b'R', 0], Vec::new()),
             Self::Limit(Limit::Finite(span)) => ([b'L', 0], span.0.to_le_bytes().into()),
             Self::Limit(Limit::Unlimited) => ([b'U', 0], Vec::new()),
@@ -67,6 +69,7 @@ impl Instruction {
                 let hooks = hooks.map(|(suspend, resume)| SuspendHooks { suspend, resume });
                 return Some(Self::Suspend(hooks));
             }
+            b'G' => return GpuNews::decode(details).ok().map(Self::Gpus),
             b'R' => return Some(Self::Resume),
             b'L' => {
                 let span = Span(i64::from_le_bytes(details.try_into().ok()?));

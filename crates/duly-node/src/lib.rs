@@ -6,6 +6,7 @@
 mod agent;
 mod confinement;
 mod control;
+mod gauges;
 pub mod hardware;
 mod launcher;
 mod mpi;

@@ -269,6 +269,8 @@ impl Ended {
             diagnosis: None,
             usage: None,
             memory_kills: None,
+            extras: None,
+            totals: None,
             note: note.map(Into::into),
         };
         Self { finished, at: SystemTime::now() }

@@ -10,7 +10,8 @@ use crate::postgres::{Purpose, Session};
 use crate::sqlite::Reader;
 use crate::tables::db::{Access, Db};
 use crate::tables::{blobs, finished, horizon, journal, mentions, papers};
-use crate::{Horizon, Kind, Location, Recovered, StoreError};
+use crate::telemetry::StoredTelemetry;
+use crate::{Horizon, Kind, Location, Recovered, StoreError, Telemetry};
 
 /// Reads finished jobs and the journal, beside a writer or with none. It takes no lock, and needs
 /// no right to write. Its calls block.
@@ -18,6 +19,7 @@ use crate::{Horizon, Kind, Location, Recovered, StoreError};
 pub struct History {
     kind: Kind,
     source: Source,
+    telemetry: StoredTelemetry,
 }
 
 #[derive(Debug)]
@@ -30,7 +32,8 @@ impl History {
     /// The SQLite store in `dir`.
     pub fn open(dir: &Path) -> Result<Self, StoreError> {
         let (reader, kind) = Reader::open(dir)?;
-        Ok(Self { kind, source: Source::Sqlite(Box::new(reader)) })
+        let telemetry = StoredTelemetry::new(Some(dir));
+        Ok(Self { kind, source: Source::Sqlite(Box::new(reader)), telemetry })
     }
 
     pub fn at(location: &Location) -> Result<Self, StoreError> {
@@ -38,7 +41,12 @@ impl History {
             Location::Dir(dir) => Self::open(dir),
             Location::Postgres(database) => {
                 let session = Session::open(database, Purpose::Read)?;
-                Ok(Self { kind: Kind::Live, source: Source::Postgres(Box::new(session)) })
+                let telemetry = StoredTelemetry::new(database.1.as_deref());
+                Ok(Self {
+                    kind: Kind::Live,
+                    source: Source::Postgres(Box::new(session)),
+                    telemetry,
+                })
             }
         }
     }
@@ -55,6 +63,11 @@ impl History {
 
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// What cannot be read of it is missing, and is no error.
+    pub fn telemetry(&self) -> &dyn Telemetry {
+        &self.telemetry
     }
 
     /// Visits the finished jobs that the query selects, by origin, first task and attempt. There

@@ -20,4 +20,4 @@ pub use postgres::{Database, Lease, Member, PostgresStore, Standing};
 pub use sqlite::SqliteStore;
 pub use store::{Batch, Horizon, Kind, Paper, Recovered, Snapshot, Store, blob_id};
 pub use tables::finished::Place;
-pub use telemetry::{Telemetry, Unmeasured};
+pub use telemetry::{Measured, Telemetry, TelemetryWriter, Unmeasured};

@@ -29,6 +29,13 @@ impl Location {
         }
     }
 
+    /// A database keeps no telemetry, so its controller names a directory on its own machine.
+    pub fn keep_telemetry_in(&mut self, dir: PathBuf) {
+        if let Self::Postgres(database) = self {
+            database.1 = Some(dir);
+        }
+    }
+
     /// Makes [`Location::of`] give the database from now on, unless that would leave an SQLite
     /// store behind. Only the directory's owner can read the record.
     pub fn record(store_dir: &Path, database: &Database) -> Result<(), StoreError> {

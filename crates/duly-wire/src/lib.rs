@@ -13,6 +13,7 @@ pub mod host;
 mod layout;
 mod link;
 mod machine;
+mod measurement;
 mod pulse;
 mod quota;
 mod server;
@@ -40,6 +41,7 @@ pub use link::{
     StopOrder, StopReason,
 };
 pub use machine::{Cpu, Declared, Gpu, Hardware, MemoryKills};
+pub use measurement::{GpuNews, Measurement, Totals};
 pub use quota::{Quota, raise_descriptor_limit};
 pub use server::{CallKind, Listing, Service, Visit, serve, serve_with};
 pub use unix::{SocketFile, listen, listen_instead};

@@ -10,10 +10,10 @@
 
 use duly_core::{
     Ailment, Exit, Health, JobId, JobView, Launching, Limit, Name, NodeRules, PreemptMode, Signal,
-    Span, SuspendHooks, Usage,
+    Span, SuspendHooks, TaskExtras, Usage,
 };
 
-use crate::{Declared, Hardware, MemoryKills};
+use crate::{Declared, Hardware, Measurement, MemoryKills, Totals};
 
 /// One try at running a job. It is started at most once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,6 +44,8 @@ pub enum Report {
     Up(Attempt),
     Finished(Finished),
     Diagnosis(Diagnosis),
+    /// It is no part of the exchange, and is never said again. An attempt's last comes before its end.
+    Measured(Vec<Measurement>),
 }
 
 /// What is known of one ailment of a node. Where there is none, the node stays open or closed.
@@ -60,6 +62,10 @@ pub struct Examination {
     pub rules: Health,
     /// An operator has opened the node, so what cannot be looked at again counts as mended.
     pub is_resumed: bool,
+    /// Between readings. Without it, the agent takes none.
+    pub interval: Option<Span>,
+    /// The cluster has no other node, so this one has its machine to itself.
+    pub is_only_node: bool,
 }
 
 /// No process of the attempt is left.
@@ -75,6 +81,10 @@ pub struct Finished {
     pub usage: Option<Usage>,
     pub note: Option<Name>,
     pub memory_kills: Option<MemoryKills>,
+    /// The script's.
+    pub extras: Option<Box<TaskExtras>>,
+    /// From the supervisor to the agent, which makes a last reading of them and sends them no further.
+    pub totals: Option<Box<Totals>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use duly_core::admit::Enqueued;
 use duly_core::admit::step::{self, StepRefusal, StepRequest};
 use duly_core::{
     Action, ApplyError, Caller, Change, Control, Dependency, Ending, Fact, JobFilter, JobId,
-    JobQuery, JobView, Status, Submission, Time, admit,
+    JobQuery, JobView, Name, Status, Submission, Time, admit,
 };
 use duly_slurm::report::acts_in;
 use duly_store::{Store, StoreError};
@@ -67,6 +67,15 @@ impl<S: Store> Engine<S> {
             Call::Survey(seen) => {
                 let facts = admit::respond(&draft.state, draft.now, caller.uid, seen);
                 record_acts(draft, caller, facts).map(|()| Ok(Answer::Done))
+            }
+            Call::Pressure(nodes) => {
+                let news = |(name, is_pressed): (Name, bool)| {
+                    let node = draft.state.node_id(&name)?;
+                    (draft.state.is_pressed(node) != is_pressed)
+                        .then_some(Fact::NodePressure { node, is_pressed })
+                };
+                let facts = nodes.into_iter().filter_map(news).collect();
+                draft.record(facts).map(|()| Ok(Answer::Done))
             }
             Call::File(papers) => {
                 draft.batch.papers.extend(papers);

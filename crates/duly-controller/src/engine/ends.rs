@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use duly_core::{
     Ailment, ApplyError, ClosureKind, Ending, Exit, Fact, Job, JobId, Limit, Name, Outcome, Run,
-    Span, State, Time, Usage, admit,
+    Span, State, TaskSpread, Time, Usage, admit,
 };
 use duly_wire::{Attempt, Cause, Finished};
 
@@ -107,7 +107,9 @@ impl Links {
         let at = results().map(|(_, result)| result.map_or(now, |(_, at)| *at)).max()?;
         let usage = results().filter_map(|(_, result)| result?.0.usage).reduce(add);
         let exit = script.map(|(finished, _)| finished.exit).unwrap_or_default();
-        Some(Ending { at: at.max(run.started), outcome, exit, usage, spread: None, note })
+        let spread = script.and_then(|(it, _)| it.usage.zip(it.extras.as_deref()));
+        let spread = spread.map(|(own, extras)| TaskSpread::of_one(own, Some(extras), 0, 0).into());
+        Some(Ending { at: at.max(run.started), outcome, exit, usage, spread, note })
     }
 }
 

@@ -191,8 +191,10 @@ impl Links {
 }
 
 pub(super) fn examination(state: &State, is_resumed: bool) -> OrderKind {
-    let rules = state.cluster().settings.on_nodes.health.clone();
-    OrderKind::Examine(Box::new(Examination { rules, is_resumed }))
+    let (on_nodes, is_only_node) =
+        (&state.cluster().settings.on_nodes, state.cluster().nodes.len() == 1);
+    let (rules, interval) = (on_nodes.health.clone(), on_nodes.sampling.interval);
+    OrderKind::Examine(Box::new(Examination { rules, is_resumed, interval, is_only_node }))
 }
 
 /// Failures are only a sign, so they never close much of a cluster, nor its last open node.

@@ -128,6 +128,8 @@ impl Links {
             Report::Up(attempt) => self.note_up(attempt, &node),
             Report::Finished(finished) => self.note_end(state, &node, finished, now),
             Report::Diagnosis(diagnosis) => self.diagnose(&node, diagnosis),
+            // The runtime takes these off the link.
+            Report::Measured(_) => {}
         }
     }
 

@@ -23,8 +23,8 @@ mod tally;
 
 use duly_core::admit::step::StepRequest;
 use duly_core::{
-    Act, ApplyError, Caller, Change, Cluster, Control, Fact, Finding, Forecast, Job, JobId, Policy,
-    Problem, Receipt, Refusal, Span, State, Subject, Time, admit,
+    Act, ApplyError, Caller, Change, Cluster, Control, Fact, Finding, Forecast, Job, JobId, Name,
+    Policy, Problem, Receipt, Refusal, Span, State, Subject, Time, admit,
 };
 use duly_store::{Paper, Recovered, Snapshot, Store, StoreError};
 use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest};
@@ -67,6 +67,8 @@ pub enum Call {
     Audit(Box<Finding>),
     /// From its own surveyor: all the trouble that the telemetry shows.
     Survey(Vec<duly_core::Anomaly>),
+    /// From its own collector: for each node, whether it is under pressure.
+    Pressure(Vec<(Name, bool)>),
     /// From the controller itself.
     File(Vec<Paper>),
     /// An act that has no fact of its own, with the papers that it changes.

@@ -102,6 +102,8 @@ impl<S: Store> Engine<S> {
                         usage: None,
                         note,
                         memory_kills: None,
+                        extras: None,
+                        totals: None,
                     };
                     return self.links.note_end(state, node, finished, draft.now);
                 }

@@ -34,6 +34,8 @@ impl<S: Store> Engine<S> {
                     usage: None,
                     note: Some(NOTE.into()),
                     memory_kills: None,
+                    extras: None,
+                    totals: None,
                 };
                 self.links.note_end(&self.state, node, finished, now);
             }

@@ -1,6 +1,7 @@
 //! The controller as a process.
 
 mod auditor;
+mod collector;
 mod forecaster;
 mod hosts;
 mod names;
@@ -84,7 +85,8 @@ pub enum ControllerError {
 
 /// Serves the cluster until it is stopped, or until SIGTERM or SIGINT, which leave its jobs running.
 /// Calls `on_ready` once commands can connect, or once it stands by for another controller.
-pub fn run(options: Options, on_ready: impl FnOnce()) -> Result<(), ControllerError> {
+pub fn run(mut options: Options, on_ready: impl FnOnce()) -> Result<(), ControllerError> {
+    options.store.keep_telemetry_in(options.layout.store());
     let dir = match options.store.clone() {
         Location::Dir(dir) => dir,
         Location::Postgres(database) => return succession::run(&database, options, on_ready),

@@ -10,6 +10,7 @@ use duly_wire::host::Roll;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::auditor::{Auditor, Docket};
+use super::collector::Collector;
 use super::notifier::Notifier;
 use super::papers::Papers;
 use super::service::Front;
@@ -85,6 +86,7 @@ pub(super) fn serve(
     let (staged, stages) = mpsc::sync_channel(1);
     let (stepper, mailbox, published) =
         Stepper::new(engine, changed, (docket.clone(), noted), staged);
+    let readings = Collector::start(&store, &layout, published.clone(), mailbox.clone())?;
     let warden = Warden {
         news: stages,
         published: published.clone(),
@@ -115,8 +117,14 @@ pub(super) fn serve(
     let papers = Papers { history: Arc::clone(&history), mailbox: mailbox.clone(), caller };
     let notifier = Notifier::start(&papers, &published)?;
     let tokens = Tokens::open(papers.clone())?;
-    let front =
-        Arc::new(Front::new(uid, mailbox.clone(), published.clone(), history, tenure.clone()));
+    let front = Arc::new(Front::new(
+        uid,
+        mailbox.clone(),
+        published.clone(),
+        history,
+        tenure.clone(),
+        readings,
+    ));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .max_blocking_threads(READING_THREADS)
         .enable_all()

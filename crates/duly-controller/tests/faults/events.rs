@@ -2,7 +2,7 @@
 
 use duly_core::*;
 
-pub const EVENTS: [&str; 76] = [
+pub const EVENTS: [&str; 77] = [
     "controller crash",
     "crash before the answers",
     "agent crash",
@@ -56,6 +56,7 @@ pub const EVENTS: [&str; 76] = [
     "held after its prolog",
     "power cut",
     "node opened",
+    "node under pressure",
     "recurring reservation",
     "reservation deleted",
     "reservation over",
@@ -152,6 +153,7 @@ pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
             only("node drained")
         }
         Fact::NodeOpened { .. } => only("node opened"),
+        Fact::NodePressure { is_pressed: true, .. } => only("node under pressure"),
         Fact::Reserved { reservation, .. } if reservation.repeat.is_some() => {
             only("recurring reservation")
         }

@@ -235,6 +235,8 @@ impl Node {
                 usage: None,
                 note: None,
                 memory_kills: None,
+                extras: None,
+                totals: None,
             }
         };
         ended.map(report).collect()

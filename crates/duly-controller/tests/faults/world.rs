@@ -343,6 +343,10 @@ impl World {
             28..31 => work::limit(random, state, known).map(Call::Change),
             33..38 => work::amendment(random, state, known)
                 .map(|it| Call::Change(Change::Amend(it.into()))),
+            110..115 => {
+                let nodes = hardware.iter().map(|node| (node.name.clone(), random.random()));
+                Some(Call::Pressure(nodes.collect()))
+            }
             117..120 => Some(Call::Change(site::steer(random, state))),
             _ => None,
         };

@@ -4,6 +4,7 @@ mod lasting;
 mod pass;
 mod place;
 mod preempt;
+mod pressure;
 mod promise;
 mod resume;
 mod review;
@@ -51,6 +52,9 @@ pub fn decide(state: &State, now: Time) -> Decision {
     }
     pass.earmark_won_slots();
     pass.walk_queue();
+    if !state.pressed.is_empty() {
+        pass.move_starts_off_pressure();
+    }
     pass.finish()
 }
 

@@ -8,7 +8,7 @@ pub struct Ending {
     pub outcome: Outcome,
     pub exit: Exit,
     pub usage: Option<Usage>,
-    /// Only a step has it.
+    /// A step's is of its tasks, and a job's is of its script.
     pub spread: Option<Box<TaskSpread>>,
     /// Why it could not be launched, or how it was lost.
     pub note: Option<Name>,

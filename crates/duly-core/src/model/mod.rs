@@ -49,7 +49,7 @@ pub use job::{BlobId, Hold, Job, JobId, JobSpec, Program, Run, SubmissionKey, Ui
 pub use labels::Labels;
 pub use launching::{Launching, Mount};
 pub use limits::{Breach, Extent, Holder, Limits, Measure};
-pub use node_rules::{Confinement, Health, Launchers, NodeRules};
+pub use node_rules::{Confinement, Health, Launchers, NodeRules, Sampling};
 pub use omitted::Omitted;
 pub use part::{MAX_COMPONENTS, Part};
 pub use preemption::{
@@ -69,7 +69,9 @@ pub use reservation::{Ailment, Closure, ClosureKind, Reservation};
 pub use resource::{Amounts, Resource, WHOLE_WEIGHT, Weights};
 pub use sharding::{Circle, SHARD, Sharding};
 pub use step::{Step, StepShare, Steps};
-pub use tasks::{Extreme, TaskSample, TaskSpread};
+pub use tasks::{
+    Dispersion, Extras, Extreme, GpuUse, StepExtras, TaskExtras, TaskSample, TaskSpread,
+};
 pub use time::{Span, Time};
 pub use treatment::{Bearing, RuleReview, Touch, Treatment};
 pub use usage::{Meter, Ranking};

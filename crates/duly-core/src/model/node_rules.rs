@@ -9,6 +9,7 @@ pub struct NodeRules {
     pub confinement: Confinement,
     pub health: Health,
     pub launchers: Launchers,
+    pub sampling: Sampling,
 }
 
 /// What a job is kept to, on a node that can do so.
@@ -127,4 +128,43 @@ pub struct Launchers {
     pub oci_runtime: Option<Box<Path>>,
     pub image_runtime: Option<Box<Path>>,
     pub external: Option<Box<Path>>,
+}
+
+/// How nodes and jobs are measured, and what becomes of the readings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sampling {
+    /// Without it, agents take no readings.
+    pub interval: Option<Span>,
+    /// The part of the time that a node's tasks must stall for it to be under pressure. Without it,
+    /// none ever is.
+    pub pressure_percent: Option<u32>,
+    /// Of the file that keeps the readings.
+    pub max_size_mib: u64,
+}
+
+impl Sampling {
+    pub const SHORTEST_INTERVAL: Span = Span(50);
+    pub const LONGEST_INTERVAL: Span = Span::days(1);
+
+    /// Zero means no readings.
+    pub fn checked_interval(span: Span) -> Result<Option<Span>, &'static str> {
+        match span {
+            Span::ZERO => Ok(None),
+            _ if (Self::SHORTEST_INTERVAL..=Self::LONGEST_INTERVAL).contains(&span) => {
+                Ok(Some(span))
+            }
+            _ => Err("it must be from 50 ms to one day, or 0 for no readings"),
+        }
+    }
+
+    /// How long a reading stands for the present. Two in a row may be lost, and the next be late.
+    pub fn freshness(interval: Span) -> Span {
+        interval + interval + interval + Span::seconds(2)
+    }
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { interval: Some(Span::seconds(10)), pressure_percent: Some(40), max_size_mib: 1024 }
+    }
 }

@@ -59,6 +59,7 @@ impl State {
             Fact::Steered(steered) => self.steering = Arc::clone(&steered.steering),
             Fact::NodeReady(node) => self.set_ready(*node, true)?,
             Fact::NodeLost(node) => self.set_ready(*node, false)?,
+            Fact::NodePressure { node, is_pressed } => self.set_pressed(*node, *is_pressed)?,
             Fact::Submitted(submitted) => self.submit(submitted)?,
             Fact::TasksSplit { from, tasks, job } => self.split(*from, tasks, *job)?,
             Fact::Held { job, hold, .. } => self.set_hold(*job, Some(*hold))?,
@@ -174,6 +175,12 @@ impl State {
         }
         self.ranking.cursor = next.map(|next| (next, self.now));
         priorities.iter().try_for_each(|(job, priority)| self.set_priority(*job, *priority))
+    }
+
+    pub(super) fn set_pressed(&mut self, node: NodeId, is_pressed: bool) -> Result<(), ApplyError> {
+        self.load_mut(node)?;
+        _ = if is_pressed { self.pressed.insert(node) } else { self.pressed.remove(&node) };
+        Ok(())
     }
 
     fn set_ready(&mut self, node: NodeId, is_ready: bool) -> Result<(), ApplyError> {

@@ -20,6 +20,7 @@ pub struct Header {
     pub ready_nodes: Vec<bool>,
     /// The nodes that were lost, each with the time until which the plan counts on its return.
     pub away_nodes: Vec<(NodeId, Time)>,
+    pub pressed_nodes: Vec<NodeId>,
     pub policy: Arc<Policy>,
     pub policy_version: u32,
     pub steering: Arc<Steering>,
@@ -55,6 +56,7 @@ impl State {
                 .zip(&self.loads)
                 .filter_map(|(node, load)| Some((node, load.back_by?)))
                 .collect(),
+            pressed_nodes: self.pressed_nodes().collect(),
             policy: Arc::clone(self.policy()),
             policy_version: self.policy_version,
             steering: Arc::clone(&self.steering),
@@ -127,6 +129,7 @@ impl State {
             review: header.review,
             learned: header.learned,
             awaited: header.awaited_reservations.into_iter().collect(),
+            pressed: Default::default(),
             guests: Default::default(),
             resumable: Default::default(),
             switch_waits: Default::default(),
@@ -148,6 +151,7 @@ impl State {
         for (node, back_by) in header.away_nodes {
             state.load_mut(node)?.back_by = Some(back_by);
         }
+        header.pressed_nodes.into_iter().try_for_each(|node| state.set_pressed(node, true))?;
         for (node, closure) in header.closures {
             state.set_closure(node, Some(closure))?;
         }

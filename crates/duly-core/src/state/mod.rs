@@ -60,6 +60,8 @@ pub struct State {
     pub(crate) queue: Queue,
     /// Each running job, by each of its nodes.
     pub(crate) running: OrdSet<(NodeId, JobId)>,
+    /// The nodes that are under pressure.
+    pub(crate) pressed: OrdSet<NodeId>,
     /// The running jobs that can be preempted, and are not on their way out.
     pub(crate) guests: OrdSet<JobId>,
     /// The suspended jobs that may go on.
@@ -129,6 +131,7 @@ impl Default for State {
             cluster: Arc::new(cluster),
             ready_nodes: Vec::new(),
             away_nodes: Vec::new(),
+            pressed_nodes: Vec::new(),
             policy: Arc::default(),
             policy_version: 0,
             steering: Arc::default(),
@@ -195,6 +198,14 @@ impl State {
 
     pub fn is_ready(&self, node: NodeId) -> bool {
         node.index() < self.cluster().nodes.len() && self.loads[node.index()].is_ready
+    }
+
+    pub fn is_pressed(&self, node: NodeId) -> bool {
+        self.pressed.contains(&node)
+    }
+
+    pub fn pressed_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.pressed.iter().copied()
     }
 
     /// Suspended ones too.

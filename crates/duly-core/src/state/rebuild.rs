@@ -99,6 +99,7 @@ impl State {
                 .iter()
                 .filter_map(|(it, time)| Some((renamed(*it)?, *time)))
                 .collect();
+            header.pressed_nodes = self.pressed_nodes().filter_map(renamed).collect();
             header.next_job = header.next_job.max(cluster.settings.first_job_id);
             header.ready_nodes = cluster.nodes.iter().map(|node| was_ready(&node.name)).collect();
             header.closures = self.closures_under(cluster);

@@ -14,6 +14,7 @@ mod oracle;
 mod placement;
 mod policies;
 mod predicted;
+mod pressure;
 mod random;
 mod reconfiguring;
 mod roles;

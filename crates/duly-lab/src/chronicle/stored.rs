@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use duly_core::{Cluster, Entry, Fact, JobQuery, JobView, Name, State, Subject, Time, Uid};
 use duly_store::mention::{self, Topic};
-use duly_store::{History, Horizon, Kind, StoreError};
+use duly_store::{History, Horizon, Kind, StoreError, Telemetry};
 
 use super::Chronicle;
 
@@ -125,6 +125,10 @@ impl Chronicle for StoredChronicle<'_> {
             Kind::Live => Some(nix::unistd::User::from_uid(uid.0.into()).ok()??.name.into()),
             _ => (uid == Uid(0)).then(|| "root".into()),
         }
+    }
+
+    fn telemetry(&self) -> &dyn Telemetry {
+        self.history.telemetry()
     }
 
     fn is_foreign(&self) -> bool {

@@ -41,7 +41,10 @@ impl Fork<'_> {
             Act::About { jobs, fact } => self.tell(jobs, fact, work),
             Act::Site(fact) => {
                 work.spend(match fact {
-                    Fact::NodeReady(_) | Fact::NodeLost(_) | Fact::NodeOpened { .. } => 0,
+                    Fact::NodeReady(_)
+                    | Fact::NodeLost(_)
+                    | Fact::NodeOpened { .. }
+                    | Fact::NodePressure { .. } => 0,
                     _ => self.state.job_count() as u64,
                 })?;
                 twist.site_fact(fact, &self.state).map_or(Ok(()), |fact| self.change_site(&fact))

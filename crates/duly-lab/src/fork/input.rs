@@ -73,6 +73,7 @@ pub(crate) fn act_of(state: &State, fact: &Fact) -> Option<Act> {
         | Fact::PolicyActivated(_)
         | Fact::NodeReady(_)
         | Fact::NodeLost(_)
+        | Fact::NodePressure { .. }
         | Fact::NodeClosed { .. }
         | Fact::NodeOpened { .. }
         | Fact::RegistryEdited { .. }

@@ -21,6 +21,7 @@ pub(super) fn check(
         | Inquiry::Audit(AuditRequest { subject: Audited::Reservation(name), .. }) => {
             return check_reservation(chronicle, sight, name);
         }
+        Inquiry::GpuFootprint { job, .. } => return check_job(chronicle, sight, &job.to_string()),
         // These leave out, row by row, what is private.
         Inquiry::Ledger(_) | Inquiry::Claims(_) | Inquiry::Usage(_) => return Ok(()),
         // They have checks of their own.

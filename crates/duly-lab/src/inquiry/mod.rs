@@ -2,6 +2,7 @@
 //! are also the commands' public JSON, and put into words by whoever asked.
 
 mod gate;
+mod gpu_footprint;
 mod stamp;
 
 use duly_core::Caller;
@@ -30,6 +31,10 @@ pub enum Inquiry {
     Review(Scope),
     Experiment(Box<Experiment>),
     Usage(UsageQuery),
+    GpuFootprint {
+        job: u64,
+        attempt: u32,
+    },
     Trail(TrailQuery),
     Policy(PolicyQuery),
 }
@@ -70,6 +75,9 @@ impl Inquiry {
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
             Self::Experiment(experiment) => document(experiment.answer(chronicle)?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),
+            Self::GpuFootprint { job, attempt } => {
+                document(gpu_footprint::of(chronicle, *job, *attempt)?)
+            }
             Self::Trail(query) => document(trail::read(chronicle, query)?),
             Self::Policy(query) => query.answer(chronicle, caller),
         }

@@ -11,7 +11,9 @@ use duly_core::{
     Span, Submission, Time, Trial, admit,
 };
 use duly_slurm::Failure;
-use duly_slurm::report::{Backend, TrailQuery, TrailRow, UsageQuery, UsageReport, acts_in};
+use duly_slurm::report::{
+    Backend, GpuFootprint, TrailQuery, TrailRow, UsageQuery, UsageReport, acts_in,
+};
 
 use super::past::Past;
 use super::surveys::Surveys;
@@ -155,6 +157,12 @@ impl Backend for Controller<'_> {
 
     fn usage(&mut self, query: &UsageQuery) -> Result<UsageReport, Failure> {
         crate::usage::report(&self.chronicle(), &self.caller, query).map_err(failure)
+    }
+
+    fn gpu_footprint(&mut self, job: JobId, attempt: u32) -> Result<GpuFootprint, Failure> {
+        let inquiry = Inquiry::GpuFootprint { job: job.0, attempt };
+        let json = inquiry.answer(&self.chronicle(), &self.caller);
+        serde_json::from_slice(&json.map_err(failure)?).map_err(failure)
     }
 
     fn trail(&mut self, query: &TrailQuery) -> Result<Vec<TrailRow>, Failure> {

@@ -81,6 +81,7 @@ impl Books {
                 self.drop_plain_slots();
             }
             Fact::NodeReady(node) => self.node(*node)?.is_ready = true,
+            Fact::NodePressure { node, .. } => _ = self.node(*node)?,
             Fact::NodeLost(node) => {
                 self.promises.excuse_all();
                 self.node(*node)?.is_ready = false

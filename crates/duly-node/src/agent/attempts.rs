@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use super::AgentConfig;
 use super::checks::Checks;
 use super::diagnoses::{Diagnoses, Teller};
+use super::sampler::Sampler;
 use super::supervisors::Supervisor;
 use crate::control::Instruction;
 use crate::launcher::unreleased;
@@ -31,6 +32,7 @@ pub struct Attempts {
     spool: Spool,
     /// For the greeting, on a real host.
     pub hardware: Option<duly_wire::Hardware>,
+    pub sampler: Sampler,
     running: BTreeMap<Attempt, Supervisor>,
     /// Those of the running ones whose supervisor has answered. The script's is asked only on an order.
     up: BTreeSet<Attempt>,
@@ -70,6 +72,7 @@ impl Attempts {
             config,
             spool,
             hardware: None,
+            sampler: Sampler::default(),
             running: BTreeMap::new(),
             up: BTreeSet::new(),
             ended: BTreeMap::new(),
@@ -85,9 +88,10 @@ impl Attempts {
             let supervisor = Supervisor::adopt(&dir)?;
             if !supervisor.was_found_dead() {
                 attempts.watch(attempt, supervisor);
-            } else if let Some(ended) =
+            } else if let Some(mut ended) =
                 dir.read_result().ok().filter(|it| stuck::reason(it).is_none())
             {
+                attempts.sampler.readings.close(&mut ended);
                 attempts.ended.insert(attempt, ended);
             } else if dir.is_claimed() {
                 attempts.watch(attempt, supervisor);
@@ -167,6 +171,9 @@ impl Attempts {
     /// It is safe to cancel.
     pub async fn next_report(&mut self) -> Report {
         loop {
+            if let Some(report) = self.sampler.take_report() {
+                return report;
+            }
             // A node is drained before it frees resources, and opened only after all its other news.
             let unsaid = self.teller.next_unsaid(!self.reports.is_empty()).map(Report::Diagnosis);
             if let Some(report) = unsaid.or_else(|| self.reports.pop_front()) {
@@ -178,6 +185,9 @@ impl Attempts {
                     Err(error) => tracing::error!("a supervisor is no longer watched: {error}"),
                 },
                 () = self.teller.changed() => {}
+                news = self.sampler.advance(&self.spool, &self.running) => {
+                    news.into_iter().for_each(|(to, it)| self.tell(to, Instruction::Gpus(it)));
+                }
             }
         }
     }
@@ -218,6 +228,7 @@ impl Attempts {
     fn carry_out(&mut self, order: OrderKind) {
         let Some(attempt) = subject(&order) else {
             if let OrderKind::Examine(examination) = order {
+                self.sampler.follow(&examination);
                 self.checks.examine(*examination);
             }
             return;
@@ -269,7 +280,10 @@ impl Attempts {
             return;
         }
         match Supervisor::start(&self.config, &self.spool.attempt(attempt), launch) {
-            Ok(supervisor) => self.watch(attempt, supervisor),
+            Ok(supervisor) => {
+                self.sampler.readings.open(attempt);
+                self.watch(attempt, supervisor);
+            }
             Err(note) => self.record(Ended::bare(attempt, Cause::LaunchFailed, Some(note))),
         }
     }
@@ -310,7 +324,8 @@ impl Attempts {
         ended.is_some()
     }
 
-    fn record(&mut self, ended: Ended) {
+    fn record(&mut self, mut ended: Ended) {
+        self.sampler.readings.close(&mut ended);
         let finished = report(&ended);
         let (job, node, cause) = (finished.attempt.job.0, &*self.config.node, finished.cause);
         match finished.note.as_deref() {
@@ -355,5 +370,9 @@ fn subject(order: &OrderKind) -> Option<Attempt> {
 
 fn report(ended: &Ended) -> Finished {
     let ago = ended.at.elapsed().unwrap_or_default().as_millis();
-    Finished { ago: Span(ago.try_into().unwrap_or(i64::MAX)), ..ended.finished.clone() }
+    Finished {
+        ago: Span(ago.try_into().unwrap_or(i64::MAX)),
+        totals: None,
+        ..ended.finished.clone()
+    }
 }

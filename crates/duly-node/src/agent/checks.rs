@@ -42,7 +42,7 @@ impl Checks {
         checks
     }
 
-    pub fn examine(&self, Examination { rules, is_resumed }: Examination) {
+    pub fn examine(&self, Examination { rules, is_resumed, .. }: Examination) {
         if is_resumed {
             self.diagnoses.set(Ailment::Gpu, None);
             Outage::forget(self.spool.path());

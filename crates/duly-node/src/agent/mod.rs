@@ -6,6 +6,7 @@ mod diagnoses;
 mod epoch;
 mod lock;
 mod machine;
+mod sampler;
 mod supervisors;
 
 use std::ffi::OsString;
@@ -93,6 +94,7 @@ async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
             diagnoses.set(duly_core::Ailment::Gpu, Some(cause))
         });
     }
+    attempts.sampler.equip(&hardware, config.layout.is_joined());
     attempts.hardware = config.layout.is_joined().then_some(hardware);
     let (mut epochs, node) = (NewestEpoch::recall(&dir), &*config.node);
     let (mut pause, mut complaint) = (FIRST_RETRY, None);

@@ -57,6 +57,10 @@ impl Cgroups {
         Ok(cgroup)
     }
 
+    pub fn unified(&self) -> Option<&Cgroup> {
+        self.made.iter().find(|made| made.home.is_unified).map(|made| &made.cgroup)
+    }
+
     pub fn open_unified(&self, inner: Option<&Cgroup>) -> Option<File> {
         self.made.iter().find(|made| made.home.is_unified)?.or_its(inner).open().ok()
     }

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use duly_core::GpuSet;
 use duly_slurm::{CLOSEST_GPUS_VARIABLE, DEVICE_LISTS};
 use duly_wire::Gpu;
 use duly_wire::step::{Binding, Task};
@@ -32,7 +33,14 @@ impl OwnGpus {
         self.variables(&Vec::from_iter(0..self.gpus.len()))
     }
 
-    pub fn place<'a>(&self, task: &'a Task) -> Cow<'a, Task> {
+    /// By the node's numbers: one task's, or else all.
+    pub fn numbers(&self, task: Option<&Task>) -> GpuSet {
+        let chosen = task.map_or_else(|| (0..self.gpus.len()).collect(), |it| self.choose(it).0);
+        GpuSet(chosen.iter().fold(0, |set, &at| set | 1 << self.gpus[at].0))
+    }
+
+    /// The positions of the task's GPUs, and whether it has asked for the closest.
+    fn choose(&self, task: &Task) -> (Vec<usize>, bool) {
         let value = |name: &str| task.environment.iter().find(|it| it.0 == name)?.1.to_str();
         let wants_closest = value(CLOSEST_GPUS_VARIABLE).is_some();
         let position = |number: &str| self.gpus.iter().position(|it| number.parse() == Ok(it.0));
@@ -45,6 +53,11 @@ impl OwnGpus {
                 chosen.retain(is_near);
             }
         }
+        (chosen, wants_closest)
+    }
+
+    pub fn place<'a>(&self, task: &'a Task) -> Cow<'a, Task> {
+        let (chosen, wants_closest) = self.choose(task);
         if chosen.is_empty() && !wants_closest {
             return Cow::Borrowed(task);
         }

@@ -73,6 +73,10 @@ impl JobMemory {
         Self { whole, rules: rules.clone(), rest: OnceCell::new(), steps: RefCell::default() }
     }
 
+    pub fn whole(&self) -> &Memory {
+        &self.whole
+    }
+
     pub fn rest(&self) -> Option<&Cgroup> {
         self.rest.get()
     }

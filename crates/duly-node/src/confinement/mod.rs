@@ -20,13 +20,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use duly_core::{JobId, Name, ShareView};
+use duly_core::{GpuSet, JobId, Name, ShareView};
 use duly_slurm::srun::words;
 use duly_wire::step::Task;
-use duly_wire::{Cpu, Declared, Launch, MemoryKills};
+use duly_wire::{Cpu, Declared, Launch, MemoryKills, Totals};
 
+use crate::gauges::{self, CgroupMemory};
 use crate::launcher::{Failure, cannot};
-use crate::process::{Cgroup, Trail, sys};
+use crate::process::{Cgroup, Meter, Trail, sys};
 use crate::spool::AttemptDir;
 use crate::{complain, hardware};
 use cgroups::Cgroups;
@@ -190,6 +191,24 @@ impl Enclosure {
     /// The task, with its GPUs as it will see them.
     pub fn place<'a>(&self, task: &'a Task) -> Cow<'a, Task> {
         self.gpus.place(task)
+    }
+
+    /// Only real devices count.
+    pub fn gpus_of(&self, task: &Task) -> GpuSet {
+        self.gpus.numbers(Some(task))
+    }
+
+    /// The meter's, and better figures where the job's cgroups have them.
+    pub fn totals(&self, meter: &mut Meter) -> Totals {
+        let unified = self.cgroups.unified();
+        let limited =
+            self.memory.as_ref().map(JobMemory::whole).map(|it| (it.cgroup(), it.is_unified));
+        let mut totals = meter.totals(|disk_bytes| {
+            let (cgroup, is_unified) = limited.or(unified.map(|it| (it, true)))?;
+            CgroupMemory::read(cgroup.path(), is_unified, disk_bytes)
+        });
+        unified.iter().for_each(|cgroup| gauges::read_unified(cgroup.path(), &mut totals));
+        Totals { gpus: self.gpus.numbers(None), ..totals }
     }
 
     pub fn memory_kills(&self) -> Option<MemoryKills> {

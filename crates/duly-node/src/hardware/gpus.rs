@@ -12,7 +12,7 @@ use rustix::thread::CpuSet;
 use super::cpus::parse_list;
 
 /// Linux has assigned it to NVIDIA's driver.
-const NVIDIA_MAJOR: u32 = 195;
+pub(super) const NVIDIA_MAJOR: u32 = 195;
 const AMD_VENDOR: &str = "0x1002";
 
 /// In the order of the PCI bus, as `nvidia-smi` numbers them. Also says why some may be missing.

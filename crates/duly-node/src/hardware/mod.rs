@@ -2,6 +2,7 @@
 
 mod cpus;
 mod gpu_errors;
+mod gpu_loads;
 mod gpus;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use duly_wire::Hardware;
 
 pub use cpus::{find as find_cpus, usable as usable_cpus};
 pub use gpu_errors::watch as watch_gpus;
+pub(crate) use gpu_loads::GpuLoads;
 
 const FILE_NAME: &str = "hardware";
 

@@ -20,12 +20,12 @@ mod task;
 use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 
-use duly_core::{Exit, Usage};
-use duly_wire::Launch;
+use duly_core::Exit;
 use duly_wire::step::{Task, TaskSample};
+use duly_wire::{GpuNews, Launch, Totals};
 
 use crate::confinement::{Enclosure, Memory};
-use crate::process::{Family, Reaped};
+use crate::process::{Family, Reaped, Used};
 use crate::site::SYSTEM_PATH;
 use minder::Program;
 
@@ -100,10 +100,16 @@ pub trait Job {
 
     /// What the tasks with these pids, and all that they have started, have used and has not been
     /// counted yet. `is_last` says that whatever is left of them is about to be killed.
-    fn settle(&self, tasks: &[i32], is_last: bool) -> Usage;
+    fn settle(&self, tasks: &[i32], is_last: bool) -> Used;
 
     /// What the script and each task use now. Peaks of memory are noted.
     fn measure(&self) -> HashMap<Family, TaskSample>;
+
+    /// Of the whole job here, but for the time. It is for right after [`Job::measure`], or for when
+    /// no process is left.
+    fn totals(&self) -> Totals;
+
+    fn note_gpus(&self, news: &GpuNews);
 
     /// Adds text to the job's standard error, if that takes no more than a moment.
     fn announce(&self, text: &str);
@@ -121,8 +127,8 @@ pub trait Job {
     fn kill(&self);
 
     /// Releases what the job held, once nothing is left. It gives the script's end, the CPU time
-    /// of the whole job here, and the peak memory of all but its tasks.
-    fn finish(self) -> Result<(Exit, Option<Usage>), Failure>;
+    /// of the whole job here, and the other figures of all but its tasks.
+    fn finish(self) -> Result<(Exit, Option<Used>), Failure>;
 }
 
 #[derive(Clone, Copy)]

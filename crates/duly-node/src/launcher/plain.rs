@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use duly_core::{Exit, Name, Usage, User};
-use duly_wire::Launch;
+use duly_core::{Exit, GpuSet, Name, Usage, User};
 use duly_wire::step::{Task, TaskSample};
+use duly_wire::{GpuNews, Launch, Totals};
 use nix::sys::resource::{UsageWho, getrusage};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Signal};
@@ -17,10 +17,10 @@ use super::preparation::Preparation;
 use super::script::{become_script, detach};
 use super::task::{Setting, Sockets, Streams, TaskProcess, become_task};
 use super::{Failure, Job, Progress, Reach, cannot, identity, runs_script};
-use crate::complain;
 use crate::confinement::{Enclosure, Memory};
-use crate::process::{self as processes, Family, Meter, Trail, descendants, sys};
+use crate::process::{self as processes, Family, Meter, Trail, Used, descendants, sys};
 use crate::spool::AttemptDir;
+use crate::{complain, gauges};
 
 const ANNOUNCE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
 
@@ -34,6 +34,7 @@ pub struct ProcessTree {
     script: Option<Script>,
     withheld_limits: Vec<Name>,
     is_spread: bool,
+    has_own_network: bool,
     meter: RefCell<Meter>,
     dispatch: Dispatch,
 }
@@ -63,6 +64,7 @@ impl ProcessTree {
             script: None,
             withheld_limits: launch.withheld_limits.clone(),
             is_spread: launch.job.size.nodes > 1 || launch.job.spec.part.is_some(),
+            has_own_network: launch.launching.isolates_network,
             meter: RefCell::default(),
             dispatch,
         };
@@ -170,12 +172,13 @@ impl Job for ProcessTree {
             ),
             Err(failure) => reporter.fail(&failure),
         })?;
-        self.meter.borrow_mut().open(pid);
+        let gpus = if task.is_helper { GpuSet::default() } else { self.enclosure.gpus_of(task) };
+        self.meter.borrow_mut().open(pid, gpus);
         self.dispatch.note_start(pid, route);
         Ok(TaskProcess::new(pid, own, preparation))
     }
 
-    fn settle(&self, tasks: &[i32], is_last: bool) -> Usage {
+    fn settle(&self, tasks: &[i32], is_last: bool) -> Used {
         self.meter.borrow_mut().settle(tasks, is_last)
     }
 
@@ -188,6 +191,19 @@ impl Job for ProcessTree {
         samples.retain(|family, _| family.is_some() || self.running_script().is_some());
         self.announce_memory_kills();
         samples
+    }
+
+    fn totals(&self) -> Totals {
+        let mut totals = self.enclosure.totals(&mut self.meter.borrow_mut());
+        if self.has_own_network {
+            let traffic = descendants().find_map(|it| gauges::read_own_network(it.pid));
+            [totals.received_bytes, totals.sent_bytes] = traffic.unwrap_or_default();
+        }
+        totals
+    }
+
+    fn note_gpus(&self, news: &GpuNews) {
+        self.meter.borrow_mut().note_gpus(news);
     }
 
     /// A child writes it, as the owner: the write may hang, and root's would pass quotas and checks.
@@ -260,12 +276,13 @@ impl Job for ProcessTree {
         }
     }
 
-    fn finish(self) -> Result<(Exit, Option<Usage>), Failure> {
+    fn finish(self) -> Result<(Exit, Option<Used>), Failure> {
         self.announce_memory_kills();
         self.enclosure.release();
         let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok().map(|it| sys::usage(it.as_ref()));
-        let max_rss_kib = self.meter.borrow().script_peak_kib();
-        let usage = usage.map(|all| Usage { max_rss_kib, ..all });
+        let own = self.meter.borrow_mut().settle_script();
+        let max_rss_kib = own.usage.max_rss_kib;
+        let usage = usage.map(|all| Used { usage: Usage { max_rss_kib, ..all }, ..own });
         let Some(script) = self.script else { return Ok((Exit::default(), usage)) };
         script.preparation.failure.map_or(Ok((script.exit.unwrap_or_default(), usage)), Err)
     }

@@ -1,7 +1,10 @@
 //! Finding, confining and signalling a job's processes.
 
+mod account;
 mod cgroup;
+mod counts;
 mod delegation;
+mod gpu_meter;
 mod hierarchy;
 mod meter;
 mod signals;
@@ -10,10 +13,11 @@ mod table;
 mod timed;
 mod trail;
 
+pub use account::Used;
 pub use cgroup::Cgroup;
 pub use delegation::{can_delegate, delegate, hand_down};
 pub use hierarchy::{Hierarchies, Home};
-pub use meter::{Family, Meter, add as add_usage};
+pub use meter::{Family, Meter};
 pub use signals::{continue_descendants, signal_descendants, stop_descendants};
 pub use sys::Reaped;
 pub use table::{Process, descendants};

@@ -14,6 +14,8 @@ use nix::sys::signal::SigSet;
 use nix::sys::time::{TimeVal, TimeValLike};
 use rustix::io::{FdFlags, fcntl_setfd};
 
+use super::counts::Counts;
+
 const CLONE_INTO_CGROUP: u64 = 1 << 33;
 const LAST_SIGNAL: libc::c_long = 64;
 const KERNEL_SIGSET_BYTES: usize = 8;
@@ -77,6 +79,7 @@ pub struct Reaped {
     pub session: i32,
     pub exit: Exit,
     pub usage: Usage,
+    pub counts: Counts,
 }
 
 /// Never blocks. It fails if there is no child at all.
@@ -94,16 +97,20 @@ pub fn reap() -> io::Result<Option<Reaped>> {
     };
     // SAFETY: a `rusage` holds only integers.
     let (mut status, mut used) = (0, unsafe { mem::zeroed::<libc::rusage>() });
-    // SAFETY: both pointers are to live values of the types that the kernel writes.
-    match unsafe { libc::wait4(pid, &mut status, libc::WNOHANG, &mut used) } {
-        -1 => Err(io::Error::last_os_error()),
+    let (waited, counts) = Counts::of_reaping(|| {
+        // SAFETY: both pointers are to live values of the types that the kernel writes.
+        let waited = unsafe { libc::wait4(pid, &mut status, libc::WNOHANG, &mut used) };
+        if waited == -1 { Err(io::Error::last_os_error()) } else { Ok(waited) }
+    });
+    let counts = Counts { major_faults: used.ru_majflt.try_into().unwrap_or(0), ..counts };
+    match waited? {
         0 => Ok(None),
         pid => {
             let exit = match libc::WIFSIGNALED(status) {
                 true => Exit { code: 0, signal: libc::WTERMSIG(status) as u8 },
                 false => Exit { code: libc::WEXITSTATUS(status) as u8, signal: 0 },
             };
-            Ok(Some(Reaped { pid, session, exit, usage: usage(&used) }))
+            Ok(Some(Reaped { pid, session, exit, usage: usage(&used), counts }))
         }
     }
 }

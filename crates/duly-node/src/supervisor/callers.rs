@@ -7,11 +7,11 @@ use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
-use duly_core::{Exit, TaskSample, Uid};
+use duly_core::{Exit, GpuSet, Span, TaskSample, Uid};
 use duly_slurm::report::harmless;
 use duly_wire::step::server::{Call, samples_frame};
 use duly_wire::step::{Event, Request, SiteHooks};
-use duly_wire::{Launch, StopOrder, StopReason};
+use duly_wire::{Launch, StopOrder, StopReason, Totals};
 use rustix::event::PollFlags;
 use rustix::net::sockopt::socket_peercred;
 
@@ -44,6 +44,8 @@ pub struct Callers {
     pub lifeline: Lifeline,
     /// The latest, for those who come after it.
     stop: Option<StopOrder>,
+    /// How long the job has run, and whether it is suspended.
+    pub clock: (Span, bool),
 }
 
 pub enum Lifeline {
@@ -85,6 +87,7 @@ impl Callers {
             cores: Cores::new(share.map_or(0, |share| share.cpus)),
             lifeline: if is_held { Lifeline::Awaited } else { Lifeline::Unwanted },
             stop: None,
+            clock: (Span::ZERO, false),
         })
     }
 
@@ -187,18 +190,20 @@ impl Callers {
                 let mut all = job.measure();
                 let mut samples = Vec::from_iter(all.remove(&None));
                 samples.extend(self.steps.iter().flat_map(|step| step.samples(&mut all)));
-                self.answer(link, &samples);
+                let ((elapsed, is_suspended), totals) = (self.clock, job.totals());
+                let gpus = if is_suspended { GpuSet::default() } else { totals.gpus };
+                self.answer(link, &samples, Some(Totals { elapsed, gpus, ..totals }));
             }
             Call::Notify(text) => {
                 self.notify(job, &text);
-                self.answer(link, &[]);
+                self.answer(link, &[], None);
             }
             Call::Step(_) | Call::Release(_) => link.refuse("nothing runs on this link"),
         }
     }
 
-    fn answer(&mut self, mut link: Connection, samples: &[TaskSample]) {
-        match samples_frame(samples) {
+    fn answer(&mut self, mut link: Connection, samples: &[TaskSample], totals: Option<Totals>) {
+        match samples_frame(samples, totals) {
             Ok(frame) => link.send_frame(frame),
             Err(error) => link.refuse(error),
         }
@@ -254,7 +259,7 @@ impl Callers {
 
     /// So that `srun` can tell `scancel JOB.STEP` from a task that was killed in another way.
     pub fn tell_of_cancelled_step(&mut self, number: u32) {
-        let order = StopOrder { reason: StopReason::Cancelled, grace: duly_core::Span::ZERO };
+        let order = StopOrder { reason: StopReason::Cancelled, grace: Span::ZERO };
         for step in self.steps.iter_mut().filter(|step| step.number == number) {
             step.link.send(&Event::Stopping(order));
             step.link.flush();

@@ -18,7 +18,7 @@ use super::member::{CHUNK_BYTES, Member, Role, epilogs_of};
 use super::mpi::MpiServer;
 use super::step_memory::StepMemory;
 use crate::launcher::{Failure, Job, Reach, Sockets};
-use crate::process::{Family, Reaped, add_usage, sys};
+use crate::process::{Family, Reaped, sys};
 
 /// The most that an unprivileged process can make a pipe hold, by default.
 const LARGEST_PIPE_BYTES: usize = 1 << 20;
@@ -108,7 +108,8 @@ impl Step {
                 Err(failure) => {
                     let (exit, usage) = (Exit { code: 1, signal: 0 }, Usage::default());
                     let failure = Some(failure);
-                    self.link.send(&Event::Exited(TaskExit { rank, exit, usage, failure }));
+                    let exit = TaskExit { rank, exit, usage, extras: None, failure };
+                    self.link.send(&Event::Exited(exit));
                 }
             }
         }
@@ -244,7 +245,7 @@ impl Step {
         self.give_input();
         if !self.is_running() {
             let pids = Vec::from_iter(self.tasks.iter().map(|task| task.process.pid));
-            add_usage(&mut exit.usage, job.settle(&pids, true));
+            job.settle(&pids, true).add_to(&mut exit);
             job.signal(libc::SIGKILL, Reach::Tasks(&pids));
             for mut task in self.tasks.drain(..) {
                 task.forward(&mut self.link, LARGEST_PIPE_BYTES, |_| true);
@@ -259,7 +260,7 @@ impl Step {
     fn conclude(&mut self, job: &impl Job, at: usize, child: &Reaped) -> Option<TaskExit> {
         let member = &mut self.tasks[at];
         let (rank, failure) = (member.rank, member.process.failure());
-        let usage = job.settle(&[child.pid], false);
+        let used = job.settle(&[child.pid], false);
         let (exit, mut rest) = match &mut member.role {
             Role::Task { local, epilogs, .. } => {
                 self.mpi.iter_mut().for_each(|mpi| mpi.note_exit(*local, child.exit));
@@ -267,11 +268,12 @@ impl Step {
                 let was_killed = words::exit_status(child.exit) == 128 + libc::SIGKILL as u8;
                 let lacked_memory = was_killed && self.memory.kills(job).is_some();
                 let exit = if lacked_memory { Exit::OUT_OF_MEMORY } else { child.exit };
-                (TaskExit { rank, exit, usage, failure }, std::mem::take(epilogs))
+                let (usage, extras) = (used.usage, Some(Box::new(used.extras)));
+                (TaskExit { rank, exit, usage, extras, failure }, std::mem::take(epilogs))
             }
             Role::Epilog { exit, rest, .. } => {
                 let (mut exit, rest) = (exit.clone(), std::mem::take(rest));
-                add_usage(&mut exit.usage, usage);
+                used.add_to(&mut exit);
                 let status = i32::from(child.exit.code) << 8 | i32::from(child.exit.signal);
                 if status != 0 {
                     self.blame_epilog(rank, if failure.is_some() { -1 } else { status }, failure);

@@ -97,7 +97,8 @@ fn a_new_agent_says_nothing_of_the_check_until_that_has_run() {
     assert!(rig.start_agent().diagnoses.iter().all(|it| it.ailment != Ailment::Check));
     let mut examine = |check: &str, check_drains| {
         let rules = Health { check: path(check), check_drains, ..Health::default() };
-        rig.controller.order(OrderKind::Examine(Examination { rules, is_resumed: false }.into()));
+        let order = Examination { rules, is_resumed: false, interval: None, is_only_node: true };
+        rig.controller.order(OrderKind::Examine(order.into()));
         diagnosis(&mut rig, Ailment::Check)
     };
     assert_eq!(

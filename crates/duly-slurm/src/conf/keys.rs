@@ -55,7 +55,7 @@ const SITE: Keys = Keys {
         PromiseMostOpen PromiseOpenToAll PromiseWebhook PropagateResourceLimits
         PropagateResourceLimitsExcept ExternalLauncher ImageRuntime OciRuntime
         SchedulerParameters SchedulerType SelectType SelectTypeParameters SlurmctldParameters
-        TopologyPlugin",
+        JobAcctGatherFrequency TopologyPlugin",
     needless: "AccountingStorage* AccountingStoreFlags AccountingStoreJobComment AcctGather* Auth*
         BackupAddr BackupController BatchStartTimeout Bcast* CacheGroups CommunicationParameters
         ControlAddr ControlMachine CoreSpecPlugin CredType CryptoType DebugFlags EioTimeout

@@ -15,6 +15,7 @@ mod partitions;
 mod policy;
 mod private;
 mod record;
+mod sampling;
 mod settings;
 mod topology;
 mod tree;

@@ -108,6 +108,7 @@ pub fn read(
         on_nodes: duly_core::NodeRules {
             launchers: super::launchers::read(site, dir)?,
             health: super::health::read(site, dir, notes)?,
+            sampling: super::sampling::read(site, notes)?,
             ..usual.on_nodes
         },
     })

@@ -4,7 +4,7 @@ use duly_core::Span;
 
 use super::Context;
 use super::context::Units;
-use super::engine::{Field, Getter, Value, amount, clock};
+use super::engine::{Field, Value, amount, clock};
 
 /// Time is in milliseconds, and memory and traffic are in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,12 +15,15 @@ pub enum Gauge {
     Pages,
     Virtual,
     Written,
+    /// In percent, summed over GPUs.
+    GpuUse,
+    GpuMemory,
 }
 
 use Gauge::*;
 
 /// In the order of `TRESUsageIn*`, and of `TRESUsageOut*`.
-const IN: &[Gauge] = &[Cpu, Read, Memory, Pages, Virtual];
+const IN: &[Gauge] = &[Cpu, Read, GpuMemory, GpuUse, Memory, Pages, Virtual];
 const OUT: &[Gauge] = &[Written];
 
 /// One gauge, over a step's tasks. What is not known is absent.
@@ -40,9 +43,6 @@ pub struct Reading<'a> {
 }
 
 pub trait Measured {
-    /// Those that any row can have.
-    const GAUGES: &[Gauge];
-
     fn spread(&self, gauge: Gauge) -> Spread<'_>;
 }
 
@@ -62,7 +62,7 @@ use Part::*;
 
 macro_rules! one {
     ($name:literal, $width:literal, $gauge:ident, $part:ident) => {
-        field(&[$gauge], $name, $width, |row, context| {
+        Field::named($name, $width, |row, context| {
             text(row, $gauge, $part, context).map_or(Value::Omitted, Value::from)
         })
     };
@@ -70,7 +70,7 @@ macro_rules! one {
 
 macro_rules! all {
     ($name:literal, $width:literal, $gauges:ident, $part:ident) => {
-        field($gauges, $name, $width, |row, context| list(row, $gauges, $part, context))
+        Field::named($name, $width, |row, context| list(row, $gauges, $part, context))
     };
 }
 
@@ -133,18 +133,6 @@ fn lower(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().map(|byte| byte.to_ascii_lowercase())
 }
 
-fn field<R: Measured>(
-    gauges: &[Gauge],
-    name: &'static str,
-    width: i16,
-    get: Getter<R>,
-) -> Field<R> {
-    match gauges.iter().any(|gauge| R::GAUGES.contains(gauge)) {
-        true => Field::named(name, width, get),
-        false => Field::blank(name, width),
-    }
-}
-
 fn text(row: &impl Measured, gauge: Gauge, part: Part, context: &Context) -> Option<String> {
     let Spread { total, mean, most, least } = row.spread(gauge);
     let count = match part {
@@ -159,7 +147,7 @@ fn text(row: &impl Measured, gauge: Gauge, part: Part, context: &Context) -> Opt
     };
     Some(match (gauge, context.units) {
         (Cpu, _) => clock(Span(count.try_into().unwrap_or(i64::MAX))),
-        (Pages, _) | (_, Units::Unconverted) => count.to_string(),
+        (Pages | GpuUse, _) | (_, Units::Unconverted) => count.to_string(),
         (Read | Written, Units::Shortest) if count % 1024 > 0 => count.to_string(),
         (_, units) => amount(count / 1024, Units::KIB, units),
     })
@@ -173,6 +161,8 @@ fn list(row: &impl Measured, gauges: &[Gauge], part: Part, context: &Context) ->
             Memory => "mem",
             Pages => "pages",
             Virtual => "vmem",
+            GpuUse => "gres/gpuutil",
+            GpuMemory => "gres/gpumem",
         };
         Some(format!("{name}={}", text(row, *gauge, part, context)?))
     };

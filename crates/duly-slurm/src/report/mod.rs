@@ -51,7 +51,7 @@ pub use sacctmgr::{
 };
 pub use scontrol::Scontrol;
 pub use sdiag::{CallCount, Sdiag, Statistics};
-pub use seff::Seff;
+pub use seff::{GpuFootprint, Seff};
 pub use sinfo::Sinfo;
 pub use sinfo::nodes::Snapshot as NodeSnapshot;
 pub use sprio::Sprio;
@@ -159,6 +159,10 @@ pub trait Backend {
     /// The job's script and tasks on that node. There are none if it does not run there.
     fn samples(&mut self, _job: &JobView, _node: &str) -> Result<Vec<Sample>, Failure> {
         Err(lacks("processes"))
+    }
+
+    fn gpu_footprint(&mut self, _job: JobId, _attempt: u32) -> Result<GpuFootprint, Failure> {
+        Err(lacks("telemetry"))
     }
 
     /// Shows the text to the job's owner. Returns whether the job runs on that node.

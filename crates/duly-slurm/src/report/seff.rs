@@ -1,10 +1,11 @@
-//! `seff`: how much of its CPUs and memory a job made use of.
+//! `seff`: how much of its CPUs, memory and GPUs a job made use of.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
 
 use duly_core::{Memory, Outcome, Span, Status};
+use serde::{Deserialize, Serialize};
 
 use super::asked::Asked;
 use super::engine::{clock, harmless};
@@ -29,6 +30,17 @@ pub(super) static OPTIONS: Table<Key> = Table::new("seff", "JOB", "Shows how muc
 ]]);
 
 pub struct Seff(Named);
+
+/// What an attempt's readings say of its GPUs. What is `None` was not measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuFootprint {
+    /// The mean over its GPUs and its run.
+    pub busy_permille: Option<u64>,
+    /// How many did any work.
+    pub used: Option<u32>,
+    /// Of the fullest.
+    pub peak_memory_mib: Option<u64>,
+}
 
 #[derive(Default)]
 struct Used {
@@ -83,7 +95,8 @@ impl Report for Seff {
                 lines.push("Efficiency not available for jobs in the PENDING state.".into())
             }
             _ if row.job.ending().is_some() => {
-                lines.extend(efficiency(row, recorded(row), context))
+                lines.extend(efficiency(row, recorded(row), context));
+                lines.extend(gpu_efficiency(row, backend, context));
             }
             _ => {
                 let used = so_far(row, backend).unwrap_or_else(|failure| {
@@ -91,6 +104,7 @@ impl Report for Seff {
                     Used::default()
                 });
                 lines.extend(efficiency(row, used, context));
+                lines.extend(gpu_efficiency(row, backend, context));
                 let state = state_name(row);
                 lines.push(format!(
                     "WARNING: Efficiency statistics may be misleading for {state} jobs."
@@ -194,6 +208,25 @@ fn efficiency(row: &JobRow, Used { cpu, memory }: Used, context: &Context) -> [S
             percent(kib.filter(|_| granted_kib > 0.0), granted_kib),
             bytes(granted_kib)
         ),
+    ]
+}
+
+/// There are no lines for a job that has held no GPU.
+fn gpu_efficiency(row: &JobRow, backend: &mut dyn Backend, context: &mut Context) -> Vec<String> {
+    let held = row.job.size.gpus;
+    let Some(run) = row.job.run.as_ref().filter(|_| held > 0) else { return Vec::new() };
+    let gpus = backend.gpu_footprint(row.job.id, run.attempt).unwrap_or_else(|failure| {
+        context.notes.extend(failure.causes);
+        GpuFootprint::default()
+    });
+    let or_missing = |text: Option<String>| text.unwrap_or_else(|| MISSING.to_owned());
+    let percent = gpus.busy_permille.map(|it| format!("{:.2}%", it as f64 / 10.0));
+    let memory =
+        gpus.peak_memory_mib.map(|it| format!("{} (fullest GPU)", bytes(it as f64 * 1024.0)));
+    vec![
+        format!("GPUs Utilized: {} of {held}", or_missing(gpus.used.map(|it| it.to_string()))),
+        format!("GPU Efficiency: {}", or_missing(percent)),
+        format!("GPU Memory Utilized: {}", or_missing(memory)),
     ]
 }
 

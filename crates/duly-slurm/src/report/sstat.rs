@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use duly_core::{JobFilter, JobQuery, JobRef, Name, TaskSample};
+use duly_core::{GpuUse, JobFilter, JobQuery, JobRef, Name, TaskSample};
 
 use super::asked::Asked;
 use super::engine::{Field, Format, Frame, Table, Value};
@@ -69,18 +69,21 @@ pub struct Sample {
 
 impl Sample {
     /// Now, and at its peak.
-    fn gauge(&self, gauge: Gauge) -> (u64, u64) {
+    fn gauge(&self, gauge: Gauge) -> (Option<u64>, Option<u64>) {
         let task = &self.task;
-        let bytes = |kib: u64| kib.saturating_mul(1024);
+        let bytes = |kib: u64| Some(kib.saturating_mul(1024));
+        let gpu_bytes = |it: GpuUse| it.memory_mib.map(|mib| mib.saturating_mul(1 << 20));
         let count = match gauge {
             Gauge::Memory => return (bytes(task.rss_kib), bytes(task.usage.max_rss_kib)),
             Gauge::Virtual => return (bytes(task.virtual_kib), bytes(task.max_virtual_kib)),
+            Gauge::GpuUse => return (task.gpu.percent, task.peak_gpu.percent),
+            Gauge::GpuMemory => return (gpu_bytes(task.gpu), gpu_bytes(task.peak_gpu)),
             Gauge::Cpu => (task.usage.user_cpu + task.usage.system_cpu).0.unsigned_abs(),
             Gauge::Pages => task.major_faults,
             Gauge::Read => task.read_bytes,
             Gauge::Written => task.written_bytes,
         };
-        (count, count)
+        (Some(count), Some(count))
     }
 }
 
@@ -123,19 +126,16 @@ impl Row {
 
 /// As in Slurm, the mean and the total are of this moment, and the extremes are of the peaks.
 impl Measured for Row {
-    const GAUGES: &[Gauge] =
-        &[Gauge::Cpu, Gauge::Read, Gauge::Memory, Gauge::Pages, Gauge::Virtual, Gauge::Written];
-
     fn spread(&self, gauge: Gauge) -> Spread<'_> {
-        let total = self.samples.iter().map(|it| it.gauge(gauge).0).fold(0, u64::saturating_add);
-        let peaks = self.samples.iter().map(|it| Reading {
-            amount: it.gauge(gauge).1,
-            node: Some(&it.node),
-            task: Some(it.task.rank),
+        let present = self.samples.iter().filter_map(|it| it.gauge(gauge).0);
+        let total = present.clone().reduce(u64::saturating_add);
+        let peaks = self.samples.iter().filter_map(|it| {
+            let (amount, node, task) = (it.gauge(gauge).1?, Some(&*it.node), Some(it.task.rank));
+            Some(Reading { amount, node, task })
         });
         Spread {
-            total: Some(total),
-            mean: total.checked_div(self.samples.len() as u64),
+            total,
+            mean: total.and_then(|it| it.checked_div(present.count() as u64)),
             most: peaks.clone().min_by_key(|it| Reverse(it.amount)),
             least: peaks.min_by_key(|it| it.amount),
         }

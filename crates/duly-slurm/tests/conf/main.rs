@@ -4,6 +4,7 @@ mod behaviour;
 mod confinement;
 mod faults;
 mod health;
+mod sampling;
 mod sites;
 mod syntax;
 

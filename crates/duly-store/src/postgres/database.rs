@@ -19,7 +19,11 @@ const DEFAULT_SOCKET_DIR: &str = "/var/run/postgresql";
 
 /// Neither `Display` nor `Debug` shows its password.
 #[derive(Clone)]
-pub struct Database(pub(super) Arc<Settings>);
+pub struct Database(
+    pub(super) Arc<Settings>,
+    /// Where a controller keeps its telemetry, which is not in the database.
+    pub(crate) Option<PathBuf>,
+);
 
 pub(super) struct Settings {
     url: String,
@@ -32,7 +36,7 @@ impl Database {
     /// Reads `postgres://USER@HOST:PORT/NAME?KEY=VALUE&...`. It opens no file and no connection.
     pub fn parse(url: &str) -> Result<Self, StoreError> {
         let unusable = |cause| StoreError::Unusable(format!("the database's URL {cause}"));
-        Ok(Self(Arc::new(Settings::parse(url).map_err(unusable)?)))
+        Ok(Self(Arc::new(Settings::parse(url).map_err(unusable)?), None))
     }
 
     /// As it was given, with any password.

@@ -1,4 +1,6 @@
-use duly_core::{Ending, Exit, Extreme, JobId, Outcome, Span, TaskSpread, Time, Uid, Usage};
+use duly_core::{
+    Dispersion, Ending, Exit, Extras, Extreme, JobId, Outcome, Span, TaskSpread, Time, Uid, Usage,
+};
 
 use super::field::{byte, required, text, unknown};
 use super::preemption::{CauseRecord, load_cause};
@@ -30,6 +32,17 @@ message!(SpreadRecord {
     4 => most_rss_kib: Option<ExtremeRecord> [message, optional],
     5 => least_cpu_ms: Option<ExtremeRecord> [message, optional],
     6 => most_cpu_ms: Option<ExtremeRecord> [message, optional],
+    75 => extras: Vec<ExtraRecord> [message, repeated],
+});
+
+message!(ExtraRecord {
+    /// Bytes read, bytes written, major faults, virtual memory, GPU use and GPU memory, from 0.
+    1 => figure: u32 [uint32],
+    2 => tasks: u32 [uint32],
+    3 => total: u64 [uint64],
+    /// Absent if it is the total, of rank 0 on the first node.
+    4 => least: Option<ExtremeRecord> [message, optional],
+    5 => most: Option<ExtremeRecord> [message, optional],
 });
 
 message!(ExtremeRecord {
@@ -41,7 +54,14 @@ message!(ExtremeRecord {
 impl From<&TaskSpread> for SpreadRecord {
     fn from(spread: &TaskSpread) -> Self {
         let save = |Extreme { amount, rank, node }| Some(ExtremeRecord { amount, rank, node });
+        let extra = |(figure, it): (u32, Option<Dispersion>)| {
+            let Dispersion { tasks, total, least, most } = it?;
+            let unless_whole = |it: Extreme| save(it).filter(|_| it != whole(total));
+            let (least, most) = (unless_whole(least), unless_whole(most));
+            Some(ExtraRecord { figure, tasks, total, least, most })
+        };
         Self {
+            extras: (0..).zip(spread.extras.figures()).filter_map(extra).collect(),
             tasks: spread.tasks,
             total_rss_kib: spread.total_rss_kib,
             least_rss_kib: save(spread.least_rss_kib),
@@ -52,16 +72,29 @@ impl From<&TaskSpread> for SpreadRecord {
     }
 }
 
+fn whole(amount: u64) -> Extreme {
+    Extreme { amount, rank: 0, node: 0 }
+}
+
+impl ExtremeRecord {
+    fn load(self) -> Extreme {
+        Extreme { amount: self.amount, rank: self.rank, node: self.node }
+    }
+}
+
 impl SpreadRecord {
     fn load(self) -> Fallible<TaskSpread> {
-        let load = |record| {
-            required(record, "task's use").map(|ExtremeRecord { amount, rank, node }| Extreme {
-                amount,
-                rank,
-                node,
-            })
-        };
+        let load = |record| required(record, "task's use").map(ExtremeRecord::load);
+        let mut extras = [None; 6];
+        for ExtraRecord { figure, tasks, total, least, most } in self.extras {
+            let [least, most] =
+                [least, most].map(|it| it.map_or(whole(total), ExtremeRecord::load));
+            if let Some(place) = extras.get_mut(figure as usize) {
+                *place = Some(Dispersion { tasks, total, least, most });
+            }
+        }
         Ok(TaskSpread {
+            extras: Extras::of(extras),
             tasks: self.tasks,
             total_rss_kib: self.total_rss_kib,
             least_rss_kib: load(self.least_rss_kib)?,

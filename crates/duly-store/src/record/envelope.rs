@@ -18,6 +18,8 @@ pub(super) enum Place {
     Finished { job: JobId, restarts: u32 },
     SnapshotPart { length: u64, part: u32 },
     Key(Uid, SubmissionKey),
+    Reading,
+    Course,
 }
 
 impl Place {
@@ -27,6 +29,8 @@ impl Place {
             Self::Finished { job, restarts } => (2, job.0, &restarts.to_le_bytes()),
             Self::SnapshotPart { length, part } => (3, *length, &part.to_le_bytes()),
             Self::Key(uid, key) => (4, uid.0.into(), &key.0),
+            Self::Reading => (75, 0, &[]),
+            Self::Course => (76, 0, &[]),
         };
         let mut hasher = crc32fast::Hasher::new();
         for bytes in [&[kind][..], &number.to_le_bytes(), rest, body] {
@@ -78,6 +82,8 @@ impl fmt::Display for Place {
                 write!(f, "part {part} of the snapshot at entry {length}")
             }
             Self::Key(uid, _) => write!(f, "a submission key of user {}", uid.0),
+            Self::Reading => f.write_str("a reading"),
+            Self::Course => f.write_str("a job's footprint"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the site asks of each node.
 
-use duly_core::{Confinement, Health, Launchers, NodeRules, Span};
+use duly_core::{Confinement, Health, Launchers, NodeRules, Sampling, Span};
 
 use super::field::{load_path, path_bytes, required};
 use crate::error::Fallible;
@@ -9,14 +9,27 @@ message!(NodeRulesRecord {
     1 => confinement: Option<ConfinementRecord> [message, optional],
     2 => health: Option<HealthRecord> [message, optional],
     3 => launchers: Option<LaunchersRecord> [message, optional],
+    /// Absent for the defaults.
+    75 => sampling: Option<SamplingRecord> [message, optional],
+});
+
+message!(SamplingRecord {
+    1 => interval_ms: Option<i64> [int64, optional],
+    2 => pressure_percent: Option<u32> [uint32, optional],
+    3 => max_size_mib: u64 [uint64],
 });
 
 impl From<&NodeRules> for NodeRulesRecord {
-    fn from(NodeRules { confinement, health, launchers }: &NodeRules) -> Self {
+    fn from(NodeRules { confinement, health, launchers, sampling }: &NodeRules) -> Self {
         Self {
             confinement: Some(confinement.into()),
             health: Some(health.into()),
             launchers: Some(launchers.into()),
+            sampling: (*sampling != Sampling::default()).then(|| SamplingRecord {
+                interval_ms: sampling.interval.map(|span| span.0),
+                pressure_percent: sampling.pressure_percent,
+                max_size_mib: sampling.max_size_mib,
+            }),
         }
     }
 }
@@ -27,6 +40,11 @@ impl NodeRulesRecord {
             confinement: required(self.confinement, "confinement")?.load(),
             health: required(self.health, "rules of health")?.load(),
             launchers: required(self.launchers, "launchers")?.load(),
+            sampling: self.sampling.map_or_else(Sampling::default, |it| Sampling {
+                interval: it.interval_ms.map(Span),
+                pressure_percent: it.pressure_percent,
+                max_size_mib: it.max_size_mib,
+            }),
         })
     }
 }

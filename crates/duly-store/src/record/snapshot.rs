@@ -45,6 +45,7 @@ message!(HeaderRecord {
     6 => policy_version: u32 [uint32],
     7 => plan_is_loose: bool [bool],
     8 => away_nodes: Vec<AwayRecord> [message, repeated],
+    75 => pressed_nodes: Vec<u32> [uint32, repeated],
     9 => closures: Vec<ClosureRecord> [message, repeated],
     10 => registry: Option<RegistryRecord> [message, optional],
     11 => reservations: Vec<ReservationRecord> [message, repeated],
@@ -180,6 +181,7 @@ impl From<Header> for HeaderRecord {
                 .iter()
                 .map(|(node, time)| AwayRecord { node: node.0, back_by_ms: time.0 })
                 .collect(),
+            pressed_nodes: header.pressed_nodes.iter().map(|node| node.0).collect(),
             policy: Some((&*header.policy).into()),
             policy_version: header.policy_version,
             steering: (header.steering != Default::default()).then(|| (&*header.steering).into()),
@@ -214,6 +216,7 @@ impl HeaderRecord {
                 .iter()
                 .map(|it| (NodeId(it.node), Time(it.back_by_ms)))
                 .collect(),
+            pressed_nodes: self.pressed_nodes.into_iter().map(NodeId).collect(),
             policy: required(self.policy, "policy")?.load(sharing)?,
             policy_version: self.policy_version,
             steering: self.steering.unwrap_or_default().load(sharing)?,

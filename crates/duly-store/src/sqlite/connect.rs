@@ -9,13 +9,17 @@ use rusqlite::{Connection, OpenFlags};
 use super::files::{Files, size};
 use crate::error::Fallible;
 
-pub(super) fn for_writing(database: &Path) -> Fallible<Connection> {
+pub(crate) fn for_writing(database: &Path) -> Fallible<Connection> {
     open(database, "mode=rw")
 }
 
 /// Reads in step with a writer. It needs a WAL index, which it may change.
 pub(super) fn beside_writer(files: &Files) -> Fallible<Connection> {
-    open(&files.database, "mode=ro")
+    for_reading(&files.database)
+}
+
+pub(crate) fn for_reading(database: &Path) -> Fallible<Connection> {
+    open(database, "mode=ro")
 }
 
 /// Reads a store that nobody is writing, and neither makes nor changes any file.

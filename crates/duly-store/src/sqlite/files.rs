@@ -150,14 +150,14 @@ pub(crate) fn write_private(dir: &Path, name: &str, content: &str) -> io::Result
     File::open(dir)?.sync_all()
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// Only it is private: its parents may hold a public socket.
-fn make_private_dir(dir: &Path) -> io::Result<()> {
+pub(crate) fn make_private_dir(dir: &Path) -> io::Result<()> {
     if let Some(parent) = dir.parent() {
         fs::create_dir_all(parent)?;
     }
@@ -165,7 +165,7 @@ fn make_private_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// It follows no link, and keeps nothing of an earlier file.
-fn fresh_private_file(path: &Path) -> io::Result<File> {
+pub(crate) fn fresh_private_file(path: &Path) -> io::Result<File> {
     let _ = fs::remove_file(path);
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }

@@ -1,6 +1,6 @@
 //! The embedded engine.
 
-mod connect;
+pub(crate) mod connect;
 mod db;
 mod failure;
 mod files;
@@ -10,6 +10,8 @@ pub mod upkeep;
 mod wal;
 mod writer;
 
-pub(crate) use files::{holds_database, write_private};
+pub(crate) use files::{
+    fresh_private_file, holds_database, make_private_dir, with_suffix, write_private,
+};
 pub(crate) use reader::Reader;
 pub use writer::SqliteStore;

@@ -40,3 +40,4 @@ mod sample_settings;
 mod sample_steering;
 mod sample_values;
 mod snapshots;
+mod telemetry;

@@ -140,6 +140,11 @@ pub fn cluster(by: PreemptBy) -> Arc<Cluster> {
                 tmp_base: Some(std::path::Path::new("/local").into()),
             },
             health: health(),
+            sampling: duly_core::Sampling {
+                interval: is_by_qos.then_some(Span(1500)),
+                pressure_percent: (!is_by_qos).then_some(25),
+                max_size_mib: 64,
+            },
             ..NodeRules::default()
         },
     };

@@ -154,9 +154,19 @@ pub fn ending(outcome: Outcome) -> Ending {
         outcome,
         exit: Exit { code: 3, signal: 15 },
         usage: Some(Usage { user_cpu: Span(1_500), system_cpu: Span(250), max_rss_kib: 9_000 }),
-        spread: None,
+        spread: (outcome == Outcome::Completed).then(|| Box::new(spread())),
         note: Some("a note".into()),
     }
+}
+
+/// Of two tasks, of which one has no GPU.
+fn spread() -> duly_core::TaskSpread {
+    let task = |figures, rank| {
+        let usage = Usage { max_rss_kib: 800, ..Usage::default() };
+        duly_core::TaskSpread::of_one(usage, Some(&duly_core::Extras::of(figures)), rank, rank)
+    };
+    let without_gpu = [Some(10), Some(20), Some(30), Some(40), None, None];
+    task([1, 2, 3, 4, 5, 6].map(Some), 0).join(&task(without_gpu, 1))
 }
 
 pub fn step(number: u32, ending: Option<Ending>) -> Step {
@@ -236,6 +246,7 @@ pub fn entries() -> Vec<Entry> {
             },
         },
         Fact::NodeOpened { node: NodeId(1), by: Uid(7) },
+        Fact::NodePressure { node: NodeId(1), is_pressed: true },
         Fact::NodeClosed { node: NodeId(2), closure: closure(ClosureKind::Down, "disk", Uid(7)) },
         Fact::RegistryEdited { edits: edits(), by: Uid(7) },
         Fact::Reserved { reservation: reservation("class", false), by: Uid(7) },
@@ -342,6 +353,7 @@ pub fn image() -> Image {
         cluster: cluster(PreemptBy::Qos),
         ready_nodes: vec![false, true, false],
         away_nodes: vec![(NodeId(2), time(60))],
+        pressed_nodes: vec![NodeId(1)],
         policy: policy(Order::Multifactor, true),
         policy_version: 3,
         steering: crate::sample_steering::steering(duly_core::Stage::Partitions),

@@ -15,7 +15,8 @@ use crate::{ClientError, DecodeError, Hello, Layout, Order, Report, pb};
 
 /// Dropping it closes the connection.
 pub struct Link {
-    /// Holds at most one report for each attempt that the node has run on this link.
+    /// Holds at most one report for each attempt that the node has run on this link, and
+    /// readings, which come at a steady pace.
     reports: mpsc::UnboundedSender<pb::Report>,
     orders: Streaming<pb::Order>,
     pulse: Pulse,

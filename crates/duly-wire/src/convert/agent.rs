@@ -4,6 +4,7 @@ use std::path::Path;
 
 use duly_core::{Limit, PreemptMode, Span, SuspendHooks};
 
+use super::telemetry::{from_boxed, to_boxed};
 use super::{Decoded, Wire, present, unknown};
 use crate::version::Versions;
 use crate::{
@@ -66,6 +67,9 @@ impl Wire for Report {
             Self::Up(attempt) => pb::report::Kind::Up(attempt.to_wire()),
             Self::Diagnosis(diagnosis) => pb::report::Kind::Diagnosis(diagnosis.to_wire()),
             Self::Finished(finished) => pb::report::Kind::Finished(finished.to_wire()),
+            Self::Measured(all) => {
+                pb::report::Kind::Measured(pb::Measurements { measurements: all.to_wire() })
+            }
         };
         pb::Report { kind: Some(kind) }
     }
@@ -75,6 +79,7 @@ impl Wire for Report {
             pb::report::Kind::Finished(finished) => Wire::from_wire(finished).map(Self::Finished),
             pb::report::Kind::Up(attempt) => Wire::from_wire(attempt).map(Self::Up),
             pb::report::Kind::Diagnosis(it) => Wire::from_wire(it).map(Self::Diagnosis),
+            pb::report::Kind::Measured(it) => Wire::from_wire(it.measurements).map(Self::Measured),
             pb::report::Kind::Hello(_) => Err(DecodeError("the agent said hello twice".into())),
         }
     }
@@ -93,6 +98,8 @@ impl Wire for Finished {
             usage: self.usage.to_wire(),
             note: self.note.to_wire(),
             memory_kills: self.memory_kills.to_wire(),
+            extras: to_boxed(self.extras.as_deref()),
+            totals: to_boxed(self.totals.as_deref()),
         }
     }
 
@@ -106,6 +113,8 @@ impl Wire for Finished {
             usage: Wire::from_wire(message.usage)?,
             note: message.note.map(Into::into),
             memory_kills: Wire::from_wire(message.memory_kills)?,
+            extras: from_boxed(message.extras)?,
+            totals: from_boxed(message.totals)?,
         })
     }
 }

@@ -25,12 +25,13 @@ macro_rules! enumeration {
 }
 
 /// Pairs the fields of a struct with those of a message. They have the same names unless `renamed`,
-/// and the `required` ones are messages that must be there.
+/// and the `required` ones are messages that must be there. An older release sends none of the `later`.
 macro_rules! record {
     (
         $own:ident, $wire:ident { $($field:ident),* }
         $(renamed { $($ours:ident: $theirs:ident),+ })?
         $(required { $($part:ident: $what:literal),+ })?
+        $(later { $($added:ident),+ })?
     ) => {
         impl $crate::convert::Wire for $own {
             type Message = $crate::pb::$wire;
@@ -40,6 +41,7 @@ macro_rules! record {
                     $($field: $crate::convert::Wire::to_wire(&self.$field),)*
                     $($($theirs: $crate::convert::Wire::to_wire(&self.$ours),)+)?
                     $($($part: Some($crate::convert::Wire::to_wire(&self.$part)),)+)?
+                    $($($added: Some($crate::convert::Wire::to_wire(&self.$added)),)+)?
                 }
             }
 
@@ -48,6 +50,7 @@ macro_rules! record {
                     $($field: $crate::convert::Wire::from_wire(message.$field)?,)*
                     $($($ours: $crate::convert::Wire::from_wire(message.$theirs)?,)+)?
                     $($($part: $crate::convert::Wire::required(message.$part, $what)?,)+)?
+                    $($($added: $crate::convert::Wire::or_usual(message.$added)?,)+)?
                 })
             }
         }
@@ -76,6 +79,7 @@ mod request;
 mod spec;
 mod steer;
 pub(crate) mod submit;
+pub(crate) mod telemetry;
 
 use crate::{DecodeError, pb};
 
@@ -93,6 +97,13 @@ pub(crate) trait Wire: Sized {
 
     fn required(message: Option<Self::Message>, what: &str) -> Decoded<Self> {
         Self::from_wire(present(message, what)?)
+    }
+
+    fn or_usual(message: Option<Self::Message>) -> Decoded<Self>
+    where
+        Self: Default,
+    {
+        message.map_or_else(|| Ok(Self::default()), Self::from_wire)
     }
 }
 

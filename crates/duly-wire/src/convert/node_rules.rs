@@ -4,7 +4,8 @@ use super::{Decoded, Wire};
 use crate::{Diagnosis, Examination, pb};
 
 record!(NodeRules, NodeRules {}
-    required { confinement: "confinement", health: "rules of health", launchers: "launchers" });
+    required { confinement: "confinement", health: "rules of health", launchers: "launchers" }
+    later { sampling });
 
 record!(
     Confinement,
@@ -22,7 +23,8 @@ record!(
 
 record!(Diagnosis, Diagnosis { ailment, reason });
 
-record!(Examination, Examination { is_resumed } required { rules: "rules of health" });
+record!(Examination, Examination { is_resumed, is_only_node }
+    renamed { interval: interval_ms } required { rules: "rules of health" });
 
 impl Wire for Ailment {
     type Message = i32;

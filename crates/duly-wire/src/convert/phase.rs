@@ -252,4 +252,4 @@ record!(Extreme, Extreme { amount, rank, node });
 record!(TaskSpread, TaskSpread { tasks, total_rss_kib } required {
     least_rss_kib: "least memory", most_rss_kib: "most memory",
     least_cpu_ms: "least CPU time", most_cpu_ms: "most CPU time"
-});
+} later { extras });

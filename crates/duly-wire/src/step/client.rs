@@ -40,7 +40,11 @@ pub(super) struct Socket {
 
 impl Socket {
     pub fn connect(path: &Path) -> io::Result<Self> {
-        let stream = unix::connect(path, Some(PATIENCE))?;
+        Self::connect_within(path, Some(PATIENCE))
+    }
+
+    pub fn connect_within(path: &Path, patience: Option<Duration>) -> io::Result<Self> {
+        let stream = unix::connect(path, patience)?;
         stream.set_nonblocking(false)?;
         stream.set_write_timeout(None)?;
         Ok(Self { stream, sending: Mutex::default() })

@@ -10,6 +10,7 @@ use super::{
     Binding, Event, Input, MAX_FRAME_BYTES, MAX_INPUT_BYTES, Output, Pty, Request, Run, Stream,
     Task, TaskExit, WindowSize,
 };
+use crate::convert::telemetry::{from_boxed, to_boxed};
 use crate::convert::{Decoded, Wire};
 use crate::pb::{
     self, supervisor_call as call, supervisor_event as event, task_binding as binding,
@@ -237,6 +238,7 @@ impl Wire for Event {
                 rank: task.rank,
                 exit: Some(task.exit.to_wire()),
                 usage: Some(task.usage.to_wire()),
+                extras: to_boxed(task.extras.as_deref()),
                 failure: task.failure.clone(),
             }),
             Self::Stopping(order) => event::Kind::Stopping(order.to_wire()),
@@ -265,6 +267,7 @@ impl Wire for Event {
                 rank: task.rank,
                 exit: Wire::required(task.exit, "exit status")?,
                 usage: Wire::required(task.usage, "usage")?,
+                extras: from_boxed(task.extras)?,
                 failure: task.failure,
             }),
             event::Kind::Stopping(order) => Self::Stopping(Wire::from_wire(order)?),

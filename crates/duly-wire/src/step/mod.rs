@@ -14,12 +14,12 @@ pub mod server;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use duly_core::{Exit, Health, Launching, Span, Usage};
+use duly_core::{Exit, Health, Launching, Span, TaskExtras, Usage};
 
 use crate::StopOrder;
 pub use client::{Lifeline, StepLink, StepSender};
 pub use mpi::{Mpi, MpiKind, MpiNode};
-pub use sample::{notify, sample};
+pub use sample::{Question, notify, sample};
 
 pub use duly_core::TaskSample;
 
@@ -200,6 +200,7 @@ pub struct TaskExit {
     pub rank: u32,
     pub exit: Exit,
     pub usage: Usage,
+    pub extras: Option<Box<TaskExtras>>,
     /// Why its program never ran. If that could not be executed, this is Slurm's
     /// `execve(): PROGRAM: ERROR`, and the exit status is the error's number. Otherwise it is 1.
     pub failure: Option<String>,

@@ -1,15 +1,17 @@
 //! Single calls to a running attempt on one node: what it has used so far, and a message for it.
 
 use std::io;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use duly_core::TaskSample;
 use prost::Message;
 
-use super::server::Call;
+use super::client::Socket;
+use super::server::{Call, SOCKET_NAME};
 use super::{frames, route};
 use crate::convert::{Decoded, Wire};
-use crate::{Attempt, Layout, pb};
+use crate::{Attempt, Layout, Totals, pb};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -26,18 +28,43 @@ pub fn notify(layout: &Layout, node: &str, attempt: Attempt, text: &str) -> io::
 
 fn ask(layout: &Layout, node: &str, attempt: Attempt, call: &Call) -> io::Result<Vec<TaskSample>> {
     let socket = route::connect(layout, node, attempt, false)?;
-    socket.stream.set_read_timeout(Some(PATIENCE))?;
     socket.send(call)?;
-    let answer = pb::Samples::decode(&socket.read_frame()?[..]).map_err(io::Error::other)?;
-    match answer.refused {
-        Some(reason) => Err(io::Error::other(reason)),
-        None => Wire::from_wire(answer.tasks).map_err(io::Error::other),
+    Ok(hear(&socket, PATIENCE)?.0)
+}
+
+/// An agent's call for a sample. Many can be under way, so a silent supervisor holds up no other.
+pub struct Question(Socket);
+
+impl Question {
+    /// It does not wait for the supervisor.
+    pub fn put(attempt_dir: &Path) -> io::Result<Self> {
+        let socket = Socket::connect_within(&attempt_dir.join(SOCKET_NAME), None)?;
+        socket.send(&Call::Sample)?;
+        Ok(Self(socket))
+    }
+
+    /// The supervisor of an older release has no totals.
+    pub fn answer(self, by: Instant) -> io::Result<(Vec<TaskSample>, Option<Totals>)> {
+        hear(&self.0, by.saturating_duration_since(Instant::now()).max(Duration::from_millis(1)))
     }
 }
 
-pub fn samples_frame(samples: &[TaskSample]) -> Decoded<Vec<u8>> {
+fn hear(socket: &Socket, patience: Duration) -> io::Result<(Vec<TaskSample>, Option<Totals>)> {
+    socket.stream.set_read_timeout(Some(patience))?;
+    let answer = pb::Samples::decode(&socket.read_frame()?[..]).map_err(io::Error::other)?;
+    match answer.refused {
+        Some(reason) => Err(io::Error::other(reason)),
+        None => Ok((
+            Wire::from_wire(answer.tasks).map_err(io::Error::other)?,
+            Wire::from_wire(answer.totals).map_err(io::Error::other)?,
+        )),
+    }
+}
+
+pub fn samples_frame(samples: &[TaskSample], totals: Option<Totals>) -> Decoded<Vec<u8>> {
     frames::frame(&pb::Samples {
         refused: None,
+        totals: totals.to_wire(),
         tasks: samples.iter().map(Wire::to_wire).collect(),
     })
 }
@@ -57,6 +84,8 @@ impl Wire for TaskSample {
             major_faults: self.major_faults,
             read_bytes: self.read_bytes,
             written_bytes: self.written_bytes,
+            gpu: Some(self.gpu.to_wire()),
+            peak_gpu: Some(self.peak_gpu.to_wire()),
         }
     }
 
@@ -72,6 +101,8 @@ impl Wire for TaskSample {
             major_faults: message.major_faults,
             read_bytes: message.read_bytes,
             written_bytes: message.written_bytes,
+            gpu: Wire::or_usual(message.gpu)?,
+            peak_gpu: Wire::or_usual(message.peak_gpu)?,
         })
     }
 }

@@ -17,7 +17,7 @@ use super::{Event, Request, frames};
 use crate::convert::Wire;
 use crate::{Attempt, DecodeError, Layout, unix};
 
-const SOCKET_NAME: &str = "steps.sock";
+pub(super) const SOCKET_NAME: &str = "steps.sock";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Call {

@@ -124,6 +124,8 @@ fn finished() -> Finished {
         exit: Exit { code: 3, signal: 15 },
         usage: Some(Usage { user_cpu: Span(900), system_cpu: Span(40), max_rss_kib: 2048 }),
         memory_kills: None,
+        extras: None,
+        totals: None,
         note: Some("ran out of time".into()),
     }
 }

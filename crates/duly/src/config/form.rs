@@ -39,6 +39,8 @@ pub struct File {
     #[serde(default)]
     pub health: super::health::Form,
     #[serde(default)]
+    pub telemetry: super::telemetry::Form,
+    #[serde(default)]
     pub promises: Promises,
     #[serde(default)]
     pub nodes: Vec<Nodes>,

@@ -16,6 +16,7 @@ mod round_trip;
 mod settings;
 mod source;
 mod spelling;
+mod telemetry;
 mod write;
 
 use std::path::Path;

@@ -224,6 +224,11 @@ impl Draw {
             mail_domain: self.maybe(|_| "example.org".into()),
             on_nodes: duly_core::NodeRules {
                 health: self.health(),
+                sampling: duly_core::Sampling {
+                    interval: self.maybe(|it| it.pick(&[Span(250), Span::minutes(2)])),
+                    pressure_percent: self.maybe(|it| it.pick(&[1, 40, 100])),
+                    max_size_mib: self.pick(&[1, 1024, 5000]),
+                },
                 confinement: self.confinement(),
                 launchers: duly_core::Launchers {
                     oci_runtime: self.maybe(|_| std::path::Path::new("/usr/bin/runc").into()),

@@ -48,6 +48,7 @@ pub fn read(reader: &Reader, file: &form::File, margins: Margins) -> Result<Sett
             confinement: super::confinement::read(reader, &file.confinement)?,
             launchers: super::launchers::read(reader, file)?,
             health: super::health::read(reader, &file.health)?,
+            sampling: super::telemetry::read(reader, &file.telemetry)?,
         },
     })
 }

@@ -128,6 +128,7 @@ fn add_settings(file: &mut Table, settings: &Settings) {
     file.add("[accounting]", accounting_table(accounting));
     file.add("[preemption]", preemption_table(preemption));
     file.add("[health]", super::health::table(&on_nodes.health));
+    file.add("[telemetry]", super::telemetry::table(&on_nodes.sampling));
 
     let mut table = Table::default();
     table.unless("open_to_all", *are_open_to_all, usual.promises.are_open_to_all);

@@ -17,8 +17,8 @@ use duly_lab::{Inquiry, failure};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{
-    Backend, Context, Entered, Invocation, Names, Report, Sample, Statistics, TrailQuery, TrailRow,
-    Trouble, UsageQuery, UsageReport,
+    Backend, Context, Entered, GpuFootprint, Invocation, Names, Report, Sample, Statistics,
+    TrailQuery, TrailRow, Trouble, UsageQuery, UsageReport,
 };
 use duly_wire::{Client, ClientError, Layout};
 use jiff::tz::TimeZone;
@@ -206,6 +206,10 @@ impl Backend for Controller<'_> {
 
     fn samples(&mut self, job: &JobView, node: &str) -> Result<Vec<Sample>, Failure> {
         super::samples::take(&Layout::find(self.dir), job, node, self.lead)
+    }
+
+    fn gpu_footprint(&mut self, job: JobId, attempt: u32) -> Result<GpuFootprint, Failure> {
+        self.inquire(&Inquiry::GpuFootprint { job: job.0, attempt })
     }
 
     fn notify(&mut self, job: &JobView, node: &str, text: &str) -> Result<bool, Failure> {

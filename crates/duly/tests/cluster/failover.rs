@@ -19,7 +19,7 @@ fn leader(cluster: &Cluster) -> Option<Pid> {
     fs::read_to_string(cluster.dir.join("controller.pid")).ok().map(|it| process::parse(&it))
 }
 
-fn await_successor(cluster: &Cluster, former: Pid) {
+pub fn await_successor(cluster: &Cluster, former: Pid) {
     until("another controller leads", || leader(cluster).is_some_and(|it| it != former));
     until("it answers", || cluster.run("sinfo").code == Some(0));
 }

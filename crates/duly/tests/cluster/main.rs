@@ -48,6 +48,7 @@ mod steps;
 mod store;
 mod submitting;
 mod tasks;
+mod telemetry;
 mod third_party;
 mod top;
 mod up;

@@ -35,10 +35,14 @@ impl Front {
         let link = LinkId(self.links_made.fetch_add(1, Ordering::Relaxed));
         let (sender, orders) = mpsc::unbounded_channel();
         let (mailbox, is_handing_over) = (self.mailbox.clone(), Arc::clone(&self.is_handing_over));
+        let inlet = self.readings.open(&hello);
         mailbox.attach(link, hello, sender);
         tokio::spawn(async move {
             while let Some(report) = reports.recv().await {
-                mailbox.send(Input::Reported(link, report));
+                match report {
+                    Report::Measured(measurements) => inlet.take(measurements),
+                    report => mailbox.send(Input::Reported(link, report)),
+                }
             }
             if !is_handing_over.load(Ordering::SeqCst) {
                 mailbox.send(Input::Detached(link));

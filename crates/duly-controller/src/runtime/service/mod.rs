@@ -21,6 +21,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use self::access::Access;
 use self::traffic::Traffic;
 use self::turns::{Lane, Turn};
+use super::collector::Intake;
 use super::now;
 use super::reads::Histories;
 use super::stepper::{Mailbox, Published};
@@ -47,6 +48,7 @@ pub(super) struct Front {
     is_handing_over: Arc<AtomicBool>,
     stop: Notify,
     tenure: Tenure,
+    readings: Intake,
     hosts: std::sync::OnceLock<Arc<super::hosts::Hosts>>,
     /// With the address at which they are good.
     tokens: std::sync::OnceLock<(Arc<super::tokens::Tokens>, Option<String>)>,
@@ -70,6 +72,7 @@ impl Front {
         published: watch::Receiver<Published>,
         history: Arc<Histories>,
         tenure: Tenure,
+        readings: Intake,
     ) -> Self {
         Self {
             access: Access::new(owner),
@@ -84,6 +87,7 @@ impl Front {
             is_handing_over: Arc::default(),
             stop: Notify::new(),
             tenure,
+            readings,
             hosts: Default::default(),
             tokens: Default::default(),
         }

@@ -1,10 +1,10 @@
 //! An attempt's result: the final one, and the early one beside a process that will not die.
 
 use duly_core::{Exit, Span};
-use duly_wire::{Cause, Layout};
+use duly_wire::{Cause, Layout, Totals};
 
 use super::{LIFELINE_PATIENCE, Watch};
-use crate::launcher::{Failure, Job};
+use crate::launcher::{Failure, Job, runs_script};
 use crate::spool::Ended;
 use crate::supervisor::callers::Lifeline;
 use crate::supervisor::clock::after;
@@ -40,7 +40,10 @@ impl<J: Job> Watch<'_, J> {
 
     pub(super) fn finish(self, inbox: &Inbox) -> Result<Ended, Failure> {
         let memory_kills = self.job.enclosure().and_then(|it| it.memory_kills());
-        let (mut exit, usage) = self.job.finish()?;
+        // It also finds the script's peak, so it is taken even where nobody keeps readings.
+        let totals =
+            Totals { elapsed: self.limit.clock.shown(), memory_kib: None, ..self.job.totals() };
+        let (mut exit, used) = self.job.finish()?;
         let mut note = inbox.note().filter(|_| self.cause == Cause::Stopped);
         match (self.callers.lifeline, self.cause) {
             (Lifeline::Released(status), _) => exit = status,
@@ -57,7 +60,10 @@ impl<J: Job> Watch<'_, J> {
         // A node that only waited for the order to stop does not make the job any longer.
         let idle_since = self.empty_since.filter(|_| !self.launch.leads() && note.is_none());
         let mut ended = Ended::bare(self.launch.attempt, self.cause, note);
-        (ended.finished.exit, ended.finished.usage) = (exit, usage);
+        (ended.finished.exit, ended.finished.usage) = (exit, used.as_ref().map(|it| it.usage));
+        ended.finished.extras =
+            used.filter(|_| runs_script(self.launch)).map(|it| it.extras.into());
+        ended.finished.totals = self.launch.rules.sampling.interval.map(|_| totals.into());
         ended.finished.memory_kills = memory_kills;
         ended.at = idle_since.unwrap_or(ended.at);
         Ok(ended)

@@ -107,6 +107,7 @@ impl<'a, J: Job> Watch<'a, J> {
         if self.can_answer_probes() {
             self.callers.answer_probes();
         }
+        self.callers.clock = (self.limit.clock.shown(), self.suspension.is_wanted());
         self.callers.serve(&self.job, ready, self.admission());
         self.has_begun |= self.callers.has_steps();
         self.limit.clock.set_running(self.has_begun && !self.suspension.is_wanted());
@@ -181,6 +182,7 @@ impl<'a, J: Job> Watch<'a, J> {
                 if self.suspension.is_wanted() && i32::from(signal.number) == libc::SIGCONT => {}
             Instruction::Signal(signal) => self.signals.push(signal),
             Instruction::Limit(limit) => self.change_limit(limit),
+            Instruction::Gpus(news) => self.job.note_gpus(&news),
         }
     }
 

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use duly_core::{Exit, Extreme, Limit, Outcome, Phase, Span, Status, Time, Usage};
+use duly_core::{Dispersion, Exit, Extreme, Limit, Outcome, Phase, Span, Status, Time, Usage};
 
 use crate::labels;
 use crate::report::Context;
@@ -208,8 +208,6 @@ pub fn total_cpu(row: &JobRow) -> Span {
 /// A step's record has its tasks' CPU time in all and the highest peak of any. The rest is known if it
 /// had one task, or if `srun` heard from several.
 impl Measured for JobRow {
-    const GAUGES: &[Gauge] = &[Gauge::Cpu, Gauge::Memory];
-
     fn spread(&self, gauge: Gauge) -> Spread<'_> {
         if !self.is_step() || self.ending().is_none_or(|ending| ending.usage.is_none()) {
             return Spread::default();
@@ -229,7 +227,14 @@ impl Measured for JobRow {
             let mean = total.checked_div(tasks.into()).map(|it| it.saturating_mul(unit));
             Spread { total: Some(total.saturating_mul(unit)), mean, most, least }
         };
-        match (gauge, self.ending().and_then(|ending| ending.spread.as_deref())) {
+        let spread = self.ending().and_then(|ending| ending.spread.as_deref());
+        let extras = spread.map(|it| it.extras).unwrap_or_default();
+        let of_extra = |extra: Option<Dispersion>, unit| {
+            extra.map_or_else(Spread::default, |it| {
+                of_several(it.total, it.tasks, [it.least, it.most], unit)
+            })
+        };
+        match (gauge, spread.filter(|it| it.tasks > 1)) {
             (Gauge::Cpu, Some(it)) => {
                 of_several(cpu, it.tasks, [it.least_cpu_ms, it.most_cpu_ms], 1)
             }
@@ -242,7 +247,12 @@ impl Measured for JobRow {
                 Spread { total: Some(cpu), mean: Some(cpu / tasks), ..Spread::default() }
             }
             (Gauge::Memory, _) => Spread { most: reading(peak), ..Spread::default() },
-            _ => Spread::default(),
+            (Gauge::Read, _) => of_extra(extras.read_bytes, 1),
+            (Gauge::Written, _) => of_extra(extras.written_bytes, 1),
+            (Gauge::Pages, _) => of_extra(extras.major_faults, 1),
+            (Gauge::Virtual, _) => of_extra(extras.max_virtual_kib, 1024),
+            (Gauge::GpuUse, _) => of_extra(extras.gpu_percent, 1),
+            (Gauge::GpuMemory, _) => of_extra(extras.max_gpu_memory_mib, 1 << 20),
         }
     }
 }

@@ -26,6 +26,9 @@ impl From<&Fact> for FactRecord {
             }
             Fact::Steered(steered) => Variant::Steered(Box::new((&**steered).into())),
             Fact::NodeReady(node) => Variant::NodeReady(NodeFactRecord { node: node.0 }),
+            Fact::NodePressure { node, is_pressed } => {
+                Variant::NodePressure(NodePressureRecord { node: node.0, is_pressed: *is_pressed })
+            }
             Fact::NodeLost(node) => Variant::NodeLost(NodeFactRecord { node: node.0 }),
             Fact::Submitted(submitted) => Variant::Submitted(Box::new(submitted.into())),
             Fact::TasksSplit { from, tasks, job } => Variant::TasksSplit(TasksSplitRecord {
@@ -175,6 +178,9 @@ impl FactRecord {
             }
             Variant::Steered(it) => Fact::Steered(Box::new(it.load(sharing)?)),
             Variant::NodeReady(NodeFactRecord { node }) => Fact::NodeReady(NodeId(node)),
+            Variant::NodePressure(NodePressureRecord { node, is_pressed }) => {
+                Fact::NodePressure { node: NodeId(node), is_pressed }
+            }
             Variant::NodeLost(NodeFactRecord { node }) => Fact::NodeLost(NodeId(node)),
             Variant::Submitted(submitted) => Fact::Submitted(submitted.load(sharing)?),
             Variant::TasksSplit(TasksSplitRecord { job, from, tasks }) => {

@@ -22,7 +22,7 @@ use super::treatment::ReviewedRecord;
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66,80")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66,75,80")]
     variant: Option<Variant>,
 }
 
@@ -125,6 +125,8 @@ enum Variant {
     Reviewed(Box<ReviewedRecord>),
     #[prost(message, tag = 55)]
     Steered(Box<SteeredRecord>),
+    #[prost(message, tag = 75)]
+    NodePressure(NodePressureRecord),
 }
 
 message!(ActedRecord {
@@ -186,6 +188,11 @@ message!(SignalledRecord {
 
 message!(NodeFactRecord {
     1 => node: u32 [uint32],
+});
+
+message!(NodePressureRecord {
+    1 => node: u32 [uint32],
+    2 => is_pressed: bool [bool],
 });
 
 message!(ConfiguredRecord {

@@ -240,7 +240,8 @@ random! { d:
         Self::Stop(d.any(), d.any()), Self::Suspend(d.any(), d.any()), Self::Resume(d.any()),
         Self::Limit(d.any(), d.any()), Self::Confirm(d.any()), Self::Examine(d.any()),
         Self::Signal(d.any(), d.any()), Self::Forget(d.any()));
-    Report => one_of!(d: Self::Up(d.any()), Self::Finished(d.any()), Self::Diagnosis(d.any()));
+    Report => one_of!(d: Self::Up(d.any()), Self::Finished(d.any()), Self::Diagnosis(d.any()),
+        Self::Measured(d.any()));
     Program => Self {
         script: d.any(),
         environment: d.any(),

@@ -1,6 +1,9 @@
 //! The types whose values are any values of their fields, or any of their variants.
 
+use duly_core::telemetry::{GpuLoad, Load, RankLoad};
+
 use super::*;
+use crate::{Measurement, Totals};
 
 plain_enums! {
     Per { Node Task Job }
@@ -55,7 +58,24 @@ records! {
     Pool { name kind count }
     Planned { start nodes }
     Ending { at outcome exit usage spread note }
-    TaskSpread { tasks total_rss_kib least_rss_kib most_rss_kib least_cpu_ms most_cpu_ms }
+    TaskSpread { tasks total_rss_kib least_rss_kib most_rss_kib least_cpu_ms most_cpu_ms extras }
+    TaskExtras { read_bytes written_bytes major_faults max_virtual_kib gpu_percent max_gpu_memory_mib }
+    StepExtras { read_bytes written_bytes major_faults max_virtual_kib gpu_percent max_gpu_memory_mib }
+    Dispersion { tasks total least most }
+    GpuUse { percent memory_mib }
+    Sampling { interval pressure_percent max_size_mib }
+    Measurement { attempt ago span load gpus ranks }
+    Load {
+        cpu_milli memory_kib peak_memory_kib disk_read_bytes_per_s disk_written_bytes_per_s
+        received_bytes_per_s sent_bytes_per_s cpu_stall_permille memory_stall_permille
+        io_stall_permille
+    }
+    GpuLoad { number busy_permille memory_mib }
+    RankLoad { step rank cpu_milli memory_kib }
+    Totals {
+        elapsed cpu_us memory_kib peak_memory_kib disk_read_bytes disk_written_bytes received_bytes
+        sent_bytes cpu_stall_us memory_stall_us io_stall_us gpus
+    }
     Extreme { amount rank node }
     Exit { code signal }
     Usage { user_cpu system_cpu max_rss_kib }
@@ -65,7 +85,7 @@ records! {
         preemption requeues cancels_failed_dependents max_switch_wait promises forecasts
         default_mpi withheld_limits private_data mail_domain on_nodes
     }
-    NodeRules { confinement health launchers }
+    NodeRules { confinement health launchers sampling }
     Confinement {
         cores memory memory_percent swap_percent devices max_processes private_tmp tmp_base
     }
@@ -92,7 +112,7 @@ records! {
     JobQuery { filter ended_since submitted_until earlier_attempts }
     Attempt { job number }
     Hello { node diagnoses running ended hardware }
-    Finished { attempt diagnosis ago cause exit usage note memory_kills }
+    Finished { attempt diagnosis ago cause exit usage note memory_kills extras totals }
     Order { as_of epoch kind }
     Launch {
         attempt share cluster job script environment grace components withheld_limits rules
@@ -111,7 +131,7 @@ records! {
     NodeView { is_ready closure used_cpus stopping_cpus used_memory_mib used_pools used_gpus }
     Closure { kind reason by at ailment }
     Diagnosis { ailment reason }
-    Examination { rules is_resumed }
+    Examination { rules is_resumed interval is_only_node }
     Partition {
         name nodes is_default max_time default_time state is_hidden tier job_factor min_nodes
         max_nodes is_exclusive default_memory default_cpus_per_gpu access qos preempt_mode grace

@@ -65,8 +65,9 @@ records! {
     Run { step tasks mpi memory_mib }
     Pty { size term }
     WindowSize { rows columns }
-    TaskExit { rank exit usage failure }
+    TaskExit { rank exit usage extras failure }
     TaskSample {
         step rank pids usage rss_kib virtual_kib max_virtual_kib major_faults read_bytes written_bytes
+        gpu peak_gpu
     }
 }

@@ -19,7 +19,7 @@ pub struct Tally {
 impl Tally {
     /// `node` is a position in the step's shares.
     pub fn add(&mut self, task: &TaskExit, node: u32) {
-        let own = TaskSpread::of_one(task.usage, task.rank, node);
+        let own = TaskSpread::of_one(task.usage, task.extras.as_deref(), task.rank, node);
         self.spread = self.spread.as_ref().map(|others| others.join(&own)).or(Some(own));
         let (total, used) = (&mut self.usage, task.usage);
         total.user_cpu = Span(total.user_cpu.0.saturating_add(used.user_cpu.0));
@@ -49,7 +49,7 @@ impl Tally {
         Ending {
             exit: self.worst,
             usage: Some(self.usage),
-            spread: self.spread.clone().filter(|it| it.tasks > 1).map(Box::new),
+            spread: self.spread.clone().map(Box::new),
             ..Ending::bare(session::now(), outcome)
         }
     }

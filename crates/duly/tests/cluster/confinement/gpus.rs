@@ -16,7 +16,7 @@ fn with_two_gpus(cgroups: &str) -> Cluster {
     configured(Cluster::new(), cgroups, "")
 }
 
-fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
+pub fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
     for (name, minor) in [("a", 201), ("b", 200)].into_iter().filter(|_| is_root()) {
         let (path, kind) = (cluster.work.join(name), FileType::CharacterDevice);
         mknodat(CWD, path, kind, Mode::RUSR, makedev(195, minor)).unwrap();
@@ -34,6 +34,7 @@ fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
     );
     let mut up = cluster.command("duly up --detach --config cluster.toml");
     up.env("LD_LIBRARY_PATH", &cluster.work).env("FAKE_XID", cluster.work.join("xid"));
+    up.env("FAKE_BLIND", cluster.work.join("blind"));
     Running::start(up.env("DULY_CGROUPS", cgroups)).finish().exits(0);
     cluster
 }

@@ -3,7 +3,7 @@
 //! Where `duly doctor` says that the host cannot enforce a limit, as without root, each test checks
 //! that the job runs free of it. So the doctor is held to its word either way.
 
-mod gpus;
+pub mod gpus;
 mod memory;
 
 use std::fs::{self, Permissions};
@@ -21,7 +21,7 @@ fn doctor(cluster: &Cluster) -> Value {
     serde_json::from_str(&cluster.ok("duly doctor --json")).unwrap()
 }
 
-fn enforces(cluster: &Cluster, limit: &str) -> bool {
+pub fn enforces(cluster: &Cluster, limit: &str) -> bool {
     let found = &doctor(cluster)["limits"][limit];
     let is_enforced = found["standing"] == "enforced";
     assert!(is_enforced || found["remedy"].is_string(), "{found}");

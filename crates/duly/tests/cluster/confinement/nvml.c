@@ -1,11 +1,15 @@
 /* NVML for a machine with two GPUs, whose minor numbers are 201 and 200. GPU N is near CPU N.
- * The Xid in the file that $FAKE_XID names befalls GPU 1, and the file is then removed. */
+ * The Xid in the file that $FAKE_XID names befalls GPU 1, and the file is then removed.
+ * GPU 0 is 80% busy with 3 GiB in use, and GPU 1 is idle. Neither says so while the file that
+ * $FAKE_BLIND names is there. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, TIMEOUT = 10, XID_EVENT = 8 };
+enum { SUCCESS = 0, NOT_SUPPORTED = 3, TIMEOUT = 10, XID_EVENT = 8 };
 struct event { unsigned long gpu; unsigned long long type, data; };
+struct utilization { unsigned gpu, memory; };
+struct memory { unsigned version; unsigned long long total, reserved, free, used; };
 
 int nvmlInit_v2(void) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }
@@ -19,6 +23,13 @@ int nvmlDeviceGetSupportedEventTypes(unsigned long gpu, unsigned long long *type
 int nvmlDeviceRegisterEvents(unsigned long gpu, unsigned long long types, void *set) { return SUCCESS; }
 int nvmlEventSetCreate(void **set) { *set = "set"; return SUCCESS; }
 int nvmlEventSetFree(void *set) { return SUCCESS; }
+
+static int sight(void) {
+    const char *file = getenv("FAKE_BLIND");
+    return file && access(file, F_OK) == 0 ? NOT_SUPPORTED : SUCCESS;
+}
+int nvmlDeviceGetUtilizationRates(unsigned long gpu, struct utilization *use) { use->gpu = gpu == 1 ? 80 : 0; return sight(); }
+int nvmlDeviceGetMemoryInfo_v2(unsigned long gpu, struct memory *memory) { memory->used = gpu == 1 ? 3ULL << 30 : 0; return sight(); }
 
 int nvmlEventSetWait_v2(void *set, struct event *event, unsigned timeout_ms) {
     FILE *file = fopen(getenv("FAKE_XID"), "r");

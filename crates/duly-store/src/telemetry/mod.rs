@@ -1,9 +1,18 @@
-//! Reading what agents have measured.
+//! What agents have measured. It has an SQLite file of its own under either engine, so no commit
+//! of the journal waits for it.
+
+pub(crate) mod blend;
+mod file;
+mod reader;
+mod thinning;
+mod writer;
 
 use duly_core::telemetry::{Footprint, Probe, Reading};
 use duly_core::{JobId, Time};
 
 use crate::StoreError;
+pub(crate) use reader::StoredTelemetry;
+pub use writer::{Measured, TelemetryWriter};
 
 pub trait Telemetry {
     /// Those that ended after `since` and by `until`, oldest first. Older ones span more, and a
