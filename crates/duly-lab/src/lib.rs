@@ -1,12 +1,14 @@
 //! Duly in virtual time: traces, scenarios, cards, the ledger and the verifier. Internal: its
 //! interface may change in any release.
 
+pub mod advice;
 pub mod anomaly;
 mod audit;
 mod card;
 mod chronicle;
 mod command;
 mod demo;
+pub mod fairness;
 mod fork;
 mod hope;
 mod inquiry;
@@ -32,6 +34,7 @@ mod verify;
 mod why;
 mod world;
 
+pub use advice::{Advice, Avail};
 pub use anomaly::{Findings, FindingsQuery};
 pub use audit::{
     Audit, AuditRequest, Audited, Cause, PublicAudit, audit, audit_if_missed, audits_left_over,
@@ -41,6 +44,7 @@ pub use card::{Card, ReservationCard, counted, find_job, job_label, rough_length
 pub use chronicle::{Chronicle, Memory, MemoryChronicle, Readings, StoredChronicle, each_finished};
 pub use command::{Command, Desk, PolicyCommand, Reply, failure};
 pub use demo::demo;
+pub use fairness::{Drift, Fairness, FairnessQuery};
 pub use fork::Work;
 pub use inquiry::{Inquiry, InquiryError, Stamp, local_time, public_json};
 pub use pledge::{

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
-use duly_core::{Caller, Change, Receipt, Refusal, Time, Trial, Uid};
+use duly_core::{Caller, Change, Receipt, Refusal, Submission, Time, Trial, Uid};
 use duly_lab::{Command, Desk, Inquiry, StoredChronicle, failure};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
@@ -125,6 +125,14 @@ impl Desk for Terminal {
             *self = Self { layout: Layout::find(Some(dir)), cluster: None };
         }
         Ok(self.client()?.trial(&prepared.submission).map_err(failure)?)
+    }
+
+    fn read_script(&mut self, script: &Path, options: &[OsString]) -> Result<Submission, Stop> {
+        let prepared = sbatch::prepare_script(script, options)?;
+        if let Some(dir) = &prepared.dir {
+            *self = Self { layout: Layout::find(Some(dir)), cluster: None };
+        }
+        Ok(prepared.submission)
     }
 
     fn read_text(&mut self, path: &Path) -> Result<String, Failure> {

@@ -6,6 +6,7 @@ mod forecaster;
 mod hosts;
 mod names;
 mod notifier;
+mod ombudsman;
 mod papers;
 mod reads;
 mod restoration;

@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::auditor::{Auditor, Docket};
 use super::collector::Collector;
 use super::notifier::Notifier;
+use super::ombudsman::Ombudsman;
 use super::papers::Papers;
 use super::service::Front;
 use super::stepper::Stepper;
@@ -109,12 +110,15 @@ pub(super) fn serve(
         docket,
         news,
         published: published.clone(),
-        store,
+        store: store.clone(),
         mailbox: mailbox.clone(),
         caller: caller.clone(),
     };
     thread::Builder::new().name("auditor".into()).spawn(|| auditor.run())?;
     let papers = Papers { history: Arc::clone(&history), mailbox: mailbox.clone(), caller };
+    let (_in_term, term) = mpsc::channel();
+    let ombudsman = Ombudsman { term, published: published.clone(), store, papers: papers.clone() };
+    thread::Builder::new().name("ombudsman".into()).spawn(|| ombudsman.run())?;
     let notifier = Notifier::start(&papers, &published)?;
     let tokens = Tokens::open(papers.clone())?;
     let front = Arc::new(Front::new(

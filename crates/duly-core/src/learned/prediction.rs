@@ -54,7 +54,7 @@ impl RunTimes {
         Prediction { points, limit }
     }
 
-    pub(crate) fn mean_seconds(&self, owner: Uid, traits: Traits) -> f64 {
+    pub fn mean_seconds(&self, owner: Uid, traits: Traits) -> f64 {
         let (mut sum, mut weights) = (0.0, 0.0);
         self.each_point(owner, traits, |seconds, weight| {
             sum += seconds * weight;

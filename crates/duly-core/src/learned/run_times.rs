@@ -80,7 +80,7 @@ pub struct Traits {
 }
 
 impl Traits {
-    pub(crate) fn of(spec: &JobSpec, request: &Request) -> Self {
+    pub fn of(spec: &JobSpec, request: &Request) -> Self {
         let counts = [request.tasks.unwrap_or(0), request.min_nodes, request.cpus_per_task];
         let gres = request.gres.iter().map(|gres| gres.count as u32);
         Self {
@@ -106,7 +106,7 @@ fn digest(words: impl Iterator<Item = u32>) -> u32 {
 }
 
 impl RunTimes {
-    pub(super) fn add(&mut self, now: Time, owner: Uid, traits: Traits, ran: Span) {
+    pub fn add(&mut self, now: Time, owner: Uid, traits: Traits, ran: Span) {
         let run_s = whole_seconds(ran);
         match u64::from(traits.limit_s) {
             0 => count(&mut self.without_limit, &LENGTHS, run_s.into()),

@@ -125,7 +125,7 @@ impl Policy {
     }
 
     #[inline]
-    pub(crate) fn ranks_any_by(&self, order: Order) -> bool {
+    pub fn ranks_any_by(&self, order: Order) -> bool {
         self.order == order || self.canary.as_ref().is_some_and(|it| it.candidate.order == order)
     }
 }

@@ -70,6 +70,9 @@ pub struct Card {
     slurm_predictions: Option<Vec<SlurmPrediction>>,
     started: Option<Stamp>,
     ended: Option<Stamp>,
+    /// A change with which it would start now, and not after a long wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sooner: Option<String>,
     restarts: u32,
     size: Size,
     nodes: Option<String>,
@@ -193,6 +196,7 @@ impl Card {
             slurm_predictions: None,
             started: attempts.first().map(|attempt| attempt.started),
             ended: job.ending().map(|ending| Stamp(ending.at)),
+            sooner: crate::advice::idle_note(chronicle, sight, &job)?,
             restarts: job.restarts,
             size: job.size.into(),
             nodes: job.run.as_ref().map(nodes_of),

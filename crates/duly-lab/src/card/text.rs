@@ -103,6 +103,7 @@ impl Card {
         let planned =
             |nodes| format!("{}, on {nodes}", self.planned.map_or(UNFORESEEN.into(), when));
         rows.add("planned", self.planned_nodes.as_ref().filter(|_| is_own).map(planned));
+        rows.add("sooner", self.sooner.clone());
         rows.add("started", self.started.map(when));
         rows.add(
             "policy",

@@ -105,6 +105,11 @@ pub trait Chronicle {
         &Unmeasured
     }
 
+    /// What a controller has filed under that name, beside the journal.
+    fn paper(&self, _name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(None)
+    }
+
     /// Whether Slurm made the decisions, and Duly only wrote them down.
     fn is_foreign(&self) -> bool {
         false

@@ -131,6 +131,10 @@ impl Chronicle for StoredChronicle<'_> {
         self.history.telemetry()
     }
 
+    fn paper(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.history()?.papers(name)?.remove(name))
+    }
+
     fn is_foreign(&self) -> bool {
         self.history.kind().is_foreign()
     }

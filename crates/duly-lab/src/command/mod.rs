@@ -1,7 +1,9 @@
 //! Duly's commands about promises. A terminal and a scenario both run them from here.
 
+mod advise;
 mod audit;
 mod card;
+mod fairness;
 mod findings;
 mod import;
 mod ledger;
@@ -14,7 +16,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Parser;
-use duly_core::{Change, Receipt, Refusal, Time, Trial};
+use duly_core::{Change, Receipt, Refusal, Submission, Time, Trial};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::syntax::with_zoned_times;
@@ -31,6 +33,12 @@ pub enum Command {
     Card(card::Arguments),
     /// Say why a job waits, and what would start it sooner
     Why(why::Arguments),
+    /// Say what a job or a script should ask for, going by its owner's like jobs
+    Advise(advise::Arguments),
+    /// Show what is free in each partition, now and as forecast
+    Avail(advise::AvailArguments),
+    /// Show who waited how long and got what share, and flag groups that were kept behind
+    Fairness(fairness::Arguments),
     /// Show by replay what caused a missed promise or a long wait
     Audit(audit::Arguments),
     /// Show stragglers, slow nodes, saturated switches and file systems, and idle GPUs
@@ -56,6 +64,10 @@ pub trait Desk {
     fn make_change(&mut self, change: &Change) -> Result<Result<Receipt, Refusal>, Failure>;
     /// Tries the job that `sbatch` would make of the arguments. It needs no script.
     fn trial(&mut self, arguments: &[OsString]) -> Result<Result<Trial, Refusal>, Stop>;
+    /// What `sbatch` would make of the script, under those options.
+    fn read_script(&mut self, _script: &Path, _options: &[OsString]) -> Result<Submission, Stop> {
+        Err(failure("no script can be read here").into())
+    }
     /// With LF for every line end, and no byte order mark.
     fn read_text(&mut self, path: &Path) -> Result<String, Failure>;
     /// Shows a person some text, and gets their yes or no. With nobody there, it shows nothing.
@@ -106,6 +118,9 @@ impl Command {
         Ok(match self {
             Self::Card(arguments) => arguments.run(desk)?,
             Self::Why(arguments) => arguments.run(desk)?,
+            Self::Advise(arguments) => arguments.run(desk)?,
+            Self::Avail(arguments) => arguments.run(desk)?,
+            Self::Fairness(arguments) => arguments.run(desk)?,
             Self::Audit(arguments) => arguments.run(desk)?,
             Self::Findings(arguments) => arguments.run(desk)?,
             Self::Promise(arguments) => arguments.run(desk)?,

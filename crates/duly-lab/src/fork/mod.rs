@@ -115,6 +115,10 @@ impl<'a> Fork<'a> {
         Ok(())
     }
 
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
     pub fn now(&self) -> Time {
         self.now
     }

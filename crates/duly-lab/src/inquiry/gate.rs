@@ -14,6 +14,7 @@ pub(super) fn check(
     let (is_denied, what) = match inquiry {
         Inquiry::Card(job)
         | Inquiry::Why(job)
+        | Inquiry::Advice(job)
         | Inquiry::Audit(AuditRequest { subject: Audited::Job(job), .. }) => {
             return check_job(chronicle, sight, job);
         }
@@ -26,6 +27,10 @@ pub(super) fn check(
         Inquiry::Ledger(_) | Inquiry::Claims(_) | Inquiry::Usage(_) => return Ok(()),
         // They have checks of their own.
         Inquiry::Policy(_) | Inquiry::Findings(_) => return Ok(()),
+        // Pages call these directly, so their checks are their own.
+        Inquiry::AdviceOnDraft(_) | Inquiry::Avail | Inquiry::Fairness(_) | Inquiry::Drift => {
+            return Ok(());
+        }
         Inquiry::Review(_) => (
             sight.hides_any(&[Private::Jobs, Private::Reservations, Private::Accounts]),
             "review everybody's promises",

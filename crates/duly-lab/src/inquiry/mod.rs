@@ -11,7 +11,9 @@ use duly_store::StoreError;
 use serde::{Deserialize, Serialize};
 pub use stamp::{Stamp, local_time};
 
+use crate::advice::{Advice, Avail, Draft};
 use crate::card::{Card, ReservationCard};
+use crate::fairness::{Drift, Fairness, FairnessQuery};
 use crate::ledger::{self, Claim, Ledger, Scope};
 use crate::top::{Top, TopQuery};
 use crate::trial::Experiment;
@@ -28,6 +30,12 @@ pub enum Inquiry {
     Why(String),
     Findings(crate::FindingsQuery),
     Top(TopQuery),
+    Advice(String),
+    AdviceOnDraft(Box<Draft>),
+    Avail,
+    Fairness(FairnessQuery),
+    /// The controller's last audit of fairness.
+    Drift,
     Review(Scope),
     Experiment(Box<Experiment>),
     Usage(UsageQuery),
@@ -72,6 +80,13 @@ impl Inquiry {
             Self::Why(job) => document(why(chronicle, caller, job)?),
             Self::Findings(query) => document(crate::Findings::of(chronicle, caller, query)?),
             Self::Top(query) => document(Top::of(chronicle, caller, query)?),
+            Self::Advice(job) => document(Advice::of(chronicle, caller, job)?),
+            Self::AdviceOnDraft(draft) => document(Advice::of_draft(chronicle, caller, draft)?),
+            Self::Avail => document(Avail::of(chronicle, caller)?),
+            Self::Fairness(query) => document(Fairness::of(chronicle, caller, query)?),
+            Self::Drift => document(Drift::last(chronicle, caller)?.ok_or_else(|| {
+                InquiryError::NotFound("no controller has audited this cluster yet".to_owned())
+            })?),
             Self::Review(scope) => document(Review::of(chronicle, scope, &Work::default())?),
             Self::Experiment(experiment) => document(experiment.answer(chronicle)?),
             Self::Usage(query) => document(usage::report(chronicle, caller, query)?),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use duly_core::{Caller, Change, Receipt, Refusal, Time, Trial};
+use duly_core::{Caller, Change, Receipt, Refusal, Submission, Time, Trial};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{
@@ -99,6 +99,10 @@ impl Command<'_, '_> {
     }
 
     fn prepare(&self, arguments: &[OsString]) -> Result<Prepared, Stop> {
+        self.prepare_line(CommandLine::parse(arguments)?, None)
+    }
+
+    fn prepare_line(&self, line: CommandLine, script: Option<&[u8]>) -> Result<Prepared, Stop> {
         let around = Surroundings {
             owner: self.users.named(&self.line.user),
             environment: &[],
@@ -108,7 +112,7 @@ impl Command<'_, '_> {
             now: self.line.at,
             zone: || TimeZone::UTC,
         };
-        let mut prepared = CommandLine::parse(arguments)?.prepare(None, &around)?;
+        let mut prepared = line.prepare(script, &around)?;
         Arc::make_mut(&mut prepared.submission.spec).program = None;
         prepared.submission.groups = vec![self.line.user.clone()];
         Ok(prepared)
@@ -171,6 +175,11 @@ impl Desk for Command<'_, '_> {
 
     fn trial(&mut self, arguments: &[OsString]) -> Result<Result<Trial, Refusal>, Stop> {
         Ok(self.controller.trial(self.prepare(arguments)?.submission))
+    }
+
+    fn read_script(&mut self, script: &Path, options: &[OsString]) -> Result<Submission, Stop> {
+        let (text, line) = (self.read_text(script)?, CommandLine::parse(options)?);
+        Ok(self.prepare_line(line.with_script(script), Some(text.as_bytes()))?.submission)
     }
 
     fn read_text(&mut self, path: &Path) -> Result<String, Failure> {

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use duly_core::{Bearing, NORMAL_QOS, Name, ROOT_ACCOUNT};
 use serde::{Deserialize, Serialize};
 
+use super::Results;
 use super::results::seconds;
-use super::{JobResult, Results};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
@@ -37,7 +37,7 @@ pub struct Group {
 
 /// Sizes go in order of size, and all else by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Key {
+pub(crate) enum Key {
     Named(Name),
     /// Up to this power of 4.
     Cpus(u32),
@@ -63,7 +63,7 @@ pub(super) fn members(results: &Results, by: By) -> BTreeMap<Key, Vec<usize>> {
             By::Account => join(named(job.spec.account.as_ref().unwrap_or(&root))),
             By::Qos => join(named(job.spec.qos.as_ref().unwrap_or(&normal))),
             By::Partition => job.partition.iter().map(named).for_each(join),
-            By::Size => join(size(job)),
+            By::Size => join(Key::of_size(job.held.cpus, job.held.gpus)),
             By::Rule => {
                 let touches = job.spec.touches().iter().filter(|it| it.bearing == Bearing::Holds);
                 touches.map(|it| named(&it.rule)).for_each(join);
@@ -73,16 +73,16 @@ pub(super) fn members(results: &Results, by: By) -> BTreeMap<Key, Vec<usize>> {
     groups
 }
 
-fn size(job: &JobResult) -> Key {
-    let bits = |count: f64| (count.ceil() as u64).next_power_of_two().ilog2();
-    match job.held.gpus {
-        gpus if gpus >= 1.0 => Key::Gpus(bits(gpus)),
-        gpus if gpus > 0.0 => Key::PartOfGpu,
-        _ => Key::Cpus(bits(job.held.cpus).div_ceil(2)),
-    }
-}
-
 impl Key {
+    pub fn of_size(cpus: f64, gpus: f64) -> Self {
+        let bits = |count: f64| (count.ceil() as u64).next_power_of_two().ilog2();
+        match gpus {
+            gpus if gpus >= 1.0 => Self::Gpus(bits(gpus)),
+            gpus if gpus > 0.0 => Self::PartOfGpu,
+            _ => Self::Cpus(bits(cpus).div_ceil(2)),
+        }
+    }
+
     pub fn name(&self) -> String {
         match *self {
             Self::Named(ref name) => name.to_string(),

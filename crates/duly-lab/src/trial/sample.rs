@@ -9,7 +9,7 @@ use super::{Fate, Figures, Held, JobResult, Results};
 const STRIDE: usize = 64;
 
 /// Stretches of a workload's submissions. They are the same under every policy.
-pub(super) struct Blocks {
+pub(crate) struct Blocks {
     /// When each but the first begins.
     pub starts: Vec<Time>,
 }
@@ -22,7 +22,11 @@ impl Blocks {
     }
 
     pub fn of(&self, job: &JobResult) -> usize {
-        self.starts.partition_point(|start| *start <= job.submitted)
+        self.at(job.submitted)
+    }
+
+    pub fn at(&self, time: Time) -> usize {
+        self.starts.partition_point(|start| *start <= time)
     }
 }
 

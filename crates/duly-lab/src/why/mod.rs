@@ -11,6 +11,7 @@ use duly_slurm::report::reason_of;
 use duly_slurm::syntax::{fold_hosts, state_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use suggest::slurm_time;
 
 use crate::audit::{Party, named_job};
 use crate::card::{RuleNote, SlurmPrediction, consequences};

@@ -73,7 +73,7 @@ pub(super) fn sooner(
     (likely.ok().flatten().map(Into::into), adviser.found)
 }
 
-fn slurm_time(minutes: u64) -> String {
+pub(crate) fn slurm_time(minutes: u64) -> String {
     match (minutes / 1440, minutes / 60 % 24, minutes % 60) {
         (0, hours, minutes) => format!("{hours}:{minutes:02}:00"),
         (days, hours, minutes) => format!("{days}-{hours:02}:{minutes:02}:00"),

@@ -1,5 +1,7 @@
-//! The audit, on days that are played in memory.
+//! Audits and advice, on days that are played in memory.
 
+mod advice;
+mod fairness;
 mod late_news;
 mod planted;
 mod reports;

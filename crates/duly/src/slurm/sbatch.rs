@@ -155,6 +155,11 @@ fn prepare(mut line: CommandLine) -> Result<Prepared, Stop> {
     with_surroundings(Submitter::Sbatch, |around| line.prepare(content.as_deref(), around))
 }
 
+/// The options beat the script's directives.
+pub fn prepare_script(script: &Path, options: &[OsString]) -> Result<Prepared, Stop> {
+    prepare(CommandLine::parse(options)?.with_script(script))
+}
+
 /// As for `sbatch`, but with no script named it reads none.
 pub fn prepare_trial(arguments: &[OsString]) -> Result<Prepared, Stop> {
     let mut line = CommandLine::parse(arguments)?;

@@ -70,9 +70,10 @@ pub fn show_job_notes(client: &mut Client, job: &JobView) {
         let has_names = job.spec.account.is_some() || job.spec.qos.is_some();
         let accounts = has_names.then(|| client.accounts().ok()).flatten();
         say_notes(job_notes(job, accounts.as_ref().map(|view| &*view.registry)));
-        say_notes(
-            card(client, job.origin()).and_then(|card| card.promise_receipt(&TimeZone::system())),
-        );
+        if let Some(card) = card(client, job.origin()) {
+            say_notes(card.promise_receipt(&TimeZone::system()));
+            say_notes(card.sooner);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 // Tests start in the order of their names, so those that take a minute come first.
 mod accounting;
 mod administration;
+mod advice;
 mod allotted_time;
 mod altered_limits;
 mod api;
