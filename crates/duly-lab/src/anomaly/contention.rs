@@ -25,6 +25,10 @@ const LEAST_VICTIMS: usize = 3;
 /// A victim counts twice if two of its figures show it.
 const LEAST_SIGNS: usize = 4;
 const IO_STALL_RISE_PERMILLE: f64 = 100.0;
+/// A job that moves fewer bytes a second, and under a quarter of the mean, has too little to lose.
+const LIGHT_FLOW: f64 = 25e6;
+/// Of the total, that the causes must have gained together.
+const LEAST_GAIN: f64 = 0.1;
 
 /// A switch or the file system.
 struct Shared<'s> {
@@ -44,6 +48,8 @@ struct Flow<'s> {
     now: f64,
     before: Option<f64>,
     fall: Option<Fall>,
+    /// The open finding has it as slowed.
+    is_named: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +63,7 @@ struct Fall {
 pub fn find<'s>(scene: &'s Scene<'s>) -> (Vec<Anomaly>, BTreeSet<JobId>) {
     let mut all = switches(scene);
     all.push(file_system(scene));
+    all.iter_mut().for_each(Shared::drop_light_flows);
     // A job that is slowed in one place is slow everywhere, so the best explanation takes its
     // victims first. Of equals that is the lowest switch.
     all.sort_by_cached_key(|it| {
@@ -169,7 +176,7 @@ impl<'s> Flow<'s> {
                 .and_then(|usual| fall(quantity, rate, usual, false))
                 .map(|it| Fall { signs: 1 + usize::from(of_work.is_some()), ..it }),
         };
-        Some(Self { worker, now, before, fall })
+        Some(Self { worker, now, before, fall, is_named: named.is_some() })
     }
 
     fn gain(&self) -> f64 {
@@ -180,15 +187,21 @@ impl<'s> Flow<'s> {
 type Victim<'a, 's> = (&'a Flow<'s>, Fall);
 
 impl<'s> Shared<'s> {
-    /// Those whose fall began at about one time, or any once it is found.
+    fn drop_light_flows(&mut self) {
+        let least = LIGHT_FLOW.min(self.total.1 / self.flows.len() as f64 / 4.0);
+        self.flows.retain(|it| it.is_named || it.now.max(it.before.unwrap_or(0.0)) >= least);
+    }
+
+    /// Those whose fall began at about one time.
     fn victims(&self, scene: &Scene, explained: &BTreeSet<JobId>) -> Vec<Victim<'_, 's>> {
         let flows = self.flows.iter().filter(|it| !explained.contains(&it.worker.job.id));
         let mut victims: Vec<_> = flows.filter_map(|flow| Some((flow, flow.fall?))).collect();
         victims.sort_by_key(|it| it.1.since);
-        if let Some(middle) = victims.get(victims.len() / 2).map(|it| it.1.since) {
+        let middle = victims.get(victims.len() / 2).map(|it| it.1.since);
+        if let Some(middle) = self.open.map(|it| it.since).or(middle) {
             let near = Span(2 * scene.grid.slice.0);
             let together = middle - near..=middle + near;
-            victims.retain(|it| self.open.is_some() || together.contains(&it.1.since));
+            victims.retain(|it| it.0.is_named || together.contains(&it.1.since));
         }
         victims
     }
@@ -234,7 +247,7 @@ impl<'s> Shared<'s> {
             nodes: self.nodes.clone(),
             evidence,
             affected: victims.iter().map(|(flow, fall)| flow.worker.party(fall.figure)).collect(),
-            neighbours: if has_cause { Vec::new() } else { self.neighbours(&victims) },
+            neighbours: if has_cause { Vec::new() } else { self.neighbours() },
             ..Anomaly::new(self.kind, since, scene.grid.end)
         })
     }
@@ -254,13 +267,18 @@ impl<'s> Shared<'s> {
             && (self.total.0 >= HELD * self.total.1 || is_waited_for)
     }
 
-    /// Those that have gained the most, if that is much of what the victims have lost.
-    fn neighbours(&self, victims: &[Victim]) -> Vec<Party> {
-        let mut gainers: Vec<_> = self.flows.iter().filter(|it| it.fall.is_none()).collect();
+    /// Those that have gained the most. A victim that recovers is not among them.
+    fn neighbours(&self) -> Vec<Party> {
+        let others = self.flows.iter().filter(|it| it.fall.is_none() && !it.is_named);
+        let mut gainers = Vec::from_iter(others);
         gainers.sort_by(|one, other| other.gain().total_cmp(&one.gain()));
-        let lost: f64 = victims.iter().map(|it| (-it.0.gain()).max(0.0)).sum();
         let most = gainers.first().map_or(0.0, |it| it.gain());
-        let least = (most / 3.0).max(lost / 10.0).max(LEAST_FLOW);
+        // An array's tasks may each take little, and much together.
+        let leaders = gainers.iter().map(|it| it.gain()).take_while(|it| *it >= most / 2.0);
+        if leaders.sum::<f64>() < LEAST_GAIN * self.total.0 {
+            return Vec::new();
+        }
+        let least = (most / 2.0).max(LEAST_FLOW);
         let likely = gainers.into_iter().take_while(|it| it.gain() >= least);
         likely.map(|it| it.worker.party(figure(self.quantity, it.now, it.before))).collect()
     }
