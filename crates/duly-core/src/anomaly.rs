@@ -234,6 +234,10 @@ impl State {
         self.avoided.contains(&node)
     }
 
+    pub(crate) fn is_shunned(&self, node: NodeId) -> bool {
+        self.is_pressed(node) || self.is_avoided(node)
+    }
+
     pub(crate) fn notice(&mut self, anomaly: &Arc<Anomaly>) {
         let old = match anomaly.ended {
             Some(_) => self.anomalies.remove(&anomaly.key()),

@@ -52,7 +52,7 @@ pub fn decide(state: &State, now: Time) -> Decision {
     }
     pass.earmark_won_slots();
     pass.walk_queue();
-    if !state.pressed.is_empty() {
+    if !(state.pressed.is_empty() && state.avoided.is_empty()) {
         pass.move_starts_off_pressure();
     }
     pass.finish()

@@ -1,4 +1,4 @@
-//! Keeping new work off nodes under pressure.
+//! Keeping new work off nodes under pressure, and off those that a finding has avoided.
 //!
 //! It is a pass's last step, and takes only room that the rest of the pass has left free. So no job
 //! waits for it, and every slot is the one that it would have been.
@@ -25,7 +25,7 @@ impl<'s> Pass<'s> {
                 _ => continue,
             };
             let nodes = || started.allocation.shares.iter().map(|share| share.node);
-            if !nodes().any(|it| state.is_pressed(it)) || nodes().any(|it| unsettled.contains(&it))
+            if !nodes().any(|it| state.is_shunned(it)) || nodes().any(|it| unsettled.contains(&it))
             {
                 continue;
             }
@@ -77,13 +77,13 @@ impl<'s> Pass<'s> {
         let (old, end) = (&started.allocation, started.release_by);
         let scope = *shape.scopes.iter().find(|scope| scope.partition == old.partition)?;
         let wish = Wish::new(shape, scope, shape.reach(None), now + Span(1));
-        let pressed = old.shares.iter().map(|share| share.node).filter(|it| state.is_pressed(*it));
+        let pressed = old.shares.iter().map(|share| share.node).filter(|it| state.is_shunned(*it));
         let pressed = Vec::from_iter(pressed);
         self.vacate(old, end);
         // A wide job that cannot leave them all may still leave half of them, or one.
         let counts_kept = BTreeSet::from([0, pressed.len() / 2, pressed.len() - 1]);
         let moved = counts_kept.into_iter().find_map(|count| {
-            let is_open = |node: &NodeId| match state.is_pressed(*node) {
+            let is_open = |node: &NodeId| match state.is_shunned(*node) {
                 true => pressed[..count].binary_search(node).is_ok(),
                 false => !unsettled.contains(node),
             };
