@@ -129,7 +129,7 @@ impl Trends {
     /// abut, and none is empty of time.
     pub fn series(&self, since: Time, most: usize) -> Vec<Stretch> {
         let Some((first, now)) = self.extent() else { return Vec::new() };
-        let width = width_for(now - since.max(first), (most as i64).clamp(1, FINEST));
+        let width = width_for(now - since.max(first), most.clamp(1, FINEST as usize) as i64);
         let mut series = Vec::<Stretch>::new();
         for period in self.since(round_down(since.max(first), width)) {
             // What happened at the very present goes with what came before.

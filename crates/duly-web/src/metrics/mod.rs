@@ -6,6 +6,7 @@ mod history;
 mod present;
 mod requests;
 mod sheet;
+mod trouble;
 
 use duly_core::{Name, Private};
 pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
@@ -24,6 +25,7 @@ pub fn render(look: &Look) -> String {
     let partitions: Vec<&Name> = partitions.take(if is_hidden { 0 } else { MOST_NAMED }).collect();
     controller::report(&mut sheet, look.vitals);
     present::report(&mut sheet, look.chronicle, &partitions);
+    trouble::report(&mut sheet, look.chronicle, look.is_live);
     history::report(&mut sheet, look.trends.counters(), &partitions);
     sheet.text()
 }

@@ -173,7 +173,10 @@ const DAY: &str = "\
 #[test]
 fn it_prints_one_frame_of_any_time_of_a_saved_run() {
     let cluster = Cluster::new();
-    cluster.write("site.toml", "[[nodes]]\nnames = 'n[1-4]'\ncpus = 2\nmemory = '8G'\n");
+    cluster.write(
+        "site.toml",
+        "policy = 'conservative'\n[[nodes]]\nnames = 'n[1-4]'\ncpus = 2\nmemory = '8G'\n",
+    );
     cluster.write("day.scenario", DAY);
     cluster.ok("duly sim day.scenario --config site.toml --save run");
     assert_has(&cluster.ok("duly top --dir run"), &["0 running, 0 waiting", "WAITING  none"]);
