@@ -88,12 +88,22 @@ fn announce(before: &State, anomaly: &Arc<Anomaly>) {
         return;
     }
     let Some(finding) = Finding::of(anomaly, &before.sight(&caller)) else { return };
+    let (kind, job) = (anomaly.kind.name(), anomaly.job.as_ref().map(|it| it.job.0));
+    let node = &*duly_slurm::syntax::fold_hosts(&anomaly.nodes);
     if known.is_none() {
-        tracing::warn!("found: {}", finding.headline);
+        tracing::warn!(event = "finding", kind, job, node, "found: {}", finding.headline);
     }
     let is_new = |deed| known.is_none_or(|it| it.time_of(deed).is_none());
     for response in finding.responses.iter().filter(|it| is_new(it.deed)) {
-        tracing::info!("{}: {}", finding.headline, response.text);
+        tracing::info!(
+            event = "finding_response",
+            kind,
+            job,
+            node,
+            "{}: {}",
+            finding.headline,
+            response.text
+        );
         let word = match response.deed {
             Deed::Warned => "Idle GPUs",
             Deed::Reclaimed => "Reclaimed",

@@ -53,6 +53,12 @@ fn log_fact(fact: &Fact, state: &State) {
         Fact::NodeLost(node) => {
             warn!(event = "node_lost", node = name(*node), "a node is out of touch")
         }
+        Fact::NodePressure { node, is_pressed: true } => {
+            warn!(event = "node_pressed", node = name(*node), "a node is under pressure")
+        }
+        Fact::NodePressure { node, is_pressed: false } => {
+            info!(event = "node_relieved", node = name(*node), "a node is no longer under pressure")
+        }
         Fact::NodeClosed { node, closure } => {
             let (node, reason, uid) = (name(*node), &*closure.reason, closure.by.0);
             match closure.kind {
