@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use axum::http::Method;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::request::Parts;
 use duly_core::Caller;
 use duly_lab::{Chronicle, Inquiry};
 use duly_wire::Peer;
@@ -49,6 +50,13 @@ struct Call {
 
 pub(crate) fn covers(path: &str) -> bool {
     path == "/api" || path.starts_with("/api/")
+}
+
+/// What a request counts under in the metrics.
+pub(crate) fn route_of(head: &Parts) -> &'static str {
+    let path = head.uri.path().strip_prefix(PREFIX).unwrap_or_default();
+    let route = ROUTES.iter().find(|route| route.method == head.method && route.has_path(path));
+    route.map_or("api", |route| route.name)
 }
 
 pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Response, Problem> {

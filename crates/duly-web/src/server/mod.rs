@@ -12,7 +12,7 @@ mod tls;
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::http::header::{AsHeaderName, CONTENT_TYPE};
@@ -30,7 +30,7 @@ use tokio::task::AbortHandle;
 
 use crate::problem::{Code, Problem};
 use crate::site::Site;
-use crate::{Backend, api, lock, site};
+use crate::{Backend, api, lock, metrics, site};
 
 pub(crate) const JSON: &str = "application/json";
 /// More than the turns that a backend gives out to users.
@@ -178,11 +178,13 @@ async fn answer(
 ) -> Response {
     let (head, body) = request.into_parts();
     let mut body = RequestBody::new(body, &head);
-    let site = lock(&shared.site).clone();
+    let (site, began) = (lock(&shared.site).clone(), Instant::now());
+    let is_of_api = api::covers(head.uri.path());
+    let route = if is_of_api { api::route_of(&head) } else { site::route_of(head.uri.path()) };
     let answered = match guard::admit(&head, &door) {
         Ok(host) => {
             let visit = Visit { head, host, from, door, seat, site };
-            match api::covers(visit.head.uri.path()) {
+            match is_of_api {
                 true => api::answer(visit, &mut body).await,
                 false => site::answer(visit, &mut body).await,
             }
@@ -190,5 +192,7 @@ async fn answer(
         Err(problem) => Err(problem),
     };
     body.discard().await;
-    guard::protect(answered.unwrap_or_else(Problem::into_response))
+    let response = guard::protect(answered.unwrap_or_else(Problem::into_response));
+    metrics::count_request(route, response.status().as_u16(), began.elapsed());
+    response
 }

@@ -1,5 +1,6 @@
 //! All that is not the API: the dashboard, the metrics and health.
 
+mod looks;
 mod sign_in;
 
 use std::convert::Infallible;
@@ -7,24 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
+use duly_wire::Fault;
+pub(crate) use looks::Site;
 
 use crate::auth::{Pass, no_token};
 use crate::problem::{Code, Problem};
 use crate::server::{JSON, Outlet, RequestBody, Response, Visit, respond};
-use crate::{Backend, api};
+use crate::{Health, Pace, Vitals, api, metrics};
 
 const BETWEEN_CHANGES: Duration = Duration::from_secs(1);
-
-/// A cluster, for as long as it is served.
-pub(crate) struct Site {
-    pub backend: Arc<dyn Backend>,
-}
-
-impl Site {
-    pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { backend }
-    }
-}
 
 pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Response, Problem> {
     let reads = [Method::GET, Method::HEAD].contains(&visit.head.method);
@@ -34,6 +26,9 @@ pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Respo
         "/sign-in" => Err(Problem::wrong_method("GET, POST")),
         _ if !reads => Err(Problem::wrong_method("GET")),
         "/sign-out" => Ok(sign_in::out(&visit)),
+        "/healthz" => Ok(health(&visit, Vitals::health, None)),
+        "/readyz" => Ok(health(&visit, Vitals::readiness, Some("this controller does not lead"))),
+        "/metrics" => scrape(&visit).await,
         "/openapi.json" => {
             public(&visit).await.map(|_| respond(StatusCode::OK, JSON, api::description()))
         }
@@ -43,6 +38,31 @@ pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Respo
         }
         _ => Err(Code::NotFound.because("there is no such path")),
     }
+}
+
+/// What a request counts under in the metrics. It is never a path that a caller chose.
+pub(crate) fn route_of(path: &str) -> &'static str {
+    let own = ["/changes", "/healthz", "/metrics", "/openapi.json", "/readyz", "/sign-in"];
+    own.into_iter().find(|it| *it == path).unwrap_or("dashboard")
+}
+
+/// It needs no token and takes no turn, so it answers when all else is held up.
+fn health(visit: &Visit, judge: fn(&Vitals) -> Health, as_standby: Option<&str>) -> Response {
+    let health = match visit.site() {
+        Ok(site) => site.backend.vitals().map_or(Health::of(Vec::new()), |it| judge(&it)),
+        Err(_) => Health::of(Vec::from_iter(as_standby.map(String::from))),
+    };
+    let status = if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    respond(status, JSON, serde_json::to_vec(&health).unwrap_or_default())
+}
+
+async fn scrape(visit: &Visit) -> Result<Response, Problem> {
+    let (pass, site) = (public(visit).await?, visit.site()?);
+    let text = match (site.look(pass, Pace::Quick, metrics::render).await, site.backend.vitals()) {
+        (Err(Fault::Unavailable(_)), Some(vitals)) => metrics::render_vitals(&vitals),
+        (text, _) => text?,
+    };
+    Ok(respond(StatusCode::OK, metrics::CONTENT_TYPE, text))
 }
 
 /// For what a public door shows to anybody.

@@ -50,10 +50,15 @@ fn the_port_and_the_tokens_pass_to_the_next_leader() {
     let (api, first) =
         (Client::of_owner(&cluster).with("Idempotency-Key: once"), cluster.controller());
     api.submit(&["--hold"]).is(201);
+    let log = std::fs::read_to_string(cluster.dir.join("log/controller.log")).unwrap();
+    let standby = Client::at(log.rsplit_once("own health is at ").unwrap().1);
+    let health = || ["healthz", "readyz"].map(|it| standby.send(&format!("GET /{it}"), "").status);
+    assert_eq!(health(), [200, 503]);
+    standby.get("/jobs").fails(503, "does not lead");
     process::signal(first, Signal::TERM);
     process::await_end(first);
     until("another controller answers", || cluster.run("sinfo").code == Some(0));
-    assert_eq!(Client::of(&cluster).address, api.address);
+    assert_eq!((Client::of(&cluster).address, health()), (api.address.clone(), [200, 200]));
     assert_eq!(api.submit(&["--hold"]).is(201)["id"], 1);
     assert_eq!(api.column("/jobs?ended_since=2000-01-01T00:00:00Z", "jobs", "id"), [1]);
 }
@@ -88,7 +93,7 @@ fn a_controller_listens_only_if_told_and_schedules_without_its_port() {
         taken = None;
         until("it has the port", || TcpStream::connect(address).is_ok());
         let anybody = Client::at(&format!("http://{address}"));
-        for path in ["/openapi.json", "/changes"] {
+        for path in ["/openapi.json", "/changes", "/metrics"] {
             anybody.send(&format!("GET {path}"), "").fails(401, "duly token");
         }
         anybody.with_token(&cluster.ok("duly token")).get("/jobs/1").is(200);
