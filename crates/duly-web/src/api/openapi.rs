@@ -85,12 +85,16 @@ fn parameter(param: &Param) -> Value {
         Place::Query => "query",
         Place::Header => "header",
     };
+    let mut schema = param.kind.schema();
+    if param.name == JOB.name {
+        schema["examples"] = json!(["2", "2_3"]);
+    }
     json!({
         "name": param.name,
         "in": place,
         "required": param.place == Place::Path,
         "description": param.about,
-        "schema": param.kind.schema(),
+        "schema": schema,
     })
 }
 
