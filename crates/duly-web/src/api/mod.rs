@@ -3,6 +3,7 @@
 mod acts;
 mod answer;
 mod events;
+mod insights;
 mod jobs;
 mod nodes;
 mod openapi;

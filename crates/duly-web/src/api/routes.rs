@@ -6,7 +6,7 @@ use axum::http::Method;
 
 use super::params::{JOB, LIMIT};
 use super::route::Route;
-use super::{acts, events, jobs, nodes, reports, submit, usage};
+use super::{acts, events, insights, jobs, nodes, reports, submit, usage};
 
 const GET: Method = Method::GET;
 const POST: Method = Method::POST;
@@ -40,6 +40,9 @@ pub(super) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         Route::new(GET, "/jobs/{job}/usage", usage::of_job)
             .named("show_job_usage", "Give what a job was measured to use, in all and over time")
             .with(usage::OF_JOB),
+        Route::new(GET, "/jobs/{job}/advice", insights::advice)
+            .named("show_advice", "Say what a job like this one had better ask for")
+            .with(&[JOB]),
         Route::new(POST, "/jobs/{job}/promises", acts::promise)
             .named("make_promise", "Promise a job a start, or record a promise made elsewhere")
             .with(&[JOB])
@@ -56,6 +59,16 @@ pub(super) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         Route::new(GET, "/nodes/{node}/usage", usage::of_node)
             .named("show_node_usage", "Give what was measured of a node over time")
             .with(usage::OF_NODE),
+        Route::new(GET, "/availability", insights::availability)
+            .named("show_availability", "Say what is free in each partition, now and as forecast"),
+        Route::new(GET, "/findings", insights::findings)
+            .named("list_findings", "List stragglers and anomalies, with their evidence")
+            .with(insights::FINDINGS),
+        Route::new(GET, "/fairness", insights::fairness)
+            .named("audit_fairness", "Show how each group waited, and what it received")
+            .with(insights::PERIODS),
+        Route::new(GET, "/fairness/drift", insights::drift)
+            .named("show_drift", "Give the controller's last regular audit of fairness"),
         Route::new(GET, "/policy", reports::policy)
             .named("show_policy", "Say which policy is in force, and how its rollout stands"),
         Route::new(GET, "/policy/log", reports::policy_log)
