@@ -51,6 +51,7 @@ pub use pledge::{
     Pledge, PromiseNote, READY_WITHIN, ReservationLife, Standing, Term, pledge, pledges,
     reservation_lives,
 };
+pub use prose::Passage;
 pub use replay::{Played, Replay, Schedule, replay, trace_node};
 pub use review::Review;
 pub use save::Saver;

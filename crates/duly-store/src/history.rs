@@ -80,6 +80,17 @@ impl History {
         self.read(|db| finished::each(db, query, finished::MOST_SORTED, visit))
     }
 
+    /// The last record of each of the newest `count` jobs or arrays that have a lower id, newest
+    /// first. One that has been requeued, or has tasks left, may not have finished.
+    pub fn newest(
+        &self,
+        among: crate::Among,
+        before: duly_core::JobId,
+        count: usize,
+    ) -> Result<Vec<JobView>, StoreError> {
+        self.read(|db| crate::tables::newest::list(db, among, before, count))
+    }
+
     /// At most `limit` entries, from number `from_seq` on. The first is number 1.
     pub fn entries(&self, from_seq: u64, limit: usize) -> Result<Vec<Entry>, StoreError> {
         self.read(|db| journal::entries(db, from_seq, limit))

@@ -21,3 +21,5 @@ pub use sqlite::SqliteStore;
 pub use store::{Batch, Horizon, Kind, Paper, Recovered, Snapshot, Store, blob_id};
 pub use tables::finished::Place;
 pub use telemetry::{Measured, Telemetry, TelemetryWriter, Unmeasured};
+pub use tables::newest::Among;
+pub use telemetry::{Telemetry, Unmeasured};

@@ -5,6 +5,7 @@ mod api;
 mod auth;
 mod backend;
 pub mod metrics;
+pub mod pages;
 mod problem;
 mod saved;
 mod server;

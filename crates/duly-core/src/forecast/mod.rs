@@ -1,12 +1,14 @@
 //! When waiting jobs will probably start, from running `decide` forward.
 
 mod draws;
+mod finish;
 mod fluid;
 mod news;
 mod play;
 mod rounds;
 
 use draws::{Draws, MOST_DRAWS};
+pub use finish::likely_finish;
 use fluid::Fluid;
 use play::{Budget, Played, play};
 pub use rounds::Forecaster;

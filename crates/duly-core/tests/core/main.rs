@@ -10,6 +10,7 @@ mod dependencies;
 mod fair_share;
 mod fairness;
 mod forecasts;
+mod listing;
 mod oracle;
 mod placement;
 mod policies;

@@ -6,11 +6,15 @@ use serde::Serialize;
 
 use super::words::{length, stay};
 use super::{Audit, Counterfactual, Remedy};
-use crate::prose::{Clock, Page, counted};
+use crate::prose::{Clock, Page, Passage, counted, lay_out};
 use crate::{Standing, public_json};
 
 impl Audit {
     pub fn text(&self, zone: &TimeZone) -> String {
+        lay_out(&self.passages(zone))
+    }
+
+    pub fn passages(&self, zone: &TimeZone) -> Vec<Passage> {
         let (clock, mut page) =
             (Clock::new(zone, self.by.unwrap_or(self.submitted)), Page::default());
         page.paragraph(&self.verdict(&clock));
@@ -79,7 +83,7 @@ impl Audit {
             assumed.chain(rest),
         );
         page.paragraph(&self.on_replay(&clock));
-        page.finish()
+        page.passages()
     }
 
     /// With the sentences too, in UTC.

@@ -9,7 +9,7 @@ use crate::{Stamp, Standing, rough_length};
 
 impl Cause {
     /// What its fork changes.
-    pub(super) fn change(self) -> &'static str {
+    pub fn change(self) -> &'static str {
         match self {
             Self::Backfill => "without the jobs that passed it",
             Self::Duration => "with every limit equal to its run time",

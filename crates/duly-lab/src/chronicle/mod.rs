@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use duly_core::{Cluster, Entry, JobQuery, JobView, Name, State, Subject, Time, Uid};
-use duly_store::{Horizon, StoreError, Telemetry, Unmeasured};
+use duly_core::{Cluster, Entry, JobId, JobQuery, JobView, Name, State, Subject, Time, Uid};
+use duly_store::{Among, Horizon, StoreError, Telemetry, Unmeasured};
 pub use memory::{Memory, MemoryChronicle};
 pub use readings::Readings;
 pub(crate) use roster::Roster;
@@ -55,6 +55,29 @@ pub trait Chronicle {
     ) -> Result<(), StoreError> {
         _ = self.jobs(query)?.into_iter().try_for_each(visit);
         Ok(())
+    }
+
+    /// As [`History::newest`](duly_store::History::newest).
+    fn newest(
+        &self,
+        among: Among,
+        before: JobId,
+        count: usize,
+    ) -> Result<Vec<JobView>, StoreError> {
+        let mut jobs =
+            self.jobs(&JobQuery { ended_since: Some(Time::MIN), ..JobQuery::default() })?;
+        jobs.retain(|job| {
+            let is_among = match among {
+                Among::All => true,
+                Among::OwnedBy(uid) => job.spec.owner.uid == uid,
+                Among::Named(name) => *job.spec.name == *name,
+            };
+            is_among && job.ending().is_some() && job.origin() < before
+        });
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.origin()));
+        jobs.dedup_by_key(|job| job.origin());
+        jobs.truncate(count);
+        Ok(jobs)
     }
 
     /// A simulation's users are made up, but for root.

@@ -120,6 +120,15 @@ impl Chronicle for StoredChronicle<'_> {
         }
     }
 
+    fn newest(
+        &self,
+        among: duly_store::Among,
+        before: duly_core::JobId,
+        count: usize,
+    ) -> Result<Vec<JobView>, StoreError> {
+        self.history()?.newest(among, before.min(self.state.next_job_id()), count)
+    }
+
     fn user_name(&self, uid: Uid) -> Option<Name> {
         match self.history.kind() {
             Kind::Live => Some(nix::unistd::User::from_uid(uid.0.into()).ok()??.name.into()),

@@ -4,10 +4,14 @@ use jiff::tz::TimeZone;
 
 use super::Why;
 use super::idle::{Held, Idle};
-use crate::prose::{Clock, Page, counted};
+use crate::prose::{Clock, Page, Passage, counted, lay_out};
 
 impl Why {
     pub fn text(&self, zone: &TimeZone) -> String {
+        lay_out(&self.passages(zone))
+    }
+
+    pub fn passages(&self, zone: &TimeZone) -> Vec<Passage> {
         let (clock, mut page) = (Clock::new(zone, self.now), Page::default());
         let job = self.party.job.as_deref().unwrap_or_default();
         // An audit is of one task.
@@ -21,7 +25,7 @@ impl Why {
                 self.state,
                 started.unwrap_or_default()
             ));
-            return page.finish();
+            return page.passages();
         };
         if waits_for == super::WAITS_UNDER_SLURM {
             let said = self.slurm_prediction.as_ref();
@@ -31,7 +35,7 @@ impl Why {
                 "Job {job} waits {waits_for}.{} `duly audit {audited}` replays its wait so far.",
                 said.unwrap_or_default()
             ));
-            return page.finish();
+            return page.passages();
         }
         let sentences = [
             Some(format!("Job {job} waits {waits_for}.")),
@@ -99,7 +103,7 @@ impl Why {
         if self.suggestions.is_empty() && self.likely_start.is_none_or(|start| start > self.now) {
             page.paragraph("No change that was tried would start it sooner.");
         }
-        page.finish()
+        page.passages()
     }
 }
 

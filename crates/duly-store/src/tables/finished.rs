@@ -132,7 +132,7 @@ fn each_beyond(
     }
 }
 
-fn read(
+pub(super) fn read(
     db: &dyn Db,
     positions: &[Position],
     earlier_attempts: bool,

@@ -7,6 +7,7 @@ pub mod finished;
 pub mod horizon;
 pub mod journal;
 pub mod mentions;
+pub mod newest;
 pub mod papers;
 pub mod prune;
 mod search;

@@ -146,7 +146,7 @@ impl Fewest<'_> {
     }
 }
 
-fn position(row: Row<'_>) -> Fallible<Position> {
+pub(super) fn position(row: Row<'_>) -> Fallible<Position> {
     Ok((row.integer(0)?, row.count(1)?, row.integer(2)?, row.count(3)?))
 }
 

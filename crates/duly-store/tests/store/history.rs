@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
 use duly_core::*;
-use duly_store::{Batch, History, Kind, StoreError, blob_id};
+use duly_store::{Among, Batch, History, Kind, StoreError, blob_id};
 
 use crate::fixture::*;
 use crate::postgres::Postgres;
@@ -201,6 +201,18 @@ fn long_names_that_begin_alike_are_told_apart(engine: Engine) {
     }
 }
 
+fn the_newest_come_first_with_one_record_for_an_array(engine: Engine) {
+    let site = filled(Site::on(engine));
+    let newest = |among, before, count| -> Vec<_> {
+        let jobs = site.history().newest(among, JobId(before), count).unwrap();
+        jobs.iter().map(|job| job.origin().0).collect()
+    };
+    assert_eq!(newest(Among::All, u64::MAX, 1000), Vec::from_iter((1..600).rev()));
+    assert_eq!(newest(Among::All, 7, 3), [6, 5, 4]);
+    assert_eq!(newest(Among::OwnedBy(Uid(1001)), 12, 9), [11, 6, 5, 1]);
+    assert_eq!(newest(Among::Named("%"), 599, 2), [598, 594]);
+}
+
 /// A connection keeps its plans while the table grows.
 #[test]
 fn postgres_looks_a_job_up_by_the_right_indexes_while_the_table_is_small() {
@@ -222,6 +234,7 @@ on_both_engines!(
     earlier_attempts_come_before_the_last_and_only_when_asked_for,
     a_long_list_of_ids_works,
     a_visitor_can_stop,
+    the_newest_come_first_with_one_record_for_an_array,
     a_reader_on_another_thread_sees_each_commit,
     long_names_that_begin_alike_are_told_apart,
 );

@@ -13,6 +13,7 @@ mod chaos;
 mod configs;
 mod confinement;
 mod crashes;
+mod dashboard;
 mod database;
 mod down;
 mod examples;

@@ -1,5 +1,6 @@
 //! A cluster that lasts as long as a test, and the ways to drive it.
 
+mod browser;
 mod cluster;
 mod directory;
 mod gate;
@@ -10,6 +11,7 @@ mod run;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use cluster::{Cluster, STRANGERS};
 pub use directory::{ADA, BEN, CY, PHYSICISTS};
 pub use gate::Gate;
