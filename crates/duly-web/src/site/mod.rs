@@ -14,7 +14,7 @@ pub(crate) use looks::Site;
 use crate::auth::{Pass, no_token};
 use crate::problem::{Code, Problem};
 use crate::server::{JSON, Outlet, RequestBody, Response, Visit, respond};
-use crate::{Health, Pace, Vitals, api, metrics};
+use crate::{Health, Pace, Vitals, api, metrics, pages};
 
 const BETWEEN_CHANGES: Duration = Duration::from_secs(1);
 
@@ -36,7 +36,12 @@ pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Respo
             let pass = public(&visit).await?;
             Ok(Outlet::open(Arc::clone(&visit.site()?.backend), pass, tell_of_changes))
         }
-        _ => Err(Code::NotFound.because("there is no such path")),
+        path if path.starts_with("/assets/") => {
+            let unknown = || Code::NotFound.because("there is no such file");
+            let (content_type, content) = pages::asset(path).ok_or_else(unknown)?;
+            Ok(respond(StatusCode::OK, content_type, content))
+        }
+        _ => page(&visit).await,
     }
 }
 
@@ -63,6 +68,22 @@ async fn scrape(visit: &Visit) -> Result<Response, Problem> {
         (text, _) => text?,
     };
     Ok(respond(StatusCode::OK, metrics::CONTENT_TYPE, text))
+}
+
+async fn page(visit: &Visit) -> Result<Response, Problem> {
+    let (site, path) = (visit.site()?, visit.head.uri.path().to_owned());
+    let pass = Pass::of(visit, &*site.backend).await?;
+    if pass.is_none() && !(visit.door.is_public && path == "/") {
+        return Ok(show(pages::sign_in(None)));
+    }
+    let pace = if pages::is_slow(&path) { Pace::Slow } else { Pace::Quick };
+    let query = visit.query().to_owned();
+    Ok(show(site.look(pass, pace, move |look| pages::render(look, &path, &query)).await?))
+}
+
+fn show(page: pages::Page) -> Response {
+    let status = StatusCode::from_u16(page.status).unwrap_or(StatusCode::OK);
+    respond(status, "text/html; charset=utf-8", page.html)
 }
 
 /// For what a public door shows to anybody.

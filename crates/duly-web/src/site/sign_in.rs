@@ -3,10 +3,11 @@
 use axum::http::header::{LOCATION, REFERER, SET_COOKIE};
 use axum::http::{HeaderValue, StatusCode, Uri};
 
-use crate::Secret;
-use crate::auth::{Pass, bad_token, no_token, set_cookie};
+use super::show;
+use crate::auth::{Pass, bad_token, set_cookie};
 use crate::problem::Problem;
 use crate::server::{RequestBody, Response, Visit, respond};
+use crate::{Secret, pages};
 
 const MAX_FORM_BYTES: usize = 4096;
 
@@ -30,14 +31,14 @@ fn is_own_page(address: &str) -> bool {
 
 async fn sign_in(visit: &Visit, form: &[u8], then: &str) -> Result<Response, Problem> {
     let Some((_, token)) = form_urlencoded::parse(form).find(|(name, _)| name == "token") else {
-        return Err(no_token());
+        return Ok(show(pages::sign_in(None)));
     };
     if let Some(secret) = Secret::parse(token.trim())
         && let Some(pass) = Pass::check(&secret, &*visit.site()?.backend).await?
     {
         return Ok(go_to(then, &set_cookie(visit, Some((&secret, &pass)))));
     }
-    Err(bad_token())
+    Ok(show(pages::sign_in(Some(&bad_token().message))))
 }
 
 pub(super) fn out(visit: &Visit) -> Response {

@@ -59,6 +59,9 @@ fn a_browser_only_reads_and_another_site_cannot_use_it() {
         reply.fails(401, "duly token");
     }
 
+    let page = |client: &Client, path: &str| client.send(&format!("GET {path}"), "").status;
+    let paths = ["/", "/metrics", "/assets/duly.css", "/jobs/1", "/sign-in?token=duly_"];
+    assert_eq!(paths.map(|path| page(&anybody, path)), [200, 200, 200, 401, 401]);
     let sign_in = |from: &str| {
         let form = anybody.with(&format!("Referer: http://{}{from}", anybody.address));
         form.send("POST /sign-in", &format!("token={token}"))
@@ -70,6 +73,7 @@ fn a_browser_only_reads_and_another_site_cannot_use_it() {
     assert_has(terms, &["HttpOnly", "SameSite=Lax"]);
     let browser = anybody.with(&format!("Cookie: other=1; {cookie}"));
     browser.get("/jobs/1").is(200);
+    assert_eq!(page(&browser, "/jobs/1"), 200);
     // Nor does the cookie do more for a server on another port, to which a browser sends it too.
     let link = cluster.ok("duly token --url");
     let copied = [cookie, &*link].map(|it| anybody.with_token(it.rsplit('=').next().unwrap()));

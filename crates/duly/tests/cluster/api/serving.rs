@@ -96,6 +96,7 @@ fn a_controller_listens_only_if_told_and_schedules_without_its_port() {
         for path in ["/openapi.json", "/changes", "/metrics"] {
             anybody.send(&format!("GET {path}"), "").fails(401, "duly token");
         }
+        assert_eq!(anybody.send("GET /", "").status, 401);
         anybody.with_token(&cluster.ok("duly token")).get("/jobs/1").is(200);
     });
 }
