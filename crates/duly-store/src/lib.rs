@@ -20,6 +20,6 @@ pub use postgres::{Database, Lease, Member, PostgresStore, Standing};
 pub use sqlite::SqliteStore;
 pub use store::{Batch, Horizon, Kind, Paper, Recovered, Snapshot, Store, blob_id};
 pub use tables::finished::Place;
-pub use telemetry::{Measured, Telemetry, TelemetryWriter, Unmeasured};
 pub use tables::newest::Among;
+pub use telemetry::{Measured, Telemetry, TelemetryWriter, Unmeasured};
 pub use telemetry::{Telemetry, Unmeasured};

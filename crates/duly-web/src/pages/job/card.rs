@@ -19,6 +19,7 @@ pub(super) struct Card {
     pub reason: String,
     pub outcome: String,
     pub detail: Option<String>,
+    pub sooner: Option<String>,
     pub notes: Vec<String>,
     pub rules: Vec<Rule>,
     pub policy: Option<Version>,
@@ -104,6 +105,7 @@ fn alerts(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
         span {
             strong { "It waits: " (parts::text(&card.reason)) "." }
             @if let Some(detail) = &card.detail { " " (prose::inline(&words::sentence(detail))) }
+            @if let Some(sooner) = &card.sooner { " " (prose::inline(&words::sentence(sooner))) }
         }
         a.button href=(subject.address("why")) { "Why, and what would start it sooner" }
     };
