@@ -22,4 +22,3 @@ pub use store::{Batch, Horizon, Kind, Paper, Recovered, Snapshot, Store, blob_id
 pub use tables::finished::Place;
 pub use tables::newest::Among;
 pub use telemetry::{Measured, Telemetry, TelemetryWriter, Unmeasured};
-pub use telemetry::{Telemetry, Unmeasured};
