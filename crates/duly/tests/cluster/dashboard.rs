@@ -58,7 +58,7 @@ fn the_overview_leads_to_a_late_jobs_audit_on_a_phone() {
 #[test]
 fn a_new_job_appears_without_a_reload_and_disturbs_nothing() {
     let cluster = Cluster::up(FOUR_NODES);
-    let held = (0..8).map(|_| cluster.submit("-H -J earlier", "true")).next_back().unwrap();
+    let held = (0..8).fold(0, |_, _| cluster.submit("-H -J earlier", "true"));
     let browser = signed_in(&cluster);
     browser.become_phone(400, 300);
     browser.click("nav a[href='/jobs']");
