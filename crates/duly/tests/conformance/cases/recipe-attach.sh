@@ -1,4 +1,5 @@
 # Looking into a running job from outside.
+# alone
 job=$(submit -N2 -w 'n[3-4]' -n2 --gres=gpu:1 --wrap 'srun sh -c "touch up\$SLURM_PROCID; sleep 60"')
 await_file up0
 await_file up1

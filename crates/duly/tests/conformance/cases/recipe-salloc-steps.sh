@@ -1,4 +1,5 @@
 # An interactive allocation driven by commands on standard input.
+# alone
 export SHELL=/bin/sh
 salloc -N2 -w 'n[1-2]' -n4 -t 10 2>err <<'E'
 echo "$SLURM_JOB_NAME $SLURM_NTASKS ${SLURM_PROCID-unset} ${SLURMD_NODENAME-unset}"
