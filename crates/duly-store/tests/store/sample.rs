@@ -32,7 +32,7 @@ fn format_1_opens_with_its_values() {
     assert_eq!(store.job_for_key(OWNER, KEY), Ok(Some(JobId(100))));
     assert_eq!(store.blob(blob_id(SCRIPT)).unwrap(), SCRIPT);
     let recovered = store.recover().unwrap();
-    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 26));
+    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 27));
 
     raw(dir.path()).execute_batch("DELETE FROM snapshots").unwrap();
     assert_eq!(
