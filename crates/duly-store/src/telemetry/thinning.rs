@@ -64,7 +64,8 @@ fn thin(db: &Connection, level: i64, cutoff: i64, stretch: Option<Span>) -> Fall
         .query_map((level, cutoff, ROWS_AT_ONCE), |row| row.try_into())?
         .collect::<Result<_, _>>()?;
     let take = "DELETE FROM readings
-        WHERE job = ?1 AND attempt = ?2 AND node = ?3 AND at_ms BETWEEN ?4 AND ?5 RETURNING record";
+        WHERE job = ?1 AND attempt = ?2 AND node = ?3 AND at_ms BETWEEN ?4 AND ?5
+        RETURNING level, at_ms, record";
     let mut take = db.prepare_cached(take)?;
     let mut put =
         db.prepare_cached("INSERT INTO readings VALUES (?1, ?2, ?3, ?4, ?5, NULL, ?6)")?;
@@ -77,13 +78,14 @@ fn thin(db: &Connection, level: i64, cutoff: i64, stretch: Option<Span>) -> Fall
             continue;
         }
         let last = first.saturating_add(length - 1).min(cutoff.saturating_sub(1));
-        let records: Vec<Vec<u8>> = take
-            .query_map((job, attempt, node, first, last), |row| row.get(0))?
+        let records: Vec<(i64, i64, Vec<u8>)> = take
+            .query_map((job, attempt, node, first, last), |row| row.try_into())?
             .collect::<Result<_, _>>()?;
-        if records.is_empty() {
+        // It would be named again without end.
+        if records.iter().all(|it| (it.0, it.1) != (level, *at)) {
             return Err(Fault::damaged("its index names a reading that is not there"));
         }
-        let readings = Vec::from_iter(records.iter().filter_map(|it| decode_reading(it).ok()));
+        let readings = Vec::from_iter(records.iter().filter_map(|it| decode_reading(&it.2).ok()));
         if stretch.is_some() && !readings.is_empty() {
             let reading = blend(&readings);
             put.execute((job, attempt, node, reading.at.0, level + 1, encode_reading(&reading)))?;

@@ -17,6 +17,7 @@ use crate::sqlite::with_suffix;
 const PAGE_BYTES: u64 = 4096;
 /// So many go into one transaction, after room has been made.
 const READINGS_AT_ONCE: usize = 512;
+const SPARE_PAGES: i64 = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Measured {
@@ -53,10 +54,13 @@ impl TelemetryWriter {
     ) -> Result<(), StoreError> {
         let most_pages = (max_size_mib.saturating_mul(1 << 20) / PAGE_BYTES) as i64;
         self.work(|opened| {
-            opened.db.pragma_update(None, "max_page_count", most_pages)?;
+            let limit = |pages: i64| opened.db.pragma_update(None, "max_page_count", pages);
             for some in all.chunks(READINGS_AT_ONCE) {
+                // A file that is full, as after the bound was lowered, needs pages to be thinned.
+                limit(most_pages.max(opened.number("page_count")? + SPARE_PAGES))?;
                 // The rest is for these readings, and for the pages that thinning itself takes.
                 thinning::make_room(opened, now, most_pages / 4 * 3)?;
+                limit(most_pages)?;
                 let writing = begin(&opened.db)?;
                 some.iter().try_for_each(|measured| insert(&writing, measured))?;
                 writing.commit()?;
@@ -82,7 +86,11 @@ impl TelemetryWriter {
             self.opened = Some(opened);
             Ok(done)
         });
-        let outcome = outcome.map_err(|fault| fault.in_file(&self.path));
+        let outcome = outcome.map_err(|fault| match fault.in_file(&self.path) {
+            // No write here conflicts with a file that is sound.
+            StoreError::Refused(cause) => StoreError::Damaged { file: self.path.clone(), cause },
+            error => error,
+        });
         if matches!(outcome, Err(StoreError::Damaged { .. })) {
             _ = fs::rename(&self.path, with_suffix(&self.path, ".damaged"));
         }

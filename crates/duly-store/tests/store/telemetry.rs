@@ -176,6 +176,46 @@ fn a_damaged_or_deleted_file_reads_as_missing_and_is_replaced() {
 }
 
 #[test]
+fn a_file_shrinks_to_a_bound_that_was_lowered() {
+    let mut rig = Rig::new();
+    let of_minute = |number| (1..=10).map(move |job| minute(&on(job, "n1"), number, using(1)));
+    rig.writer.add(&Vec::from_iter((0..1440).flat_map(of_minute)), START, 100).unwrap();
+    let pages = |rig: &Rig| {
+        let db = rusqlite::Connection::open(rig.file()).unwrap();
+        db.pragma_query_value(None, "page_count", |row| row.get::<_, i64>(0)).unwrap()
+    };
+    assert!(pages(&rig) > 256);
+    let last = minute(&on(1, "n1"), 1440, using(9));
+    rig.add(std::slice::from_ref(&last)).unwrap();
+    assert!(pages(&rig) <= 256);
+    assert_eq!(rig.series(&last.probe).last(), Some(&last.reading));
+}
+
+#[test]
+fn no_damaged_byte_beyond_the_header_stops_the_readings_for_good() {
+    let mut rig = Rig::new();
+    let of_minute = |number| [1, 2].map(|job| minute(&on(job, "n1"), number, using(1)));
+    rig.add(&Vec::from_iter((0..60).flat_map(of_minute))).unwrap();
+    let db = rusqlite::Connection::open(rig.file()).unwrap();
+    db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    drop(db);
+    let sound = fs::read(rig.file()).unwrap();
+    for position in (100..sound.len()).step_by(211) {
+        let (dir, mut bytes) = (TempDir::new().unwrap(), sound.clone());
+        bytes[position] ^= 1 << (position % 8);
+        fs::write(dir.path().join("telemetry.db"), bytes).unwrap();
+        let mut writer = TelemetryWriter::new(dir.path(), JobId(3));
+        let mut round = |number| {
+            let now = START + Span::minutes(number);
+            writer.add(&of_minute(number), now, 1)?;
+            (0..3).try_fold(true, |_, _| writer.thin(now))
+        };
+        _ = round(300);
+        assert_eq!(round(301), Ok(false), "with byte {position} damaged");
+    }
+}
+
+#[test]
 fn a_newer_file_is_left_alone() {
     let mut rig = Rig::new();
     let all = [minute(&on(1, "n1"), 0, using(1))];

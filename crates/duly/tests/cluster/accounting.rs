@@ -4,10 +4,11 @@ use serde_json::Value;
 
 use crate::harness::{Cluster, FOUR_NODES, ONE_NODE, STRANGERS, assert_has, is_root, until};
 
-/// A shell that holds 20 MB, says so, and waits at the gate.
+/// A shell that holds 50 MB, says so, and waits at the gate.
 const HOLD: &str =
-    "x=$(head -c 20000000 /dev/zero | tr \"\\0\" a); echo $$ > task-$SLURM_PROCID; read _ < gate";
-const HELD_BYTES: u64 = 20_000_000;
+    "x=$(head -c 50000000 /dev/zero | tr \"\\0\" a); echo $$ > task-$SLURM_PROCID; read _ < gate";
+/// Two such must outweigh the script, which has a debug build of `srun` in it.
+const HELD_BYTES: u64 = 50_000_000;
 
 fn number(text: &str) -> u64 {
     text.parse().unwrap_or_else(|_| panic!("{text:?} is no number"))
@@ -143,7 +144,7 @@ fn accounts_move_between_clusters_in_a_file() {
 fn a_finished_step_names_the_tasks_that_used_most_and_least() {
     let cluster = Cluster::up(FOUR_NODES);
     let task = "case $SLURM_PROCID in \
-        1) x=$(head -c 20000000 /dev/zero | tr '\\0' a);; \
+        1) x=$(head -c 50000000 /dev/zero | tr '\\0' a);; \
         2) i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done;; esac";
     cluster.write("task", task);
     cluster.ok("srun -N3 sh task");

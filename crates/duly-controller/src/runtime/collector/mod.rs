@@ -90,7 +90,7 @@ impl Collector {
                 self.keep(&all, time, max_size_mib);
             }
             if is_thinning || time - thinned >= BETWEEN_THINNINGS {
-                is_thinning = self.has_room() && self.writer.thin(time).unwrap_or(false);
+                is_thinning = self.has_room() && self.thin(time);
                 thinned = time;
             } else if has_readings {
                 thread::sleep(REST);
@@ -140,6 +140,15 @@ impl Collector {
             None => tracing::info!("readings are kept again"),
         }
         self.trouble = trouble;
+    }
+
+    /// Any other trouble comes again with the next readings, and is told then.
+    fn thin(&mut self, time: Time) -> bool {
+        let outcome = self.writer.thin(time);
+        if let Err(cause @ StoreError::Damaged { .. }) = &outcome {
+            tracing::warn!("readings are lost: {cause}");
+        }
+        outcome.unwrap_or(false)
     }
 
     fn has_room(&self) -> bool {
