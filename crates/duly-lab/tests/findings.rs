@@ -111,13 +111,16 @@ fn named(finding: &Finding) -> impl Iterator<Item = u64> {
     finding.job.iter().chain(&finding.affected).chain(&finding.neighbours).map(|it| it.id)
 }
 
-#[test]
-fn contention_is_traced_to_its_switch_and_healthy_jobs_are_left_alone() {
+fn seeds() -> std::ops::Range<u64> {
     let seeds = std::env::var("DULY_SEEDS").unwrap_or("0..4".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn contention_is_traced_to_its_switch_and_healthy_jobs_are_left_alone() {
     let (mut missed, mut healthy, mut flagged) = (Vec::new(), 0, 0);
-    for seed in seeds.clone() {
+    for seed in seeds() {
         let (day, planted) = day(seed);
         let (memory, state) = played(&day, Policy::shipped("easy").unwrap());
         let (chronicle, root) = (memory.chronicle(state), Caller::owner(Uid(0)));
@@ -143,7 +146,7 @@ fn contention_is_traced_to_its_switch_and_healthy_jobs_are_left_alone() {
         flagged += BTreeSet::from_iter(by_mistake.chain(also)).len();
         healthy += memory.finished().count() - involved.len();
     }
-    let days = seeds.count();
+    let days = seeds().count();
     println!(
         "traced on {} of {days} days; flagged {flagged} of {healthy} healthy jobs",
         days - missed.len()
@@ -151,6 +154,42 @@ fn contention_is_traced_to_its_switch_and_healthy_jobs_are_left_alone() {
     // A switch's few talking jobs may all be in a lull, and then too few are slowed to tell.
     assert!(missed.len() * 10 <= days, "the contention was not traced for the seeds {missed:?}");
     assert!(flagged * 100 <= healthy, "{flagged} of {healthy} healthy jobs were flagged");
+}
+
+/// Arrays that share nodes and talk. Half have a long serial part, which some task reaches first.
+fn uneven_day(seed: u64) -> String {
+    let random = &mut ChaCha8Rng::seed_from_u64(seed);
+    let mut day = format!("00:00 world seed={seed}\n");
+    for minute in (0..60).step_by(12) {
+        let [cpu, spread, net, io, runs, tasks] =
+            [60..101, 10..51, 0..101, 0..61, 40..101, 6..21].map(|it| random.random_range(it));
+        let mut load = format!("cpu:{cpu}%,spread:{spread}%,net:{net}M,io:{io}M,drift:40%");
+        for (key, minutes) in [("pause", 5..31), ("warmup", 5..26)] {
+            if random.random_ratio(1, 2) {
+                write!(load, ",{key}:{}", random.random_range(minutes)).unwrap();
+            }
+        }
+        let options = format!("-p all -a 1-{tasks} -c4 -t 12:00:00");
+        writeln!(day, "{} runs={runs} load={load} sbatch {options}", clock(minute)).unwrap();
+    }
+    day
+}
+
+#[test]
+fn uneven_arrays_on_sound_hardware_are_left_alone() {
+    let (mut jobs, mut flagged) = (0, 0);
+    for seed in seeds() {
+        let (memory, state) = played(&uneven_day(seed), Policy::shipped("easy").unwrap());
+        let (chronicle, root) = (memory.chronicle(state), Caller::owner(Uid(0)));
+        let all = Findings::of(&chronicle, &root, &FindingsQuery::default()).unwrap().findings;
+        for finding in &all {
+            println!("seed {seed}: {}", finding.lines(&jiff::tz::TimeZone::UTC).join(" "));
+        }
+        flagged += BTreeSet::from_iter(all.iter().flat_map(named)).len();
+        jobs += memory.finished().count();
+    }
+    println!("flagged {flagged} of {jobs} uneven tasks");
+    assert!(flagged * 100 <= jobs, "{flagged} of {jobs} healthy tasks were flagged");
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn announce(before: &State, anomaly: &Arc<Anomaly>) {
     if known.is_none() {
         tracing::warn!(event = "finding", kind, job, node, "found: {}", finding.headline);
     }
-    let is_new = |deed| known.is_none_or(|it| it.time_of(deed).is_none());
+    let is_new = |deed| known.is_none_or(|it| it.time_of(deed) != anomaly.time_of(deed));
     for response in finding.responses.iter().filter(|it| is_new(it.deed)) {
         tracing::info!(
             event = "finding_response",

@@ -7,7 +7,7 @@ use super::enqueue::with;
 use super::{guard, stop};
 use crate::{
     Anomaly, Basis, Deed, Fact, Job, MAX_ANOMALIES, Name, PROBATION, Party, Quantity, Reaction,
-    Run, Span, State, StopCause, Time, Uid, Vigilance,
+    Run, Sampling, Span, State, StopCause, Time, Uid, Vigilance,
 };
 
 /// The most jobs that one survey has requeued or cancelled. The others wait for the next.
@@ -17,6 +17,8 @@ const MOST_AFFECTED: usize = 100;
 const MOST_NEIGHBOURS: usize = 8;
 /// While a requeued straggler waits, its node is avoided for up to so many windows.
 const WINDOWS_AFTER_REQUEUE: i64 = 6;
+/// Evidence from within this part of a window is fresh enough to stop a job, whatever the interval.
+const FRESH_PART_OF_WINDOW: i64 = 5;
 
 /// `seen` is all that holds now, so an open finding that is not in it ends. `by` is the cluster's
 /// owner. There are no facts unless something is new.
@@ -101,6 +103,7 @@ impl Responder<'_> {
             || fresh.parties().count() > open.parties().count()
             || fresh.figure(Quantity::IdleGpus) != open.figure(Quantity::IdleGpus);
         if (&fresh.responses, fresh.is_avoided) != (&open.responses, open.is_avoided)
+            || fresh.reclaim_at != open.reclaim_at
             || (has_spread && self.now >= open.measured + self.rules.window())
         {
             self.facts.push(Fact::Noticed(Arc::new(fresh)));
@@ -121,6 +124,8 @@ impl Responder<'_> {
     }
 
     fn react(&mut self, anomaly: &mut Anomaly) {
+        // A warning lapses unless it is upheld, so the time that it names is never long past.
+        let due = anomaly.reclaim_at.take();
         match self.rules.reaction(anomaly.kind) {
             Reaction::Ignore | Reaction::Tell => {}
             Reaction::Avoid => self.avoid(anomaly),
@@ -132,8 +137,12 @@ impl Responder<'_> {
                 }
             }
             Reaction::Reclaim => {
-                let deed = self.reclaim(anomaly);
-                deed.into_iter().for_each(|deed| self.note(anomaly, deed));
+                let Some(deed) = self.reclaim(anomaly, due) else { return };
+                // The last response says how things stand.
+                if deed == Deed::Warned || anomaly.responses.last().is_some_and(|it| it.1 != deed) {
+                    anomaly.responses.retain(|it| it.1 != deed);
+                }
+                self.note(anomaly, deed);
             }
         }
     }
@@ -158,9 +167,11 @@ impl Responder<'_> {
     fn requeue(&mut self, anomaly: &Anomaly) -> Option<Deed> {
         let state = &self.state;
         let (job, run) = attempt_of(state, anomaly)?;
+        // A rank that the others wait for is the busier one, and may only have more to do.
         let is_slowed = [Quantity::CpuMilli, Quantity::GpuBusyPermille]
             .into_iter()
-            .any(|it| anomaly.figure(it).is_some());
+            .filter_map(|it| anomaly.figure(it))
+            .any(|it| Some(it.value) < it.usual);
         let has_deadline = job.last_start().is_some()
             || job.promise.as_ref().is_some_and(|it| it.basis == Basis::Deadline);
         if !is_slowed {
@@ -175,10 +186,10 @@ impl Responder<'_> {
         let cause = StopCause::Asked { by: self.by };
         let mut facts = Vec::from_iter(stop(&state.site, job, cause, self.now));
         state.spread_stops(&mut facts);
-        self.carry_out(facts, Deed::Requeued)
+        self.carry_out(anomaly, facts, Deed::Requeued)
     }
 
-    fn reclaim(&mut self, anomaly: &mut Anomaly) -> Option<Deed> {
+    fn reclaim(&mut self, anomaly: &mut Anomaly, due: Option<Time>) -> Option<Deed> {
         let (job, run) = attempt_of(&self.state, anomaly)?;
         let idle = anomaly.figure(Quantity::IdleGpus)?;
         if Some(idle.value) != idle.usual || job.spec.part.is_some() {
@@ -186,15 +197,15 @@ impl Responder<'_> {
         } else if self.is_shielded(job, run) {
             return Some(Deed::Guaranteed);
         }
-        match anomaly.reclaim_at {
-            None => {
-                anomaly.reclaim_at = Some(self.now + self.rules.reclaim_after.0);
-                Some(Deed::Warned)
-            }
+        anomaly.reclaim_at = due.or(Some(self.now + self.rules.reclaim_after.0));
+        match due {
+            None => Some(Deed::Warned),
             Some(due) if self.now < due => None,
             Some(_) => {
                 let cancel = Fact::CancelRequested { job: job.id, by: self.by };
-                self.carry_out(vec![cancel], Deed::Reclaimed)
+                let deed = self.carry_out(anomaly, vec![cancel], Deed::Reclaimed);
+                anomaly.reclaim_at.take_if(|_| deed == Some(Deed::Reclaimed));
+                deed
             }
         }
     }
@@ -205,18 +216,41 @@ impl Responder<'_> {
         let shields = |job: &Job| {
             let partition = job.run.as_deref().unwrap_or(run).allocation.partition;
             let terms = state.site.preemptible(&job.spec, partition);
-            let mut dependents =
-                state.dependents_of(job.id).chain(state.dependents_of(job.origin()));
             job.request.reservation.is_some()
                 || (job.promise.is_some() && self.now <= run.started + PROBATION)
                 || terms.is_some_and(|it| run.run_time(self.now) < it.guaranteed_runtime)
-                || dependents.any(|id| state.is_promised(id))
+                || self.leads_to_promise(job)
         };
         shields(job) || state.components(job).any(shields)
     }
 
-    fn carry_out(&mut self, facts: Vec<Fact>, deed: Deed) -> Option<Deed> {
-        if self.stops == MOST_STOPS {
+    /// Whether a promised job depends on it, directly or through others.
+    fn leads_to_promise(&self, job: &Job) -> bool {
+        let state = &self.state;
+        let (mut ahead, mut met) = (vec![job.id, job.origin()], BTreeSet::new());
+        while let Some(target) = ahead.pop().filter(|_| !state.promised.is_empty()) {
+            if !met.insert(target) {
+                continue;
+            }
+            for id in state.dependents_of(target) {
+                if state.is_promised(id) {
+                    return true;
+                }
+                ahead.extend([id].into_iter().chain(state.job(id).map(Job::origin)));
+            }
+        }
+        false
+    }
+
+    /// A finding outlasts a short silence of its node, in which the job may have gone back to work.
+    fn is_fresh(&self, anomaly: &Anomaly) -> bool {
+        let interval = self.state.cluster().settings.on_nodes.sampling.interval;
+        let least = Span(self.rules.window().0 / FRESH_PART_OF_WINDOW);
+        self.now <= anomaly.measured + interval.map_or(Span::ZERO, Sampling::freshness).max(least)
+    }
+
+    fn carry_out(&mut self, anomaly: &Anomaly, facts: Vec<Fact>, deed: Deed) -> Option<Deed> {
+        if self.stops == MOST_STOPS || !self.is_fresh(anomaly) {
             return None;
         }
         if !guard::broken_by(&self.state, self.now, &facts).ok()?.is_empty() {

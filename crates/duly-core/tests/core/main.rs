@@ -9,6 +9,7 @@ mod control;
 mod dependencies;
 mod fair_share;
 mod fairness;
+mod findings;
 mod forecasts;
 mod listing;
 mod oracle;

@@ -5,11 +5,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use duly_core::{Anomaly, AnomalyKind, Figure, JobId, Name, NodeId, Party, Quantity, Span, Time};
 
 use super::fabric::Fabric;
-use super::scene::{LEAST_FLOW, LEAST_WORK, Scene, Worker, figure};
+use super::scene::{LEAST_FLOW, LEAST_WORK, Part, Scene, Worker, figure};
 use super::statistics::median;
 use super::trace::Trace;
 
@@ -47,6 +48,10 @@ struct Flow<'s> {
     worker: &'s Worker<'s>,
     now: f64,
     before: Option<f64>,
+    /// On nodes that it shares, that of all their jobs.
+    gain: f64,
+    /// A fall would have shown.
+    is_judged: bool,
     fall: Option<Fall>,
     /// The open finding has it as slowed.
     is_named: bool,
@@ -107,7 +112,11 @@ fn switches<'s>(scene: &'s Scene<'s>) -> Vec<Shared<'s>> {
             let parts =
                 || worker.parts.iter().filter(|it| fabric.is_beneath(it.share.node, position));
             let rate = Trace::total(parts().map(|it| &it.network));
-            Flow::of(scene, worker, (quantity, &rate), parts().all(|it| it.is_network_own), open)
+            let is_own = parts().all(|it| it.is_network_own);
+            let flow = Flow::of(scene, worker, (quantity, &rate), is_own, open)?;
+            let was = |it: &Part| scene.hosts.get(&it.share.node)?.network.before();
+            let shared = parts().map(was).sum::<Option<f64>>().filter(|_| !is_own);
+            Some(Flow { gain: shared.map_or(flow.gain, |was| flow.now - was), ..flow })
         };
         Some(Shared {
             kind,
@@ -176,12 +185,15 @@ impl<'s> Flow<'s> {
                 .and_then(|usual| fall(quantity, rate, usual, false))
                 .map(|it| Fall { signs: 1 + usize::from(of_work.is_some()), ..it }),
         };
-        Some(Self { worker, now, before, fall, is_named: named.is_some() })
+        let gain = now - before.unwrap_or(0.0);
+        let is_judged = fall.is_some() || if is_own { before } else { worked }.is_some();
+        Some(Self { worker, now, before, gain, is_judged, fall, is_named: named.is_some() })
     }
+}
 
-    fn gain(&self) -> f64 {
-        self.now - self.before.unwrap_or(0.0)
-    }
+fn around(scene: &Scene, time: Time) -> RangeInclusive<Time> {
+    let near = Span(2 * scene.grid.slice.0);
+    time - near..=time + near
 }
 
 type Victim<'a, 's> = (&'a Flow<'s>, Fall);
@@ -199,10 +211,16 @@ impl<'s> Shared<'s> {
         victims.sort_by_key(|it| it.1.since);
         let middle = victims.get(victims.len() / 2).map(|it| it.1.since);
         if let Some(middle) = self.open.map(|it| it.since).or(middle) {
-            let near = Span(2 * scene.grid.slice.0);
-            let together = middle - near..=middle + near;
+            let together = around(scene, middle);
             victims.retain(|it| it.0.is_named || together.contains(&it.1.since));
         }
+        // Contention slows an array's tasks alike. If only some have fallen, those are in a lull.
+        let mut margins = BTreeMap::<_, isize>::new();
+        let judged = self.flows.iter().filter(|it| it.is_judged).map(|it| (it, -1));
+        for (flow, vote) in judged.chain(victims.iter().map(|it| (it.0, 2))) {
+            *margins.entry(flow.worker.job.origin()).or_default() += vote;
+        }
+        victims.retain(|it| it.0.is_named || margins[&it.0.worker.job.origin()] > 0);
         victims
     }
 
@@ -247,7 +265,7 @@ impl<'s> Shared<'s> {
             nodes: self.nodes.clone(),
             evidence,
             affected: victims.iter().map(|(flow, fall)| flow.worker.party(fall.figure)).collect(),
-            neighbours: if has_cause { Vec::new() } else { self.neighbours() },
+            neighbours: if has_cause { Vec::new() } else { self.neighbours(scene, since) },
             ..Anomaly::new(self.kind, since, scene.grid.end)
         })
     }
@@ -268,18 +286,28 @@ impl<'s> Shared<'s> {
     }
 
     /// Those that have gained the most. A victim that recovers is not among them.
-    fn neighbours(&self) -> Vec<Party> {
+    fn neighbours(&self, scene: &Scene, since: Time) -> Vec<Party> {
         let others = self.flows.iter().filter(|it| it.fall.is_none() && !it.is_named);
         let mut gainers = Vec::from_iter(others);
-        gainers.sort_by(|one, other| other.gain().total_cmp(&one.gain()));
-        let most = gainers.first().map_or(0.0, |it| it.gain());
+        if self.kind == AnomalyKind::Switch {
+            // A node's traffic does not say which of its jobs it is from, but the timing may.
+            let came_then = |it: &Flow| around(scene, since).contains(&it.worker.run.started);
+            let newcomers = gainers.iter().filter(|it| came_then(it));
+            let joined = BTreeSet::from_iter(newcomers.flat_map(|it| it.worker.nodes()));
+            gainers.retain(|it| {
+                came_then(it) || !it.worker.nodes().iter().all(|it| joined.contains(it))
+            });
+        }
+        gainers.sort_by_key(|it| (it.worker.run.started - since).0.abs());
+        gainers.sort_by(|one, other| other.gain.total_cmp(&one.gain));
+        let most = gainers.first().map_or(0.0, |it| it.gain);
         // An array's tasks may each take little, and much together.
-        let leaders = gainers.iter().map(|it| it.gain()).take_while(|it| *it >= most / 2.0);
+        let leaders = gainers.iter().map(|it| it.gain).take_while(|it| *it >= most / 2.0);
         if leaders.sum::<f64>() < LEAST_GAIN * self.total.0 {
             return Vec::new();
         }
         let least = (most / 2.0).max(LEAST_FLOW);
-        let likely = gainers.into_iter().take_while(|it| it.gain() >= least);
+        let likely = gainers.into_iter().take_while(|it| it.gain >= least);
         likely.map(|it| it.worker.party(figure(self.quantity, it.now, it.before))).collect()
     }
 }

@@ -25,7 +25,8 @@ pub fn find(scene: &Scene, worker: &Worker) -> Option<Anomaly> {
         (Quantity::CpuMilli, worker.cpu.level()),
     ];
     evidence.extend(others.into_iter().filter_map(|(what, it)| Some(figure(what, it?, None))));
-    let resting = parts().filter(|part| part.gpus.iter().any(|it| is_idle(&it)));
-    let nodes = resting.map(|part| scene.name_of(part.share.node)).collect();
-    Some(Anomaly { evidence, nodes, ..scene.about(AnomalyKind::IdleGpu, worker, since) })
+    let resting = || parts().filter(|part| part.gpus.iter().any(|it| is_idle(&it)));
+    let nodes = resting().map(|part| scene.name_of(part.share.node)).collect();
+    let measured = scene.oldest(resting().map(|part| part.gpus_measured));
+    Some(Anomaly { evidence, nodes, measured, ..scene.about(AnomalyKind::IdleGpu, worker, since) })
 }

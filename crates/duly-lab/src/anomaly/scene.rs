@@ -46,7 +46,7 @@ pub struct Worker<'a> {
 pub struct Part<'a> {
     pub share: &'a Share,
     pub cpu: Trace,
-    /// Its node's, if its own is not measured.
+    /// Its node's since it began, unless it is cut off from the network.
     pub network: Trace,
     /// Whether other jobs have no part in `network`.
     pub is_network_own: bool,
@@ -56,6 +56,9 @@ pub struct Part<'a> {
     pub gpu_memory_mib: Option<u64>,
     /// Their CPU, by step and rank.
     pub ranks: Vec<((u32, u32), Trace)>,
+    /// Of its last reading, and of the last that had all its GPUs.
+    pub measured: Option<Time>,
+    pub gpus_measured: Option<Time>,
 }
 
 pub fn figure(quantity: Quantity, value: f64, usual: Option<f64>) -> Figure {
@@ -135,17 +138,23 @@ impl<'a> Scene<'a> {
                 ranks.entry((it.step, it.rank)).or_default().add(grid, reading, it.cpu_milli);
             }
         }
-        let own = grid.trace(readings, network_in);
+        // Only a job with nothing but a loopback has counters of its own.
+        let is_cut_off = readings.iter().any(|it| network_in(it).is_some());
         let (network, is_network_own) = match self.hosts.get(&share.node) {
-            Some(host) if own.level().is_none() => (
+            Some(host) if !is_cut_off => (
                 host.network.not_before(grid, started),
                 self.state.jobs_on(share.node).count() == 1,
             ),
-            _ => (own, true),
+            _ => (Trace::default(), true),
         };
         let last_gpus = readings.last().into_iter().flat_map(|it| &it.gpus);
+        let has_gpus = |it: &&Reading| {
+            !it.gpus.is_empty() && it.gpus.iter().all(|gpu| gpu.busy_permille.is_some())
+        };
         Part {
             share,
+            measured: readings.last().map(|it| it.at),
+            gpus_measured: readings.iter().rfind(has_gpus).map(|it| it.at),
             cpu: grid.trace(readings, |it| it.load.cpu_milli),
             network,
             is_network_own,
@@ -170,10 +179,16 @@ impl<'a> Scene<'a> {
         self.state.anomaly(&AnomalyKey { kind, job, place: None }).is_some()
     }
 
+    /// What has no reading in view is at least as old as the view.
+    pub fn oldest(&self, times: impl Iterator<Item = Option<Time>>) -> Time {
+        times.min().flatten().unwrap_or(self.grid.start())
+    }
+
     /// With no evidence yet.
     pub fn about(&self, kind: AnomalyKind, worker: &Worker, since: Time) -> Anomaly {
         Anomaly {
             job: Some(Party::of(worker.job)),
+            measured: self.oldest(worker.parts.iter().map(|it| it.measured)),
             nodes: worker.nodes().into_iter().map(|it| self.name_of(it)).collect(),
             ..Anomaly::new(kind, since.max(worker.run.started), self.grid.end)
         }

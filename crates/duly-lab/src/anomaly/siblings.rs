@@ -20,7 +20,7 @@ const MOST_FOOTPRINTS: usize = 12;
 /// How many siblings are asked whether they had such a spell too.
 const MOST_ASKED: usize = 12;
 /// A dip that is shorter than so many slices is no phase.
-const LEAST_SPELL: usize = 3;
+pub const LEAST_SPELL: usize = 3;
 /// A completed task speaks for its node for so many windows.
 pub const REMEMBERED_WINDOWS: i64 = 6;
 
@@ -125,7 +125,8 @@ impl Siblings<'_> {
         Ok(found)
     }
 
-    /// Whether tasks on other nodes did as little at about its age, as when they load their data.
+    /// Whether tasks on other nodes did as little at about its age, as when they load their data,
+    /// or for about as long towards their end, as when they write their results.
     pub fn is_phase(
         &self,
         scene: &Scene,
@@ -133,14 +134,13 @@ impl Siblings<'_> {
         quantity: Quantity,
         low: f64,
     ) -> Result<bool, StoreError> {
-        let running = self
-            .running
-            .iter()
-            .map(|it| (it.run.started, it.job.id, it.run.attempt, it.parts[0].share.node));
-        let completed =
-            self.completed.iter().map(|it| (it.started, it.party.job, it.party.attempt, it.node));
+        let now = scene.grid.end;
+        let running = (self.running.iter())
+            .map(|it| (it.run.started, it.job.id, it.run.attempt, it.parts[0].share.node, now));
+        let completed = (self.completed.iter())
+            .map(|it| (it.started, it.party.job, it.party.attempt, it.node, it.ended));
         let own = worker.parts[0].share.node;
-        let is_apart = |it: &(Time, JobId, u32, NodeId)| it.3 != own;
+        let is_apart = |it: &(Time, JobId, u32, NodeId, Time)| it.3 != own;
         let mut others: Vec<_> =
             running.chain(completed).filter(|it| it.1 != worker.job.id).collect();
         if others.iter().any(is_apart) {
@@ -148,16 +148,22 @@ impl Siblings<'_> {
         }
         others.sort_unstable();
         others.truncate(MOST_ASKED);
+        let about_as_long = LEAST_SPELL.max(worker.work(quantity).held_for(|it| it <= low) / 2);
         // CPU is read on the first node only.
         let low =
             low / if quantity == Quantity::CpuMilli { worker.parts.len() as f64 } else { 1.0 };
-        let (age, mut alike) = (scene.grid.end - worker.run.started, 0);
-        for &(started, job, attempt, node) in &others {
-            let grid = Grid { end: started + age + scene.grid.windows(2), ..scene.grid };
-            let readings =
-                scene.series(&Probe::Job { job, attempt, node: scene.name_of(node) }, grid)?;
-            let trace = grid.trace(&readings, |it| work_in(it, quantity));
-            alike += usize::from(trace.longest_spell(|it| it <= low) >= LEAST_SPELL);
+        let (age, mut alike) = (now - worker.run.started, 0);
+        for &(started, job, attempt, node, last) in &others {
+            let lull_before = |end| -> Result<usize, StoreError> {
+                let grid = Grid { end, ..scene.grid };
+                let readings =
+                    scene.series(&Probe::Job { job, attempt, node: scene.name_of(node) }, grid)?;
+                Ok(grid.trace(&readings, |it| work_in(it, quantity)).longest_spell(|it| it <= low))
+            };
+            alike += usize::from(
+                lull_before(started + age + scene.grid.windows(2))? >= LEAST_SPELL
+                    || lull_before(last)? >= about_as_long,
+            );
         }
         Ok(alike >= 2)
     }

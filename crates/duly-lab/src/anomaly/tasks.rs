@@ -7,9 +7,9 @@ use duly_store::StoreError;
 
 use super::nodes::{SLOWED, Witness, local_causes};
 use super::scene::{LEAST_WORK, Scene, Worker, figure};
-use super::siblings::{REMEMBERED_WINDOWS, Siblings, groups};
+use super::siblings::{LEAST_SPELL, REMEMBERED_WINDOWS, Siblings, groups};
 use super::statistics::{Norm, OUTLYING, median};
-use super::trace::Recent;
+use super::trace::{Recent, Trace, WINDOW};
 
 /// The fewest, itself among them, in which one can stand out.
 pub const LEAST_GROUP: usize = 5;
@@ -19,6 +19,8 @@ pub const LEAST_SPREAD: f64 = 0.1;
 const LEAST_SPREAD_OF_TIMES: f64 = 0.2;
 /// Times the usual run time. Tasks differ more in their length than in their pace.
 const OVERDUE: f64 = 3.0;
+/// The slices that siblings are given to reach the same lull.
+const PATIENCE: usize = 3 * WINDOW;
 
 /// Its best slice must be far behind. Once it is found, it stays so until it has clearly caught up.
 pub fn is_behind(norm: &Norm, own: Recent, is_open: bool) -> bool {
@@ -41,9 +43,7 @@ pub fn find<'s>(
         by_run_time(scene, &group, &mut charges, witnesses);
         let siblings = (group.running.len() + group.completed.len()).saturating_sub(1);
         for (worker, since, mut evidence) in charges.into_values() {
-            let (node, array) = (worker.parts[0].share.node, worker.job.origin());
-            let is_kin = |id| scene.state.job(id).is_some_and(|it| it.origin() == array);
-            let (stalls, neighbours) = local_causes(scene, node, is_kin);
+            let (stalls, neighbours) = causes(scene, worker);
             evidence.push(figure(Quantity::Siblings, siblings as f64, None));
             evidence.extend(stalls);
             let bare = scene.about(AnomalyKind::Straggler, worker, since);
@@ -51,6 +51,20 @@ pub fn find<'s>(
         }
     }
     Ok(seen)
+}
+
+fn causes(scene: &Scene, worker: &Worker) -> (Vec<Figure>, Vec<Party>) {
+    let is_kin = |id| scene.state.job(id).is_some_and(|it| it.origin() == worker.job.origin());
+    local_causes(scene, worker.parts[0].share.node, is_kin)
+}
+
+/// A task that has kept pace and then drops, on a quiet node, may be the first to reach a serial part.
+fn may_be_ahead(scene: &Scene, worker: &Worker, trace: &Trace, low: f64) -> bool {
+    let (stalls, neighbours) = causes(scene, worker);
+    trace.longest_spell(|it| it > low) >= LEAST_SPELL
+        && trace.held_for(|it| it <= low) < PATIENCE
+        && stalls.is_empty()
+        && neighbours.is_empty()
 }
 
 fn by_pace<'s>(
@@ -86,7 +100,7 @@ fn by_pace<'s>(
             let party = worker.party(figure);
             witnesses.push(Witness { node: only.share.node, party, pace, shortfall, since });
         }
-        if is_behind(&norm, own, is_open) {
+        if is_behind(&norm, own, is_open) && (is_open || !may_be_ahead(scene, worker, trace, low)) {
             charges.insert(worker.job.id, (worker, since, vec![figure]));
         }
     }

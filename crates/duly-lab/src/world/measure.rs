@@ -25,7 +25,7 @@ struct Use {
 }
 
 impl Use {
-    /// Only a node has counters for the network.
+    /// Only a node and an isolated job have counters for the network.
     fn load(self, cpu_stall: f64, has_network: bool) -> Load {
         let half = |bytes: f64| Some((bytes / 2.0) as u64);
         Load {
@@ -70,7 +70,7 @@ pub fn take(
             let total = &mut totals[share.node.index()];
             *total = Use {
                 cpu: total.cpu + own.cpu,
-                network: total.network + own.network,
+                network: total.network + if runner.is_isolated { 0.0 } else { own.network },
                 storage: total.storage + own.storage,
                 io_stall: total.io_stall.max(own.io_stall),
             };
@@ -82,7 +82,7 @@ pub fn take(
             let load = Load {
                 memory_kib: Some(memory_kib),
                 peak_memory_kib: Some(memory_kib),
-                ..own.load(cpu_stall(share.node), false)
+                ..own.load(cpu_stall(share.node), runner.is_isolated)
             };
             let gpus = share.gpus.iter().map(|number| gpu(world, runner, number, noise)).collect();
             let is_parallel = runner.shares.len().max(ranks.len()) > 1;

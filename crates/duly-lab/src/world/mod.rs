@@ -111,7 +111,7 @@ impl World {
         let crossed: Vec<_> = runners.iter().map(|it| fabric.crossed(&it.nodes())).collect();
         for (position, switch) in state.cluster().switches.iter().enumerate() {
             let Some(&capacity) = self.switches.get(&switch.name) else { continue };
-            let users = runners.iter_mut().zip(&crossed);
+            let users = runners.iter_mut().zip(&crossed).filter(|(it, _)| !it.is_isolated);
             let users = users.filter_map(|(it, crossed)| Some((it, *crossed.get(&position)?)));
             runner::ration(users.collect(), runner::NETWORK, capacity);
         }

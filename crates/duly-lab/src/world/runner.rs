@@ -1,6 +1,6 @@
 //! One job in one step: what it wants, what it gets, and how fast it therefore goes.
 
-use duly_core::{Job, NodeId, Share, Span, State, Time};
+use duly_core::{Job, Labels, NodeId, Share, Span, State, Time};
 
 use super::noise::Noise;
 use super::{Attempt, Profile, World};
@@ -35,6 +35,8 @@ pub struct Runner<'a> {
     speed: f64,
     /// In bytes a second on each node, at full pace.
     pub demands: [f64; 2],
+    /// Its network traffic stays on a loopback of its own.
+    pub is_isolated: bool,
     /// The part of their usual speed at which its transfers go.
     rations: [f64; 2],
 }
@@ -83,6 +85,7 @@ impl<'a> Runner<'a> {
                 profile.network_bytes_per_s as f64 * effort * drift(NETWORK),
                 profile.storage_bytes_per_s as f64 * io * drift(STORAGE),
             ],
+            is_isolated: job.spec.labels.get(Labels::ISOLATE_NETWORK).is_some(),
             rations: [1.0; 2],
         })
     }
