@@ -16,6 +16,8 @@ pub const TRES_PER_NODE: &str = "tres-per-node";
 pub const TRES_PER_JOB: &str = "tres-per-job";
 pub const TRES_PER_TASK: &str = "tres-per-task";
 pub const TRES_PER_SOCKET: &str = "tres-per-socket";
+/// `1`, if the GPUs of [`TRES_PER_NODE`] were not asked for with `--gres`.
+pub const GPUS_PER_NODE: &str = "gpus-per-node";
 /// As in `gpu:closest`.
 pub const TRES_BIND: &str = "tres-bind";
 /// The count of tasks, where the request has another: its CPUs are overcommitted.

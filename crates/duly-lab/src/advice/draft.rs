@@ -8,8 +8,9 @@ use duly_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::lines::GpuForm;
 use super::past::HISTORY;
-use super::tryout::Wish;
+use super::tryout::{Wish, signal_lead_s};
 use crate::{Chronicle, InquiryError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +24,7 @@ pub struct Draft {
     array_tasks: Option<u64>,
     limit: Option<DraftLimit>,
     least_limit_ms: Option<i64>,
+    signal_lead_s: u16,
     tasks: Option<u32>,
     tasks_per_node: Option<u32>,
     cpus_per_task: u32,
@@ -35,6 +37,7 @@ pub struct Draft {
     exclusive: bool,
     partitions: Vec<String>,
     gres: Vec<DraftGres>,
+    gpu_form: GpuForm,
     features: Vec<Vec<String>>,
     required_nodes: Vec<String>,
     excluded_nodes: Vec<String>,
@@ -108,6 +111,7 @@ impl Draft {
                 Limit::Unlimited => DraftLimit::Unlimited,
             }),
             least_limit_ms: request.least_limit.map(|it| it.0),
+            signal_lead_s: signal_lead_s(spec),
             tasks: request.tasks,
             tasks_per_node: request.tasks_per_node,
             cpus_per_task: request.cpus_per_task,
@@ -119,6 +123,7 @@ impl Draft {
             exclusive: request.exclusive,
             partitions: strings(&request.partitions),
             gres: request.gres.iter().map(gres).collect(),
+            gpu_form: GpuForm::of(spec),
             features: request.features.0.iter().map(|all| strings(all)).collect(),
             required_nodes: strings(&request.required_nodes),
             excluded_nodes: strings(&request.excluded_nodes),
@@ -177,8 +182,15 @@ impl Draft {
             nice: self.nice,
             ..JobSpec::new(self.owner(chronicle, caller)?, self.name.as_str().into())
         };
-        let (request, array_tasks) = (self.request(), self.array_tasks);
-        Ok(Wish { spec, request, size: Size::default(), array_tasks, groups: Vec::new() })
+        Ok(Wish {
+            spec,
+            request: self.request(),
+            size: Size::default(),
+            array_tasks: self.array_tasks,
+            signal_lead: Span::seconds(self.signal_lead_s.into()),
+            gpu_form: self.gpu_form,
+            groups: Vec::new(),
+        })
     }
 
     /// History knows who somebody is on a saved run too.

@@ -4,7 +4,7 @@ use duly_core::{Features, JobView, Name, Phase, Private, Reason, Sight, Span};
 use duly_store::StoreError;
 
 use super::amounts::Sizer;
-use super::lines::{Edit, gpus_of, options};
+use super::lines::{Edit, GpuForm, gpus_of, options};
 use super::past::Past;
 use super::places::other_partitions;
 use super::tryout::{Tryout, Wish, without};
@@ -57,10 +57,13 @@ pub(crate) fn idle_note(
     if wish.request.partitions.iter().any(has_room) {
         let mut own = Vec::new();
         if let Some(past) = Past::glance(chronicle, sight, wish)? {
-            let sizer = Sizer { wish, past: &past, state, partitions: &[], notes: &mut Vec::new() };
+            let (notes, lacks) = (&mut Vec::new(), Vec::new());
+            let mut sizer = Sizer { wish, past: &past, state, partitions: &[], notes, lacks };
             own.extend(sizer.time().into_iter().flat_map(|idea| idea.choices));
         }
-        if gpus_of(&wish.request).is_some_and(|gpus| gpus.kind.is_some()) {
+        if gpus_of(&wish.request).is_some_and(|gpus| gpus.kind.is_some())
+            && wish.gpu_form != GpuForm::Tied
+        {
             own.push(vec![Edit::GpuKind(None)]);
         }
         if !wish.request.features.0.is_empty() {
@@ -78,7 +81,7 @@ pub(crate) fn idle_note(
         let is_guest = admitted.job.preemptible.is_some() && job.preemptible.is_none();
         Some(format!(
             "resources are idle: with {} it would start now, and not in {}{}",
-            options(state, &wish.request, &request).join(" "),
+            options(state, wish, &request).join(" "),
             rough_length(wait),
             if is_guest { ", but could be preempted" } else { "" }
         ))

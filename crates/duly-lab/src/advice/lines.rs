@@ -1,9 +1,13 @@
 //! Changes to a request, and the directives that make them.
 
 use duly_core::{
-    Features, GPU, GresRequest, Limit, Memory, Name, Partition, Per, Request, Span, State,
+    Features, GPU, GresRequest, JobSpec, Limit, Memory, Name, Partition, Per, Request, Span, State,
 };
+use duly_slurm::labels;
+use duly_slurm::syntax::parse_gres;
+use serde::{Deserialize, Serialize};
 
+use super::tryout::Wish;
 use crate::why::slurm_time;
 
 #[derive(Clone, Debug)]
@@ -16,6 +20,32 @@ pub(super) enum Edit {
     Partition(Name),
     GpuKind(Option<Name>),
     Features(Features),
+}
+
+/// How the GPUs were asked for. `sbatch` refuses a second spelling beside the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum GpuForm {
+    /// With `--gres`, `--gpus` or `--gpus-per-task`.
+    Plain,
+    PerNode,
+    /// Several options must agree, so no one line can change it.
+    Tied,
+}
+
+impl GpuForm {
+    pub fn of(spec: &JobSpec) -> Self {
+        let has = |label| labels::get(spec, label).is_some();
+        let counts = [labels::TRES_PER_NODE, labels::TRES_PER_JOB, labels::TRES_PER_TASK];
+        let typed = counts.into_iter().filter_map(|it| parse_gres(labels::get(spec, it)?).ok());
+        let count = typed.filter(|pools| pools.iter().any(|it| *it.name == *GPU)).count();
+        if count > 1 || has(labels::TRES_PER_SOCKET) || has(labels::NTASKS_PER_GPU) {
+            Self::Tied
+        } else if has(labels::GPUS_PER_NODE) {
+            Self::PerNode
+        } else {
+            Self::Plain
+        }
+    }
 }
 
 pub(super) fn gpus_of(request: &Request) -> Option<&GresRequest> {
@@ -76,7 +106,7 @@ fn spell_features(Features(choices): &Features) -> String {
     format!("\"{}\"", choices.iter().map(choice).collect::<Vec<_>>().join("|"))
 }
 
-fn spell_gpus(request: &Request, gpus: &GresRequest) -> String {
+fn spell_gpus(request: &Request, gpus: &GresRequest, form: GpuForm) -> String {
     let amount = |it: &GresRequest| match &it.kind {
         Some(kind) => format!("{kind}:{}", it.count),
         None => it.count.to_string(),
@@ -84,6 +114,7 @@ fn spell_gpus(request: &Request, gpus: &GresRequest) -> String {
     match gpus.per {
         Per::Task => format!("--gpus-per-task={}", amount(gpus)),
         Per::Job => format!("--gpus={}", amount(gpus)),
+        Per::Node if form == GpuForm::PerNode => format!("--gpus-per-node={}", amount(gpus)),
         Per::Node => {
             let all = request.gres.iter().filter(|it| it.per == Per::Node);
             let all: Vec<_> = all.map(|it| format!("{}:{}", it.name, amount(it))).collect();
@@ -93,7 +124,8 @@ fn spell_gpus(request: &Request, gpus: &GresRequest) -> String {
 }
 
 /// As in `--time=1:00:00`.
-pub(super) fn options(state: &State, old: &Request, new: &Request) -> Vec<String> {
+pub(super) fn options(state: &State, wish: &Wish, new: &Request) -> Vec<String> {
+    let old = &wish.request;
     // A script may leave these to its partition, and another's defaults could be too little.
     let first = |request: &Request| -> Option<&Partition> {
         state.cluster().partitions.iter().find(|it| request.partitions.first() == Some(&it.name))
@@ -116,14 +148,15 @@ pub(super) fn options(state: &State, old: &Request, new: &Request) -> Vec<String
             Memory::PerNode(mib) => Some(format!("--mem={}", spell_mib(mib))),
             Memory::PerCpu(mib) => Some(format!("--mem-per-cpu={}", spell_mib(mib))),
             Memory::PerGpu(mib) => Some(format!("--mem-per-gpu={}", spell_mib(mib))),
-            Memory::All | Memory::Unspecified => None,
+            Memory::All => Some("--mem=0".to_owned()),
+            Memory::Unspecified => None,
         });
     }
     if old.cpus_per_task != new.cpus_per_task {
         options.push(format!("--cpus-per-task={}", new.cpus_per_task));
     }
     if let Some(gpus) = gpus_of(new).filter(|it| gpus_of(old) != Some(it)) {
-        options.push(spell_gpus(new, gpus));
+        options.push(spell_gpus(new, gpus, wish.gpu_form));
     }
     if old.partitions != new.partitions {
         options.push(format!("--partition={}", new.partitions.join(",")));
@@ -134,6 +167,6 @@ pub(super) fn options(state: &State, old: &Request, new: &Request) -> Vec<String
     options
 }
 
-pub(super) fn lines(state: &State, old: &Request, new: &Request) -> Vec<String> {
-    options(state, old, new).iter().map(|option| format!("#SBATCH {option}")).collect()
+pub(super) fn lines(state: &State, wish: &Wish, new: &Request) -> Vec<String> {
+    options(state, wish, new).iter().map(|option| format!("#SBATCH {option}")).collect()
 }

@@ -5,6 +5,7 @@ mod avail;
 mod draft;
 mod idle;
 mod lines;
+mod memory;
 mod past;
 mod places;
 mod text;
@@ -22,7 +23,6 @@ use self::amounts::Sizer;
 use self::lines::{Edit, lines};
 use self::past::{FEWEST_RUNS, Past};
 use self::tryout::{Tryout, Wish};
-use crate::prose::counted;
 use crate::{Chronicle, InquiryError, Stamp, find_job};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -162,7 +162,7 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
         advice.notes.push(format!(
             "There is too little history to advise asking for less: it takes {FEWEST_RUNS} like \
              jobs that completed, and this has {}.",
-            counted(advice.completed_runs, "such job")
+            advice.completed_runs
         ));
     }
     advice
@@ -170,9 +170,10 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
         .extend(refusal(&wish.request).map(|it| format!("As it is, it is refused now: {it}.")));
 
     let partitions = places::other_partitions(state, sight, &wish.request);
-    let mut sizer = Sizer { wish, past, state, partitions: &partitions, notes: &mut advice.notes };
+    let (notes, lacks) = (&mut advice.notes, Vec::new());
+    let mut sizer = Sizer { wish, past, state, partitions: &partitions, notes, lacks };
     let ideas = [sizer.time(), sizer.memory(), sizer.cpus(), sizer.gpus()];
-    let mut together = wish.request.clone();
+    let (mut together, raised, mut is_mended) = (wish.request.clone(), sizer.lacks, true);
     let mut offer = |together: &mut Request, Idea { topic, choices, evidence }: Idea| {
         let mut cause = None;
         for edits in choices {
@@ -181,21 +182,25 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
             match refusal(&joined) {
                 None => {
                     let own = if refusal(&alone).is_none() { &alone } else { &joined };
-                    let (lines, saving) = (lines(state, &wish.request, own), saving(own));
+                    let (lines, saving) = (lines(state, wish, own), saving(own));
                     advice.suggestions.push(Tip { topic, lines, evidence, saving });
                     *together = joined;
-                    return;
+                    return true;
                 }
                 Some(refused) => _ = cause.get_or_insert(refused),
             }
         }
         let note = |cause| format!("{evidence} What follows from that would be refused: {cause}.");
         advice.notes.extend(cause.map(note));
+        false
     };
     for idea in ideas.into_iter().flatten() {
-        offer(&mut together, idea);
+        let is_needed = raised.contains(&idea.topic);
+        is_mended &= offer(&mut together, idea) || !is_needed;
     }
-    if together.partitions == wish.request.partitions
+    // A move's lines can repeat the limits, and must not repeat one that is too low.
+    if is_mended
+        && together.partitions == wish.request.partitions
         && let Some(idea) = places::partition(&now, past, &together, &partitions)
     {
         offer(&mut together, idea);
@@ -203,8 +208,18 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
     if let Some(idea) = places::hardware(&now, past, &together) {
         offer(&mut together, idea);
     }
+    let cuts_steps = |tip: &Tip| match tip.topic {
+        Topic::Memory => !raised.contains(&Topic::Memory),
+        Topic::Cpus | Topic::Gpus => true,
+        _ => false,
+    };
+    if past.runs.iter().any(|run| run.has_steps) && advice.suggestions.iter().any(cuts_steps) {
+        let note = "It runs steps. If its srun lines name amounts of their own, lower those too: \
+                    a step that asks for more than its job has is refused.";
+        advice.notes.push(note.to_owned());
+    }
     if !advice.suggestions.is_empty() {
-        (advice.lines, advice.saving) = (lines(state, &wish.request, &together), saving(&together));
+        (advice.lines, advice.saving) = (lines(state, wish, &together), saving(&together));
     }
     advice
 }

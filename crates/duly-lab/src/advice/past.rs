@@ -35,6 +35,7 @@ pub(super) struct Run {
     pub footprint: Option<Footprint>,
     /// The script's, and then each step's.
     pub usages: Vec<Usage>,
+    pub has_steps: bool,
 }
 
 pub(super) struct Past {
@@ -58,6 +59,7 @@ impl Run {
             request: job.request,
             gpus: job.size.gpus,
             footprint: None,
+            has_steps: run.steps.iter().next().is_some(),
             usages: usage.flatten().into_iter().chain(of_steps).collect(),
             partition: run.partition,
             shares: run.shares,

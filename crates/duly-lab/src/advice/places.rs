@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use duly_core::{Features, Name, Private, Request, Sight, Span, State};
+use duly_core::{Features, Memory, Name, Private, Request, Sight, Span, State};
 
-use super::lines::{Edit, gpus_of};
+use super::lines::{Edit, GpuForm, gpus_of};
 use super::past::{FEWEST_RUNS, Past, Run};
 use super::tryout::Tryout;
 use super::{Idea, Topic};
@@ -27,7 +27,7 @@ fn wait_words(wait: Option<Span>) -> String {
     match wait {
         Some(Span::ZERO) => "at once".to_owned(),
         Some(wait) => format!("in {}", rough_length(wait)),
-        None => "not as things are".to_owned(),
+        None => "not at all".to_owned(),
     }
 }
 
@@ -45,18 +45,21 @@ pub(super) fn partition(
             let moved = tryout.admit(&Edit::all(&[Edit::Partition(name.clone())], request)).ok()?;
             let there =
                 moved.wait().filter(|there| wait.is_none_or(|it| *there + LEAST_GAIN <= it))?;
-            Some((moved.job.preemptible.is_some() && !is_guest, there, name))
+            let gets_limit =
+                request.memory == Memory::Unspecified && moved.job.request.memory != request.memory;
+            Some((moved.job.preemptible.is_some() && !is_guest, there, name, gets_limit))
         });
-    let (becomes_guest, there, name) = sooner.min()?;
+    let (becomes_guest, there, name, gets_limit) = sooner.min()?;
     let known = match past.completed().filter(|run| run.partition == *name).count() {
         0 => "No like job has completed there".to_owned(),
         count => format!("{} completed there", counted(count, "like job")),
     };
     let evidence = format!(
-        "In {name} it would likely start {}, and where it is {}. {known}{}.",
+        "In {name} it would likely start {}, and as it is {}. {known}{}.{}",
         wait_words(Some(there)),
         wait_words(wait),
-        if becomes_guest { ", and it could be preempted there" } else { "" }
+        if becomes_guest { ", and it could be preempted there" } else { "" },
+        if gets_limit { " It would be held to that partition's default memory." } else { "" }
     );
     let choices = vec![vec![Edit::Partition(name.clone())]];
     Some(Idea { topic: Topic::Partition, choices, evidence })
@@ -76,7 +79,8 @@ pub(super) fn hardware(tryout: &Tryout, past: &Past, request: &Request) -> Optio
     };
     let own_kind = gpus_of(request).and_then(|gpus| gpus.kind.as_ref());
     let kinds: BTreeSet<_> = past.completed().filter_map(Run::gpu_kind).collect();
-    let others = kinds.into_iter().filter(|it| gpus_of(request).is_some() && own_kind != Some(it));
+    let may_change = gpus_of(request).is_some() && tryout.wish.gpu_form != GpuForm::Tied;
+    let others = kinds.into_iter().filter(|it| may_change && own_kind != Some(it));
     let mut ideas: Vec<_> = others
         .take(MOST_KINDS)
         .map(|kind| (Edit::GpuKind(Some(kind.clone())), format!("on {kind}"), on_kind(Some(kind))))

@@ -22,6 +22,10 @@ impl Topic {
 }
 
 impl Saving {
+    fn is_nil(&self) -> bool {
+        [self.saves_s, self.would_have_saved_s].iter().all(|it| it.unwrap_or(0) == 0)
+    }
+
     /// A sentence or two, or nothing if no start can be forecast.
     pub fn words(&self) -> String {
         let change = |seconds: i64| {
@@ -52,21 +56,24 @@ impl Advice {
             self.user,
             self.completed_runs
         ));
+        let has_several = self.suggestions.len() > 1;
         for tip in &self.suggestions {
             let options: Vec<_> =
                 tip.lines.iter().map(|it| it.trim_start_matches("#SBATCH ")).collect();
             page.paragraph(&format!("{}: {}", tip.topic.heading(), options.join(" ")));
-            page.note(format!("{} {}", tip.evidence, tip.saving.words()).trim_end());
+            // Where nothing is gained, saying so once will do.
+            let is_said = has_several && self.saving.is_nil() && tip.saving.is_nil();
+            let saving = if is_said { String::new() } else { tip.saving.words() };
+            page.note(format!("{} {saving}", tip.evidence).trim_end());
         }
         self.notes.iter().for_each(|note| page.paragraph(note));
         if self.lines.is_empty() {
             page.paragraph("No change is advised.");
             return page.finish();
         }
-        let saving =
-            Some(self.saving.words()).filter(|it| self.suggestions.len() > 1 && !it.is_empty());
+        let saving = Some(self.saving.words()).filter(|it| has_several && !it.is_empty());
         saving.iter().for_each(|words| page.paragraph(&format!("All together: {words}")));
-        page.paragraph("Paste these in the place of the script's lines for the same things:");
+        page.paragraph("Paste these below the script's last #SBATCH line:");
         // A directive must begin its line, and must not be wrapped.
         self.lines.iter().fold(page.finish() + "\n", |text, line| text + &harmless(line) + "\n")
     }

@@ -5,6 +5,7 @@ use duly_core::{
     RefusalKind, Request, Size, Span, State, Status, Submission, TaskSet, admit, decide, forecast,
 };
 
+use super::lines::GpuForm;
 use super::past::Past;
 
 /// A job, apart from what holds it back by its owner's choice.
@@ -14,6 +15,9 @@ pub(super) struct Wish {
     pub request: Request,
     pub size: Size,
     pub array_tasks: Option<u64>,
+    /// How long before its limit its `--signal` comes.
+    pub signal_lead: Span,
+    pub gpu_form: GpuForm,
     /// Those that its owner is sure to be in. The rest are not on record.
     pub groups: Vec<Name>,
 }
@@ -26,6 +30,10 @@ pub(super) struct Tryout<'a> {
 pub(super) struct Admitted {
     state: State,
     pub job: JobView,
+}
+
+pub(super) fn signal_lead_s(spec: &JobSpec) -> u16 {
+    spec.warning.as_ref().map_or(0, |it| it.lead_s)
 }
 
 impl Wish {
@@ -42,7 +50,15 @@ impl Wish {
         let mut request = Request { neighbours: None, ..(*job.request).clone() };
         request.reservation.take_if(|name| state.reservation(name).is_none());
         let array_tasks = job.array.as_ref().map(|array| array.count.into());
-        let mut wish = Self { spec, request, size: job.size, array_tasks, groups: Vec::new() };
+        let mut wish = Self {
+            spec,
+            request,
+            size: job.size,
+            array_tasks,
+            signal_lead: Span::seconds(signal_lead_s(&job.spec).into()),
+            gpu_form: GpuForm::of(&job.spec),
+            groups: Vec::new(),
+        };
         job.request.partitions.iter().for_each(|name| wish.add_group_of(name, state));
         wish
     }

@@ -86,9 +86,20 @@ fn advised(
     retouch: &dyn Fn(JobId, &mut duly_core::Ending),
 ) -> String {
     let line = |hour| format!("{hour}:00 user=ann runs=40 sbatch -J fit -t 60 {options}\n");
-    let (memory, state) = played(CLUSTER, "easy", &(10..14).map(line).collect::<String>());
+    advised_after(CLUSTER, &(10..14).map(line).collect::<String>(), footprint, retouch)
+}
+
+/// For the job of the day's last line. Each line is a submission.
+fn advised_after(
+    cluster: &str,
+    day: &str,
+    footprint: &dyn Fn(JobId) -> Option<Footprint>,
+    retouch: &dyn Fn(JobId, &mut duly_core::Ending),
+) -> String {
+    let (memory, state) = played(cluster, "easy", day);
     let measured = Measured { record: memory.chronicle(state), footprint, retouch };
-    Advice::of(&measured, &ROOT, "4").unwrap().lines.join(" ").replace("#SBATCH ", "")
+    let advice = Advice::of(&measured, &ROOT, &day.lines().count().to_string()).unwrap();
+    advice.lines.join(" ").replace("#SBATCH ", "")
 }
 
 fn footprint(minutes: i64, mib: u64, cpu_milli: u64, gpus: u32) -> Option<Footprint> {
@@ -109,6 +120,10 @@ fn footprints_size_memory_cpus_and_gpus() {
         // Fewer CPUs or GPUs must not mean less memory.
         ("-c8 --mem-per-cpu=800M", "--mem-per-cpu=3200M --cpus-per-task=2"),
         ("-c2 --gpus=4 --mem-per-gpu=1536M", "--mem-per-gpu=6G --gpus=1"),
+        // A second spelling, or one count of two, would be refused.
+        ("-c2 --mem=6G --gpus-per-node=4", "--gpus-per-node=1"),
+        ("-c2 --mem=6G --gpus-per-node=4 --gpus=4", ""),
+        ("-c2 --mem=6G --gpus=4 --ntasks-per-gpu=1", ""),
         ("-c2 --mem=6G", ""),
         ("-c2 --mem=3G", "--mem=6G"),
     ];
@@ -142,6 +157,42 @@ fn a_run_that_ran_out_of_memory_needed_more_than_it_had() {
     let small = &|_| footprint(40, 100, 1000, 0);
     assert_eq!(advised("--mem=8G", small, killed), "--mem=16G");
     assert_eq!(advised("--mem=40G", small, killed), "", "no node has twice that");
+    let line = |mem| format!("10:00 user=ann runs=40 sbatch -J fit -t 60 --mem={mem}G\n");
+    assert_eq!(advised_after(CLUSTER, &[1, 40, 40, 40].map(line).concat(), small, killed), "");
+}
+
+#[test]
+fn memory_allows_for_how_tasks_lie_on_nodes() {
+    let cluster = CLUSTER.replace("n1", "n[1-2]");
+    let after = |cpus_taken: [u32; 2], options: &str, mib| {
+        let taken =
+            |(node, cpus)| format!("09:00 user=bob sbatch -w n{node} -c{cpus} --mem=1G -t 600\n");
+        let line = |hour| format!("{hour}:00 user=ann runs=40 sbatch -J fit -t 60 {options}\n");
+        let day: String = (1..).zip(cpus_taken).map(taken).chain((10..14).map(line)).collect();
+        advised_after(&cluster, &day, &|_| footprint(40, mib, 16_000, 0), &|_, _| {})
+    };
+    // Eight tasks took 4 GiB, and all sixteen may be on one node next time.
+    assert_eq!(after([8, 8], "-n16 --mem=40G", 4096), "--mem=12G");
+    assert_eq!(after([8, 8], "-n16 --ntasks-per-node=8 --mem=40G", 4096), "--mem=6G");
+    // Fifteen tasks took 12 GiB, which is no reason to give the sixteenth as much.
+    assert_eq!(after([1, 15], "-n16 --mem-per-cpu=1G", 12_288), "");
+}
+
+#[test]
+fn a_limit_is_lowered_only_by_runs_that_show_what_is_needed() {
+    let cluster = "NodeName=n1 CPUs=16 RealMemory=65536 Gres=gpu:fast:1,gpu:slow:1\n\
+                   PartitionName=main Nodes=ALL Default=YES\n";
+    let usual = "runs=20 sbatch -t 480 --gres=gpu:fast:1";
+    for (last, expected) in [
+        (&[usual][..], "--time=0:30:00"),
+        (&["runs=20 sbatch -t 480 --gres=gpu:fast:1 --signal=B:TERM@1200"], "--time=0:50:00"),
+        (&["runs=300 sbatch -t 60 --gres=gpu:fast:1", usual], ""),
+        (&["runs=20 sbatch -t 480 --gres=gpu:slow:1"], ""),
+    ] {
+        let lines = [usual; 3].into_iter().chain(last.iter().copied());
+        let day: String = lines.map(|it| format!("10:00 user=ann {it} -J fit\n")).collect();
+        assert_eq!(advised_after(cluster, &day, &|_| None, &|_, _| {}), expected, "{last:?}");
+    }
 }
 
 #[test]

@@ -187,6 +187,9 @@ pub(super) fn labels(choices: &Choices) -> Result<Vec<(&'static str, String)>, F
         }
         found.extend((!shown.is_empty()).then(|| (label, shown.join(","))));
     }
+    if !items(choices, Key::GpusPerNode)?.is_empty() {
+        found.push((labels::GPUS_PER_NODE, "1".to_owned()));
+    }
     Ok(found)
 }
 

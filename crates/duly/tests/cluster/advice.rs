@@ -42,6 +42,19 @@ fn a_job_that_asks_for_ten_times_its_memory_is_found_and_the_advice_works() {
 }
 
 #[test]
+fn advice_on_a_script_minds_its_signal_and_its_steps() {
+    let cluster = Cluster::up("[[nodes]]\nnames = 'n1'\ncpus = 4\nmemory = '4G'\n");
+    cluster.write(
+        "fit.sh",
+        "#!/bin/sh\n#SBATCH -t 480 --mem=4G --signal=TERM@1200\n$DULY_DIR/bin/srun true\n",
+    );
+    cluster.ok("sbatch -W -a 1-3 fit.sh");
+    let advice = json(&cluster, "duly advise fit.sh --json");
+    assert_eq!(advice["lines"][0], "#SBATCH --time=0:25:00", "{advice:#}");
+    assert_has(&advice["notes"].to_string(), &["If its srun lines name amounts of their own"]);
+}
+
+#[test]
 fn sbatch_points_a_person_at_an_idle_partition() {
     let cluster = Cluster::up(
         "[[nodes]]\nnames = 'n[1-2]'\ncpus = 1\nmemory = '1G'\n\
