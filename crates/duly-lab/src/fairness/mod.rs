@@ -55,9 +55,17 @@ impl Fairness {
     ) -> Result<Self, InquiryError> {
         let (mut period, before) = query.periods(chronicle)?;
         let may_shrink = query.since.is_none() && before.is_none();
+        let sight = &chronicle.state().sight(caller);
+        // Any other grouping would show such a caller nothing.
+        let is_coordinator = caller
+            .name
+            .iter()
+            .any(|name| chronicle.state().registry().coordinated_by(name).next().is_some());
+        let sees_only_self = sight.hides_any(&[Private::Jobs, Private::Usage]) && !is_coordinator;
+        let by = query.by.or(sees_only_self.then_some(Grouping::User));
         loop {
-            if let Some(mut audit) = Self::over(chronicle, query.by, period, before)? {
-                audit.conceal(&chronicle.state().sight(caller));
+            if let Some(mut audit) = Self::over(chronicle, by, period, before)? {
+                audit.conceal(sight);
                 return Ok(audit);
             }
             let length = period.1 - period.0;

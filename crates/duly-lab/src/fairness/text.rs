@@ -78,15 +78,17 @@ impl FairnessPeriod {
         format!("{} to {}", self.since.local(zone), self.until.local(zone))
     }
 
-    fn verdict(&self, page: &mut Page, noun: &str) {
+    fn verdict(&self, page: &mut Page, noun: &str, is_partial: bool) {
         page.list("Flagged", self.groups.iter().filter_map(GroupRow::evidence));
+        let seen = if is_partial { " that you may see" } else { "" };
         let is_tested = |it: &&GroupRow| it.like_jobs.verdict != FairnessVerdict::Untested;
         match self.groups.iter().filter(is_tested).count() {
-            0 => {
-                page.paragraph(&format!("Too few jobs waited beside like ones to test any {noun}."))
+            0 if is_partial && self.groups.is_empty() => {
+                page.paragraph(&format!("There is no {noun} here that you may see."))
             }
+            0 => page.paragraph(&format!("Too few jobs waited beside like ones to test any {noun}{seen}.")),
             tested if self.flagged.is_empty() => page.paragraph(&format!(
-                "No {noun} is flagged. {tested} of {} had enough jobs that waited beside like ones \
+                "No {noun}{seen} is flagged. {tested} of {} had enough jobs that waited beside like ones \
                  to be tested.",
                 self.groups.len()
             )),
@@ -141,11 +143,11 @@ impl Fairness {
         if self.is_partial {
             page.note("This site has private data, so only what you may see is shown.");
         }
-        self.period.verdict(page, noun);
+        self.period.verdict(page, noun, self.is_partial);
         self.period.tables(page, noun, most);
         let Some(before) = &self.before else { return };
         page.paragraph(&format!("Before, from {}.", before.dates(zone)));
-        before.verdict(page, noun);
+        before.verdict(page, noun, self.is_partial);
         let share = |period: &FairnessPeriod, name: &str| {
             let row = period.groups.iter().find(|it| it.waits.name == name);
             row.map(|it| percent(it.share_received)).unwrap_or_default()

@@ -102,7 +102,9 @@ fn with_private_jobs_a_user_sees_only_their_own_row() {
     assert!(seen.is_partial && seen.period.all.is_none() && seen.period.sizes.is_empty());
     assert_eq!(Vec::from_iter(seen.period.groups.iter().map(|it| &*it.waits.name)), ["user101"]);
     assert!(!serde_json::to_string(&seen).unwrap().contains("user102"));
-    assert!(audit(&record, user, FairnessQuery::default()).period.groups.is_empty());
+    assert_eq!(audit(&record, user, FairnessQuery::default()), seen);
+    let by_group = FairnessQuery { by: Some(Grouping::Group), ..FairnessQuery::default() };
+    assert!(audit(&record, user, by_group).period.groups.is_empty());
     assert_eq!(audit(&record, &ROOT, by_user).period.flagged, ["user102"]);
 }
 
