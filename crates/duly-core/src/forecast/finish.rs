@@ -27,7 +27,10 @@ pub fn likely_finish(state: &State, origin: JobId) -> Option<Time> {
 
     let tasks: u64 =
         waiting.iter().map(|job| job.tasks.as_ref().map_or(1, |it| it.indexes.len())).sum();
-    let each = likely_run_time(state, next.id, Span::ZERO)?;
+    // Its own tasks outweigh whatever shorter jobs of its owner have taught.
+    let least_ran =
+        running.iter().filter_map(|job| Some(job.run.as_ref()?.run_time(state.now))).min();
+    let each = likely_run_time(state, next.id, least_ran.unwrap_or(Span::ZERO))?;
     let (first_round, width) = match ends.is_empty() {
         true => start_and_width(state, next)?,
         false => {

@@ -75,6 +75,13 @@ impl Books {
         self.open_period();
     }
 
+    /// Forgets all time before `at`.
+    pub fn reopen(&mut self, at: Time) {
+        (self.periods, self.counters) = Default::default();
+        self.reigns.iter_mut().for_each(|it| it.activity = Activity::default());
+        self.open(at);
+    }
+
     fn open_period(&mut self) {
         let (from, width) = (self.clock, width_for(self.present - self.clock, FINEST));
         let until = round_down(from, width) + width;

@@ -17,6 +17,11 @@ const MOST_BACKFILLS: usize = 250_000;
 
 impl Trends {
     pub(super) fn fold(&mut self, entry: &Entry) -> Result<(), ApplyError> {
+        // A simulation's clock can begin long before its work, and that time is not idleness.
+        if self.awaits_work && brings_work(entry) {
+            self.awaits_work = false;
+            self.books.reopen(entry.at);
+        }
         self.books.advance(entry.at, &self.levels);
         for (_, subject) in mention::promises(entry) {
             self.promises.watch(subject, self.length + 1);
@@ -159,6 +164,11 @@ impl Trends {
             it.forecasts_scored += u64::from(has_outlived);
         });
     }
+}
+
+fn brings_work(entry: &Entry) -> bool {
+    entry.facts.iter().any(|it| matches!(it, Fact::Submitted(_)))
+        || mention::promises(entry).next().is_some()
 }
 
 fn counter_of<'a>(activity: &'a mut Activity, ending: &Ending) -> &'a mut u64 {

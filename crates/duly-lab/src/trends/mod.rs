@@ -25,12 +25,14 @@ const ENTRIES_AT_ONCE: u64 = 2048;
 /// A live cluster's trends begin at most this long before its controller, and this many entries.
 const LOOK_BACK: (Span, u64) = (Span::days(30), 500_000);
 
-/// By default it covers, and counts, all that the journal has.
+/// By default it covers, and counts, all that the journal has from its first job or promise on.
 #[derive(Clone, Debug, Default)]
 pub struct Trends {
     /// After `length` entries.
     state: State,
     length: u64,
+    /// It covers a whole record, and has met no job or promise yet.
+    awaits_work: bool,
     levels: Levels,
     books: Books,
     promises: Promises,
@@ -95,6 +97,7 @@ impl Trends {
             let open = chronicle.promised(from, Time::MAX)?;
             open.into_iter().for_each(|subject| self.promises.watch(subject, 0));
         }
+        self.awaits_work = length == 0 && self.books.counts_from.is_none();
         self.books.open(from);
         self.take_up(state, length);
         Ok(())

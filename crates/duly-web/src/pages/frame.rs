@@ -78,8 +78,11 @@ pub(super) fn around(visit: &Visit, content: Content) -> String {
             a href="/sign-out" { "Sign out" }
         }
     };
-    let title = format!("{} · {}", content.title, words::short(cluster, 60));
-    document(&title, html! { span.soft { (parts::text(cluster)) } }, bar, content.body, footer)
+    // A cluster that nobody has named has the product's name.
+    let name = (!cluster.eq_ignore_ascii_case("duly")).then(|| words::short(cluster, 60));
+    let title = Vec::from_iter([Some(content.title), name.clone()].into_iter().flatten());
+    let name = html! { @if let Some(name) = name { span.soft { (name) } } };
+    document(&title.join(" · "), name, bar, content.body, footer)
 }
 
 /// For a page that knows nothing of the cluster.

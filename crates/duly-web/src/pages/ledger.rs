@@ -59,7 +59,7 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
         (heading("The ledger", "Every start that was promised, and what became of it.", html! { (parts::filter_chip(address, "account", "Account")) (period.choices(visit)) }))
         (tiles(ledger.totals, &total))
         div.columns {
-            (panel("calibration", "Forecast calibration", "Jobs that started by their first forecast", calibration(visit, period, &total)))
+            (panel("calibration", "Forecast calibration", "How often the first forecast held", calibration(visit, period, &total)))
             (panel("causes", "Why promises were missed", "Each shown by replay", causes(&ledger)))
         }
         section.panel id="promises" aria-label="Promises" {
@@ -82,7 +82,7 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
 }
 
 fn has_text(row: &Row, text: &str) -> bool {
-    row.name.contains(text)
+    words::mentions(&row.name, text)
         || row.job.is_some_and(|job| text.parse() == Ok(job))
         || [&row.user, &row.account].iter().any(|it| it.as_deref() == Some(text))
 }
@@ -102,14 +102,17 @@ fn tiles(Totals { kept, missed, at_risk, open, void }: Totals, total: &Activity)
             "kept",
             "Promises kept",
             part.map(words::percent),
-            format!("{} of {} that fell due", words::count(kept), words::count(kept + missed)),
+            match kept + missed {
+                0 => "None fell due".to_owned(),
+                due => format!("{} of {} that fell due", words::count(kept), words::count(due)),
+            },
         )
     };
     let backfilled = words::part(total.backfilled, total.started).map(words::percent);
     html! { div.tiles {
         (kept)
-        (tile("missed", "Missed", Some(words::count(missed)), format!("{} more were void", words::count(void))))
-        (tile("open", "Still to come", Some(words::count(open + at_risk)), format!("{} at risk", words::count(at_risk))))
+        (tile("missed", "Missed", Some(words::count(missed)), if void > 0 { format!("Not counting {} void", words::count(void)) } else { "Not started in time".to_owned() }))
+        (tile("open", "Still to come", Some(words::count(open + at_risk)), if at_risk > 0 { format!("{} at risk", words::count(at_risk)) } else { "None at risk".to_owned() }))
         (tile("backfilled", "Starts by backfill", backfilled, format!("{} of {}", words::count(total.backfilled), words::counted(total.started, "start"))))
     } }
 }

@@ -37,6 +37,8 @@ const SPANS: [(&str, &str, Span); 4] = [
 ];
 const HEADS: [&str; 7] =
     ["Node", "State", "CPUs held", "?Memory held", "GPUs held", "?#CPUs at work", "?#GPU use"];
+/// The table shows fewer at a glance.
+const LEAST_FOR_A_MAP: usize = 16;
 const MOST_CELLS: usize = 4096;
 const MOST_GPUS_DRAWN: u64 = 16;
 
@@ -61,7 +63,7 @@ fn state_badge((node, view): Pair) -> Markup {
         }
         Some(word) => badge(Tone::Red, word),
         None if view.used_cpus == 0 => badge(Tone::Grey, "Idle"),
-        None => badge(Tone::Blue, if view.used_cpus < node.cpus { "In part" } else { "Full" }),
+        None => badge(Tone::Blue, if view.used_cpus < node.cpus { "Part used" } else { "Full" }),
     }
 }
 
@@ -76,8 +78,11 @@ pub(super) fn list(visit: &Visit) -> Result<Content, InquiryError> {
     let partition = view.cluster.partitions.iter().find(|it| *it.name == *text);
     let is_wanted = |(id, (node, view)): &(u32, Pair)| {
         let kinds = node.pools.iter().filter_map(|it| it.kind.as_ref());
-        let is_named =
-            [&node.name].into_iter().chain(&node.features).chain(kinds).any(|it| it.contains(text));
+        let is_named = [&node.name]
+            .into_iter()
+            .chain(&node.features)
+            .chain(kinds)
+            .any(|it| words::mentions(it, text));
         (is_named || partition.is_some_and(|it| it.nodes.binary_search(&NodeId(*id)).is_ok()))
             && match shown {
                 Shown::All => true,
@@ -92,8 +97,9 @@ pub(super) fn list(visit: &Visit) -> Result<Content, InquiryError> {
     let rows: Vec<_> = page.iter().map(|it| row(visit, *it)).collect::<Result<_, _>>()?;
     let body = html! {
         (heading("Nodes and GPUs", "What jobs hold, beside what the agents measure.", ""))
-        (tiles(&all))
-        @if all.len() > 8 { (panel("map", "Every node", "Filled as far as its CPUs are held, and hatched if out of service", map(&all))) }
+        (end_of_run(visit))
+        (tiles(in_service(&all), &all))
+        @if all.len() >= LEAST_FOR_A_MAP { (panel("map", "Every node", "Filled as far as its CPUs are held, and hatched if out of service", map(&all))) }
         @if view.cluster.partitions.len() > 1 { (panel("partitions", "Partitions", "", partitions(&view, &all))) }
         section.panel id="nodes" aria-label="Nodes" {
             div.controls.spread {
@@ -118,7 +124,27 @@ fn sums<'a>(nodes: impl Iterator<Item = Pair<'a>>) -> [(u64, u64); 3] {
     })
 }
 
-fn tiles(nodes: &[Pair]) -> Markup {
+fn end_of_run(visit: &Visit) -> Markup {
+    html! { @if !visit.look.is_live { (parts::notice(Tone::Grey, html! {
+        span { "This is how the run ends, on " (visit.when(visit.now)) "." }
+        a href="/plan" { "See the nodes at work" }
+    })) } }
+}
+
+fn in_service(nodes: &[Pair]) -> Tile<'static> {
+    let (all, out) = (nodes.len() as u64, nodes.iter().filter(|it| is_out(it.1)).count() as u64);
+    let tone = if out > 0 { Tone::Amber } else { Tone::Green };
+    Tile {
+        id: "service",
+        title: "Nodes in service",
+        figure: Some(words::count(all - out)),
+        meter: words::part(all - out, all).map(|it| (it, tone)),
+        about: format!("Of {}", words::count(all)),
+        link: None,
+    }
+}
+
+fn tiles(first: Tile, nodes: &[Pair]) -> Markup {
     let [cpus, memory, gpus] = sums(nodes.iter().copied());
     let held = |(id, title), (held, all), spell: fn(u64) -> String| {
         let part = words::part(held, all);
@@ -136,15 +162,8 @@ fn tiles(nodes: &[Pair]) -> Markup {
             link: None,
         }
     };
-    let (all, out) = (nodes.len() as u64, nodes.iter().filter(|it| is_out(it.1)).count() as u64);
-    let in_service = Tile {
-        figure: Some(words::count(all - out)),
-        meter: words::part(all - out, all)
-            .map(|it| (it, if out > 0 { Tone::Amber } else { Tone::Green })),
-        ..held(("service", "Nodes in service"), (all - out, all), words::count)
-    };
     html! { div.tiles {
-        (in_service)
+        (first)
         (held(("cpus", "CPUs held"), cpus, words::count))
         (held(("memory", "Memory held"), memory, words::mib))
         (held(("gpus", "GPUs held"), gpus, words::count))
@@ -247,12 +266,20 @@ pub(super) fn one(visit: &Visit) -> Result<Content, InquiryError> {
     )?;
     let partitions =
         cluster.cluster.partitions.iter().filter(|it| it.nodes.binary_search(&id).is_ok());
-    let labels: Vec<_> =
-        partitions.map(|it| &*it.name).chain(node.features.iter().map(|it| &**it)).collect();
+    let partitions = partitions.map(|it| format!("partition {}", it.name));
+    let labels: Vec<_> = partitions.chain(node.features.iter().map(ToString::to_string)).collect();
     let controls = html! {
         a.button href=(Address::new("/plan").with("nodes", name)) { "Its plan" }
         (parts::choices(&visit.address, ("span", "Length of time"), &SPANS, span))
     };
+    let count = visit.state.jobs_on(id).count() as u64;
+    let jobs = Tile {
+        id: "count",
+        title: "Jobs running",
+        figure: Some(words::count(count)),
+        ..Tile::default()
+    };
+    let none = if count == 0 { "No job runs here" } else { "Its jobs are private" };
     let running =
         jobs::table_of_live(visit, "Jobs on this node", visit.state.jobs_on(id).map(|job| job.id));
     let body = html! {
@@ -260,11 +287,12 @@ pub(super) fn one(visit: &Visit) -> Result<Content, InquiryError> {
         @if let Some((closure, reason)) = view.closure.as_ref().zip(reason(visit, view)) {
             (parts::notice(Tone::Amber, html! { span { strong { "Out of service since " (visit.when(closure.at)) ": " } (parts::text(&reason)) } }))
         }
-        (tiles(&[pair]))
+        (end_of_run(visit))
+        (tiles(jobs, &[pair]))
         (findings::about_node(visit, name)?)
-        (panel("running", "Running here", "", running.unwrap_or_else(|| empty("No job that you can see runs here", ""))))
+        (panel("running", "Running here", "", running.unwrap_or_else(|| empty(none, ""))))
         @if node.gpu_count() > 0 { (panel("devices", "GPUs", "", devices(visit, id, latest(visit, node)?))) }
-        (readings::charts(visit, axis, &series, &Stock { cpus: node.cpus, memory_mib: node.memory_mib, word: "It has" }))
+        (readings::charts(visit, axis, &series, &Stock { cpus: node.cpus, memory_mib: node.memory_mib, word: "Capacity" }))
     };
     Ok(Content::new(Section::Nodes, &format!("Node {name}"), body))
 }

@@ -77,6 +77,11 @@ pub(super) fn job_link(id: impl ToString) -> Markup {
     html! { a href={ "/jobs/" (id) } { (id) } }
 }
 
+pub(super) fn named_job_link(id: impl ToString, job_name: &str) -> Markup {
+    let id = id.to_string();
+    html! { a href={ "/jobs/" (id) } { (id) " " (name(words::telling_name(job_name))) } }
+}
+
 pub(super) fn node_address(node: &str) -> Address {
     Address::new("/node").with("name", node)
 }

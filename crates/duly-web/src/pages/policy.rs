@@ -41,7 +41,7 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
     );
     let reign = |version: u32| visit.look.trends.reigns().find(|it| it.version == version);
     let body = html! {
-        (heading("Policy", prose::inline("Each version, with what was measured under it. The load differs too: `duly policy compare` plays the same jobs under both."), ""))
+        (heading("Policy", prose::inline("Each version, with what was measured under it. Each met other jobs: to try two on the same ones, use `duly policy compare`."), ""))
         (rollout(visit))
         @for event in shown {
             section.panel id=[event.version.map(|it| format!("version-{it}"))] {

@@ -33,7 +33,7 @@ pub(super) fn passages(passages: &[Passage]) -> Markup {
 pub(super) fn with_lead(all: &[Passage]) -> Markup {
     match all {
         [Passage::Paragraph(lead), rest @ ..] => {
-            html! { p.lead { (inline(lead)) } (passages(rest)) }
+            html! { p.lead { (inline(lead)) } @if !rest.is_empty() { (passages(rest)) } }
         }
         _ => passages(all),
     }

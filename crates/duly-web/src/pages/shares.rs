@@ -26,7 +26,8 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
         (&visit.address, visit.sight.accounts(visit.state.accounts_view(visit.now)));
     let text = address.get("q").unwrap_or_default();
     let is_named = |it: &&ShareRow| {
-        it.account.contains(text) || it.user.as_ref().is_some_and(|it| it.contains(text))
+        words::mentions(&it.account, text)
+            || it.user.as_ref().is_some_and(|it| words::mentions(it, text))
     };
     let wanted: Vec<_> = view.shares.iter().filter(|it| it.depth > 0).filter(is_named).collect();
     let (shown, pager) =
@@ -46,7 +47,7 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
                 }))
             } @else {
                 div.controls.spread {
-                    p.soft { "Each is set against its siblings, and the stroke marks what is due. " (decay) }
+                    p.soft { "Each is set against its siblings, and the stroke marks what is due. A higher factor is favoured. " (decay) }
                     (parts::search(address, "Account or user"))
                 }
                 @if shown.is_empty() { (empty("Nobody matches", html! { a href="/shares" { "Show all" } })) }

@@ -1,6 +1,6 @@
 //! Numbers and names as pages spell them.
 
-use duly_core::{Size, Span};
+use duly_core::{Hold, Reason, Size, Span};
 use duly_lab::rough_length;
 use duly_slurm::report::harmless;
 
@@ -72,6 +72,40 @@ pub(super) fn short(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
         None => text.into_owned(),
+    }
+}
+
+/// A name of digits alone, as in a trace, would read as more of the id.
+pub(super) fn telling_name(name: &str) -> &str {
+    if name.bytes().all(|it| it.is_ascii_digit()) { "" } else { name }
+}
+
+/// What every search box means by a match.
+pub(super) fn mentions(text: &str, typed: &str) -> bool {
+    typed.is_empty() || text.to_lowercase().contains(&typed.to_lowercase())
+}
+
+/// It goes on from "waiting" or "it waits", and fits a column.
+pub(super) fn reason(reason: Reason) -> &'static str {
+    match reason {
+        Reason::Resources => "for resources",
+        Reason::Priority => "behind other jobs",
+        Reason::Held(Hold::User) => "on its owner's hold",
+        Reason::Held(_) => "on an operator's hold",
+        Reason::BeginTime => "for its begin time",
+        Reason::Dependency => "for another job",
+        Reason::DependencyFailed => "in vain: dependency failed",
+        Reason::ArrayThrottle => "for its array's throttle",
+        Reason::TooLong => "in vain: too long",
+        Reason::TooWide => "in vain: too large",
+        Reason::NodesUnavailable => "for nodes to return",
+        Reason::OverLimit => "because of a limit",
+        Reason::Licences => "for licences",
+        Reason::ReservationAhead => "for its reservation",
+        Reason::ReservationGone => "in vain: reservation gone",
+        Reason::Reserved => "for reserved nodes",
+        Reason::Maintenance => "because of maintenance",
+        Reason::PartitionDown => "for its partition to open",
     }
 }
 

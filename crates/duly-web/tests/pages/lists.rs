@@ -61,4 +61,20 @@ fn an_array_is_one_row() {
         &["69 of 70 tasks done, 1 failed or cancelled", "0 of 40 tasks done, 32 running", "about"],
     );
     assert_has(&day.text("/jobs/1_3"), &["a task of array 1"]);
+    assert_eq!(listed(&day.html(ROOT, "/jobs?q=1_3")), [1]);
+    assert_has(&day.html(ROOT, "/plan/past?at=2030-01-01T09:05Z"), &["href=\"/jobs/1_3\""]);
+}
+
+#[test]
+fn an_arrays_finish_allows_for_how_long_its_tasks_have_run() {
+    let day = Day::play(
+        FOUR_NODES,
+        "08:00 runs=0:05 sbatch -J quick
+         09:00 sbatch -J sweep -a 1-400 -c8
+         12:00 sinfo",
+    );
+    // Ninety-nine more rounds, of at least three hours each, take over twelve days.
+    let html = day.html(ROOT, "/jobs?q=sweep");
+    let finish = values(&html, "about <time datetime=\"")[0];
+    assert!(finish > "2030-01-13", "{finish}");
 }

@@ -5,6 +5,7 @@ const LATE: &str = "
 10:00 sbatch -J customer -w n1 -t 60
 10:01 duly promise 2 --start-by 12:00 --external
 10:02 sbatch -J sure -w n2 -t 60 --start-by 2030-01-01T10:30
+10:03 sbatch -J foretold -w n1 -t 5 --mem=1 --exclusive
 15:00 duly policy apply fcfs -m 'a simpler order'
 15:01 sbatch -J last -t 60";
 
@@ -67,5 +68,42 @@ fn a_bad_address_gets_a_page_that_says_why() {
         let page = day.get(ROOT, address);
         assert_eq!(page.status, status, "{address}");
         assert_has(&text(&page.html), &[cause]);
+    }
+}
+
+#[test]
+fn a_saved_run_is_measured_from_its_first_job() {
+    let day = Day::play(FOUR_NODES, "5-09:00 sbatch -N2 -n16 -t 600");
+    assert_has(&day.text("/"), &["Utilisation 50%"]);
+    assert_has(&day.text("/policy"), &["1 job in 10 h", "CPU use 50%"]);
+    assert_has(&day.text("/nodes"), &["This is how the run ends"]);
+}
+
+#[test]
+fn a_late_job_that_still_waits_is_explained_in_words() {
+    let day = Day::play(
+        FOUR_NODES,
+        "09:00 sbatch -H -J held -t 5
+         09:01 duly promise 1 --start-by 10:00 --external
+         11:00 sbatch -t 5",
+    );
+    assert_has(&day.text("/"), &["1 missed; 1 waiting"]);
+    assert_has(&day.text("/jobs"), &["Waiting on its owner's hold"]);
+    assert_has(&day.text("/jobs/1"), &["It waits on its owner's hold", "JobHeldUser"]);
+    let audit = day.text("/jobs/2/audit");
+    assert_has(&audit, &["name a time below"]);
+    assert!(!audit.contains("Each row is a replay"), "it did not wait: {audit}");
+}
+
+#[test]
+fn no_search_minds_case() {
+    let day = Day::play(FOUR_NODES, &format!("08:00 sacctmgr add account optics{LATE}"));
+    for (address, found) in [
+        ("/jobs?q=CUST", "customer"),
+        ("/ledger?q=CUST", "customer"),
+        ("/nodes?q=N3", "n3"),
+        ("/shares?q=OPT", "optics"),
+    ] {
+        assert_has(&day.text(address), &[found]);
     }
 }

@@ -64,6 +64,8 @@ fn a_new_job_appears_without_a_reload_and_disturbs_nothing() {
     browser.click("nav a[href='/jobs']");
     browser.text(&format!("#job-{held}"));
     browser.press("/earl");
+    let end = format!("document.querySelector('#job-{held} .end').getBoundingClientRect().right");
+    assert!(browser.value(&end).as_f64() <= Some(400.0), "a phone shows a job's times");
     browser.value("(window.wasHere = true, scrollTo(0, 20))");
 
     let name = "<img src=x onerror=alert(1)>";

@@ -18,7 +18,7 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
     );
     let body = html! {
         @if advice.lines.is_empty() { (empty("No change is advised", "")) } @else {
-            p { "Paste these in the place of the script's lines for the same things. " (advice.saving.words()) }
+            p { "Paste these below the script's last #SBATCH line. " (advice.saving.words()) }
             (lines(&advice.lines))
         }
         @for note in &advice.notes { p.soft { (prose::inline(note)) } }

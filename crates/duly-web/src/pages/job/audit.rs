@@ -1,7 +1,7 @@
 //! A job's audit: the verdict, and when it would have started with one thing changed.
 
 use duly_core::{Span, Time};
-use duly_lab::{Audit, AuditRequest, Audited, Inquiry, InquiryError, Stamp, Standing};
+use duly_lab::{Audit, AuditRequest, Audited, Inquiry, InquiryError, Passage, Stamp, Standing};
 use maud::{Markup, html};
 
 use super::Subject;
@@ -17,7 +17,11 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
     let by = visit.time("by")?.map(Stamp);
     let request = AuditRequest { subject: Audited::Job(subject.label.clone()), by, account: None };
     let audit: Audit = visit.ask(&Inquiry::Audit(request))?;
-    let passages = audit.passages(&visit.zone);
+    let mut passages = audit.passages(&visit.zone);
+    if let Some(Passage::Paragraph(verdict)) = passages.first_mut() {
+        *verdict = verdict.replace("a time with --by", "a time below");
+    }
+    let has_waited = audit.started.is_none_or(|it| it.0 - audit.submitted.0 >= Span::seconds(1));
     let (verdict, details) = passages.split_at(passages.len().min(1));
     let proposed = audit.by.unwrap_or(audit.submitted).0;
     Ok(html! {
@@ -30,18 +34,16 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
                 @if audit.provisional { (badge(Tone::Grey, "Provisional")) }
             }
             (prose::with_lead(verdict))
-        }
-        @if audit.counterfactuals.iter().any(|it| it.applies) {
-            (panel("forks", "Its wait, with one thing changed", "Each row is a replay from its submission", forks(visit, &audit)))
-        }
-        (panel("evidence", "Evidence and remedies", "", html! {
-            (prose::passages(details))
             div.controls { form action=(subject.address("audit")) {
-                label for="by" { "Hold its start against" }
+                label.soft for="by" { "Could it have started by" }
                 input id="by" type="datetime-local" name="by" required value=(visit.local(proposed).strftime("%FT%R").to_string());
                 button { "Audit" }
             } }
-        }))
+        }
+        @if has_waited && audit.counterfactuals.iter().any(|it| it.applies) {
+            (panel("forks", "Its wait, with one thing changed", "Each row is a replay from its submission", forks(visit, &audit)))
+        }
+        (panel("evidence", "Evidence and remedies", "", prose::passages(details)))
     })
 }
 
@@ -71,7 +73,7 @@ fn forks(visit: &Visit, audit: &Audit) -> Markup {
                             tspan.strong {
                                 @match start {
                                     Some(start) => { (if is_in_time { "✓ " } else { "" }) (visit.clock(start.0)) }
-                                    None => "No start",
+                                    None => (if row == 0 && audit.withdrawn.is_none() { "Still waits" } else { "No start" }),
                                 }
                             }
                             tspan.minor { " " (change) }

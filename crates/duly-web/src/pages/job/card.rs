@@ -1,11 +1,12 @@
 //! A job's card, with what it has used.
 
-use duly_core::{Limit, Memory, Status};
+use duly_core::{Limit, Memory, Phase, Status};
 use duly_lab::{Inquiry, InquiryError, PromiseNote, Stamp, Standing};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{Subject, timeline, usage};
+use crate::pages::jobs::Row;
 use crate::pages::parts::{self, Tone, notice, or_missing, panel};
 use crate::pages::visit::Visit;
 use crate::pages::{findings, plan, prose, words};
@@ -87,7 +88,7 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
     let on_plan = plan::address_at(card.started.map_or(visit.now, |it| it.0));
     Ok(html! {
         (alerts(visit, subject, &card))
-        (panel("timeline", "Timeline", html! { a href=(on_plan) { "See the plan at " (if card.started.is_some() { "its start" } else { "present" }) } }, timeline::draw(visit, subject, &card)))
+        (panel("timeline", "Timeline", html! { a href=(on_plan) { "See the plan" @if card.started.is_some() { " at its start" } } }, timeline::draw(visit, subject, &card)))
         div.columns {
             (panel("times", "Times", "", times(visit, subject, &card)))
             (panel("request", "Request", "", request(subject, &card)))
@@ -101,13 +102,21 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
 fn alerts(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
     let binding = card.promises.iter().find(|it| it.promise == card.promise);
     let trouble = binding.filter(|it| matches!(it.promise, Standing::Missed | Standing::AtRisk));
-    let waits = html! {
-        span {
-            strong { "It waits: " (parts::text(&card.reason)) "." }
-            @if let Some(detail) = &card.detail { " " (prose::inline(&words::sentence(detail))) }
-            @if let Some(sooner) = &card.sooner { " " (prose::inline(&words::sentence(sooner))) }
+    let tasks = subject.array.as_ref().and(subject.job.array.as_ref()).map(|it| it.indexes.len());
+    let who = match tasks {
+        None => "It waits".to_owned(),
+        Some(1) => "1 task waits".to_owned(),
+        Some(count) => format!("{} tasks wait", words::count(count)),
+    };
+    let waits = |reason| {
+        html! {
+            span {
+                strong { (who) " " (words::reason(reason)) } span.soft { " (" (parts::text(&card.reason)) ")" } "."
+                @if let Some(detail) = &card.detail { " " (prose::inline(&words::sentence(detail))) }
+                @if let Some(sooner) = &card.sooner { " " (prose::inline(&words::sentence(sooner))) }
+            }
+            a.button href=(subject.address("why")) { "Why, and what would start it sooner" }
         }
-        a.button href=(subject.address("why")) { "Why, and what would start it sooner" }
     };
     html! {
         @if let Some(note) = trouble {
@@ -119,7 +128,7 @@ fn alerts(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
                 a.button id="to-audit" href=(subject.address("audit")) { "See the audit" }
             }))
         }
-        @if subject.job.status() == Status::Waiting { (notice(Tone::Grey, waits)) }
+        @if let Phase::Waiting { reason, .. } = &subject.job.phase { (notice(Tone::Grey, waits(*reason))) }
     }
 }
 
@@ -127,6 +136,8 @@ fn times(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
     let when = |time: Stamp| visit.when(time.0);
     let waits = subject.job.status() == Status::Waiting;
     let forecast = timeline::told(visit, subject, card);
+    let is_overdue = waits && forecast.is_some_and(|it| it.p50.0 < visit.now);
+    let plain = subject.job.array.is_none().then(|| Row::of_live(visit, subject.job.id)).flatten();
     html! {
         dl.facts {
             dt { "Submitted" } dd { (when(card.submitted)) }
@@ -140,7 +151,7 @@ fn times(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
             }
             @if waits || forecast.is_some() {
                 dt { (if waits { "Forecast" } else { "First forecast" }) }
-                dd { (or_missing(forecast.map(|it| html! { (when(it.p50)) span.soft { " likely, and 9 times in 10 by " (when(it.p90)) } }))) }
+                dd { (or_missing(forecast.map(|it| html! { (when(it.p50)) span.soft { " likely, and 9 times in 10 by " (when(it.p90)) } }))) @if is_overdue { " " (parts::badge(Tone::Amber, "Overdue")) } }
             }
             @if let Some(nodes) = &card.planned_nodes {
                 dt { "Planned" }
@@ -149,6 +160,7 @@ fn times(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
             @if let Some(time) = card.started {
                 dt { "Started" } dd { (when(time)) span.soft { " after " (words::length(time.0 - card.submitted.0)) } }
             }
+            @if let Some(time) = plain.and_then(|it| it.likely_finish) { dt { "Likely finish" } dd { "about " (visit.when(time)) } }
             @if let Some(time) = card.deadline { dt { "Deadline" } dd { (when(time)) } }
             @if let Some(time) = card.ended {
                 dt { "Ended" }

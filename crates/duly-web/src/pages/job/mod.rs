@@ -48,7 +48,7 @@ pub(super) fn page(visit: &Visit, rest: &str) -> Result<Content, InquiryError> {
         _ => card::section(visit, &subject)?,
     };
     let title = html! {
-        span.soft { (label) } " " (parts::text(&words::short(&job.spec.name, 120))) " "
+        span.soft { "Job " (label) " · " } (parts::text(&words::short(&job.spec.name, 120))) " "
         (array.as_ref().map_or_else(|| parts::status_badge(job.status()), Row::badge))
     };
     let about = html! {

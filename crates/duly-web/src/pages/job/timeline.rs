@@ -93,8 +93,8 @@ pub(super) fn draw(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
             }
             @if !forecasts.is_empty() {
                 ul.legend aria-hidden="true" {
-                    li { svg.teal { circle.solid cx="10" cy="6" r="5" {} } "Likely start" }
-                    li { svg.teal { rect.band width="20" height="12" rx="3" {} } "On to the safe start, met 9 times in 10" }
+                    li { svg.teal { circle.solid cx="10" cy="6" r="5" {} } "Forecast: the likely start" }
+                    li { svg.teal { rect.band width="20" height="12" rx="3" {} } "9 times in 10, it starts by the end of this" }
                 }
             }
         }
@@ -116,7 +116,7 @@ fn band(visit: &Visit, axis: Axis, &Forecast { at, p50, p90 }: &Forecast, y: f64
     html! {
         g.teal {
             title { "At " (visit.clock(at.0)) ": likely " (visit.clock(p50.0)) ", safe " (visit.clock(p90.0)) }
-            text.side x="-10" y=(y + 4.0) text-anchor="end" { "Told " (visit.local(at.0).strftime("%H:%M").to_string()) }
+            text.side x="-10" y=(y + 4.0) text-anchor="end" { "As of " (visit.local(at.0).strftime("%H:%M").to_string()) }
             line.dotted x1=(axis.x(at.0)) x2=(axis.x(p50.0)) y1=(y) y2=(y) {}
             rect.band x=(axis.x(p50.0)) width=(axis.width(p50.0, p90.0)) y=(y - 7.0) height="14" rx="3" {}
             circle.solid cx=(axis.x(p50.0)) cy=(y) r="5" {}

@@ -9,6 +9,7 @@ use duly_store::Among;
 use super::row::listed_as;
 use crate::pages::parts::ROWS_ON_A_PAGE;
 use crate::pages::visit::Visit;
+use crate::pages::words;
 
 /// How many jobs one request reads in order, in the queue and in history. Older ones are found
 /// through the indexes, or by going on from there.
@@ -30,7 +31,8 @@ pub(super) struct Search<'a, 'v> {
     stage: Stage,
     owner: Option<Uid>,
     typed: &'a str,
-    in_lower_case: String,
+    /// For `7_3` or `7+1`, that of the row which has it.
+    typed_id: Option<JobId>,
     before: JobId,
     /// A finished job has its last record.
     found: BTreeMap<JobId, Option<JobView>>,
@@ -60,7 +62,7 @@ impl<'a, 'v> Search<'a, 'v> {
             stage,
             owner: owner.or(sees_only_own.then_some(caller.uid)),
             typed,
-            in_lower_case: typed.to_lowercase(),
+            typed_id: typed.split(['_', '+']).next().and_then(|it| it.parse().ok()).map(JobId),
             before: visit.address.number("before")?.map_or(JobId::MAX, JobId),
             found: BTreeMap::new(),
             floor: None,
@@ -75,8 +77,8 @@ impl<'a, 'v> Search<'a, 'v> {
         if matches!(stage, Stage::Any | Stage::Finished) {
             search.in_history()?;
         }
-        if let Ok(id) = typed.parse() {
-            search.by_id(JobId(id))?;
+        if let Some(id) = search.typed_id {
+            search.by_id(id)?;
         }
         Ok(search.finish())
     }
@@ -88,17 +90,13 @@ impl<'a, 'v> Search<'a, 'v> {
         Found { jobs, next: last.max(self.floor), is_partial: self.floor > last }
     }
 
-    fn has_text(&self, text: &str) -> bool {
-        self.typed.is_empty() || text.to_lowercase().contains(&self.in_lower_case)
-    }
-
     fn matches(&self, id: JobId, spec: &JobSpec) -> bool {
         id < self.before
             && self.owner.is_none_or(|owner| owner == spec.owner.uid)
-            && (self.has_text(&spec.name)
+            && (words::mentions(&spec.name, self.typed)
                 || *spec.owner.name == *self.typed
                 || spec.account.as_deref() == Some(self.typed)
-                || self.typed.parse() == Ok(id.0))
+                || self.typed_id == Some(id))
             && self.visit.sight.sees_job(spec)
     }
 

@@ -59,8 +59,11 @@ impl Row {
             failed: array.progress.failed.len(),
             is_partial: false,
         });
-        let likely_finish = likely_finish(state, id);
-        Some(Self { id, job, tasks, started: starts().min(), ended: None, likely_finish })
+        let started = starts().min();
+        let is_overdue =
+            matches!(&job.phase, Phase::Waiting { forecast: Some(it), .. } if it.p50 < visit.now);
+        let likely_finish = likely_finish(state, id).filter(|_| started.is_some() || !is_overdue);
+        Some(Self { id, job, tasks, started, ended: None, likely_finish })
     }
 
     pub fn of_finished(visit: &Visit, job: JobView) -> Result<Self, InquiryError> {
@@ -107,13 +110,20 @@ impl Row {
             .job(job.id)
             .and_then(|it| it.promise.as_ref())
             .filter(|_| self.started.is_none());
-        let likely = |time: Time| html! { span.soft title="Forecast" { "about " (visit.when(time.max(visit.now))) } };
+        let foretold = |word: &str, time: Time| html! { span.soft title="Forecast" { (word) (visit.when(time)) } };
+        // Until it is made again, a forecast says only what is still to come.
         let forecast = match &job.phase {
-            Phase::Waiting { forecast, .. } => forecast.as_ref().map(|it| it.p50),
+            Phase::Waiting { forecast: Some(it), .. } => {
+                [("about ", it.p50), ("by about ", it.p90)]
+                    .into_iter()
+                    .find(|it| it.1 >= visit.now)
+                    .map(|(word, time)| foretold(word, time))
+            }
             _ => None,
         };
+        let finish = self.likely_finish.map(|it| foretold("about ", it));
         html! {
-            tr id={ "job-" (self.id.0) } {
+            tr id={ "job-" (self.id.0) } class="job" {
                 td { (parts::job_link(self.id)) }
                 td {
                     (parts::name(&spec.name))
@@ -122,14 +132,14 @@ impl Row {
                 td.optional { a href=(Address::new("/jobs").with("uid", spec.owner.uid.0)) { (parts::name(&spec.owner.name)) } }
                 td {
                     (self.badge())
-                    @if job.status() == Status::Waiting && self.started.is_none() {
-                        span.soft.optional { " " (parts::name(&reason_of(job))) }
+                    @if let (Phase::Waiting { reason, .. }, None) = (&job.phase, self.started) {
+                        span.soft.optional title=(reason_of(job)) { " " (words::reason(*reason)) }
                     }
                 }
                 td.optional { (words::size(&job.size)) @if self.tasks.is_some() { " each" } }
                 td.optional { (visit.when(job.submitted)) }
-                td {
-                    (or_missing(self.started.map(|it| visit.when(it)).or(forecast.map(likely))))
+                td.start {
+                    (or_missing(self.started.map(|it| visit.when(it)).or(forecast)))
                     @if let Some(promise) = promise {
                         @let (standing, word) = match (promise.by < visit.now, promise.is_at_risk) {
                             (true, _) => (Standing::Missed, "was due"),
@@ -139,7 +149,7 @@ impl Row {
                         " " (parts::promise_badge(standing, &format!("{word} {}", visit.clock(promise.by))))
                     }
                 }
-                td { (or_missing(self.ended.map(|it| visit.when(it)).or(self.likely_finish.map(likely)))) }
+                td.end { (or_missing(self.ended.map(|it| visit.when(it)).or(finish))) }
             }
         }
     }

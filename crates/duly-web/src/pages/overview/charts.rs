@@ -20,7 +20,7 @@ pub(super) fn all(visit: &Visit, course: &Course, census: &Census, total: &Activ
     ];
     let wait = |it: &Activity, part| Some(it.waits.quantile(part)?.0 as f64 / 1000.0);
     let waits = vec![
-        course.series(("9 in 10 within", Tone::Violet, Stroke::Bars), |it| wait(it, 0.9)),
+        course.series(("9 in 10 started within", Tone::Violet, Stroke::Bars), |it| wait(it, 0.9)),
         course.series(("Median", Tone::Blue, Stroke::Line), |it| wait(it, 0.5)),
     ];
     // Where no job asks for memory, none is held, and a line at zero would say that none is used.
@@ -45,13 +45,13 @@ pub(super) fn all(visit: &Visit, course: &Course, census: &Census, total: &Activ
         }),
     ];
     let step = words::length(course.step());
-    let withdrawn = format!(
-        "Jobs in each {step}; {} withdrawn before they started",
-        words::count(total.withdrawn)
-    );
+    let withdrawn = match total.withdrawn {
+        0 => format!("Jobs in each {step}"),
+        some => format!("Jobs in each {step}; {} withdrawn unstarted", words::count(some)),
+    };
     html! {
-        (panel("depth", "Queue depth", "Jobs", draw(Unit::Count, depth, TOO_EARLY)))
-        (panel("waits", "Waits", "Of the jobs that started then", draw(Unit::Seconds, waits, "No job started in this period")))
+        (panel("depth", "Queue depth", "Jobs, on average", draw(Unit::Count, depth, TOO_EARLY)))
+        (panel("waits", "Waits", "By when jobs started", draw(Unit::Seconds, waits, "No job started in this period")))
         (panel("saturation", "Saturation", demand(visit, census), draw(Unit::Part, saturation, TOO_EARLY)))
         (panel("churn", "Submissions", if has_churn { &*withdrawn } else { "" }, draw(Unit::Count, churn, "No job was submitted in this period")))
     }
@@ -65,7 +65,7 @@ fn demand(visit: &Visit, Census { all, .. }: &Census) -> String {
         Some(format!("{} of the {name}", words::percent(words::part(wanted, all)?)))
     });
     match Vec::from_iter(times).join(" and ") {
-        none if none.is_empty() => "The part that jobs hold".to_owned(),
+        none if none.is_empty() => "How much jobs hold".to_owned(),
         some => format!("The queue asks for {some}"),
     }
 }

@@ -35,12 +35,17 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
     let body = html! {
         (heading("Overview", about, period.choices(visit)))
         (alerts(visit, &census))
+        @if visit.look.is_live && total.submitted + census.all.waiting.jobs + census.all.running.jobs == 0 {
+            (notice(Tone::Blue, html! { span {
+                strong { "Nothing runs or waits. " } "Submit a job with " code { "sbatch --wrap 'sleep 60'" } ", and this page follows it."
+            } }))
+        }
         div.tiles { @for tile in tiles(visit, period, &census, &total) { (tile) } }
-        div.columns { (charts::all(visit, &course, &census, &total)) }
+        div.columns.charts { (charts::all(visit, &course, &census, &total)) }
         @if is_known {
             div.columns.three {
                 (trouble::promises(visit, period, &course, &census)?)
-                (findings::summary(visit))
+                (findings::summary(visit)?)
                 (trouble::outliers(visit, &total))
             }
             @if let Some(table) = jobs::table_of_live(visit, "The head of the queue", head) {
@@ -78,17 +83,16 @@ fn alerts(visit: &Visit, census: &Census) -> Markup {
 /// The first two stay side by side at any width: a full cluster that misses its promises serves nobody.
 fn tiles(visit: &Visit, period: Period, census: &Census, total: &Activity) -> [Tile<'static>; 4] {
     let link = |address: Address| (!visit.look.is_anonymous).then_some(address);
-    let counts = [
-        (total.promises_kept, "kept"),
-        (total.promises_missed, "missed"),
-        (census.at_risk, "at risk"),
-        (census.promised.saturating_sub(census.at_risk), "open"),
+    let spell = |counts: [(u64, &str); 2]| {
+        let counts = counts.into_iter().filter(|it| it.0 > 0);
+        Vec::from_iter(counts.map(|it| format!("{} {}", words::count(it.0), it.1))).join(", ")
+    };
+    // A job that is late and still waits is in both.
+    let mut counts = vec![
+        spell([(total.promises_kept, "kept"), (total.promises_missed, "missed")]),
+        spell([(census.promised, "waiting"), (census.at_risk, "late or at risk")]),
     ];
-    let counts: Vec<_> = counts
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|it| format!("{} {}", words::count(it.0), it.1))
-        .collect();
+    counts.retain(|it| !it.is_empty());
     let promises = Tile {
         id: "promises-kept",
         title: "Promises kept",
@@ -97,7 +101,7 @@ fn tiles(visit: &Visit, period: Period, census: &Census, total: &Activity) -> [T
             total.part_kept().unwrap_or(0.0),
             if total.promises_missed > 0 { Tone::Amber } else { Tone::Green },
         )),
-        about: if counts.is_empty() { "None fell due".to_owned() } else { counts.join(", ") },
+        about: if counts.is_empty() { "None fell due".to_owned() } else { counts.join("; ") },
         link: link(period.on("/ledger")),
     };
     let gpus = total.gpu_use().map(|it| format!(", and {} of GPU time", words::percent(it)));

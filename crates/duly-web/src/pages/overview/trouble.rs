@@ -41,7 +41,7 @@ pub(super) fn promises(
         li {
             span {
                 @match &pledge.subject {
-                    Subject::Job(id) => a href={ "/jobs/" (id.0) } { (id.0) " " (parts::name(&pledge.name)) },
+                    Subject::Job(id) => (parts::named_job_link(id, &pledge.name)),
                     Subject::Reservation(name) => { "Reservation " (parts::name(name)) }
                 }
                 small { "Due " (visit.when(note.promised.0)) @for cause in note.cause_names() { " · " (cause) } }
@@ -50,7 +50,7 @@ pub(super) fn promises(
         }
     } } };
     let body = if troubled.is_empty() {
-        empty("None to show", "Promises that are missed or at risk appear here.")
+        empty("None to show", "Missed and endangered promises appear here.")
     } else {
         list
     };
@@ -88,7 +88,7 @@ pub(super) fn outliers(visit: &Visit, total: &Activity) -> Markup {
     all.sort_by_key(|it| Reverse(it.0));
     let list = html! { ul.items { @for (wait, id, spec, started) in all.iter().take(MOST_LISTED) { li {
         span {
-            a href={ "/jobs/" (id.0) } { (id.0) " " (parts::name(&spec.name)) }
+            (parts::named_job_link(id, &spec.name))
             small { (parts::name(&spec.owner.name)) " · " @match started { Some(time) => { "started " (visit.when(*time)) } None => "still waits" } }
         }
         strong { (words::length(*wait)) }

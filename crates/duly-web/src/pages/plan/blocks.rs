@@ -20,6 +20,9 @@ const LEAST_ROW: f64 = 20.0;
 const MOST_FOR_ONE_CPU: f64 = 28.0;
 const BETWEEN_ROWS: f64 = 4.0;
 const LEAST_FOR_A_TAG: f64 = 13.0;
+/// On a laptop's screen. A block with room for fewer than the least has only its id.
+const LETTERS_ACROSS: f64 = 160.0;
+const LEAST_LETTERS: usize = 8;
 /// Further off than this, an end is that of a job with no limit.
 const FORESEEABLE: Span = Span::days(3660);
 
@@ -101,7 +104,10 @@ fn draw_block(visit: &Visit, sheet: &Sheet, block: &Block, strips: &[Strip]) -> 
     let (x, width) = (axis.x(block.from), axis.width(block.from, block.until));
     let is_ahead = block.from <= now && now < block.until && !block.kind.takes_whole_nodes();
     let (tag, owner) = match &block.holder {
-        Holder::Job(id, spec) => (format!("{id} {}", spec.name), format!(" ({})", spec.owner.name)),
+        Holder::Job(id, spec) => {
+            let tag = format!("{id} {}", words::telling_name(&spec.name));
+            (tag.trim_end().to_owned(), format!(" ({})", spec.owner.name))
+        }
         Holder::Other(words) => (words.clone(), String::new()),
     };
     let until = match block.until - now < FORESEEABLE {
@@ -109,8 +115,12 @@ fn draw_block(visit: &Visit, sheet: &Sheet, block: &Block, strips: &[Strip]) -> 
         false => "on".to_owned(),
     };
     let amount = words::counted(block.amounts.iter().map(|it| it.1).sum(), sheet.measure.noun());
-    let tallest = strips.iter().rev().max_by(|a, b| a.1.total_cmp(&b.1));
-    let tagged = tallest.filter(|it| it.1 >= LEAST_FOR_A_TAG && width.0 >= 0.045);
+    let room = (width.0 * LETTERS_ACROSS) as usize;
+    let label = match &block.holder {
+        _ if room >= LEAST_LETTERS => Some(words::short(&tag, room)),
+        Holder::Job(id, _) if id.len() < room => Some(id.clone()),
+        _ => None,
+    };
     let body = html! {
         title { (words::short(&tag, 80)) (words::short(&owner, 80)) "\n" (kind) ", " (amount) "\n" (visit.clock(block.from)) " " (until) }
         @for (top, height) in strips {
@@ -119,16 +129,18 @@ fn draw_block(visit: &Visit, sheet: &Sheet, block: &Block, strips: &[Strip]) -> 
                 rect.work.ahead x=(axis.x(now)) width=(axis.width(now, block.until)) y=(top) height=(height) {}
             }
         }
-        @if let Some((top, height)) = tagged {
-            svg.tag.minor[width.0 < 0.15] x=(x) width=(width) y=(top) height=(height) {
-                text x="5" y=((height / 2.0 + 4.0).min(15.0)) { (words::short(&tag, (width.0 * 170.0) as usize)) }
+        @if let Some(label) = &label {
+            @for (top, height) in strips.iter().filter(|it| it.1 >= LEAST_FOR_A_TAG) {
+                svg.tag.minor[width.0 < 0.25] x=(x) width=(width) y=(top) height=(height) {
+                    text x="5" y=((height / 2.0 + 4.0).min(15.0)) { (label) }
+                }
             }
         }
     };
     html! {
         @match &block.holder {
             // The table under the plan leads to the same jobs, and is quicker by keyboard.
-            Holder::Job(id, _) => a class=(class) href={ "/jobs/" (id.0) } tabindex="-1" { (body) },
+            Holder::Job(id, _) => a class=(class) href={ "/jobs/" (id) } tabindex="-1" { (body) },
             Holder::Other(_) => g class=(class) { (body) },
         }
     }

@@ -4,9 +4,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use duly_core::{
-    Allocation, GPU, Job, JobId, JobQuery, JobSpec, Name, Node, NodeId, Run, Share, State, Time,
+    Allocation, GPU, Job, JobId, JobQuery, JobSpec, JobView, Name, Node, NodeId, Run, Share, State,
+    Time,
 };
-use duly_lab::InquiryError;
+use duly_lab::{InquiryError, job_label};
 use duly_store::Place;
 
 use crate::pages::chart::Axis;
@@ -35,7 +36,8 @@ pub(super) enum Kind {
 }
 
 pub(super) enum Holder {
-    Job(JobId, Arc<JobSpec>),
+    /// With what follows `/jobs/` in its address.
+    Job(String, Arc<JobSpec>),
     /// Whatever has no page, or is not the reader's to know.
     Other(String),
 }
@@ -129,7 +131,12 @@ impl<'a> Sheet<'a> {
             let kind = if job.promise.is_some() { Kind::Promised } else { Kind::Planned };
             let until = slot.start + state.window(job.request.time_limit());
             let amounts = sheet.amounts(&slot.allocation);
-            sheet.add(kind, (slot.start, until), holder(visit, id, &job.spec), amounts);
+            sheet.add(
+                kind,
+                (slot.start, until),
+                holder(visit, live_label(state, job), &job.spec),
+                amounts,
+            );
         }
         Ok(sheet)
     }
@@ -171,7 +178,8 @@ impl<'a> Sheet<'a> {
         let until = run.suspension.map_or(run.release_by.max(self.state.now()), |it| it.since);
         let (kind, amounts) =
             (kind_of_start(visit, job.id, run.attempt), self.amounts(&run.allocation));
-        self.add(kind, (run.started, until), holder(visit, job.id, &job.spec), amounts);
+        let holder = holder(visit, live_label(self.state, job), &job.spec);
+        self.add(kind, (run.started, until), holder, amounts);
     }
 
     fn add_finished(&mut self, visit: &Visit) -> Result<(), InquiryError> {
@@ -196,7 +204,12 @@ impl<'a> Sheet<'a> {
                 };
                 let amounts = run.shares.iter().filter_map(amount).collect();
                 let kind = kind_of_start(visit, job.id, run.attempt);
-                self.add(kind, (run.started, ending.at), holder(visit, job.id, &job.spec), amounts);
+                self.add(
+                    kind,
+                    (run.started, ending.at),
+                    holder(visit, label(&job), &job.spec),
+                    amounts,
+                );
             }
             ControlFlow::Continue(())
         })?;
@@ -223,6 +236,8 @@ impl<'a> Sheet<'a> {
             let Some(word) = out_of_service(state.closure(node), state.is_ready(node)) else {
                 continue;
             };
+            let is_draining = word == "Drained" && state.jobs_on(node).next().is_some();
+            let word = if is_draining { "Draining" } else { word };
             let since = state.closure(node).map_or(state.now(), |it| it.at);
             let amounts = vec![(row, self.capacity(row))];
             self.add(Kind::Closed, (since, Time::MAX), Holder::Other(word.to_owned()), amounts);
@@ -234,9 +249,22 @@ fn kind_of_start(visit: &Visit, job: JobId, attempt: u32) -> Kind {
     if visit.look.trends.was_backfilled(job, attempt) { Kind::Backfilled } else { Kind::Running }
 }
 
-fn holder(visit: &Visit, id: JobId, spec: &Arc<JobSpec>) -> Holder {
+/// A task is `7_3`, and several go by their array.
+fn label(job: &JobView) -> String {
+    match &job.array {
+        Some(array) if array.indexes.len() > 1 => array.id.to_string(),
+        _ => job_label(job),
+    }
+}
+
+fn live_label(state: &State, job: &Job) -> String {
+    let task = job.tasks.as_ref().and_then(|_| state.view(job.id));
+    task.map_or_else(|| job.id.to_string(), |it| label(&it))
+}
+
+fn holder(visit: &Visit, label: String, spec: &Arc<JobSpec>) -> Holder {
     match visit.sight.sees_job(spec) {
-        true => Holder::Job(id, Arc::clone(spec)),
+        true => Holder::Job(label, Arc::clone(spec)),
         false => Holder::Other("Someone else's job".to_owned()),
     }
 }

@@ -187,7 +187,7 @@ fn figure(visit: &Visit, sheet: &Sheet, is_past: bool) -> Markup {
                 @if sheet.blocks.is_empty() { "Nothing ran, runs or is planned here in this stretch. " }
                 @if has_blocks { "A block's height is its " (noun) "s. " }
                 @else { "Each band is filled as far as its " (noun) "s are taken. Choose a band, or a shorter time, to see jobs. " }
-                "Right of the line, every job is taken to run to its time limit."
+                "Right of the line, every job is taken to run to its time limit, and will often end sooner."
                 @if sheet.is_cut { " There are over " (words::count(MOST_READ as u64)) " jobs here, so some are left out." }
             } }
         }
@@ -227,19 +227,19 @@ fn work(visit: &Visit, sheet: &Sheet) -> Result<Markup, InquiryError> {
     let rows = html! { @for block in shown { tr {
         @match &block.holder {
             Holder::Job(id, spec) => {
-                td { (parts::job_link(id)) " " (parts::name(&spec.name)) }
+                td { (parts::job_link(id)) " " (parts::name(words::telling_name(&spec.name))) }
                 td.optional { (parts::name(&spec.owner.name)) }
             }
             Holder::Other(words) => { td { (parts::name(words)) } td.optional {} }
         }
         td { (block.kind.words().1) }
-        td.number { (words::count(block.amounts.iter().map(|it| it.1).sum())) }
+        td.number.optional { (words::count(block.amounts.iter().map(|it| it.1).sum())) }
         td.optional { (parts::name(&fold_hosts(block.amounts.iter().map(|it| &sheet.node(it.0).name)))) }
         td { (visit.when(block.from)) }
-        td { (parts::or_missing((block.until - then < Span::days(3660)).then(|| visit.when(block.until)))) }
+        td.optional { (parts::or_missing((block.until - then < Span::days(3660)).then(|| visit.when(block.until)))) }
     } } };
-    let amount = format!("#{}s", sheet.measure.noun());
-    let heads = ["Job", "?User", "Kind", &amount, "?Nodes", "From", "Until, at most"];
+    let amount = format!("?#{}s", sheet.measure.noun());
+    let heads = ["Job", "?User", "Kind", &amount, "?Nodes", "From", "?Until, at most"];
     let body = html! { (parts::table("Planned and running work", &heads, rows)) (pager) };
     let about = "The next to start, and then the next to end";
     Ok(html! { @if !blocks.is_empty() { (panel("work", "Planned and running", about, body)) } })
