@@ -7,6 +7,7 @@ tests:
     input_series:
       - {series: 'duly_ready', values: 1x30 stale}
       - {series: 'duly_healthy', values: 1x170 0x10}
+      - {series: 'duly_scrape_complete', values: 1x170 0x10}
       - {series: 'duly_store_failed_commits_total', values: 0x170 1+1x9}
       - {series: 'duly_store_commit_duration_seconds_sum', values: 0+50x180}
       - {series: 'duly_store_commit_duration_seconds_count', values: 0+100x180}
@@ -50,6 +51,13 @@ tests:
             exp_annotations:
               summary: 'Commits to the store keep failing.'
               description: "Nothing that failed was acknowledged. The controller's log has the cause."
+      - alertname: DulyMetricsPartial
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 'The controller cannot read its record in time for a scrape.'
+              description: 'No alert about jobs, nodes or promises can fire. Look for a locked or slow database.'
       - alertname: DulyCommitsSlow
         eval_time: 3h
         exp_alerts:
@@ -154,6 +162,7 @@ tests:
     input_series:
       - {series: 'duly_ready', values: 1x180}
       - {series: 'duly_healthy', values: 1x179 0}
+      - {series: 'duly_scrape_complete', values: 1x178 0x1}
       - {series: 'duly_store_failed_commits_total', values: 0x175 1x5}
       - {series: 'duly_store_commit_duration_seconds_sum', values: 0+1x180}
       - {series: 'duly_store_commit_duration_seconds_count', values: 0+100x180}
@@ -178,6 +187,7 @@ tests:
       - {alertname: DulyControllerAbsent, eval_time: 3h}
       - {alertname: DulySchedulingStalled, eval_time: 3h}
       - {alertname: DulyStoreFailing, eval_time: 3h}
+      - {alertname: DulyMetricsPartial, eval_time: 3h}
       - {alertname: DulyCommitsSlow, eval_time: 3h}
       - {alertname: DulyPassesSlow, eval_time: 3h}
       - {alertname: DulyNodesUnreachable, eval_time: 3h}

@@ -25,6 +25,14 @@ groups:
           summary: 'Commits to the store keep failing.'
           description: "Nothing that failed was acknowledged. The controller's log has the cause."
 
+      - alert: DulyMetricsPartial
+        expr: 'duly_scrape_complete == 0'
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The controller cannot read its record in time for a scrape.'
+          description: 'No alert about jobs, nodes or promises can fire. Look for a locked or slow database.'
+
       - alert: DulyCommitsSlow
         expr: >-
           rate(duly_store_commit_duration_seconds_sum[10m])

@@ -46,7 +46,7 @@ pub use command::{Command, Desk, PolicyCommand, Reply, failure};
 pub use demo::demo;
 pub use fairness::{Drift, Fairness, FairnessQuery};
 pub use fork::Work;
-pub use inquiry::{Inquiry, InquiryError, Stamp, local_time, public_json};
+pub use inquiry::{Inquiry, InquiryError, Stamp, inert_json, local_time, public_json};
 pub use pledge::{
     Pledge, PromiseNote, READY_WITHIN, ReservationLife, Standing, Term, pledge, pledges,
     reservation_lives,

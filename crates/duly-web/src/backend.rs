@@ -54,6 +54,11 @@ pub trait Backend: Send + Sync + 'static {
     /// There is none for a token that is unknown, too old or revoked.
     fn holder(&self, digest: String) -> Pending<'_, Option<Holder>>;
 
+    /// As far as this process knows, though another may have revoked the token since.
+    fn last_holder(&self, digest: String) -> Pending<'_, Option<Holder>> {
+        self.holder(digest)
+    }
+
     /// Of the journal.
     fn length(&self) -> u64;
 

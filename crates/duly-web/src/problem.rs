@@ -9,7 +9,7 @@ use duly_wire::Fault;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::server::{JSON, Response, respond};
+use crate::server::{Response, respond_in_json};
 
 /// A message may repeat what was sent.
 const MAX_MESSAGE_CHARS: usize = 2000;
@@ -93,7 +93,7 @@ impl Problem {
 
     pub fn into_response(self) -> Response {
         let body = serde_json::to_vec(&self).unwrap_or_default();
-        let mut response = respond(self.code.meaning().0, JSON, body);
+        let mut response = respond_in_json(self.code.meaning().0, body);
         let header = match self.code {
             Code::Unauthenticated => Some((WWW_AUTHENTICATE, "Bearer")),
             Code::TooMany | Code::Unavailable => Some((RETRY_AFTER, "1")),

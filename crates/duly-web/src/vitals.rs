@@ -29,6 +29,8 @@ pub struct Vitals {
     pub is_failing: bool,
     /// The store is away, and may hold a commit that the state lacks.
     pub is_in_doubt: bool,
+    /// A command has just failed, as the store did not answer the engine's look-up.
+    pub is_unanswered: bool,
     pub last_pass: Option<Time>,
     pub last_commit: Option<Time>,
     /// The passes of one step count as one.
@@ -85,6 +87,10 @@ impl Vitals {
         self.due.map_or(Span::ZERO, |due| (self.now - due).max(Span::ZERO))
     }
 
+    pub fn lacks_store(&self) -> bool {
+        self.is_in_doubt || self.has_lapsed || self.is_unanswered
+    }
+
     /// It fails when scheduling has stalled.
     pub fn health(&self) -> Health {
         let (busy, late) = (self.busy_for.as_seconds(), self.overdue().as_seconds());
@@ -93,7 +99,7 @@ impl Vitals {
             is_stuck.then(|| format!("the engine has been at one step for {busy} s")),
             (!is_stuck && self.overdue() >= STALLED_AFTER)
                 .then(|| format!("a pass is {late} s overdue")),
-            (self.is_in_doubt || self.has_lapsed).then(|| "the store cannot be reached".into()),
+            self.lacks_store().then(|| "the store cannot be reached".into()),
             (self.is_failing && !self.is_in_doubt)
                 .then(|| "the store takes no writes; the controller's log says why".into()),
         ];
@@ -126,6 +132,7 @@ mod tests {
             (Vitals { due: Some(now - Span::minutes(1)), ..idle.clone() }, "60 s overdue"),
             (Vitals { is_failing: true, ..idle.clone() }, "takes no writes"),
             (Vitals { is_failing: true, is_in_doubt: true, ..idle.clone() }, "cannot be reached"),
+            (Vitals { is_unanswered: true, ..idle.clone() }, "cannot be reached"),
             (Vitals { has_lapsed: true, ..idle.clone() }, "cannot be reached"),
         ] {
             let health = vitals.health();

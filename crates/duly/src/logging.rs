@@ -1,5 +1,6 @@
 //! The form of the daemons' logs. A daemon hands it on to those that it starts.
 
+use std::io::{self, Write};
 use std::process::Command;
 use std::sync::OnceLock;
 
@@ -76,9 +77,33 @@ pub fn logger(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Di
         Targets::new().with_target("duly", level).with_default(level.min(LevelFilter::INFO));
     // A log on a full disk must not end the daemon.
     let lines = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-    let lines = lines.with_max_level(level).with_writer(writer);
+    let lines = lines.with_max_level(level);
     match format {
-        Format::Text => lines.finish().with(filter).into(),
-        Format::Json => lines.json().flatten_event(true).finish().with(filter).into(),
+        Format::Text => lines.with_writer(writer).finish().with(filter).into(),
+        Format::Json => {
+            lines.with_writer(Inert(writer)).json().flatten_event(true).finish().with(filter).into()
+        }
+    }
+}
+
+/// For whole lines of JSON, which people read in terminals too.
+struct Inert<W>(W);
+
+impl<'a, M: MakeWriter<'a>> MakeWriter<'a> for Inert<M> {
+    type Writer = Inert<M::Writer>;
+
+    fn make_writer(&'a self) -> Self::Writer {
+        Inert(self.0.make_writer())
+    }
+}
+
+impl<W: Write> Write for Inert<W> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = duly_lab::inert_json(String::from_utf8_lossy(line).into_owned());
+        self.0.write_all(text.as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

@@ -3,7 +3,7 @@
 use duly_core::Span;
 use duly_lab::public_json;
 use duly_slurm::report::harmless;
-use duly_web::{TokenReply, TokenRequest, TokenRow, TokenTerms, sign_in_link};
+use duly_web::{Secret, TokenReply, TokenRequest, TokenRow, TokenTerms, sign_in_link};
 use duly_wire::{Client, Layout};
 use jiff::tz::TimeZone;
 use serde_json::json;
@@ -51,7 +51,7 @@ enum Command {
     },
     /// End tokens at once, with the streams and the browsers that use them
     Revoke {
-        /// As `duly token list` shows them
+        /// As `duly token list` shows them, or the tokens themselves
         #[arg(value_name = "ID", required_unless_present = "user")]
         ids: Vec<String>,
         /// All of this user's; another's are for operators
@@ -89,6 +89,8 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<()> {
             print(&if json { public_json(&json!({"tokens": tokens})) } else { table(&tokens) })
         }
         Some(Command::Revoke { ids, user }) => {
+            let id_of = |token: Secret| Secret::id_of(&token.digest()).to_owned();
+            let ids = ids.into_iter().map(|it| Secret::parse(&it).map_or(it, id_of)).collect();
             for row in ask(&mut client, &TokenRequest::Revoke { ids, user })?.tokens {
                 say(format!("Revoked token {} of {}.", row.id, row.user));
             }

@@ -1,6 +1,6 @@
 //! `duly web`, and a controller's options for HTTP.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,9 +19,9 @@ const CONTROLLER_PORT: u16 = 7819;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where to listen; beyond loopback it needs a certificate [default port: a free one]
-    #[arg(long, value_name = "IP[:PORT]", default_value = "127.0.0.1", value_parser = |it: &str| socket_address(it, 0))]
-    http: SocketAddr,
+    /// Where to listen; beyond loopback it needs a certificate [default: a free port of 127.0.0.1]
+    #[arg(long, value_name = "IP[:PORT]", value_parser = |it: &str| socket_address(it, 0))]
+    http: Option<SocketAddr>,
     #[command(flatten)]
     outside: Outside,
 }
@@ -53,6 +53,10 @@ struct Outside {
 }
 
 impl Outside {
+    fn is_given(&self) -> bool {
+        self.http_certificate.is_some() || self.http_url.is_some()
+    }
+
     fn door(self, address: SocketAddr, is_public: bool) -> Result<Door> {
         let files = self.http_certificate.zip(self.http_key);
         let tls = files.map(|(chain, key)| Tls::load(&chain, &key)).transpose()?.map(Arc::new);
@@ -71,9 +75,7 @@ impl Outside {
 impl Port {
     pub fn chosen(self) -> Result<Option<Http>> {
         match self.http {
-            None if self.outside.http_certificate.is_none() && self.outside.http_url.is_none() => {
-                Ok(None)
-            }
+            None if !self.outside.is_given() => Ok(None),
             None => Err(Error::new("the options for HTTP need --http, with an address")),
             Some(address) if address.port() == 0 => {
                 Err(Error::new("--http needs a port that stays the same, so not 0"))
@@ -86,10 +88,20 @@ impl Port {
 }
 
 pub fn run(layout: &Layout, Arguments { http, outside }: Arguments) -> Result<()> {
+    let has_options = http.is_some() || outside.is_given();
+    let http = http.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
     let is_local = http.ip().to_canonical().is_loopback() && outside.http_url.is_none();
     let door = outside.door(http, is_local)?;
     let kind = match Records::open(layout)? {
         Records::Saved(history) => history.kind(),
+        Records::Live(_) if has_options => {
+            return Err(Error::new(
+                "the options for HTTP are for a saved run, and this one is live",
+            )
+            .hint(
+                "leave them out for a link to its dashboard, or give them to `duly controller`",
+            ));
+        }
         Records::Live(mut client) => {
             let life = span_with_unit(token::USUAL_LIFE).map_err(Error::new)?;
             let made = token::make(&mut client, None, life, true)?;

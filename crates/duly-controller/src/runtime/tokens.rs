@@ -13,8 +13,6 @@ use super::papers::Papers;
 use super::{lock, now};
 
 const PREFIX: &str = "tokens/";
-/// A token's id is the start of its digest.
-const ID_CHARS: usize = 12;
 const MAX_NAME_CHARS: usize = 100;
 /// Both count those made on one host, so that none can use up what another may make.
 const MAX_OF_A_USER: usize = 100;
@@ -65,10 +63,6 @@ fn paper(digest: &str, grant: Option<&Grant>) -> Paper {
     Paper { name: format!("{PREFIX}{digest}"), content }
 }
 
-fn id(digest: &str) -> &str {
-    digest.get(..ID_CHARS).unwrap_or(digest)
-}
-
 impl Maker {
     pub fn peer(&self) -> Peer {
         let host =
@@ -95,7 +89,7 @@ impl Grant {
 
     fn row(&self, digest: &str) -> TokenRow {
         TokenRow {
-            id: id(digest).to_owned(),
+            id: Secret::id_of(digest).to_owned(),
             name: self.name.clone(),
             user: self.maker.user.clone(),
             uid: self.maker.uid,
@@ -176,7 +170,9 @@ impl Tokens {
         self.change(|grants| {
             let mut digests = Vec::new();
             for (digest, grant) in grants.iter().filter(|(_, it)| it.answers_to(caller, asker)) {
-                if ids.iter().any(|it| it == id(digest)) || user == Some(&*grant.maker.user) {
+                if ids.iter().any(|it| it == Secret::id_of(digest))
+                    || user == Some(&*grant.maker.user)
+                {
                     digests.push(digest.clone());
                     rows.push(grant.row(digest));
                 }

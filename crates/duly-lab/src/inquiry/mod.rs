@@ -115,15 +115,23 @@ pub(crate) fn document(value: impl Serialize) -> Result<Vec<u8>, InquiryError> {
     serde_json::to_vec(&value).map_err(|cause| InquiryError::Invalid(cause.to_string()))
 }
 
-/// As `--json` prints it. JSON lets some characters stand that a terminal would act on.
+/// As `--json` prints it.
 pub fn public_json(document: &impl Serialize) -> String {
-    let plain = serde_json::to_string_pretty(document).unwrap_or_default();
-    let mut json = String::with_capacity(plain.len() + 1);
+    inert_json(serde_json::to_string_pretty(document).unwrap_or_default()) + "\n"
+}
+
+/// The same document. JSON lets some characters stand that a terminal would act on.
+pub fn inert_json(plain: String) -> String {
+    let must_go = |it: char| it != '\n' && acts(it);
+    if !plain.contains(must_go) {
+        return plain;
+    }
+    let mut json = String::with_capacity(plain.len());
     for it in plain.chars() {
-        match it != '\n' && acts(it) {
+        match must_go(it) {
             true => json += &format!("\\u{:04x}", u32::from(it)),
             false => json.push(it),
         }
     }
-    json + "\n"
+    json
 }

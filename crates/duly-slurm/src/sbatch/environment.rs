@@ -1,6 +1,6 @@
 //! The variables that a job takes from its submitter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -125,8 +125,9 @@ impl Environment {
 
     /// The submitter's variables that `--export` lets through.
     fn exported(export: &Export, around: &Surroundings) -> Self {
+        let named: BTreeSet<_> = export.items.iter().map(Vec::as_slice).collect();
         let passes = |name: &[u8]| {
-            let is_asked = export.takes_all || export.items.iter().any(|item| item == name);
+            let is_asked = export.takes_all || named.contains(name);
             (is_asked || name.starts_with(b"SLURM_"))
                 && name != LOGIN_WISH.as_bytes()
                 && !is_stale_variable(name)

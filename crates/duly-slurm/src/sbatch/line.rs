@@ -27,6 +27,7 @@ pub struct CommandLine<'a> {
     /// The script and its arguments.
     operands: Vec<OsString>,
     read_file: Option<ReadFile>,
+    most_components: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,7 @@ impl<'a> CommandLine<'a> {
     pub fn parse(arguments: &'a [OsString]) -> Result<Self, Stop> {
         let mut typed = SBATCH.parse_components(arguments)?;
         let operands = typed.iter_mut().flat_map(|it| std::mem::take(&mut it.operands)).collect();
-        let line = Self { arguments, typed, operands, read_file: None };
+        let line = Self { arguments, typed, operands, read_file: None, most_components: None };
         if matches!(line.source(), Source::Wrap(_)) && !line.operands.is_empty() {
             return Err(error("Script arguments not permitted with --wrap option")
                 .because("put the whole command in quotes")
@@ -60,6 +61,11 @@ impl<'a> CommandLine<'a> {
     /// Reads the files that options name through `read_file`, and not from the file system.
     pub fn with_files(self, read_file: ReadFile) -> Self {
         Self { read_file: Some(read_file), ..self }
+    }
+
+    /// Each component costs as much to read as a whole job, so a server may allow fewer.
+    pub fn with_most_components(self, most: usize) -> Self {
+        Self { most_components: Some(most), ..self }
     }
 
     fn last(&self, key: Key) -> Option<&Given<Key>> {
@@ -142,8 +148,13 @@ impl<'a> CommandLine<'a> {
         let variables = SBATCH.parse_variables(|name| around.variable(name))?;
         let line = spec::submit_line("sbatch", self.arguments);
 
+        let count = header.component_count().max(self.typed.len());
+        if let Some(most) = self.most_components.filter(|most| count > *most) {
+            let cause = format!("there may be at most {most} here");
+            return Err(error("Too many heterogeneous job components").because(cause).into());
+        }
         let (mut components, mut umask) = (Vec::new(), None);
-        for position in 0..header.component_count().max(self.typed.len()) {
+        for position in 0..count {
             // The command line's last component also counts for all later ones of the script.
             let typed = &self.typed[position.min(self.typed.len() - 1)];
             header.hand_over(position, &mut choices);

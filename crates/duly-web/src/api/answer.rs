@@ -7,7 +7,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::server::{JSON, Response, respond};
+use crate::server::{JSON, Response, respond, respond_in_json};
 
 pub(super) trait Answer {
     const STATUS: StatusCode = StatusCode::OK;
@@ -21,6 +21,16 @@ pub(super) trait Answer {
 pub(super) struct Json<T>(Vec<u8>, PhantomData<fn() -> T>);
 
 pub(super) struct Created<T>(pub Json<T>);
+
+/// A report with one page of its list.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
+pub(super) struct Page<T> {
+    #[serde(flatten)]
+    pub report: T,
+    /// The cursor of the next page. The last has none.
+    pub next: Option<String>,
+}
 
 /// It need not be text throughout, and is given byte for byte.
 pub(super) struct Script(pub Vec<u8>);
@@ -44,7 +54,7 @@ impl<T: JsonSchema> Answer for Json<T> {
     }
 
     fn into_response(self) -> Response {
-        respond(Self::STATUS, JSON, self.0)
+        respond_in_json(Self::STATUS, self.0)
     }
 }
 
@@ -56,7 +66,7 @@ impl<T: JsonSchema> Answer for Created<T> {
     }
 
     fn into_response(self) -> Response {
-        respond(Self::STATUS, JSON, self.0.0)
+        respond_in_json(Self::STATUS, self.0.0)
     }
 }
 

@@ -4,8 +4,8 @@ use duly_lab::fairness::Grouping;
 use duly_lab::{Advice, Avail, Drift, Fairness, FairnessQuery, Findings, FindingsQuery, Inquiry};
 
 use super::Call;
-use super::answer::Json;
-use super::params::{JOB, Kind, Param};
+use super::answer::{Json, Page};
+use super::params::{JOB, Kind, LIMIT, POSITION, Param, cut_to};
 use crate::problem::Problem;
 
 const SINCE: Param = Param::query("since", Kind::Time, "The start of the period.");
@@ -32,7 +32,7 @@ pub(super) const PERIODS: &[Param] =
 const OF_JOB: Param = Param::query("job", JOB.kind, "Only those that name this job or array.");
 const ON_NODE: Param = Param::query("node", Kind::Text, "Only those on this node.");
 const OPEN: Param = Param::query("open", Kind::Flag, "Leave out those that have ended.");
-pub(super) const FINDINGS: &[Param] = &[OF_JOB, ON_NODE, OPEN];
+pub(super) const FINDINGS: &[Param] = &[OF_JOB, ON_NODE, OPEN, LIMIT, POSITION];
 
 pub(super) async fn advice(call: Call) -> Result<Json<Advice>, Problem> {
     call.inquire(Inquiry::Advice(call.job())).await
@@ -64,8 +64,10 @@ pub(super) async fn drift(call: Call) -> Result<Json<Drift>, Problem> {
     call.inquire(Inquiry::Drift).await
 }
 
-pub(super) async fn findings(call: Call) -> Result<Json<Findings>, Problem> {
+pub(super) async fn findings(call: Call) -> Result<Json<Page<Findings>>, Problem> {
     let (job, node) = (call.values.text(&OF_JOB), call.values.text(&ON_NODE));
     let query = FindingsQuery { job, node, is_open_only: call.values.flag(&OPEN) };
-    call.inquire(Inquiry::Findings(query)).await
+    let mut report: Findings = call.document(Inquiry::Findings(query)).await?;
+    let next = cut_to(call.values.page(), &mut report.findings);
+    Ok(Json::of(&Page { report, next }))
 }

@@ -146,14 +146,18 @@ fn page(
     }
     let (mut last, mut looked_at, mut has_more) = (from, 0, false);
     let mut visit = |job: JobView, cursor: Cursor| {
-        has_more = jobs.len() == limit || looked_at == MOST_LOOKED_AT;
-        if has_more {
-            return ControlFlow::Break(());
-        }
-        (last, looked_at) = (cursor, looked_at + 1);
         let job = sight
             .job(job)
             .filter(|it| user.as_deref().is_none_or(|name| *it.spec.owner.name == *name));
+        // A next page must not tell that the filters match a private job.
+        has_more = (job.is_some() && jobs.len() == limit) || looked_at == MOST_LOOKED_AT;
+        if has_more {
+            return ControlFlow::Break(());
+        }
+        looked_at += 1;
+        if job.is_some() || looked_at == MOST_LOOKED_AT {
+            last = cursor;
+        }
         jobs.extend(job.map(|it| Job::of(&it, state)));
         ControlFlow::Continue(())
     };

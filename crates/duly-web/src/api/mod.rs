@@ -87,6 +87,8 @@ pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Respo
         }
         room = visit.seat.room_for(&pass.holder.peer, body.size_within(MAX_BODY_BYTES)?).await;
         content = body.read(MAX_BODY_BYTES).await?;
+        // The client chooses when its body arrives.
+        pass.check_again(&*backend).await?;
     }
     let wants_stream = visit.header(ACCEPT).is_some_and(|it| it.contains(EVENT_STREAM));
     let call = Call { backend, pass, from: visit.from, values, body: content, wants_stream };
@@ -127,5 +129,17 @@ impl Call {
         let answer =
             self.read(Pace::Slow, move |chronicle, caller| Ok(inquiry.answer(chronicle, caller)?));
         Ok(Json::already_written(answer.await?))
+    }
+
+    /// As `inquire`, for a document that is changed before it is given.
+    async fn document<T: DeserializeOwned + Send + 'static>(
+        &self,
+        inquiry: Inquiry,
+    ) -> Result<T, Problem> {
+        self.read(Pace::Slow, move |chronicle, caller| {
+            let document = serde_json::from_slice(&inquiry.answer(chronicle, caller)?);
+            document.map_err(|cause| Code::Unavailable.because(cause))
+        })
+        .await
     }
 }

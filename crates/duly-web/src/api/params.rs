@@ -1,6 +1,7 @@
 //! Parameters in the path, the query and the headers. Each kind has its check beside its schema.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use duly_core::Time;
 use duly_lab::Stamp;
@@ -232,6 +233,20 @@ impl Values {
     pub fn limit(&self) -> usize {
         self.number(&LIMIT).unwrap_or(USUAL_LIMIT) as usize
     }
+
+    /// The positions of the rows that are asked for.
+    pub fn page(&self) -> Range<usize> {
+        let first = self.number(&POSITION).unwrap_or(0).min(u32::MAX.into()) as usize;
+        first..first.saturating_add(self.limit())
+    }
+}
+
+/// Leaves the page's rows, and gives the cursor of the next.
+pub(super) fn cut_to<T>(page: Range<usize>, rows: &mut Vec<T>) -> Option<String> {
+    let next = (rows.len() > page.end).then(|| page.end.to_string());
+    rows.truncate(page.end);
+    rows.drain(..page.start.min(rows.len()));
+    next
 }
 
 #[cfg(test)]

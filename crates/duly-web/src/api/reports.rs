@@ -9,10 +9,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Call;
-use super::answer::Json;
-use super::params::{Kind, LIMIT, POSITION, Param};
+use super::answer::{Json, Page};
+use super::params::{Kind, LIMIT, POSITION, Param, cut_to};
 use crate::Pace;
-use crate::problem::{Code, Problem};
+use crate::problem::Problem;
 
 pub(super) const BY: Param =
     Param::query("by", Kind::Time, "Hold the start against this time, and not its promise.");
@@ -51,15 +51,6 @@ pub(super) struct Me {
     expires: Stamp,
 }
 
-/// Its totals count every page. Its promises are in order of their times.
-#[derive(Serialize, JsonSchema)]
-pub(super) struct LedgerPage {
-    #[serde(flatten)]
-    ledger: Ledger,
-    /// The cursor of the next page. The last has none.
-    next: Option<String>,
-}
-
 pub(super) async fn me(call: Call) -> Result<Json<Me>, Problem> {
     let (read_only, expires) = (call.pass.is_read_only, Stamp(call.pass.holder.expires));
     call.read(Pace::Quick, move |chronicle, caller| {
@@ -87,15 +78,11 @@ pub(super) async fn why(call: Call) -> Result<Json<Why>, Problem> {
 pub(super) async fn audit(call: Call) -> Result<Json<PublicAudit<'static>>, Problem> {
     let (by, account) = (call.values.time(&BY), call.values.text(&AUDIENCE));
     let inquiry = Inquiry::Audit(AuditRequest { subject: Audited::Job(call.job()), by, account });
-    call.read(Pace::Slow, move |chronicle, caller| {
-        let audit = serde_json::from_slice::<Audit>(&inquiry.answer(chronicle, caller)?);
-        let audit = audit.map_err(|cause| Code::Unavailable.because(cause))?;
-        Ok(Json::already_written(audit.json().into()))
-    })
-    .await
+    Ok(Json::already_written(call.document::<Audit>(inquiry).await?.json().into()))
 }
 
-pub(super) async fn ledger(call: Call) -> Result<Json<LedgerPage>, Problem> {
+/// The totals count every page.
+pub(super) async fn ledger(call: Call) -> Result<Json<Page<Ledger>>, Problem> {
     let values = &call.values;
     let scope = Scope {
         since: values.time(&SINCE),
@@ -112,14 +99,11 @@ pub(super) async fn ledger(call: Call) -> Result<Json<LedgerPage>, Problem> {
         has_gains: values.flag(&GAINS),
         ..Scope::default()
     };
-    let (first, limit) =
-        (values.number(&POSITION).unwrap_or(0).min(MOST_ROWS as u64), values.limit());
+    let page = values.page();
     call.read(Pace::Slow, move |chronicle, caller| {
-        let mut ledger = Ledger::of(chronicle, caller, &scope)?;
-        let (first, all) = (first as usize, std::mem::take(&mut ledger.promises));
-        let next = (all.len() > first + limit).then(|| (first + limit).to_string());
-        ledger.promises = all.into_iter().skip(first).take(limit).collect();
-        Ok(Json::of(&LedgerPage { ledger, next }))
+        let mut report = Ledger::of(chronicle, caller, &scope)?;
+        let next = cut_to(page, &mut report.promises);
+        Ok(Json::of(&Page { report, next }))
     })
     .await
 }
@@ -128,8 +112,12 @@ pub(super) async fn policy(call: Call) -> Result<Json<PolicyStatus>, Problem> {
     call.inquire(Inquiry::Policy(PolicyQuery::Status { judges: true })).await
 }
 
-pub(super) async fn policy_log(call: Call) -> Result<Json<PolicyLog>, Problem> {
-    call.inquire(Inquiry::Policy(PolicyQuery::Log(call.values.limit()))).await
+pub(super) async fn policy_log(call: Call) -> Result<Json<Page<PolicyLog>>, Problem> {
+    let page = call.values.page();
+    let mut report: PolicyLog = call.document(Inquiry::Policy(PolicyQuery::Log(page.end))).await?;
+    let next = (report.events_left_out > 0).then(|| page.end.to_string());
+    cut_to(page, &mut report.events);
+    Ok(Json::of(&Page { report, next }))
 }
 
 pub(super) async fn policy_version(call: Call) -> Result<Json<VersionText>, Problem> {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use axum::http::Method;
 
-use super::params::{JOB, LIMIT};
+use super::params::{JOB, LIMIT, POSITION};
 use super::route::Route;
 use super::{acts, events, insights, jobs, nodes, reports, submit, usage};
 
@@ -72,8 +72,8 @@ pub(super) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         Route::new(GET, "/policy", reports::policy)
             .named("show_policy", "Say which policy is in force, and how its rollout stands"),
         Route::new(GET, "/policy/log", reports::policy_log)
-            .named("show_policy_log", "List the latest changes of policy")
-            .with(&[LIMIT]),
+            .named("show_policy_log", "List the changes of policy, the latest first")
+            .with(&[LIMIT, POSITION]),
         Route::new(GET, "/policy/versions/{version}", reports::policy_version)
             .named("show_policy_version", "Give the text of one version of the policy")
             .with(&[reports::VERSION]),

@@ -10,7 +10,7 @@ use duly_core::{State, SubmissionKey, User};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::sbatch::{CommandLine, Manner, Prepared, Source, Surroundings};
-use duly_wire::{Fault, Peer, SubmitRequest, fresh_key};
+use duly_wire::{Fault, MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES, Peer, SubmitRequest, fresh_key};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,12 @@ use crate::Pace;
 use crate::problem::{Code, Problem};
 
 const UMASK: u32 = 0o022;
+const MAX_COMPONENTS: usize = 16;
+/// Each for the options, and for the directives.
+const MAX_OPTION_BYTES: usize = 128 << 10;
+const MAX_ARGUMENT_BYTES: usize = 1 << 20;
+/// What a word or a variable counts for beside its text, so that empty ones are not free.
+const BYTES_A_WORD: usize = 16;
 
 pub(super) const KEY: Param = Param::header(
     "Idempotency-Key",
@@ -102,6 +108,7 @@ impl Submit {
         if !self.directory.starts_with('/') {
             return Err(Code::Malformed.because("directory must be an absolute path"));
         }
+        self.check_size()?;
         let mut words: Vec<OsString> = self.options.iter().map(Into::into).collect();
         self.check(CommandLine::parse(&words).map_err(refused)?.source())?;
         if !self.arguments.is_empty() {
@@ -120,9 +127,33 @@ impl Submit {
             zone: || TimeZone::UTC,
         };
         let line = CommandLine::parse(&words).map_err(refused)?.with_files(no_file);
+        let line = line.with_most_components(MAX_COMPONENTS);
         let prepared = line.prepare(self.script.as_deref().map(str::as_bytes), &around);
         let prepared = prepared.map_err(refused)?;
         check_manner(&prepared, &state.cluster().name).map(|()| prepared)
+    }
+
+    /// What `sbatch` would read at its user's cost is read at the controller's, so this comes first.
+    fn check_size(&self) -> Result<(), Problem> {
+        let script = self.script.as_deref().unwrap_or_default();
+        let is_directive = |line: &&str| matches!(line.as_bytes(), [b'#', b'A'..=b'Z', ..]);
+        let directives = script.lines().filter(is_directive).map(str::len).sum();
+        let size = |words: &[String]| words.iter().map(|it| it.len() + BYTES_A_WORD).sum();
+        let variables = self.environment.iter().map(|it| it.0.len() + it.1.len() + BYTES_A_WORD);
+        let sizes = [
+            ("the script", script.len(), MAX_SCRIPT_BYTES),
+            ("the script's directives", directives, MAX_OPTION_BYTES),
+            ("the options", size(&self.options), MAX_OPTION_BYTES),
+            ("the arguments", size(&self.arguments), MAX_ARGUMENT_BYTES),
+            ("the environment", variables.sum(), MAX_ENVIRONMENT_BYTES),
+            ("the directory", self.directory.len(), MAX_OPTION_BYTES),
+        ];
+        match sizes.into_iter().find(|(_, size, most)| size > most) {
+            Some((what, _, most)) => {
+                Err(Code::TooLarge.because(format!("{what} may take at most {most} bytes")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// What a command line could not hold, or would take another way.

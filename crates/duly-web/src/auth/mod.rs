@@ -56,6 +56,12 @@ impl Pass {
         Ok(holder.map(|holder| Self { holder, is_read_only, digest }))
     }
 
+    /// For the bearer token, while the controller is not sure that it leads.
+    pub async fn was_valid(visit: &Visit, backend: &dyn Backend) -> bool {
+        let Some(secret) = bearer(visit) else { return false };
+        matches!(backend.last_holder(secret.digest()).await, Ok(Some(_)))
+    }
+
     pub async fn check_again(&self, backend: &dyn Backend) -> Result<(), Problem> {
         backend.holder(self.digest.clone()).await?.map(drop).ok_or_else(bad_token)
     }

@@ -11,6 +11,7 @@ use std::{fmt, io};
 
 const FULL: &str = "duly_";
 const READ_ONLY: &str = "duly_read_";
+const ID_CHARS: usize = 12;
 
 #[derive(Clone)]
 pub struct Secret {
@@ -25,7 +26,7 @@ impl Secret {
         Ok(Self { key, is_read_only: false })
     }
 
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let read_only = text.strip_prefix(READ_ONLY);
         let key = blake3::Hash::from_hex(read_only.or(text.strip_prefix(FULL))?).ok()?;
         Some(Self { key: key.into(), is_read_only: read_only.is_some() })
@@ -49,6 +50,11 @@ impl Secret {
     pub fn digest(&self) -> String {
         let digest = blake3::derive_key("duly token digest 1", &self.reader().key);
         blake3::Hash::from(digest).to_string()
+    }
+
+    /// The id of the token that has this digest.
+    pub fn id_of(digest: &str) -> &str {
+        digest.get(..ID_CHARS).unwrap_or(digest)
     }
 }
 

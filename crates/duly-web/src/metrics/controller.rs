@@ -6,7 +6,10 @@ use super::sheet::Sheet;
 use super::{requests, seconds};
 use crate::Vitals;
 
-pub(super) fn report(sheet: &mut Sheet, vitals: Option<&Vitals>) {
+pub(super) fn report(sheet: &mut Sheet, vitals: Option<&Vitals>, is_whole: bool) {
+    sheet
+        .gauge("scrape_complete", "0 if the record could not be read, and most metrics are absent.")
+        .count(&[], is_whole.into());
     sheet
         .gauge("build_info", "Always 1, with the release as a label.")
         .count(&[("version", env!("CARGO_PKG_VERSION"))], 1);
@@ -18,7 +21,7 @@ pub(super) fn report(sheet: &mut Sheet, vitals: Option<&Vitals>) {
         (
             "store_writable",
             "0 while the store is away, or has just failed a commit.",
-            !(vitals.is_in_doubt || vitals.has_lapsed || vitals.is_failing),
+            !(vitals.lacks_store() || vitals.is_failing),
         ),
     ] {
         sheet.gauge(name, help).count(&[], holds.into());

@@ -23,17 +23,17 @@ pub fn render(look: &Look) -> String {
     let is_hidden = state.sight(look.caller).hides(Private::Partitions);
     let partitions = state.cluster().partitions.iter().map(|it| &it.name);
     let partitions: Vec<&Name> = partitions.take(if is_hidden { 0 } else { MOST_NAMED }).collect();
-    controller::report(&mut sheet, look.vitals);
+    controller::report(&mut sheet, look.vitals, true);
     present::report(&mut sheet, look.chronicle, &partitions);
     trouble::report(&mut sheet, look.chronicle, look.is_live);
     history::report(&mut sheet, look.trends.counters(), &partitions);
     sheet.text()
 }
 
-/// For when the cluster's record cannot be read, which is when these matter most.
+/// For when the cluster's record cannot be read.
 pub fn render_vitals(vitals: &Vitals) -> String {
     let mut sheet = Sheet::default();
-    controller::report(&mut sheet, Some(vitals));
+    controller::report(&mut sheet, Some(vitals), false);
     sheet.text()
 }
 

@@ -171,6 +171,10 @@ pub(crate) fn respond(
     response
 }
 
+pub(crate) fn respond_in_json(status: StatusCode, json: Vec<u8>) -> Response {
+    respond(status, JSON, duly_lab::inert_json(String::from_utf8(json).unwrap_or_default()))
+}
+
 async fn answer(
     request: Request<Incoming>,
     (door, seat, from): (Arc<Door>, Arc<Seat>, IpAddr),

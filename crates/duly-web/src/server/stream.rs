@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode};
@@ -19,11 +19,11 @@ pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 /// Proxies close a connection that is silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
-#[derive(Clone)]
 pub(crate) struct Outlet {
     pub backend: Arc<dyn Backend>,
     pass: Option<Pass>,
     sender: mpsc::Sender<Result<String, Infallible>>,
+    last_sent: Instant,
 }
 
 impl Outlet {
@@ -34,7 +34,8 @@ impl Outlet {
         fill: impl FnOnce(Self) -> F,
     ) -> Response {
         let (sender, receiver) = mpsc::channel(1);
-        let filled = fill(Self { backend, pass, sender: sender.clone() });
+        let filled =
+            fill(Self { backend, pass, sender: sender.clone(), last_sent: Instant::now() });
         tokio::spawn(async move {
             let problem = tokio::select! {
                 Err(problem) = filled => problem,
@@ -51,21 +52,31 @@ impl Outlet {
     }
 
     /// Nothing is sent under a token that has ended.
-    pub async fn send(&self, text: String) -> Result<(), Problem> {
+    pub async fn send(&mut self, text: String) -> Result<(), Problem> {
         let place =
             self.sender.reserve().await.map_err(|cause| Code::Unavailable.because(cause))?;
         self.check().await?;
         place.send(Ok(text));
+        self.last_sent = Instant::now();
         Ok(())
     }
 
+    /// Sends the `sign` if nothing has been sent for long. The journal may be busy all the while,
+    /// with what makes no event or is private.
+    pub async fn keep_alive(&mut self, sign: &str) -> Result<(), Problem> {
+        if self.last_sent.elapsed() < HEARTBEAT { Ok(()) } else { self.send(sign.into()).await }
+    }
+
     /// Revoking a token is an entry too, so a stream learns of that at once.
-    pub async fn next_length(&self, known: u64) -> Result<u64, Problem> {
+    pub async fn next_length(&mut self, known: u64, sign: &str) -> Result<u64, Problem> {
         loop {
-            let pause = self.pass.as_ref().map_or(HEARTBEAT, |it| it.time_left().min(HEARTBEAT));
-            match timeout(pause, self.backend.next_length(known)).await {
-                Ok(length) => return self.check().await.and(length.map_err(Problem::from)),
-                Err(_) => self.send(":\n\n".into()).await?,
+            let pause = HEARTBEAT.saturating_sub(self.last_sent.elapsed());
+            let pause = self.pass.as_ref().map_or(pause, |it| it.time_left().min(pause));
+            let grown = timeout(pause, self.backend.next_length(known)).await;
+            self.check().await?;
+            match grown {
+                Ok(length) => return Ok(length?),
+                Err(_) => self.keep_alive(sign).await?,
             }
         }
     }

@@ -19,13 +19,15 @@ pub(crate) struct Site {
     /// It is brought up to date only when somebody looks.
     folding: Arc<tokio::sync::Mutex<Trends>>,
     folded: Mutex<Arc<Trends>>,
+    /// Held by one of the scrapes that are under way.
+    pub(super) scraping: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Site {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
         let trends = backend.vitals().map_or_else(Trends::default, |it| Trends::live(it.began));
         let folded = Mutex::new(Arc::new(trends.clone()));
-        Self { backend, folding: Arc::new(trends.into()), folded }
+        Self { backend, folding: Arc::new(trends.into()), folded, scraping: Arc::default() }
     }
 
     pub(super) async fn look<T: Send + 'static>(

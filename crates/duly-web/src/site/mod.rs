@@ -1,6 +1,7 @@
 //! All that is not the API: the dashboard, the metrics and health.
 
 mod looks;
+mod scrape;
 mod sign_in;
 
 use std::convert::Infallible;
@@ -8,13 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
-use duly_wire::Fault;
 pub(crate) use looks::Site;
 
 use crate::auth::{Pass, no_token};
 use crate::problem::{Code, Problem};
 use crate::server::{JSON, Outlet, RequestBody, Response, Visit, respond};
-use crate::{Health, Pace, Vitals, api, metrics, pages};
+use crate::{Health, Pace, Vitals, api, pages};
 
 const BETWEEN_CHANGES: Duration = Duration::from_secs(1);
 
@@ -28,7 +28,7 @@ pub(crate) async fn answer(visit: Visit, body: &mut RequestBody) -> Result<Respo
         "/sign-out" => Ok(sign_in::out(&visit)),
         "/healthz" => Ok(health(&visit, Vitals::health, None)),
         "/readyz" => Ok(health(&visit, Vitals::readiness, Some("this controller does not lead"))),
-        "/metrics" => scrape(&visit).await,
+        "/metrics" => scrape::answer(&visit).await,
         "/openapi.json" => {
             public(&visit).await.map(|_| respond(StatusCode::OK, JSON, api::description()))
         }
@@ -61,15 +61,6 @@ fn health(visit: &Visit, judge: fn(&Vitals) -> Health, as_standby: Option<&str>)
     respond(status, JSON, serde_json::to_vec(&health).unwrap_or_default())
 }
 
-async fn scrape(visit: &Visit) -> Result<Response, Problem> {
-    let (pass, site) = (public(visit).await?, visit.site()?);
-    let text = match (site.look(pass, Pace::Quick, metrics::render).await, site.backend.vitals()) {
-        (Err(Fault::Unavailable(_)), Some(vitals)) => metrics::render_vitals(&vitals),
-        (text, _) => text?,
-    };
-    Ok(respond(StatusCode::OK, metrics::CONTENT_TYPE, text))
-}
-
 async fn page(visit: &Visit) -> Result<Response, Problem> {
     let (site, path) = (visit.site()?, visit.head.uri.path().to_owned());
     let pass = Pass::of(visit, &*site.backend).await?;
@@ -93,11 +84,11 @@ async fn public(visit: &Visit) -> Result<Option<Pass>, Problem> {
 }
 
 /// It tells only the journal's length, and a page then fetches itself again.
-async fn tell_of_changes(outlet: Outlet) -> Result<Infallible, Problem> {
+async fn tell_of_changes(mut outlet: Outlet) -> Result<Infallible, Problem> {
     let mut length = outlet.backend.length();
     loop {
         outlet.send(format!("data: {length}\n\n")).await?;
         tokio::time::sleep(BETWEEN_CHANGES).await;
-        length = outlet.next_length(length).await?;
+        length = outlet.next_length(length, ":\n\n").await?;
     }
 }

@@ -27,9 +27,17 @@ fn run(command: &mut Command) -> Outcome {
 }
 
 fn get(cluster: &Cluster, path: &str) -> (u16, String) {
+    get_with(cluster, path, None)
+}
+
+fn get_with(cluster: &Cluster, path: &str, token: Option<&str>) -> (u16, String) {
     let url = cluster.ok("sh -c '. $DULY_DIR/env; echo $DULY_URL'");
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
-    let mut answer = config.new_agent().get(format!("{url}{path}")).call().unwrap();
+    let mut request = config.new_agent().get(format!("{url}{path}"));
+    if let Some(token) = token {
+        request = request.header("Authorization", format!("Bearer {token}"));
+    }
+    let mut answer = request.call().unwrap();
     (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
 }
 
@@ -112,6 +120,7 @@ fn the_metrics_count_what_happened_name_nobody_and_are_all_that_is_shipped_needs
     assert_eq!(status, 200);
     for (series, wanted) in [
         ("duly_healthy", 1),
+        ("duly_scrape_complete", 1),
         ("duly_agents_connected", 3),
         ("duly_jobs_submitted_total", 1008),
         ("duly_jobs_withdrawn_total", 5),
@@ -162,7 +171,7 @@ fn await_health(cluster: &Cluster, status: u16, words: &str) {
 }
 
 #[test]
-fn health_fails_while_the_engine_is_stuck_or_the_store_is_away_though_commands_answer() {
+fn health_fails_while_the_store_is_locked_or_away_though_commands_and_scrapes_answer() {
     let (server, cluster) = (Postgres::new(), Cluster::new());
     let database = server.new_database();
     cluster.write("cluster.toml", ONE_NODE);
@@ -170,25 +179,34 @@ fn health_fails_while_the_engine_is_stuck_or_the_store_is_away_though_commands_a
     let idle = Cluster::up(ONE_NODE);
     await_health(&cluster, 200, "");
 
-    let mut lock = server.hold(&database, "BEGIN; LOCK submission_keys");
-    let locks = "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock'";
-    until("the table is locked", || server.sql(&database, locks) != "0");
+    let token = cluster.ok("duly token --read-only");
+    let scrape = |series| value(&get_with(&cluster, "/metrics", Some(&token)).1, series);
+
+    let mut lock = server.hold(&database, "BEGIN; LOCK submission_keys, papers");
+    let locks = "SELECT count(*) FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND granted";
+    until("the tables are locked", || server.sql(&database, locks) == "2");
     let submission = cluster.start("sbatch --wrap true");
-    await_health(&cluster, 503, "the engine has been at one step");
+    await_health(&cluster, 503, "the store cannot be reached");
+    // More scrapes than their user has turns.
+    for series in ["duly_healthy", "duly_scrape_complete"].repeat(4) {
+        assert_eq!(scrape(series), Some(0.0), "{series}");
+    }
     assert_eq!(cluster.ok("squeue -h"), "");
-    await_value(&cluster, "duly_healthy", 0.0);
     // It has gone as long without a pass.
     assert_eq!(get(&idle, "/readyz").0, 200);
 
     drop(lock.stdin.take());
     lock.wait().unwrap();
     drop(submission.finish());
+    assert_eq!(cluster.ending(cluster.submit("", "true")), "COMPLETED|0:0");
     await_health(&cluster, 200, "");
-    assert_eq!(cluster.ending(1), "COMPLETED|0:0");
 
     server.stop();
     await_health(&cluster, 503, "the store cannot be reached");
-    await_value(&cluster, "duly_store_writable", 0.0);
+    until("the lease lapses", || get_with(&cluster, "/openapi.json", Some(&token)).0 == 503);
+    assert_eq!(scrape("duly_store_writable"), Some(0.0));
+    let unknown = format!("duly_{}", "0".repeat(64));
+    assert_eq!(get_with(&cluster, "/metrics", Some(&unknown)).0, 503);
     server.start();
     await_health(&cluster, 200, "");
 }
@@ -213,20 +231,24 @@ fn logs_in_json_have_jobs_and_nodes_as_fields() {
     cluster.run("duly up --detach --log-format xml").exits(2).says(&["text, json"]);
     let mut up = cluster.command("duly up --detach --config cluster.toml --log-level debug");
     run(up.env("DULY_LOG_FORMAT", "json")).exits(0);
-    let job = cluster.submit("-J 'a\"b\u{1b}[2J'", "exit 3");
+    let job = cluster.submit("-J 'a\"b\u{1b}[2J\u{9b}'", "exit 3");
     cluster.ending(job);
     cluster.ok("scontrol update nodename=n1 state=drain reason=fan");
 
     let has = |log: &str, wanted: Value| {
         until(&format!("{log} has {wanted}"), || {
             let text = fs::read_to_string(cluster.dir.join("log").join(log)).unwrap();
+            assert!(!text.contains('\u{9b}'), "{text}");
             let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
             let lines: Vec<Value> = whole.map(|line| serde_json::from_str(line).unwrap()).collect();
             let fields = wanted.as_object().unwrap();
             lines.iter().any(|line| fields.iter().all(|(key, value)| line[key] == *value))
         })
     };
-    has("controller.log", json!({"event": "job_submitted", "job": job, "name": "a\"b\u{1b}[2J"}));
+    has(
+        "controller.log",
+        json!({"event": "job_submitted", "job": job, "name": "a\"b\u{1b}[2J\u{9b}"}),
+    );
     has("controller.log", json!({"event": "job_started", "job": job, "node": "n1"}));
     has(
         "controller.log",

@@ -44,6 +44,10 @@ impl Backend for Portal {
         Box::pin(async move { self.front.holder(&digest).await })
     }
 
+    fn last_holder(&self, digest: String) -> Pending<'_, Option<Holder>> {
+        Box::pin(async move { self.front.last_holder(&digest).await })
+    }
+
     fn length(&self) -> u64 {
         self.front.published.borrow().journal_length
     }

@@ -67,13 +67,17 @@ impl Front {
         self.hosts.get()?.membership(host)
     }
 
-    /// A token ends with the membership of the host that it was made on, and with its user's entry
-    /// in the directory.
     pub(super) async fn holder(&self, digest: &str) -> Result<Option<Holder>, Fault> {
         // Another controller may have revoked it.
         if !self.tenure.is_sure() {
             return Err(Fault::Unavailable("this controller may have lost the lead".into()));
         }
+        self.last_holder(digest).await
+    }
+
+    /// A token ends with the membership of the host that it was made on, and with its user's entry
+    /// in the directory.
+    pub(super) async fn last_holder(&self, digest: &str) -> Result<Option<Holder>, Fault> {
         let (tokens, _) = self.tokens.get().ok_or_else(stopping)?;
         let Some(grant) = tokens.find(digest) else { return Ok(None) };
         let Maker { uid, user, host, .. } = &grant.maker;

@@ -141,6 +141,9 @@ impl<S: Store> Stepper<S> {
                 let outputs = self.engine.step(now, inputs)?;
                 let effort = self.engine.take_effort();
                 self.pulse.note(now, &effort, &self.engine);
+                if !self.engine.is_halted() && !self.engine.is_in_doubt() {
+                    self.pulse.note_answers(&outputs);
+                }
                 if is_due || self.engine.changes() > changes {
                     let tally = self.engine.take_tally();
                     self.cycles.record(now, began.elapsed(), tally, self.engine.state());

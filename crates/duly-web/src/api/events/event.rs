@@ -2,7 +2,7 @@
 
 use duly_core::{ClosureKind, Fact, JobId, JobView, NodeId, Phase, Time};
 use duly_lab::Stamp;
-use duly_slurm::syntax::state_name;
+use duly_slurm::syntax::{format_tasks, state_name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -61,6 +61,9 @@ pub(super) struct Event {
     /// For the start, the requeue or the end of one task.
     #[serde(skip_serializing_if = "Option::is_none")]
     task: Option<u32>,
+    /// For the end of several that waited, as in `2-9`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tasks: Option<String>,
     /// The job's, as it is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
@@ -71,6 +74,9 @@ pub(super) struct Event {
     state: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit_code: Option<u8>,
+    /// The one that ended its script, whose exit code is then 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signal: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     promised: Option<Stamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,10 +139,12 @@ impl Event {
             job: if let Some(About::Job(job)) = about { Some(job.to_string()) } else { None },
             array: None,
             task: None,
+            tasks: None,
             name: None,
             user: None,
             state: None,
             exit_code: None,
+            signal: None,
             promised: if let Fact::Promised { promise, .. } = fact {
                 Some(Stamp(promise.by))
             } else {
@@ -174,6 +182,9 @@ impl Event {
             let ended = JobView { phase: Phase::Ended(ending.clone()), ..job.clone() };
             self.state = Some(state_name(ended.status()));
             self.exit_code = job.run.as_ref().map(|_| ending.exit.code);
+            self.signal = Some(ending.exit.signal).filter(|it| *it != 0);
+            let several = job.array.as_ref().filter(|array| array.indexes.len() > 1);
+            self.tasks = several.map(|array| format_tasks(&array.indexes));
         }
     }
 }

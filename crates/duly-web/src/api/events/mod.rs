@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use duly_lab::inert_json;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
@@ -75,9 +76,14 @@ pub(super) async fn list(call: Call) -> Result<Happenings, Problem> {
     Ok(Happenings::Stream(Box::new(Outlet::open(Arc::clone(&call.backend), Some(call.pass), fill))))
 }
 
-async fn follow(outlet: Outlet, reader: Reader, mut cursor: Cursor) -> Result<Infallible, Problem> {
-    // An id with no event is remembered too, so a client can resume before anything has happened.
-    outlet.send(format!("id: {cursor}\n\n")).await?;
+async fn follow(
+    mut outlet: Outlet,
+    reader: Reader,
+    mut cursor: Cursor,
+) -> Result<Infallible, Problem> {
+    // An id with no event is remembered too, so a client resumes from here though it saw nothing.
+    let place = |cursor: Cursor| format!("id: {cursor}\n\n");
+    outlet.send(place(cursor)).await?;
     loop {
         let batch =
             consult(&*outlet.backend, reader.clone(), Pace::Quick, move |chronicle, caller| {
@@ -86,16 +92,17 @@ async fn follow(outlet: Outlet, reader: Reader, mut cursor: Cursor) -> Result<In
         let Events { events, next, more } = batch.await??;
         let mut text = String::new();
         for event in events {
-            let data = serde_json::to_string(&event).unwrap_or_default();
+            let data = inert_json(serde_json::to_string(&event).unwrap_or_default());
             text += &format!("id: {}\ndata: {data}\n\n", event.id);
         }
         if !text.is_empty() {
             outlet.send(text).await?;
         }
         cursor = next;
+        outlet.keep_alive(&place(cursor)).await?;
         if !more {
             tokio::time::sleep(LEAST_PAUSE).await;
-            outlet.next_length(cursor.entry).await?;
+            outlet.next_length(cursor.entry, &place(cursor)).await?;
         }
     }
 }

@@ -49,6 +49,37 @@ fn a_bad_request_gets_an_error_in_json() {
 }
 
 #[test]
+fn a_submission_is_bounded_before_the_controller_reads_its_options() {
+    let cluster = Cluster::up(ONE_NODE);
+    let api = Client::of_owner(&cluster);
+    let script = |line: &str, count| json!(format!("#!/bin/sh\n{}", line.repeat(count)));
+    for (field, value, status, cause) in [
+        ("options", json!(vec!["-H"; 8000]), 413, "the options may take"),
+        ("arguments", json!(vec![""; 70_000]), 413, "the arguments may take"),
+        ("environment", json!({"A": "a".repeat(4 << 20)}), 413, "the environment may take"),
+        ("script", script("#SBATCH -H\n", 14_000), 413, "directives may take"),
+        ("script", script("#SBATCH hetjob\n", 16), 409, "at most 16"),
+        ("options", json!(vec![":"; 16]), 409, "at most 16"),
+    ] {
+        let mut request = json!({"script": "#!/bin/sh\n", "directory": "/"});
+        request[field] = value;
+        api.post("/jobs", &request).fails(status, cause);
+    }
+    api.submit(&["--hold", ":", "-c2"]).is(201);
+}
+
+#[test]
+fn no_name_in_an_answer_drives_a_terminal() {
+    let cluster = Cluster::up(ONE_NODE);
+    let (api, name) = (Client::of_owner(&cluster), "a\u{9b}2J\u{202e}");
+    api.submit(&["--hold", "-J", name]).is(201);
+    for path in ["/jobs", "/jobs/1", "/events"] {
+        assert_has(&api.get(path).body, &[r"a\u009b2J\u202e"]);
+    }
+    assert_eq!(api.get("/jobs").is(200)["jobs"][0]["name"], name);
+}
+
+#[test]
 fn a_browser_only_reads_and_another_site_cannot_use_it() {
     let cluster = Cluster::up(ONE_NODE);
     let (anybody, token) = (Client::of(&cluster), cluster.ok("duly token"));

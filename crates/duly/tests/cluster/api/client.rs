@@ -151,7 +151,7 @@ impl Reply {
 
 impl Stream {
     /// Up to the next blank line.
-    fn block(&mut self) -> Option<String> {
+    pub fn block(&mut self) -> Option<String> {
         let mut block = String::new();
         while !block.ends_with("\n\n") && !block.ends_with("\r\n\r\n") {
             if self.0.read_line(&mut block).unwrap() == 0 {

@@ -49,6 +49,23 @@ fn a_stream_resumes_after_any_event_and_after_a_restart_at_the_same_address() {
 }
 
 #[test]
+fn an_end_names_its_signal_or_its_tasks_and_a_quiet_stream_says_how_far_it_has_got() {
+    let cluster = Cluster::up(ONE_NODE);
+    let api = Client::of_owner(&cluster);
+    let mut stream = api.follow(EVENTS);
+    cluster.ok(&format!("scancel {}", cluster.submit("--hold --array=2-9", "true")));
+    cluster.submit("", "kill -KILL $$");
+    let ends: Vec<_> = stream.by_ref().filter(|it| it["kind"] == "job_ended").take(2).collect();
+    assert_eq!(json!([ends[0]["tasks"], ends[1]["signal"]]), json!(["2-9", 9]));
+
+    // That is an entry, and no event.
+    cluster.ok("duly token");
+    let entry = |id: &str| id.trim().split('.').next().unwrap().parse::<u64>().unwrap();
+    let sign = stream.block().unwrap();
+    assert!(entry(sign.strip_prefix("id: ").unwrap()) > entry(ends[1]["id"].as_str().unwrap()));
+}
+
+#[test]
 fn a_token_that_is_revoked_or_too_old_is_refused_in_an_open_stream_too() {
     let cluster = Cluster::up(ONE_NODE);
     for (options, is_revoked) in [("", true), ("--valid-for 4s", false)] {

@@ -122,4 +122,8 @@ fn lists_are_paged_and_filtered_and_reports_are_those_of_the_commands() {
         assert!(!printed[field].is_null(), "{printed}");
         assert_eq!(api.get(path).is(200)[field], printed[field]);
     }
+
+    cluster.ok("duly policy apply fcfs -m simpler");
+    assert_eq!(api.column("/policy/log?limit=1", "events", "policy"), ["fcfs", "default"]);
+    assert!(api.column("/findings?limit=1", "findings", "kind").is_empty());
 }

@@ -1,7 +1,7 @@
 //! What a token may do.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -51,6 +51,43 @@ fn a_token_has_the_rights_that_its_user_has_at_that_moment() {
     assert_has(&acts, &["Add API Token|", "Cancel Jobs|", "Revoke API Token|", "Read Script|root"]);
     cluster.ok("sacctmgr -i modify user ben set adminlevel=none");
     ben.get("/jobs/1").fails(404, "there is no job 1");
+}
+
+#[test]
+fn a_page_of_jobs_does_not_tell_that_a_private_one_matches() {
+    let Some(cluster) = with_named_users(&format!("private_data = ['jobs']\n{ONE_NODE}"), "")
+    else {
+        return;
+    };
+    cluster.ok("sacctmgr -i add account lab");
+    cluster.ok("sacctmgr -i add user ben account=lab");
+    cluster.ok("sacctmgr -i add coordinator account=lab names=ben");
+    let ben = Client::of(&cluster).with_token(&cluster.ok_as(BEN, "duly token"));
+    let next = || ben.get("/jobs?name=guess&limit=1").is(200)["next"].clone();
+    for (uid, wanted) in [(BEN, Value::Null), (ADA, Value::Null), (BEN, json!("1"))] {
+        cluster.ok_as(uid, "sbatch --hold -J guess --wrap true");
+        assert_eq!(next(), wanted);
+    }
+}
+
+#[test]
+fn a_token_is_revoked_by_its_text_and_a_body_that_comes_after_that_does_nothing() {
+    let cluster = Cluster::up(ONE_NODE);
+    let token = cluster.ok("duly token");
+    let api = Client::of(&cluster).with_token(&token).with("Content-Type: application/json");
+    let body = json!({"script": "#!/bin/sh\n", "directory": "/"}).to_string();
+    let api = api.with("Expect: 100-continue").with("Connection: close");
+    let request = api.text("POST /api/v1/jobs", &body).replace("HTTP/1.0", "HTTP/1.1");
+    let (mut stream, mut answer) = (api.connect(), String::new());
+    stream.write_all(request.strip_suffix(&body).unwrap().as_bytes()).unwrap();
+    let mut invitation = *b"HTTP/1.1 ??? Continue\r\n\r\n";
+    stream.read_exact(&mut invitation).unwrap();
+
+    cluster.ok(&format!("duly token revoke {token}"));
+    stream.write_all(body.as_bytes()).unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    Reply::read(&answer).fails(401, "revoked");
+    assert_eq!(cluster.ok("sacct -n"), "");
 }
 
 #[test]

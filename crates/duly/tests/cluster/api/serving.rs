@@ -40,6 +40,7 @@ fn up_names_its_address_and_takes_another_port_if_its_own_is_gone() {
     assert_ne!(api.address, first);
     api.get("/me").is(200);
     assert!(cluster.ok("duly web").starts_with(&format!("http://{}/sign-in?token=", api.address)));
+    cluster.run("duly web --http 127.0.0.1").is_refusal(&["for a saved run"]);
 }
 
 #[test]
