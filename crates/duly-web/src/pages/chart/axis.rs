@@ -89,16 +89,18 @@ impl Axis {
         placed.collect()
     }
 
-    /// Under a plot of this height. A narrow one leaves out every other label.
+    /// Under a plot of this height. A narrow one leaves out every other label, but no date
+    /// for the sake of a time of day.
     pub fn draw(self, zone: &TimeZone, height: f64, has_grid: bool) -> Markup {
         let ticks = self.ticks(zone);
+        let first_date = ticks.iter().position(|(_, label)| !label.contains(':')).unwrap_or(0);
         html! {
             g {
                 line.rule.base x2="100%" y1=(height) y2=(height) {}
                 @for (position, (time, label)) in ticks.iter().enumerate() {
                     @let x = self.x(*time);
                     line.rule.base[!has_grid] x1=(x) x2=(x) y1=(if has_grid { 0.0 } else { height }) y2=(height + 4.0) {}
-                    text.minor[ticks.len() > 4 && position % 2 == 1] x=(x) y=(height + 18.0) text-anchor=(anchor(x)) { (label) }
+                    text.minor[ticks.len() > 4 && position % 2 != first_date % 2] x=(x) y=(height + 18.0) text-anchor=(anchor(x)) { (label) }
                 }
             }
         }
@@ -228,6 +230,16 @@ mod tests {
         for power in 13..44 {
             let count = labels(Span(1 << power)).len();
             assert!((1..=9).contains(&count), "{count} ticks in 2^{power} ms");
+        }
+    }
+
+    #[test]
+    fn a_narrow_axis_keeps_its_dates() {
+        for hour in [8, 20] {
+            let from = Time::from_seconds(1_893_456_000 + hour * HOUR);
+            let svg = Axis::new(from, from + Span::days(3)).draw(&TimeZone::UTC, 9.0, false).0;
+            let minor: Vec<_> = svg.split("<text").filter(|it| it.contains("minor")).collect();
+            assert!(minor.len() == 3 && minor.iter().all(|it| it.contains("12:00")), "{svg}");
         }
     }
 
