@@ -1,6 +1,5 @@
 //! Playing a trace: each of its records is an ordinary submission.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use duly_core::forecast::Forecaster;
@@ -8,6 +7,7 @@ use duly_core::{
     Caller, Cluster, Edit, Entry, Fact, JobId, JobSpec, JobView, Limit, Name, Node, Policy,
     Refusal, Request, Span, StartReason, State, Submission, Time, Uid, User,
 };
+use rustc_hash::FxHashMap;
 
 use crate::told::Tellings;
 use crate::{JobTimes, Recorder, SimError, Simulation, Told, Trace, TraceJob};
@@ -120,7 +120,7 @@ pub fn replay(replay: Replay) -> Result<Schedule, SimError> {
     if forecasts {
         simulation.forecast_with(Forecaster::at_submission());
     }
-    let (mut users, mut accepted, mut first_refusal) = (BTreeMap::new(), Vec::new(), None);
+    let (mut users, mut accepted, mut first_refusal) = (FxHashMap::default(), Vec::new(), None);
     for job in &trace.jobs {
         simulation.advance_to(epoch + Span::seconds(job.submit_s))?;
         let user = users.entry(job.user).or_insert_with(|| Name::from(format!("user{}", job.user)));

@@ -27,14 +27,14 @@ enum Visited {
 impl Pass<'_> {
     pub fn walk_queue(&mut self) {
         let state = self.state;
-        let mut heads = state.queue.heads();
+        let mut heads = state.queue.heads_with_cpus();
         let mut head = heads.next();
         let mut room = u64::MAX;
         loop {
             let extra = self.extras.peek().map(|Reverse(extra)| *extra);
             let (turn, rank, shape, leads_twins) = match (head, extra) {
-                (Some((rank, shape)), _) if extra.is_none_or(|extra| rank < extra.turn) => {
-                    head = heads.find(|(_, shape)| shape.least_cpus_in_all <= room);
+                (Some((rank, shape, _)), _) if extra.is_none_or(|extra| rank < extra.turn) => {
+                    head = heads.find(|(.., cpus)| *cpus <= room);
                     (rank, rank, shape, true)
                 }
                 (_, Some(Extra { turn, leads_twins })) => {
@@ -82,10 +82,12 @@ impl Pass<'_> {
             if room == 0 {
                 return;
             }
-            let twin = leads_twins.then(|| state.queue.next_twin(shape, rank)).flatten();
-            self.extras.extend(
-                twin.map(|twin| Reverse(Extra { turn: twin.in_class(turn.class()), leads_twins })),
-            );
+            if leads_twins
+                && shape.least_cpus_in_all <= room
+                && let Some(twin) = state.queue.next_twin(shape, rank)
+            {
+                self.extras.push(Reverse(Extra { turn: twin.in_class(turn.class()), leads_twins }));
+            }
         }
     }
 

@@ -53,7 +53,8 @@ impl Rank {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Queue {
     lanes: OrdMap<ShapeKey, Lane>,
-    heads: OrdMap<Rank, Arc<Shape>>,
+    /// Each with its shape's fewest CPUs, by which a pass turns most away without reading the shape.
+    heads: OrdMap<Rank, (u64, Arc<Shape>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,7 +100,7 @@ impl Queue {
         lane.members.insert(rank);
         if head.is_none_or(|head| rank < head) {
             head.map(|head| self.heads.remove(&head));
-            self.heads.insert(rank, Arc::clone(&lane.shape));
+            self.heads.insert(rank, (lane.shape.least_cpus_in_all, Arc::clone(&lane.shape)));
         }
     }
 
@@ -107,10 +108,10 @@ impl Queue {
     pub fn remove(&mut self, shape: &Shape, rank: Rank) {
         let Some(lane) = self.lanes.get_mut(&shape.key) else { return };
         if lane.members.remove(&rank).is_some()
-            && let Some(shape) = self.heads.remove(&rank)
+            && let Some(head) = self.heads.remove(&rank)
             && let Some(next) = lane.members.get_min()
         {
-            self.heads.insert(*next, shape);
+            self.heads.insert(*next, head);
         }
     }
 
@@ -120,7 +121,11 @@ impl Queue {
 
     /// The first job of each lane, in order.
     pub fn heads(&self) -> impl Iterator<Item = (Rank, &Shape)> {
-        self.heads.iter().map(|(rank, shape)| (*rank, &**shape))
+        self.heads_with_cpus().map(|(rank, shape, _)| (rank, shape))
+    }
+
+    pub fn heads_with_cpus(&self) -> impl Iterator<Item = (Rank, &Shape, u64)> {
+        self.heads.iter().map(|(rank, (cpus, shape))| (*rank, &**shape, *cpus))
     }
 
     pub fn next_twin(&self, shape: &Shape, after: Rank) -> Option<Rank> {
