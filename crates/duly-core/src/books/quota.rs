@@ -52,7 +52,7 @@ impl Pledges {
         }
     }
 
-    fn add(&mut self, asking: Asking, start: Time) {
+    pub fn add(&mut self, asking: Asking, start: Time) {
         let counted = asking.rules().filter(|rule| rule.extent != Extent::EachJob);
         let claims: BTreeMap<_, _> =
             counted.map(|it| ((it.holder.clone(), it.measure.clone()), asking.asked(it))).collect();
@@ -129,11 +129,25 @@ impl Asking<'_> {
         now: Time,
         end: Time,
     ) -> Option<Breach> {
+        self.breach_beside(None, books, pledges, now, end)
+    }
+
+    /// The same for a component, with the `siblings` that must start when it does.
+    pub fn breach_beside(
+        &self,
+        siblings: Option<&Pledges>,
+        books: &Books,
+        pledges: &Pledges,
+        now: Time,
+        end: Time,
+    ) -> Option<Breach> {
         self.rules().find_map(|rule| {
-            let (holder, asked) = (&rule.holder, self.asked(rule));
+            let (holder, own) = (&rule.holder, self.asked(rule));
+            let beside = siblings.filter(|_| own > 0).map_or(0, |it| it.before(rule, end));
+            let asked = own.saturating_add(beside);
             let (used, can_fall) = match &rule.measure {
                 Measure::SubmittedJobs => return None,
-                _ if rule.extent == Extent::EachJob => return breach(rule, 0, asked, false),
+                _ if rule.extent == Extent::EachJob => return breach(rule, 0, own, false),
                 Measure::RunningJobs => (books.running(holder), true),
                 Measure::Amount(resource) => (books.held(holder, resource), true),
                 Measure::WallMinutes => (0, false),

@@ -4,12 +4,12 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use crate::admit::{Crowding, crowding, why_never};
-use crate::books::Pledges;
+use crate::books::{Asking, Pledges};
 use crate::plan::{FIRST_POOL, Plan, Reach, Search, Wish, licence_node};
 use crate::shape::{Shape, ShapeKey};
 use crate::state::{Rank, Record, Standing, Waiting};
 use crate::{
-    Detail, Job, JobId, NodeId, PartitionId, Reason, Reservation, Slot, Span, State, Time,
+    Breach, Detail, Job, JobId, NodeId, PartitionId, Reason, Reservation, Slot, Span, State, Time,
 };
 
 const MOST_NODES_NAMED: usize = 100;
@@ -92,12 +92,48 @@ impl<'s> Reasons<'s> {
         let leader = job.spec.part?.leader(job.id);
         let is_whole = || self.state.components(job).all(|it| it.run.is_none());
         let judge = || {
-            Some(match is_whole().then(|| crowding(self.state, self.state.now, job.id))?? {
-                Crowding::AtTimes(breach) => (Reason::OverLimit, Some(Detail::Breach(breach))),
-                Crowding::Always(cause) => (Reason::TooWide, Some(Detail::NeverFits(cause.into()))),
-            })
+            let breach = match is_whole().then(|| crowding(self.state, self.state.now, job.id))? {
+                None => self.over_limit_together(job)?,
+                Some(Crowding::AtTimes(breach)) => breach,
+                Some(Crowding::Always(cause)) => {
+                    return Some((Reason::TooWide, Some(Detail::NeverFits(cause.into()))));
+                }
+            };
+            Some((Reason::OverLimit, Some(Detail::Breach(breach))))
         };
         self.crowded.borrow_mut().entry(leader).or_insert_with(judge).clone()
+    }
+
+    /// What is left under a limit may do for each component, and not for all.
+    fn over_limit_together(&self, job: &Job) -> Option<Breach> {
+        let State { site, books, now, jobs, .. } = self.state;
+        let mut siblings = Pledges::default();
+        for component in self.state.components(job) {
+            let shape = &jobs.get(&component.id)?.waiting.as_ref()?.shape;
+            let end = *now + shape.window;
+            let judge =
+                |it| Asking::breach_beside(&it, Some(&siblings), books, self.pledges(), *now, end);
+            let askings = || {
+                shape
+                    .scopes
+                    .iter()
+                    .filter_map(|it| shape.asking(site, it.partition, &shape.amounts))
+            };
+            if let Some(asking) = askings().find(|it| judge(*it).is_none()) {
+                siblings.add(asking, *now);
+            } else if let Some(breach) = askings().find_map(judge) {
+                return Some(breach);
+            }
+        }
+        None
+    }
+
+    fn pledges(&self) -> &Pledges {
+        self.pledges.get_or_init(|| {
+            let (State { site, slots, .. }, mut pledges) = (self.state, Pledges::default());
+            slots.values().for_each(|held| pledges.add_slot(site, &held.shape, &held.slot));
+            pledges
+        })
     }
 
     fn switches(&self, shape: &Shape) -> Option<Detail> {
@@ -130,18 +166,13 @@ impl<'s> Reasons<'s> {
 
     /// If it is over a limit in every partition, the first of those.
     fn over_limit(&self, shape: &Shape) -> Option<Finding> {
-        let State { site, books, now, slots, .. } = self.state;
-        let pledges = || {
-            let mut pledges = Pledges::default();
-            slots.values().for_each(|held| pledges.add_slot(site, &held.shape, &held.slot));
-            pledges
-        };
+        let State { site, books, now, .. } = self.state;
         let mut first = None;
         for scope in &shape.scopes {
             let asking = shape.asking(site, scope.partition, &shape.amounts)?;
             first.get_or_insert(asking.breach_on_starting(
                 books,
-                self.pledges.get_or_init(pledges),
+                self.pledges(),
                 *now,
                 *now + shape.window,
             )?);
