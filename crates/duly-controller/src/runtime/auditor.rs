@@ -10,12 +10,11 @@ use duly_lab::{Chronicle, InquiryError, StoredChronicle, audit_if_missed, audits
 use duly_store::{History, Location};
 use tokio::sync::{oneshot, watch};
 
-use super::{lock, now};
+use super::{lock, lower_priority, now};
 
 use super::stepper::{Mailbox, Published};
 use crate::{Call, Input};
 
-const NICE: i32 = 10;
 /// What does not fit is found again when the controller next starts.
 const MOST_WAITING: usize = 1_000_000;
 
@@ -48,8 +47,7 @@ pub(super) struct Auditor {
 impl Auditor {
     /// Returns once the engine has stopped.
     pub fn run(self) {
-        // On Linux this is for the one thread.
-        _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+        lower_priority();
         match self.read(audits_left_over) {
             Ok(subjects) => self.docket.add(subjects),
             Err(error) => tracing::warn!("earlier misses cannot be looked for: {error}"),

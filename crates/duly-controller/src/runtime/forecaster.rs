@@ -9,11 +9,10 @@ use duly_core::{Caller, Span, Time};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::{oneshot, watch};
 
-use super::now;
 use super::stepper::{Mailbox, Published};
+use super::{lower_priority, now};
 use crate::{Call, Input};
 
-const NICE: i32 = 10;
 /// It rests this many times as long as it has worked.
 const REST_FOR_WORK: u32 = 9;
 /// Each round may cost a commit, so a burst of submissions gets few rounds.
@@ -27,8 +26,7 @@ pub(super) fn run(
     mailbox: Mailbox,
     caller: Caller,
 ) {
-    // On Linux this is for the one thread. If it fails, the rests still bound the work.
-    _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+    lower_priority();
     let mut forecaster = Forecaster::reviewing(BETWEEN_REVIEWS);
     let mut due = Some(Time::MIN);
     loop {

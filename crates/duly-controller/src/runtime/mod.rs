@@ -107,6 +107,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Of the calling thread alone, as Linux has it. If that fails, its rests still bound its work.
+fn lower_priority() {
+    const NICE: i32 = 10;
+    _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+}
+
 /// Whoever runs this process.
 fn owner() -> Caller {
     Caller::owner(Uid(nix::unistd::geteuid().as_raw()))

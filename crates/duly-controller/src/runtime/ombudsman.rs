@@ -9,11 +9,10 @@ use duly_lab::fairness::Drift;
 use duly_store::{History, Location};
 use tokio::sync::watch;
 
-use super::now;
 use super::papers::Papers;
 use super::stepper::Published;
+use super::{lower_priority, now};
 
-const NICE: i32 = 10;
 /// A controller that has just started has better things to do.
 const FIRST_AFTER: Duration = Duration::from_secs(10);
 const BETWEEN_AUDITS: Duration = Duration::from_secs(3600);
@@ -30,8 +29,7 @@ pub(super) struct Ombudsman {
 
 impl Ombudsman {
     pub fn run(self) {
-        // On Linux this is for the one thread.
-        _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+        lower_priority();
         let (mut rest, mut behind) = (FIRST_AFTER, Vec::new());
         while self.term.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
             let began = Instant::now();

@@ -15,10 +15,9 @@ use tokio::sync::{oneshot, watch};
 
 use super::notifier::mail_finding;
 use super::stepper::{Mailbox, Published};
-use super::{now, owner};
+use super::{lower_priority, now, owner};
 use crate::{Call, Input};
 
-const NICE: i32 = 10;
 /// It rests at least this many times as long as a survey took.
 const REST_FOR_WORK: i64 = 4;
 /// A new policy may have a shorter window.
@@ -35,8 +34,7 @@ pub(super) struct Surveyor {
 impl Surveyor {
     /// Returns once the term is over.
     pub fn run(self) {
-        // On Linux this is for the one thread.
-        _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+        lower_priority();
         let (mut looked, mut rested, mut last_trouble) = (now(), Time::MIN, None);
         loop {
             let between = between_surveys(&self.published.borrow().state);

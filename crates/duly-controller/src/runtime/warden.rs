@@ -10,10 +10,9 @@ use duly_store::{History, Location};
 use tokio::sync::{oneshot, watch};
 
 use super::stepper::{Mailbox, Published};
-use super::{now, owner};
+use super::{lower_priority, now, owner};
 use crate::{Answer, Call, Input};
 
-const NICE: i32 = 10;
 /// It rests at least this many times as long as a look took.
 const REST_FOR_WORK: i64 = 4;
 /// A sleep does not follow the wall clock, which may be set forward meanwhile.
@@ -30,8 +29,7 @@ pub(super) struct Warden {
 impl Warden {
     /// Returns once the engine has stopped.
     pub fn run(self) {
-        // On Linux this is for the one thread.
-        _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+        lower_priority();
         let (mut looked, mut rested, mut last_trouble) = (Time::MIN, Time::MIN, None);
         loop {
             let rollout = self.published.borrow().state.rollout().cloned();

@@ -218,8 +218,10 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
                     a step that asks for more than its job has is refused.";
         advice.notes.push(note.to_owned());
     }
-    if !advice.suggestions.is_empty() {
-        (advice.lines, advice.saving) = (lines(state, wish, &together), saving(&together));
-    }
+    (advice.lines, advice.saving) = match &advice.suggestions[..] {
+        [] => Default::default(),
+        [only] => (only.lines.clone(), only.saving),
+        _ => (lines(state, wish, &together), saving(&together)),
+    };
     advice
 }

@@ -46,7 +46,7 @@ fn table(page: &mut Page, heading: &str, heads: &[&str], rows: Vec<Vec<String>>)
 }
 
 impl Grouping {
-    fn word(self) -> &'static str {
+    pub fn word(self) -> &'static str {
         match self {
             Self::Account => "account",
             Self::Group => "group",

@@ -23,6 +23,7 @@ pub struct Place {
 
 impl Place {
     pub fn of(job: &JobView) -> Self {
+        // Components are found as an array's tasks are.
         let offset = job.spec.part.map_or(0, |part| part.offset.into());
         Self {
             origin: job.leader().unwrap_or(job.origin()).0,
@@ -41,15 +42,14 @@ pub fn insert(db: &dyn Db, jobs: &[JobView]) -> Fallible<()> {
         let ending = job.ending().ok_or_else(|| refuse("has not finished"))?;
         let column = |id: JobId| i64::try_from(id.0).map_err(|_| refuse("has too large an id"));
         let tasks = job.array.as_ref().map(|array| &array.indexes);
-        // Components are found as an array's tasks are.
-        let offset = job.spec.part.map_or(0, |part| part.offset.into());
+        let Place { origin, first_task, .. } = Place::of(job);
         let record = record::encode_finished(job, ending);
         let row = values![
             column(job.id)?,
             job.restarts,
-            column(job.leader().unwrap_or(job.origin()))?,
-            tasks.and_then(|tasks| tasks.min()).unwrap_or(offset),
-            tasks.and_then(|tasks| tasks.max()).unwrap_or(offset),
+            column(JobId(origin))?,
+            first_task,
+            tasks.and_then(|tasks| tasks.max()).unwrap_or(first_task),
             ending.at.0,
             job.spec.owner.uid.0,
             search::key(&job.spec.name),

@@ -6,6 +6,7 @@ use duly_lab::{Advice, Avail, Drift, Fairness, FairnessQuery, Findings, Findings
 use super::Call;
 use super::answer::{Json, Page};
 use super::params::{JOB, Kind, LIMIT, POSITION, Param, cut_to};
+use crate::Pace;
 use crate::problem::Problem;
 
 const SINCE: Param = Param::query("since", Kind::Time, "The start of the period.");
@@ -67,7 +68,9 @@ pub(super) async fn drift(call: Call) -> Result<Json<Drift>, Problem> {
 pub(super) async fn findings(call: Call) -> Result<Json<Page<Findings>>, Problem> {
     let (job, node) = (call.values.text(&OF_JOB), call.values.text(&ON_NODE));
     let query = FindingsQuery { job, node, is_open_only: call.values.flag(&OPEN) };
-    let mut report: Findings = call.document(Inquiry::Findings(query)).await?;
+    let reading = call
+        .read(Pace::Slow, move |chronicle, caller| Ok(Findings::of(chronicle, caller, &query)?));
+    let mut report = reading.await?;
     let next = cut_to(call.values.page(), &mut report.findings);
     Ok(Json::of(&Page { report, next }))
 }

@@ -1,31 +1,31 @@
 //! Counts of the HTTP requests that this process has answered.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::sheet::Sheet;
-use crate::Timings;
+use crate::{Timings, lock};
 
 /// Of pairs of a route and a status. Later ones count under the route `other`.
 const MOST_SERIES: usize = 512;
 
 #[derive(Default)]
 struct Requests {
-    counts: BTreeMap<(String, u16), u64>,
+    counts: BTreeMap<(&'static str, u16), u64>,
     timings: Timings,
 }
 
 fn requests() -> MutexGuard<'static, Requests> {
     static REQUESTS: LazyLock<Mutex<Requests>> = LazyLock::new(Mutex::default);
-    REQUESTS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&REQUESTS)
 }
 
 /// `route` is a pattern of the server's own, and never a path that a caller chose.
-pub fn count_request(route: &str, status: u16, took: Duration) {
-    let (mut requests, mut key) = (requests(), (route.to_owned(), status));
+pub fn count_request(route: &'static str, status: u16, took: Duration) {
+    let (mut requests, mut key) = (requests(), (route, status));
     if requests.counts.len() >= MOST_SERIES && !requests.counts.contains_key(&key) {
-        key.0 = "other".into();
+        key.0 = "other";
     }
     *requests.counts.entry(key).or_default() += 1;
     requests.timings.add(took);

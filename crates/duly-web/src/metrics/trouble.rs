@@ -1,8 +1,8 @@
 //! Gauges of what telemetry and the regular audits have found. What cannot be read is left out.
 
 use duly_core::telemetry::Probe;
-use duly_core::{AnomalyKind, Caller, NodeId, Span, Uid};
-use duly_lab::{Chronicle, Drift};
+use duly_core::{Caller, NodeId, Span, Uid};
+use duly_lab::{Chronicle, Drift, Findings};
 
 use super::seconds;
 use super::sheet::Sheet;
@@ -10,8 +10,7 @@ use super::sheet::Sheet;
 pub(super) fn report(sheet: &mut Sheet, chronicle: &dyn Chronicle, is_live: bool) {
     let state = chronicle.state();
     let findings = sheet.gauge("findings", "Stragglers and other anomalies that are open.");
-    for kind in AnomalyKind::ALL {
-        let count = state.anomalies().filter(|it| it.kind == kind).count();
+    for (kind, count) in Findings::counts(state) {
         findings.count(&[("kind", kind.name())], count as u64);
     }
     sheet

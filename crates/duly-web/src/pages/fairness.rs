@@ -77,11 +77,7 @@ fn drift(visit: &Visit, drift: &Drift) -> Markup {
 
 fn audit(visit: &Visit, audit: &Fairness) -> Result<Markup, InquiryError> {
     let (period, address) = (&audit.period, &visit.address);
-    let noun = match audit.by {
-        Grouping::Account => "account",
-        Grouping::Group => "group",
-        Grouping::User => "user",
-    };
+    let noun = audit.by.word();
     let (shown, pager) = parts::paged(
         address,
         address.number("page")?.unwrap_or(1),

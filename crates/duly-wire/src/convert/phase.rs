@@ -3,6 +3,7 @@ use duly_core::{
     Uid, Usage,
 };
 
+use super::telemetry::{from_boxed, to_boxed};
 use super::{Decoded, EMPTY, Wire, byte, unknown};
 use crate::pb;
 
@@ -160,7 +161,7 @@ impl Wire for Ending {
             outcome: Some(self.outcome.to_wire()),
             exit: Some(self.exit.to_wire()),
             usage: self.usage.to_wire(),
-            spread: self.spread.as_ref().map(|it| Box::new(TaskSpread::to_wire(it))),
+            spread: to_boxed(self.spread.as_deref()),
             note: self.note.to_wire(),
         }
     }
@@ -171,10 +172,7 @@ impl Wire for Ending {
             outcome: Wire::required(message.outcome, "job's outcome")?,
             exit: Wire::required(message.exit, "exit status")?,
             usage: Wire::from_wire(message.usage)?,
-            spread: message
-                .spread
-                .map(|it| TaskSpread::from_wire(*it).map(Box::new))
-                .transpose()?,
+            spread: from_boxed(message.spread)?,
             note: message.note.map(Into::into),
         })
     }

@@ -19,10 +19,9 @@ use self::intake::Arrival;
 pub(super) use self::intake::Intake;
 use self::pressure::Pressures;
 use super::stepper::{Mailbox, Published};
-use super::{now, owner};
+use super::{lower_priority, now, owner};
 use crate::{Answer, Call, Input};
 
-const NICE: i32 = 10;
 /// Beyond so many that wait, readings are lost.
 const MOST_WAITING: usize = 32_768;
 /// After each write, so that a burst of short jobs makes few transactions.
@@ -73,8 +72,7 @@ impl Collector {
     }
 
     fn run(mut self) {
-        // On Linux this is for the one thread.
-        _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+        lower_priority();
         let (mut thinned, mut is_thinning) = (now(), false);
         while let Some(arrivals) = self.gather(is_thinning) {
             let (state, time) = (self.published.borrow().state.clone(), now());

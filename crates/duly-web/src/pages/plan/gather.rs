@@ -218,7 +218,7 @@ impl<'a> Sheet<'a> {
 
     fn add_whole_nodes(&mut self, visit: &Visit) {
         let (state, axis) = (self.state, self.axis);
-        for it in state.cluster_view().reservations {
+        for it in state.reservations() {
             let rows = it.nodes.iter().filter_map(|name: &Name| self.row_named(name));
             let amounts: Vec<_> = rows.map(|row| (row, self.capacity(row))).collect();
             let name = match visit.sight.sees_reservation_for(&it.users, &it.accounts) {
