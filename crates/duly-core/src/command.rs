@@ -89,13 +89,13 @@ pub enum Action {
     RequeueHeld,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signal {
     pub number: u8,
     pub scope: SignalScope,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum SignalScope {
     /// The job's steps, and not its script.
     Steps,
@@ -200,6 +200,11 @@ pub enum RefusalKind {
     NotWaiting,
     /// A rule of the policy refuses it. The subject is the rule.
     ByRule,
+    UnknownDataset,
+    /// Its datasets' zones leave it no node. The message names what is in conflict.
+    NoLegalNode,
+    /// It is over its own cap on cost, or its account's budget.
+    TooDear,
 }
 
 impl Refusal {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    Allocation, Anomaly, Array, Closure, Cluster, Dependency, Edit, Ending, Finding, Forecast,
-    Hold, JobId, JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation, Signal, Slot,
-    Span, Steered, Step, Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time, Treatment, Uid,
+    Allocation, Anomaly, Array, Berth, Closure, Cluster, Dependency, Edit, Ending, Finding, Flow,
+    Forecast, Hold, JobId, JobSpec, Limit, Name, NodeId, Policy, Promise, Request, Reservation,
+    Signal, Slot, Span, Steered, Step, Stop, SubmissionKey, Suspension, TaskSet, Tasks, Time,
+    Treatment, Uid,
 };
 
 /// Node and partition ids in a fact refer to the cluster of the last `Configured` before it.
@@ -141,6 +142,7 @@ pub enum Fact {
         job: JobId,
         slot: Slot,
     },
+    /// Or its berth, which a running job can have too.
     SlotDropped {
         job: JobId,
     },
@@ -161,6 +163,15 @@ pub enum Fact {
     LimitCut {
         job: JobId,
         limit: Span,
+    },
+    /// A checkpointable job's limit is cut to a gap, in which it starts in the same entry.
+    Sliced(Box<Sliced>),
+    /// A running job gets a berth elsewhere. Its `StopRequested` follows in the same entry.
+    MoveOrdered(Box<MoveOrder>),
+    /// What a running job's readings show of its bandwidth. It replaces what its like jobs had shown.
+    Gauged {
+        job: JobId,
+        flows: Vec<Flow>,
     },
     /// A job that waits loses its slot.
     Amended(Box<Amended>),
@@ -207,6 +218,22 @@ pub enum Fact {
     Foretold(Vec<Foretelling>),
     /// Who did something administrative, for people to read. It changes nothing.
     Acted(Box<Act>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sliced {
+    pub job: JobId,
+    pub limit: Span,
+    /// The lasting slot that it held, and is to have again.
+    pub berth: Option<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MoveOrder {
+    pub job: JobId,
+    pub berth: Berth,
+    /// What saving and restoring take of the budget for moves.
+    pub lost_cpu_s: u64,
 }
 
 /// What Slurm said of a job that waited.
@@ -318,6 +345,8 @@ pub enum StartReason {
     InTurn,
     /// It passed a job that outranks it, and delays no slot.
     Backfill,
+    /// It goes on in the berth that it was moved to.
+    Moved,
 }
 
 /// One step of history: the facts of one input or one pass, all at one time.

@@ -6,7 +6,8 @@ use super::enqueue::with;
 use super::faults::abandon_nodes;
 use super::names::{node_ids, unknown};
 use super::{
-    amend, configure, guard, limit, promise, reconfigure, registry, reservation, rights, steer,
+    amend, configure, guard, limit, promise, reconfigure, registry, reservation, rights, slices,
+    steer,
 };
 use crate::site::Site;
 use crate::{
@@ -203,12 +204,20 @@ pub(crate) fn stop(site: &Site, job: &Job, cause: StopCause, now: Time) -> Optio
 /// The fact for an attempt whose processes are gone. One that was stopped on an order comes as
 /// `NodeFailed`, and gets the outcome that the order stood for.
 pub fn attempt_ended(state: &State, job: JobId, ending: Ending) -> Fact {
+    let record = state.job(job);
+    if let Some(cause) = record.and_then(|it| slices::interruption(it, it.run.as_deref()?, &ending))
+    {
+        return Fact::Requeued {
+            job,
+            ending: Ending { outcome: Outcome::Requeued(cause), ..ending },
+        };
+    }
     // A component that reaches its limit while its job is being requeued must come back with it.
     let is_on_order = |it: &&Job| {
         let is_requeued = it.run.as_ref().and_then(|run| run.stop).is_some_and(|it| it.requeue);
         ending.outcome == Outcome::NodeFailed || (it.spec.is_follower() && is_requeued)
     };
-    let run = state.job(job).filter(is_on_order).and_then(|it| it.run.as_deref());
+    let run = record.filter(is_on_order).and_then(|it| it.run.as_deref());
     let outcome = match (run.and_then(|run| run.cancelled_by), run.and_then(|run| run.stop)) {
         (Some(by), _) => Outcome::Cancelled { by },
         (None, Some(Stop { cause, requeue: true, .. })) => {

@@ -51,6 +51,7 @@ impl Request {
         }
         self.check_gres()?;
         self.check_company()?;
+        self.check_wants()?;
         let Spread { min_nodes, max_nodes, .. } = Spread::new(self);
         require(min_nodes <= max_nodes, || {
             format!(

@@ -31,8 +31,18 @@ pub(super) fn submit(
         Submission { held, groups, ..Submission::new(spec, request) }
     };
     let followers: Vec<_> = followers.into_iter().map(follower).collect();
+    let data: Vec<_> =
+        followers.iter().chain([&leader]).flat_map(|it| it.request.wants().data.clone()).collect();
     let (id, mut after, mut facts) = (state.next_job, state.clone(), Vec::new());
     for (offset, mut submission) in (0..).zip([leader].into_iter().chain(followers)) {
+        if submission.request.wants().seeks_cheapest {
+            let message = "a heterogeneous job cannot ask for the cheapest start";
+            return Err(Refusal::new(RefusalKind::Malformed, message));
+        }
+        // One script drives them all, so each is bound by the zones of all their data.
+        if !data.is_empty() {
+            submission.request.change_wants(|wants| wants.data.clone_from(&data));
+        }
         Arc::make_mut(&mut submission.spec).part = Some(Part { offset, count });
         let submitted = super::submit(&after, now, caller, submission, past)
             .and_then(|submitted| check_deadline(&submitted, now).map(|_| submitted))

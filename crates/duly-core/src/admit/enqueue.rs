@@ -40,6 +40,14 @@ pub fn enqueue(
     }
     let submitted = super::submit(state, now, caller, submission, past)?;
     let (job, has_deadline) = (submitted.job, check_deadline(&submitted, now)?);
+    if submitted.request.wants().seeks_cheapest {
+        if ask.is_some() {
+            let message =
+                "a job may ask for the cheapest start or for a start by a time, but not both";
+            return Err(Refusal::new(RefusalKind::Malformed, message));
+        }
+        return Ok(Enqueued { job, facts: super::cost::cheapest(state, now, caller, submitted)? });
+    }
     let may_be_promised = ask.is_some()
         || has_deadline
         || submitted.spec.treatment.as_ref().is_some_and(|it| it.has_deadline())

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::names::check_names;
+use super::wants;
 use crate::shape::{Fit, Need, Portion, Shape};
 use crate::site::Site;
 use crate::{
@@ -22,6 +23,11 @@ pub(crate) fn why_never(shape: &Shape, site: &Site) -> String {
 
 /// For a shape that no partition can hold. With several, it speaks of the first.
 pub(super) fn explain(shape: &Shape, site: &Site) -> Refusal {
+    wants::conflict(shape, site, || by_amounts(shape, site))
+        .unwrap_or_else(|| by_amounts(shape, site))
+}
+
+fn by_amounts(shape: &Shape, site: &Site) -> Refusal {
     let request = &shape.request;
     let named = request.partitions.iter().filter_map(|name| site.partition_id(name));
     let mut named = named.map(|id| &site.cluster.partitions[id.index()]);
@@ -83,17 +89,17 @@ fn on_one_node(shape: &Shape, site: &Site, partition: &Partition) -> Option<Refu
             let message = format!("node {} is not in partition {name}", node.name);
             return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
         }
-        if let Some(refusal) = shortage(shape, vec![node], &format!("node {}", node.name)) {
+        if let Some(refusal) = shortage(shape, site, vec![node], &format!("node {}", node.name)) {
             return Some(refusal);
         }
     }
     let allowed = partition.nodes.iter().filter(|node| !shape.excludes(**node));
     let nodes = allowed.map(|node| site.node(*node)).collect();
-    shortage(shape, nodes, &format!("partition {name}"))
+    shortage(shape, site, nodes, &format!("partition {name}"))
 }
 
 /// Rules nodes out one resource at a time, and names the resource that rules out the last.
-fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal> {
+fn shortage(shape: &Shape, site: &Site, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal> {
     let (request, spread) = (&shape.request, &shape.spread);
     let all = nodes.len();
     nodes.retain(|node| request.features.allow(&node.features));
@@ -105,7 +111,13 @@ fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal
         };
         return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
     }
-    if let Some(wanted) = request.gres.iter().find(|gres| *gres.name == *SHARD) {
+    if let Some(message) = wants::shortage(request, site, &mut nodes, place) {
+        return Some(Refusal::new(RefusalKind::NoSuchNodes, message));
+    }
+    let shards = request.gres.iter().find(|gres| *gres.name == *SHARD);
+    if let Some(wanted) =
+        shards.filter(|it| it.count > 1 || request.wants().gpu_memory_mib.is_none())
+    {
         let sizes = nodes.iter().flat_map(|node| node.shardings_for(wanted)).map(|it| it.each);
         let (most, asked) = (sizes.max().unwrap_or(0), describe(wanted));
         if most < wanted.count {
@@ -144,7 +156,7 @@ fn shortage(shape: &Shape, mut nodes: Vec<&Node>, place: &str) -> Option<Refusal
         .or_else(|| {
             request.gres.iter().find_map(|gres| {
                 narrow(RefusalKind::NoSuchNodes, &resource(gres), portion, &|node| {
-                    Need::gres(gres, node)
+                    Need::gres(request, gres, node)
                 })
             })
         })

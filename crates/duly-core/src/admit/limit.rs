@@ -20,7 +20,7 @@ pub(super) fn set(
     let change = |job: &Job| {
         if !caller.is_operator()
             && (!caller.may_control(state.registry(), &job.spec)
-                || limit > job.request.time_limit())
+                || limit > job.request.uncut_limit())
         {
             let message = "only an operator may raise a time limit, or change another's";
             return Err(Refusal::new(RefusalKind::NotPermitted, message));
@@ -76,7 +76,8 @@ pub(super) fn newly_crossed(
 ) -> Option<(Name, Time)> {
     let (site, calendar) = (&state.site, &state.site.calendar);
     state.records_of(id).find_map(|job| {
-        let run = job.run.as_ref()?;
+        // A slice never grows.
+        let run = job.run.as_ref().filter(|_| !job.request.is_in_slice())?;
         let own = job.request.reservation.as_ref().and_then(|name| calendar.position(name));
         let from = run.release_by.max(now);
         let end = run.release_by + site.window(limit) - site.window(job.request.time_limit());

@@ -9,6 +9,7 @@ mod company;
 mod components;
 mod control;
 mod coordinating;
+mod cost;
 mod dependency;
 mod enqueue;
 mod faults;
@@ -24,10 +25,12 @@ mod respond;
 mod revive;
 mod rights;
 mod rules;
+mod slices;
 mod steer;
 pub mod step;
 mod submit;
 mod terms;
+mod wants;
 
 use std::sync::Arc;
 
@@ -38,6 +41,7 @@ pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
 use components::check_room;
 pub(crate) use components::{Crowding, crowding};
 pub use control::{Controlled, control};
+pub(crate) use cost::{check_cap, start_range};
 pub use dependency::past_targets;
 pub use enqueue::{Enqueued, enqueue, quote, trial};
 pub use faults::{abandon_nodes, requeue_after_fault};

@@ -2,7 +2,7 @@
 
 use super::impossible;
 use crate::site::Site;
-use crate::{Name, NodeId, Refusal, RefusalKind, Request};
+use crate::{GresRequest, Name, NodeId, Refusal, RefusalKind, Request, SHARD};
 
 const MAX_NAME_BYTES: usize = 128;
 
@@ -62,8 +62,13 @@ pub(super) fn check_names(request: &Request, site: &Site) -> Result<(), Refusal>
             return Err(Refusal::new(RefusalKind::UnknownLicence, message));
         }
     }
+    super::wants::check_names(request, site)?;
+    // A job that asks for GPU memory takes a whole GPU where there are no shards.
+    let needs =
+        |gres: &&GresRequest| *gres.name != *SHARD || request.wants().gpu_memory_mib.is_none();
     let resources = || site.classes().flat_map(|node| &node.pools).map(|pool| &pool.name);
-    match request.gres.iter().find(|gres| !resources().any(|name| *name == gres.name)) {
+    match request.gres.iter().filter(needs).find(|gres| !resources().any(|name| *name == gres.name))
+    {
         Some(gres) => {
             let mut refusal =
                 unknown(RefusalKind::UnknownResource, "resource", &gres.name, resources());

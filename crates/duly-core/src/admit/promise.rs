@@ -9,7 +9,7 @@ use crate::{
 
 const MAX_CONTRACT_BYTES: usize = 256;
 /// A far slot keeps longer jobs off idle nodes until then, so only an operator may have one.
-const HORIZON: Span = Span::days(7);
+pub(super) const HORIZON: Span = Span::days(7);
 /// A quote leaves this long to act on it.
 const TIME_TO_ACT: Span = Span::minutes(1);
 

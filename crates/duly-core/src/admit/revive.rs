@@ -133,7 +133,9 @@ fn revive(
     let tasks = indexes.map_or(1, |it| it.len());
     let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: false };
     let shape = submit::check_room_for_one_more(state)
-        .and_then(|()| submit::settle(state, now, &mut spec, (*record.request).clone(), entrant))
+        .and_then(|()| {
+            submit::settle(state, now, &mut spec, record.request.as_submitted(), entrant)
+        })
         .and_then(|shape| terms::check_submitted(state, &shape, tasks).map(|()| shape))
         .map_err(|refusal| match refusal.kind {
             RefusalKind::OverLimit => ProblemKind::OverLimit,

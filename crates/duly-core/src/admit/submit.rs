@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::names::{check_names, unknown};
-use super::{company, dependency, impossible, rules, terms};
+use super::{company, cost, dependency, impossible, rules, terms, wants};
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
@@ -38,6 +38,10 @@ pub fn submit(
         return Err(Refusal::new(RefusalKind::NotPermitted, message));
     }
     array.iter().try_for_each(|array| check_array(array, &state.cluster().settings))?;
+    // Only the scheduler says what slices have done, and what like jobs have shown.
+    if request.wants.is_some() {
+        request = Request { limit: request.limit, ..request.as_submitted() };
+    }
     company::settle_neighbours(state, caller, &mut request)?;
     let site = &*state.site;
     // What a held job asks for can be put right before it is released.
@@ -62,6 +66,7 @@ pub fn submit(
         shape = state.queue.shape(Arc::new(request), &spec, site);
     }
     terms::check_submitted(state, &shape, array_size.max(1))?;
+    cost::check_budgets(state, now, (&spec, &shape), array_size.max(1))?;
 
     dependency.iter_mut().for_each(|it| dependency::drop_unknown(it, state, past));
     dependency.take_if(|it| it.terms.is_empty() && !it.singleton);
@@ -113,6 +118,7 @@ pub(super) fn settle(
     tidy(&mut request);
     let checked = spec.check().and_then(|()| request.check());
     checked.map_err(|cause| Refusal::new(RefusalKind::Malformed, cause))?;
+    wants::settle_checkpointing(site, spec, &mut request)?;
     spec.requeue.get_or_insert(site.cluster.settings.requeues);
     rules::give_defaults(site, now, spec, &mut request, array_size);
     terms::settle_account_and_qos(spec, site)?;
@@ -121,6 +127,7 @@ pub(super) fn settle(
     terms::keep_open_partitions(&mut request, spec, groups, site)?;
     fill_in_defaults(&mut request, spec, site);
     check_names(&request, site)?;
+    state.learned.likes.inform(&site.policy.economy, spec, &mut request);
     let request = Arc::new(request);
     rules::treat(site, now, spec, &request, array_size)?;
     let request = company::as_share(state, spec, &request).map_or(request, Arc::new);
@@ -135,7 +142,11 @@ pub(super) fn settle(
         Err(Refusal { breach: Some(breach), .. }) if rules::is_of_failed_rule(spec, &breach) => {
             Ok(shape)
         }
-        checked => checked.map(|()| shape),
+        checked => {
+            checked?;
+            cost::check_cap(state, now, spec, &shape)?;
+            Ok(shape)
+        }
     }
 }
 
@@ -181,6 +192,7 @@ fn tidy(request: &mut Request) {
     request.gres.sort_unstable();
     request.licences.retain(|(_, count)| *count > 0);
     request.licences.sort_unstable();
+    wants::tidy(request);
     for nodes in [&mut request.required_nodes, &mut request.excluded_nodes] {
         nodes.sort_unstable();
         nodes.dedup();

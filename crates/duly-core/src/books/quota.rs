@@ -24,7 +24,7 @@ pub(crate) struct Asking<'a> {
 
 /// What is promised to jobs that the books do not show yet, each with its start. A slot has a claim
 /// on its quota as on its nodes, or a backfill could use that up.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Pledges(BTreeMap<(Holder, Measure), Vec<(Time, u64)>>);
 
 impl Pledges {

@@ -73,7 +73,15 @@ impl<'s> Pass<'s> {
         let now = self.plan.now;
         for Lasting { shape, slot, .. } in slots.iter_mut().filter(|it| it.slot.start > now) {
             self.plan.unreserve(slot, shape.window);
-            if let Some(earlier) = self.earliest(shape, shape.reach(Some(slot.start)), slot.start) {
+            let reach = shape.reach(Some(slot.start));
+            let earlier = match shape.is_choosy() {
+                true => {
+                    let end = slot.start + shape.lag(self.plan.site, &slot.allocation);
+                    self.ending_sooner(shape, None, reach, slot.start, end)
+                }
+                false => self.earliest(shape, reach, slot.start),
+            };
+            if let Some(earlier) = earlier {
                 *slot = Cow::Owned(earlier);
             }
             self.plan.reserve(slot, shape.window);

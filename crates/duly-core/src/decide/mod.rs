@@ -1,18 +1,25 @@
 //! The one scheduler. It reads the state and returns facts.
 
+mod berths;
+mod choose;
 mod lasting;
+mod moves;
 mod pass;
 mod place;
 mod preempt;
 mod pressure;
 mod promise;
 mod resume;
+mod returning;
 mod review;
 mod shorten;
+mod slice;
 mod together;
 mod turns;
 mod walk;
 
+pub use moves::Clearing;
+pub(crate) use moves::clearing_for;
 use pass::Pass;
 pub(crate) use promise::{Unbounded, late_promises, promised_slot, quote, quote_from};
 pub(crate) use together::{could_start_together, slots_together};
@@ -43,19 +50,40 @@ pub fn decide(state: &State, now: Time) -> Decision {
         return Decision { facts, next };
     }
     let mut pass = Pass::new(state, now, next);
-    pass.admit_due_timers();
-    if !state.promised.is_empty() {
-        pass.keep_promises();
+    pass.plan_queue();
+    if state.queue.has_checkpointable() {
+        pass.fill_gaps_with_slices();
     }
-    if state.site.slots_persist() {
-        pass.keep_lasting_slots();
-    }
-    pass.earmark_won_slots();
-    pass.walk_queue();
     if !(state.pressed.is_empty() && state.avoided.is_empty()) {
         pass.move_starts_off_pressure();
     }
+    if !state.movable.is_empty() && state.policy().economy.packing.moves {
+        pass.make_moves();
+    }
     pass.finish()
+}
+
+impl Pass<'_> {
+    /// Gives whole jobs their starts and their slots.
+    #[inline]
+    fn plan_queue(&mut self) {
+        let state = self.state;
+        self.admit_due_timers();
+        if !state.promised.is_empty() {
+            self.keep_promises();
+        }
+        if !state.berths.is_empty() {
+            self.lay_berths();
+        }
+        if state.site.slots_persist() {
+            self.keep_lasting_slots();
+        }
+        if !self.berthed.is_empty() {
+            self.start_moved_jobs();
+        }
+        self.earmark_won_slots();
+        self.walk_queue();
+    }
 }
 
 /// What changes where jobs stand. Nothing is planned until it has been applied.

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Decision;
 use super::promise::Promises;
+use super::returning::Returning;
 use super::shorten::cut_limit;
 use super::turns::Rear;
 use crate::books::Pledges;
@@ -37,6 +38,14 @@ pub(super) struct Pass<'s> {
     pub upper_slots: BTreeMap<Rank, Slot>,
     pub vain_hunts: u32,
     pub vain_visits: u32,
+    pub returning: Returning,
+    pub waiting_by_choice: u32,
+    /// The jobs whose berths are laid in, and those that have started in theirs.
+    pub berthed: Vec<JobId>,
+    pub moved: Vec<JobId>,
+    /// The slots that this pass has given, if it `notes_slots` for slices or moves to work around.
+    pub held: BTreeMap<Rank, Slot>,
+    pub notes_slots: bool,
     /// Slots of the state that are dropped unless this pass renews them, by ascending rank.
     lapsing: SmallVec<[(Rank, bool); 4]>,
     pub facts: Vec<Fact>,
@@ -109,6 +118,12 @@ impl<'s> Pass<'s> {
             upper_slots: BTreeMap::new(),
             vain_hunts: 0,
             vain_visits: 0,
+            returning: Returning::default(),
+            waiting_by_choice: 0,
+            berthed: Vec::new(),
+            moved: Vec::new(),
+            held: BTreeMap::new(),
+            notes_slots: !state.movable.is_empty() && state.policy().economy.packing.moves,
             lapsing: passing_slots(state),
             facts: Vec::new(),
             next,
@@ -186,7 +201,7 @@ impl<'s> Pass<'s> {
 
     /// Whether the record has a task, or is a job, that may still start in this pass.
     pub fn may_start(&mut self, job: &Job) -> bool {
-        let Some(tasks) = &job.tasks else { return true };
+        let Some(tasks) = &job.tasks else { return !self.moved.contains(&job.id) };
         let state = self.state;
         let headroom = || state.arrays.get(&tasks.array).map_or(0, |array| array.headroom());
         let unstarted = || Unstarted {
@@ -211,7 +226,7 @@ impl<'s> Pass<'s> {
         turn: Rank,
         rank: Rank,
         shape: &Shape,
-        mut allocation: Allocation,
+        allocation: Allocation,
         mut release_by: Time,
     ) -> bool {
         let id = self.take_task(job);
@@ -220,11 +235,33 @@ impl<'s> Pass<'s> {
             release_by =
                 release_by.min(self.plan.now + self.plan.site.window(Limit::Finite(limit)));
         }
-        let first_waiting = self.line(shape, allocation.partition).first_waiting;
-        let reason = match first_waiting.is_some_and(|first| first < turn) {
+        let reason = self.start_reason(turn, shape, allocation.partition);
+        self.launch(id, job, rank, shape, (allocation, release_by, reason));
+        id != job.id
+    }
+
+    pub fn start_reason(
+        &mut self,
+        turn: Rank,
+        shape: &Shape,
+        partition: PartitionId,
+    ) -> StartReason {
+        match self.line(shape, partition).first_waiting.is_some_and(|first| first < turn) {
             true => StartReason::Backfill,
             false => StartReason::InTurn,
-        };
+        }
+    }
+
+    /// `id` comes from `take_task`.
+    #[inline]
+    pub fn launch(
+        &mut self,
+        id: JobId,
+        job: &Job,
+        rank: Rank,
+        shape: &Shape,
+        (mut allocation, release_by, reason): (Allocation, Time, StartReason),
+    ) {
         self.plan.pick_gpus(&mut allocation, release_by);
         self.occupy(&allocation, release_by);
         let started =
@@ -239,12 +276,14 @@ impl<'s> Pass<'s> {
         }
         if id == job.id {
             self.spare_from_lapsing(rank);
+            if !self.held.is_empty() {
+                self.held.remove(&rank);
+            }
         }
-        id != job.id
     }
 
     /// The id under which the record's next task runs. The last one keeps the record's own.
-    fn take_task(&mut self, job: &Job) -> JobId {
+    pub fn take_task(&mut self, job: &Job) -> JobId {
         let Some(unstarted) = self.unstarted.get_mut(&job.id) else { return job.id };
         let tasks: TaskSet = unstarted.ready.min().into_iter().collect();
         unstarted.ready.remove_smallest(1);
@@ -273,6 +312,9 @@ impl<'s> Pass<'s> {
         self.wake_at(slot.start);
         if shape.scopes.len() > 1 && shape.has_limits() {
             self.upper_slots.insert(rank, slot.clone());
+        }
+        if self.notes_slots || shape.least_slice.is_some() {
+            self.held.insert(rank, slot.clone());
         }
         self.spare_from_lapsing(rank);
         // Where every job may hold a slot, none is left to backfill.

@@ -28,10 +28,24 @@ pub(super) struct Victim<'s> {
     /// When the plan has it back as things stand.
     pub release_by: Time,
     /// CPUs and GPUs times the seconds of work that it would lose, and one for the trouble.
-    loss: u64,
+    pub loss: u64,
 }
 
-impl Victim<'_> {
+impl<'s> Victim<'s> {
+    /// One that saves, and goes on elsewhere.
+    pub fn moving(
+        job: &'s Job,
+        run: &Run,
+        grace: Span,
+        (notice, leaves): (Span, Time),
+        loss: u64,
+    ) -> Self {
+        let terms =
+            Preemptible { mode: PreemptMode::Checkpoint, guaranteed_runtime: Span::ZERO, grace };
+        let freed = Allocation { licences: Vec::new(), ..run.allocation.clone() };
+        Self { job, terms, freed, kept: None, notice, leaves, release_by: run.release_by, loss }
+    }
+
     /// As it would be if no other slot counted on it.
     pub fn unclaimed(&self, site: &Site) -> Self {
         let Some(run) = &self.job.run else { return self.clone() };
@@ -73,7 +87,16 @@ impl<'s> Pass<'s> {
     pub fn slot_by_preempting(&mut self, wish: Wish) -> Option<(Slot, Vec<Victim<'s>>)> {
         let state = self.state;
         let running = state.guests.iter().filter_map(|id| state.job(*id));
-        let candidates: Vec<_> = running.filter_map(|job| self.as_victim(job, wish)).collect();
+        self.slot_without(running.filter_map(|job| self.as_victim(job, wish)).collect(), wish)
+    }
+
+    /// The same, if any of the candidates could be made to leave.
+    pub fn slot_without(
+        &mut self,
+        candidates: Vec<Victim<'s>>,
+        wish: Wish,
+    ) -> Option<(Slot, Vec<Victim<'s>>)> {
+        let state = self.state;
         if candidates.is_empty() {
             return None;
         }

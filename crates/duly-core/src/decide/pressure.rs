@@ -31,7 +31,8 @@ impl<'s> Pass<'s> {
             }
             let record =
                 split.filter(|(job, _)| *job == started.job).map_or(started.job, |it| it.1);
-            let Some(shape) = self.movable_shape(record) else { continue };
+            let is_slice = matches!(self.facts[..index].last(), Some(Fact::Sliced(_)));
+            let Some(shape) = self.movable_shape(record).filter(|_| !is_slice) else { continue };
             let started = started.clone();
             if let Some(allocation) = self.relocate(shape, &started, &unsettled) {
                 self.facts[index] = Fact::Started(Started { allocation, ..started });
@@ -55,14 +56,16 @@ impl<'s> Pass<'s> {
     }
 
     /// A promise holds its very nodes. Components, and jobs that have neighbours or share a GPU, were
-    /// placed with regard to others.
+    /// placed with regard to others. A slice, and a job that ends sooner on some nodes, chose theirs.
     fn movable_shape(&self, record: JobId) -> Option<&'s Shape> {
         let state = self.state;
         let shape = &*state.jobs.get(&record)?.waiting.as_ref()?.shape;
         let is_tied = state.is_promised(record)
             || shape.key.is_of_components
             || shape.key.company.is_some()
-            || shape.request.shards().is_some();
+            || shape.request.shards().is_some()
+            || shape.is_choosy()
+            || self.moved.contains(&record);
         (!is_tied).then_some(shape)
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::pass::Pass;
 use super::place::Place;
-use crate::shape::{MAX_LIMIT, Shape, ShapeKey};
+use crate::shape::{MAX_LIMIT, Shape};
 use crate::state::Rank;
-use crate::{Job, Limit, Request, Slot, Span, Time};
+use crate::{Job, Limit, Slot, Span, Time};
 
 impl Pass<'_> {
     /// The shape with the longest limit that starts now, if its `whole` limit would have to wait.
@@ -38,9 +38,7 @@ impl Pass<'_> {
     }
 
     fn start_with(&mut self, turn: Rank, shape: &Shape, limit: Span) -> Option<(Arc<Shape>, Slot)> {
-        let request = Request { limit: Some(Limit::Finite(limit)), ..(*shape.request).clone() };
-        let key = ShapeKey::new(Arc::new(request), shape.key.grant.as_deref().cloned(), false);
-        let shorter = self.plan.site.shape(key.keeping(shape.key.company.clone()));
+        let shorter = shape.with_limit(self.plan.site, Limit::Finite(limit));
         let Place::At { slot, victims, .. } = self.place(turn, &shorter) else { return None };
         let is_now = slot.start == self.plan.now && victims.is_empty();
         (is_now && self.clears_promises(&shorter, &slot, &victims)).then_some((shorter, slot))

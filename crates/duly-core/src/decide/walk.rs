@@ -30,7 +30,12 @@ impl Pass<'_> {
         let mut heads = state.queue.heads_with_cpus();
         let mut head = heads.next();
         let mut room = u64::MAX;
+        let has_checkpointable = state.queue.has_checkpointable();
         loop {
+            if !self.returning.is_empty() {
+                let extra = self.extras.peek().map(|Reverse(extra)| extra.turn);
+                self.call_returning(head.map(|(rank, ..)| rank).into_iter().chain(extra).min());
+            }
             let extra = self.extras.peek().map(|Reverse(extra)| *extra);
             let (turn, rank, shape, leads_twins) = match (head, extra) {
                 (Some((rank, shape, _)), _) if extra.is_none_or(|extra| rank < extra.turn) => {
@@ -53,7 +58,9 @@ impl Pass<'_> {
                 }
                 (_, None) => return,
             };
-            if room < u64::MAX && self.is_shut_out(shape) {
+            if (has_checkpointable && self.puts_off(Extra { turn, leads_twins }, shape))
+                || (room < u64::MAX && self.is_shut_out(shape))
+            {
                 continue;
             }
             let mut visited = match self.promises.position(rank) {
@@ -109,6 +116,7 @@ impl Pass<'_> {
         if self.state.may_have_victims()
             || !self.promises.is_empty()
             || !self.state.resumable.is_empty()
+            || self.state.queue.has_choosy()
             || !site.calendar.reservations.is_empty()
         {
             return u64::MAX;
@@ -147,13 +155,18 @@ impl Pass<'_> {
     fn visit(&mut self, turn: Rank, rank: Rank, shape: &Shape) -> Visited {
         let state = self.state;
         let mut job = None;
+        // The tasks of an array that would rather wait for a better place than start.
+        let mut choosing = 0;
         self.lift_earmark(rank);
         loop {
             let mut place = self.place(turn, shape);
             if !self.promises.is_empty() {
                 place = self.place_among_promises(turn, shape, place);
             }
-            let mut cut = None;
+            let chosen =
+                state.queue.has_choosy().then(|| self.choose(turn, rank, shape, &place)).flatten();
+            let is_chosen = chosen.is_some();
+            let (mut place, mut cut) = (chosen.unwrap_or(place), None);
             if shape.request.least_limit.is_some()
                 && let Some((shorter, slot)) = self.shorten(turn, shape, &place)
             {
@@ -168,15 +181,21 @@ impl Pass<'_> {
                 for scope in shape.scopes.iter().filter(|scope| scope.class == turn.class()) {
                     self.leave_waiting(turn, shape, scope.partition);
                 }
+                if let Some(limit) = shape.cost_cap.and(shape.request.time_limit().finite()) {
+                    let turn = self.plan.site.pricing().next_turn(self.plan.now, limit);
+                    turn.inspect(|time| self.wake_at(*time));
+                }
                 return Visited::PassedOver;
             };
             let Some(job) = *job.get_or_insert_with(|| state.job(rank.job)) else {
                 return Visited::Done;
             };
-            if !self.may_start(job) {
+            let is_now = slot.start == self.plan.now;
+            if !self.may_start(job)
+                || (choosing > 0 && (self.startable(job) <= choosing || (!is_now && is_counted)))
+            {
                 return Visited::Done;
             }
-            let is_now = slot.start == self.plan.now;
             if !is_now && turn != rank {
                 return Visited::PassedOver;
             }
@@ -184,8 +203,15 @@ impl Pass<'_> {
             self.claim(victims, slot.start, job.id);
             if !is_now {
                 self.plan.reserve(&slot, shape.window);
-                let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
-                self.hold(rank, shape, &slot, is_news, is_counted);
+                if choosing == 0 {
+                    let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != slot);
+                    self.hold(rank, shape, &slot, is_news, is_counted);
+                }
+                if is_chosen && !is_counted && self.startable(job) > choosing + 1 {
+                    self.openings.note_slot(slot.start);
+                    choosing += 1;
+                    continue;
+                }
                 if shape.scopes.iter().any(|scope| scope.may_preempt) {
                     self.make_way_for_other_tasks(job, turn, shape);
                 }

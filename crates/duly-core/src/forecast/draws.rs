@@ -27,12 +27,12 @@ impl<'s> Draws<'s> {
         let stratum = (bits % strata + u64::from(draw) * stride) % strata;
         let prediction =
             self.predictions.entry(job.origin()).or_insert_with(|| self.learned.predict(job));
-        prediction.quantile((stratum as f64 + 0.5) / strata as f64, ran)
+        prediction.of_attempt(job, (stratum as f64 + 0.5) / strata as f64, ran)
     }
 }
 
 /// The output function of SplitMix64.
-fn scramble(seed: u64) -> u64 {
+pub fn scramble(seed: u64) -> u64 {
     let bits = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -25,8 +25,7 @@ pub fn likely_finish(state: &State, origin: JobId) -> Option<Time> {
         return None;
     }
 
-    let tasks: u64 =
-        waiting.iter().map(|job| job.tasks.as_ref().map_or(1, |it| it.indexes.len())).sum();
+    let tasks: u64 = waiting.iter().map(|job| job.count()).sum();
     // Its own tasks outweigh whatever shorter jobs of its owner have taught.
     let least_ran =
         running.iter().filter_map(|job| Some(job.run.as_ref()?.run_time(state.now))).min();

@@ -7,6 +7,7 @@ mod news;
 mod play;
 mod rounds;
 
+pub use draws::scramble;
 use draws::{Draws, MOST_DRAWS};
 pub use finish::likely_finish;
 use fluid::Fluid;
@@ -30,7 +31,8 @@ pub fn for_job(state: &State, now: Time, job: JobId) -> Option<Forecast> {
 
 /// The median of a live job's whole run time, given that it runs for `at_least` this long.
 pub fn likely_run_time(state: &State, job: JobId, at_least: Span) -> Option<Span> {
-    Some(state.learned.predict(state.job(job)?).quantile(0.5, at_least))
+    let job = state.job(job)?;
+    Some(state.learned.predict(job).of_attempt(job, 0.5, at_least))
 }
 
 /// Whether a job that waits for this reason may do so until somebody acts.

@@ -126,7 +126,7 @@ impl Play<'_, '_> {
         match self.state.job(job).and_then(|job| job.run.as_ref()).is_some_and(|it| it.is_leaving())
         {
             true => admit::attempt_ended(&self.state, job, Ending::bare(at, Outcome::NodeFailed)),
-            false => Fact::Ended { job, ending: Ending::bare(at, Outcome::Completed) },
+            false => admit::attempt_ended(&self.state, job, Ending::bare(at, Outcome::Completed)),
         }
     }
 

@@ -2,13 +2,18 @@
 
 mod board;
 mod calibration;
+mod likes;
 mod prediction;
 mod run_times;
+mod usual;
 
 pub use board::{Board, Posted};
 pub use calibration::{Bet, Calibration};
+pub use likes::{Like, Likeness, Likes};
 pub(crate) use prediction::Prediction;
 pub use run_times::{Habits, PastJob, RunTimes, Traits};
+pub(crate) use usual::WHOLE_GPU;
+pub use usual::{JobKind, Usual};
 
 use crate::state::Standing;
 use crate::{Ending, Fact, Forecast, ForecastCause, Job, JobId, Outcome, State, Time};
@@ -16,6 +21,8 @@ use crate::{Ending, Fact, Forecast, ForecastCause, Job, JobId, Outcome, State, T
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Learned {
     pub run_times: RunTimes,
+    pub likes: Likes,
+    pub usual: Usual,
     /// `decide` never reads these three.
     pub board: Board,
     pub calibration: Calibration,
@@ -58,6 +65,9 @@ impl State {
                     learned.stop_waiting(job, now, false);
                 }
                 self.learn_from_end(job, ending);
+                if self.site.is_mixed && self.site.policy.economy.heeds_speeds() {
+                    self.learn_speed(job, ending);
+                }
             }
             Fact::Started(ref it) if has_forecasts => learned.stop_waiting(it.job, now, true),
             // An array's forecast is for its next task.
@@ -68,6 +78,7 @@ impl State {
             Fact::Held { job, .. }
             | Fact::LimitChanged { job, .. }
             | Fact::Promised { job, .. } => learned.outdate(job),
+            Fact::Gauged { job, ref flows } => self.learn_flows(job, flows),
             Fact::Amended(ref amended) => learned.outdate(amended.job),
             Fact::Reviewed(ref reviewed) => {
                 reviewed.jobs.iter().for_each(|treated| learned.outdate(treated.job))
@@ -108,7 +119,10 @@ impl State {
                 | Outcome::Cancelled { .. }
         );
         if let Some(run) = job.run.as_ref().filter(|_| is_telling) {
-            let (traits, ran) = (Traits::of(&job.spec, &job.request), run.run_time(ending.at));
+            let (traits, ran) = (
+                Traits::of(&job.spec, &job.request),
+                run.run_time(ending.at) + job.request.course().saved,
+            );
             self.learned.run_times.add(self.now, job.spec.owner.uid, traits, ran);
         }
     }

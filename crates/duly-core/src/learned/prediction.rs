@@ -1,7 +1,7 @@
 //! One job's run time, as a distribution: past run times, weighted by how alike the jobs were.
 
 use super::run_times::{BINS, LENGTHS, PARTS_OF_LIMIT, PastJob, RunTimes, Traits, WHOLE_LIMIT};
-use crate::{MAX_LIMIT, Span, Uid};
+use crate::{Job, MAX_LIMIT, Span, Uid};
 
 /// The user's latest job has the weight 1, and these multiply it.
 const OTHER_LIMIT: f64 = 0.08;
@@ -24,6 +24,13 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
+    /// As `quantile`, for the job's present or next attempt. Slices may have done some of the work.
+    pub fn of_attempt(&self, job: &Job, part: f64, ran: Span) -> Span {
+        let Some(terms) = job.request.checkpointing() else { return self.quantile(part, ran) };
+        let rest = Span(self.quantile(part, ran + terms.course.saved).0 - terms.course.saved.0);
+        job.request.time_limit().finite().map_or(rest, |limit| rest.min(limit)).max(ran)
+    }
+
     /// The run time that `part` of such jobs stay within, of those that run for more than `ran`.
     pub fn quantile(&self, part: f64, ran: Span) -> Span {
         let (past, left) = self.points.split_at(self.points.partition_point(|it| it.0 <= ran));

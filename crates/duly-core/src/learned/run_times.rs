@@ -84,10 +84,7 @@ impl Traits {
         let counts = [request.tasks.unwrap_or(0), request.min_nodes, request.cpus_per_task];
         let gres = request.gres.iter().map(|gres| gres.count as u32);
         Self {
-            limit_s: match request.time_limit() {
-                Limit::Finite(limit) => whole_seconds(limit),
-                Limit::Unlimited => 0,
-            },
+            limit_s: request.limit_as_submitted().and_then(Limit::finite).map_or(0, whole_seconds),
             hint_s: spec.timing.as_ref().and_then(|it| it.expected).map_or(0, whole_seconds),
             size: digest(counts.into_iter().chain(request.tasks_per_node).chain(gres)),
             name: digest(spec.name.bytes().map(u32::from)),

@@ -68,7 +68,8 @@ impl GpuSet {
     pub const CAPACITY: u64 = u64::BITS as u64;
 
     pub fn iter(self) -> impl Iterator<Item = u32> {
-        (0..u64::BITS).filter(move |device| self.0 >> device & 1 == 1)
+        let rest = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
+        rest.take_while(|rest| *rest != 0).map(u64::trailing_zeros)
     }
 
     pub fn len(self) -> u32 {

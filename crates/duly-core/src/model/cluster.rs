@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    ClosureKind, JobId, Launching, Limit, Memory, Name, NodeRules, PreemptMode, Preemption,
-    Private, PromiseSettings, Span, Weights,
+    ClosureKind, Dataset, JobId, Launching, Limit, Memory, Name, NodeRules, PreemptMode,
+    Preemption, Private, PromiseSettings, Span, Weights,
 };
 
 /// The one counted resource whose units are numbered devices.
@@ -38,6 +38,7 @@ pub struct Cluster {
     pub switches: Vec<Switch>,
     /// Counted for the whole cluster. They have no kinds.
     pub licences: Vec<Pool>,
+    pub datasets: Vec<Dataset>,
     pub settings: Settings,
 }
 
@@ -58,6 +59,11 @@ pub struct Node {
     /// GPUs are numbered from 0 across the pools named [`GPU`], in this order.
     pub pools: Vec<Pool>,
     pub features: Vec<Name>,
+    /// Its class, for speeds, prices and reruns. Without it, its features are.
+    pub hardware: Option<Name>,
+    pub zones: Vec<Name>,
+    /// Of each GPU, by type. An entry with no type is for those that have none of their own.
+    pub gpu_memory_mib: Vec<(Option<Name>, u64)>,
     /// Among nodes that would do, a job takes the lightest.
     pub weight: u32,
     pub sockets: Option<Sockets>,
@@ -261,6 +267,7 @@ impl Cluster {
             partitions,
             switches: Vec::new(),
             licences: Vec::new(),
+            datasets: Vec::new(),
             settings: Settings::default(),
         }
     }
@@ -303,6 +310,9 @@ impl Node {
             memory_mib,
             pools,
             features,
+            hardware: None,
+            zones: Vec::new(),
+            gpu_memory_mib: Vec::new(),
             weight: 1,
             sockets: None,
             declared_closed: None,

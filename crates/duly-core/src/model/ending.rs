@@ -12,6 +12,8 @@ pub struct Ending {
     pub spread: Option<Box<TaskSpread>>,
     /// Why it could not be launched, or how it was lost.
     pub note: Option<Name>,
+    /// Of the container that its script ran in.
+    pub container_digest: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,25 @@ pub struct Usage {
 impl Ending {
     /// An ending with no exit status and no usage.
     pub fn bare(at: Time, outcome: Outcome) -> Self {
-        Self { at, outcome, exit: Exit::default(), usage: None, spread: None, note: None }
+        Self {
+            at,
+            outcome,
+            exit: Exit::default(),
+            usage: None,
+            spread: None,
+            note: None,
+            container_digest: None,
+        }
+    }
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self {
+            user_cpu: self.user_cpu + other.user_cpu,
+            system_cpu: self.system_cpu + other.system_cpu,
+            max_rss_kib: self.max_rss_kib.max(other.max_rss_kib),
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{
-    Allocation, Dependency, Labels, Name, Part, Promise, Request, Span, Steps, Stop, Suspension,
-    Tasks, Time, Timing, Treatment, Warning,
+    Allocation, DatasetUse, Dependency, Labels, Name, Part, Promise, Request, Span, Steps, Stop,
+    Suspension, Tasks, Time, Timing, Treatment, Warning,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -135,6 +135,9 @@ pub struct Run {
     pub steps: Steps,
     /// It started under a promise, and has not been `Launched`. No decision reads this.
     pub awaits_launch: bool,
+    /// That of its start.
+    pub policy_version: u32,
+    pub datasets: Vec<DatasetUse>,
 }
 
 impl JobSpec {
@@ -166,6 +169,12 @@ impl JobSpec {
 }
 
 impl Job {
+    /// Its own, or a rule's.
+    pub fn has_deadline(&self) -> bool {
+        self.spec.timing.as_ref().is_some_and(|it| it.deadline.is_some())
+            || self.spec.treatment.as_ref().is_some_and(|it| it.has_deadline())
+    }
+
     /// The id that the submission got: the array's for a task, otherwise its own.
     pub fn origin(&self) -> JobId {
         self.tasks.as_ref().map_or(self.id, |tasks| tasks.array)

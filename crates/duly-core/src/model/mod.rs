@@ -4,14 +4,17 @@ mod allocation;
 mod array;
 mod cluster;
 mod company;
+mod dataset;
 mod dependency;
 mod ending;
 mod fairness;
 mod forecast;
+mod hardware;
 mod job;
 mod labels;
 mod launching;
 mod limits;
+mod money;
 mod node_rules;
 mod omitted;
 mod part;
@@ -23,11 +26,13 @@ mod request;
 mod reservation;
 mod resource;
 mod sharding;
+mod slicing;
 mod step;
 mod tasks;
 mod time;
 mod treatment;
 mod usage;
+mod wants;
 
 pub use allocation::{Allocation, GpuSet, PoolShare, Share, Slot};
 pub use array::{Array, Progress, TaskSet, Tasks};
@@ -37,6 +42,7 @@ pub use cluster::{
 };
 pub use company::{Bond, BondKind, CompanyNote, Neighbours};
 pub(crate) use company::{Clash, Company, Sharer};
+pub use dataset::{Dataset, DatasetUse, Provenance};
 pub use dependency::{Condition, Dependency, Join, Target, Term, Verdict};
 pub use ending::{Ending, Exit, Outcome, Usage};
 pub(crate) use fairness::amount_by_rule;
@@ -49,6 +55,7 @@ pub use job::{BlobId, Hold, Job, JobId, JobSpec, Program, Run, SubmissionKey, Ui
 pub use labels::Labels;
 pub use launching::{Launching, Mount};
 pub use limits::{Breach, Extent, Holder, Limits, Measure};
+pub use money::Money;
 pub use node_rules::{Confinement, Health, Launchers, NodeRules, Sampling};
 pub use omitted::Omitted;
 pub use part::{MAX_COMPONENTS, Part};
@@ -67,7 +74,8 @@ pub use registry::{
 pub use request::{Features, GresRequest, Limit, Memory, Per, Request, Switches};
 pub use reservation::{Ailment, Closure, ClosureKind, Reservation};
 pub use resource::{Amounts, Resource, WHOLE_WEIGHT, Weights};
-pub use sharding::{Circle, SHARD, Sharding};
+pub use sharding::{Circle, GpuPart, SHARD, Sharding};
+pub use slicing::{Berth, Checkpointing, Course, MoveCharge};
 pub use step::{Step, StepShare, Steps};
 pub use tasks::{
     Dispersion, Extras, Extreme, GpuUse, StepExtras, TaskExtras, TaskSample, TaskSpread,
@@ -75,6 +83,10 @@ pub use tasks::{
 pub use time::{Span, Time};
 pub use treatment::{Bearing, RuleReview, Touch, Treatment};
 pub use usage::{Meter, Ranking};
+pub use wants::{
+    BANDWIDTH_SUFFIX, DISK_BANDWIDTH, Flow, MEMORY_BANDWIDTH, NETWORK_BANDWIDTH, NODE_CHANNELS,
+    Pace, Wants,
+};
 
 /// Short text that many records share.
 pub type Name = std::sync::Arc<str>;

@@ -56,7 +56,7 @@ pub struct Preemptible {
 }
 
 /// The signal that a job asks for before its time limit, and when it is checkpointed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Warning {
     pub signal: Signal,
     pub lead_s: u16,
@@ -87,6 +87,14 @@ pub enum StopCause {
     NodeDown,
     /// It is a component of a heterogeneous job whose leader has ended.
     LeaderEnded,
+    /// It is told to save, and goes on elsewhere, so that this job can start.
+    Moved {
+        by: JobId,
+    },
+    /// It saved at the end of its slice. No stop has this cause or the next, but an outcome can.
+    SliceEnded,
+    /// It did not save when it was told to.
+    SliceLost,
 }
 
 /// A job's processes are stopped, and so is its clock. It keeps its memory and its licences.

@@ -1,4 +1,4 @@
-use super::{Name, Neighbours, Node, Span};
+use super::{Name, Neighbours, Node, Span, Wants};
 
 /// Everything that decides where and when a job fits. Jobs with equal requests are twins.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +35,8 @@ pub struct Request {
     pub reservation: Option<Name>,
     pub switches: Option<Switches>,
     pub neighbours: Option<Box<Neighbours>>,
+    /// Never an empty one.
+    pub wants: Option<Box<Wants>>,
 }
 
 /// The most switches that a job's nodes may be plugged into.
@@ -85,6 +87,15 @@ pub enum Per {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Features(pub Vec<Vec<Name>>);
 
+impl Limit {
+    pub fn finite(self) -> Option<Span> {
+        match self {
+            Self::Finite(span) => Some(span),
+            Self::Unlimited => None,
+        }
+    }
+}
+
 impl Features {
     pub fn allow(&self, offered: &[Name]) -> bool {
         self.0.is_empty() || self.0.iter().any(|all| all.iter().all(|one| offered.contains(one)))
@@ -115,6 +126,7 @@ impl Default for Request {
             reservation: None,
             switches: None,
             neighbours: None,
+            wants: None,
         }
     }
 }

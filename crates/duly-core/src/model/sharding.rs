@@ -43,6 +43,36 @@ pub struct Sharding {
     pub devices: Range<u32>,
     /// The shards of one GPU.
     pub each: u64,
+    /// Of one GPU, if the node declares it.
+    pub memory_mib: Option<u64>,
+}
+
+/// What a job asks of one GPU on each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GpuPart {
+    pub shards: u64,
+    pub memory_mib: Option<u64>,
+}
+
+impl GpuPart {
+    /// The shards that this comes to there, if a GPU has so many.
+    pub fn on(self, sharding: &Sharding) -> Option<u64> {
+        let for_memory = match self.memory_mib {
+            None => 0,
+            Some(mib) => {
+                let all = sharding.memory_mib.filter(|all| *all >= mib.max(1))?;
+                (u128::from(mib) * u128::from(sharding.each)).div_ceil(all.into()) as u64
+            }
+        };
+        Some(self.shards.max(for_memory)).filter(|shards| *shards <= sharding.each)
+    }
+}
+
+impl Sharding {
+    /// So many shards, in thousandths of a GPU.
+    pub fn milli(&self, shards: u64) -> u32 {
+        (shards.min(self.each) * 1000 / self.each) as u32
+    }
 }
 
 impl Node {
@@ -59,7 +89,13 @@ impl Node {
             let lacks_type = gpus.kind.is_none() || shards.kind.is_none();
             if gpus.kind == shards.kind || (are_alike && lacks_type) {
                 let each = shards.count.checked_div(gpus.count).filter(|each| *each > 0)?;
-                return Some(Sharding { pool, gpu_pool, devices, each });
+                return Some(Sharding {
+                    pool,
+                    gpu_pool,
+                    devices,
+                    each,
+                    memory_mib: self.memory_of(gpus),
+                });
             }
             first = devices.end;
         }
@@ -90,7 +126,11 @@ impl Node {
 }
 
 impl Request {
-    /// How many shards of one GPU it holds on each node. An exclusive job holds whole GPUs instead.
+    pub fn gpu_part(&self) -> Option<GpuPart> {
+        Some(GpuPart { shards: self.shards()?, memory_mib: self.wants().gpu_memory_mib })
+    }
+
+    /// The fewest shards of one GPU that it holds on each node. An exclusive job holds whole GPUs instead.
     pub fn shards(&self) -> Option<u64> {
         let wanted = self.gres.iter().find(|gres| *gres.name == *SHARD)?;
         (!self.exclusive).then_some(wanted.count)

@@ -33,6 +33,10 @@ impl Span {
         Self(count.saturating_mul(60_000))
     }
 
+    pub fn as_seconds_f64(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
     pub const fn days(count: i64) -> Self {
         Self(count.saturating_mul(86_400_000))
     }

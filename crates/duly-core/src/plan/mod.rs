@@ -2,10 +2,12 @@
 //!
 //! It borrows the state's loads and copies a node only when it changes it.
 
+mod afford;
 mod holding;
 mod load;
 mod nearness;
 mod openings;
+mod packing;
 mod search;
 mod seats;
 mod tenants;
@@ -16,17 +18,19 @@ use std::sync::Arc;
 pub(crate) use holding::{divide, each_held, each_share, kept_until, licence_node};
 pub(crate) use load::{CPUS, FIRST_POOL, Load, MEMORY, capacity};
 pub(crate) use openings::Openings;
+pub(crate) use packing::{Room, idle_in_racks};
 pub(crate) use search::{Search, Wish};
 use smallvec::SmallVec;
 pub(crate) use track::{Reach, Track};
 
 use crate::site::Site;
-use crate::{Allocation, NodeId, Share, Slot, Span, State, Time};
+use crate::{Allocation, NodeId, Share, Slot, Span, State, Time, Usual};
 
 #[derive(Clone)]
 pub(crate) struct Plan<'s> {
     pub site: &'s Site,
     pub now: Time,
+    pub usual: &'s Usual,
     loads: SmallVec<[Draft<'s>; 4]>,
     /// How many jobs have been started on it.
     starts: usize,
@@ -53,12 +57,13 @@ impl<'s> Plan<'s> {
     pub fn of(state: &'s State, now: Time) -> Self {
         match state.loads.len() {
             // An iterator is dear to open, and a small cluster's passes are many and short.
-            count @ ..=8 => Self::new(&state.site, (0..count).map(|it| &state.loads[it]), now),
-            _ => Self::new(&state.site, state.loads.iter(), now),
+            count @ ..=8 => Self::new(state, (0..count).map(|it| &state.loads[it]), now),
+            _ => Self::new(state, state.loads.iter(), now),
         }
     }
 
-    pub fn new(site: &'s Site, loads: impl Iterator<Item = &'s Arc<Load>>, now: Time) -> Self {
+    fn new(state: &'s State, loads: impl Iterator<Item = &'s Arc<Load>>, now: Time) -> Self {
+        let (site, usual) = (&*state.site, &state.learned.usual);
         let patience = site.cluster.settings.margins.cleanup.max(Span::seconds(1));
         let view = |load: &'s Arc<Load>| {
             let mut load = Draft { original: load, copy: None };
@@ -67,7 +72,7 @@ impl<'s> Plan<'s> {
             }
             load
         };
-        Self { site, now, loads: loads.map(view).collect(), starts: 0 }
+        Self { site, now, usual, loads: loads.map(view).collect(), starts: 0 }
     }
 
     pub fn load(&self, node: NodeId) -> &Load {
@@ -95,7 +100,8 @@ impl<'s> Plan<'s> {
     pub fn pick_gpus(&self, allocation: &mut Allocation, end: Time) {
         for share in allocation.shares.iter_mut().filter(|share| !share.pools.is_empty()) {
             let (load, node) = (self.load(share.node), self.site.node(share.node));
-            share.gpus = load.pick_gpus(node, share, self.now, end);
+            share.gpus =
+                load.pick_gpus(node, share, (self.now, end), self.site.policy.economy.packs());
         }
     }
 

@@ -1,10 +1,12 @@
-//! Preferring nodes that are near other jobs. It never makes a job wait.
+//! Preferring nodes that are near other jobs, or that a job likes. It never makes a job wait.
 
 use std::collections::BTreeSet;
 
 use super::Plan;
-use crate::shape::{Distance, Offers};
+use crate::shape::{Distance, Offer, Offers};
 use crate::{Company, NodeId, Time};
+
+const MOST_LEVELS: usize = 8;
 
 /// Gives each offer its distance from the jobs that are sought, as those run or are planned from
 /// `start` up to `end`.
@@ -25,18 +27,39 @@ pub(super) fn measure(plan: &Plan, company: &Company, offers: &mut Offers, start
     }
 }
 
-/// Cuts `offers` down to what `choose` takes from the near ones alone, if those will do and it gets
-/// its `wanted` count of nodes as far as there are any. Otherwise it leaves them as they were.
 pub(super) fn choose_near(
     offers: &mut Offers,
     wanted: usize,
     choose: impl Fn(&mut Offers) -> bool,
 ) -> bool {
-    let mut near = offers.clone();
-    near.retain(|it| it.is_required || it.cost.distance < Distance::Far);
-    let will_do = near.len() >= wanted.min(offers.len()) && choose(&mut near);
+    choose_among(offers, |it| it.cost.distance < Distance::Far, wanted, choose)
+}
+
+/// A job that needs several nodes takes none that it likes less than it must.
+pub(super) fn choose_liked(
+    offers: &mut Offers,
+    wanted: usize,
+    choose: impl Fn(&mut Offers) -> bool,
+) -> bool {
+    let mut levels: BTreeSet<_> = offers.iter().map(|it| it.cost.dislike).collect();
+    levels.pop_last();
+    let mut levels = levels.into_iter().take(MOST_LEVELS);
+    levels.any(|level| choose_among(offers, |it| it.cost.dislike <= level, wanted, &choose))
+}
+
+/// Cuts `offers` down to what `choose` takes from the good ones alone, if those will do and it gets
+/// its `wanted` count of nodes as far as there are any. Otherwise it leaves them as they were.
+fn choose_among(
+    offers: &mut Offers,
+    is_good: impl Fn(&Offer) -> bool,
+    wanted: usize,
+    choose: impl Fn(&mut Offers) -> bool,
+) -> bool {
+    let mut good = offers.clone();
+    good.retain(|it| it.is_required || is_good(it));
+    let will_do = good.len() >= wanted.min(offers.len()) && choose(&mut good);
     if will_do {
-        *offers = near;
+        *offers = good;
     }
     will_do
 }

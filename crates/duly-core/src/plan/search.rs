@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use smallvec::SmallVec;
 
+use super::packing::{self, Room, Seat};
 use super::seats::Sitter;
-use super::{CPUS, Load, Plan, Reach, nearness};
+use super::{CPUS, FIRST_POOL, Load, MEMORY, Plan, Reach, nearness};
 use crate::shape::{Cost, Fit, Offer, Offers, Portion, Scope, Shape};
-use crate::{Allocation, Company, GpuSet, NodeId, Slot, Span, Time};
+use crate::{Allocation, Company, GpuPart, GpuSet, NodeId, Slot, Span, Time};
 
 /// Buffers that one pass uses for all of its searches.
 #[derive(Default)]
@@ -95,7 +96,9 @@ struct Quest<'a, 's> {
     before: Time,
     takes_fewest: bool,
     company: Option<&'a Company>,
-    shards: Option<u64>,
+    shards: Option<GpuPart>,
+    /// The CPUs and the memory that it leaves beside each free GPU.
+    spared: Option<(u64, u64)>,
 }
 
 impl Quest<'_, '_> {
@@ -111,12 +114,45 @@ impl Quest<'_, '_> {
     fn offer(&self, node: NodeId, start: Time) -> Option<Portion> {
         let (load, fit) = self.node(node).filter(|_| self.allowed(node, start) == Some(start))?;
         let end = self.reach.end(start);
-        if load.is_plain_for(self.company) {
+        if load.is_plain_for(self.company) && self.spared.is_none() {
             return fit.offer(self.scope.useful, |track| load.free_during(track, start, end));
         }
         let joined = self.joinable(node, start).map(|(sitter, _)| sitter.gpu_track());
-        let free = |track| load.free_during(track, start, end).max((joined == Some(track)).into());
+        let spared = self.spared_on(node, start, end);
+        let free = |track: usize| {
+            let free = load.free_during(track, start, end).max((joined == Some(track)).into());
+            free.saturating_sub(spared.get(track).copied().unwrap_or(0))
+        };
         fit.offer(self.scope.useful, free).filter(|_| load.welcomes(self.company, start, end))
+    }
+
+    /// By track. No GPU is kept more than its even part of the node.
+    fn spared_on(&self, node: NodeId, start: Time, end: Time) -> [u64; FIRST_POOL] {
+        let (own, mut spared) = (self.plan.site.node(node), [0; FIRST_POOL]);
+        if let Some((cpus, memory_mib)) = self.spared.filter(|_| own.gpu_count() > 0) {
+            let free = Room::of(own, self.plan.load(node), start, end).whole_gpus;
+            spared[CPUS] = free * cpus.min(u64::from(own.cpus) / own.gpu_count());
+            spared[MEMORY] = free * memory_mib.min(own.memory_mib / own.gpu_count());
+        }
+        spared
+    }
+
+    /// For a job with a share of a GPU, if it would have no more than that on the node.
+    fn seat(&self, node: NodeId) -> Option<Seat> {
+        let (part, (load, fit)) = (self.shards?, self.node(node)?);
+        if let Some((sitter, device)) = self.joinable(node, self.plan.now) {
+            return Some(Seat {
+                taken: sitter.sharding.milli(sitter.shards),
+                left: load.left_of_gpu(device)?,
+            });
+        }
+        let mut usable = self
+            .plan
+            .site
+            .node(node)
+            .shardings()
+            .filter(|it| fit.draws_on(FIRST_POOL + it.gpu_pool as usize));
+        usable.find_map(|it| Some(Seat { taken: it.milli(part.on(&it)?), left: it.milli(it.each) }))
     }
 
     /// A GPU that is shared already can be joined only by a job that starts now.
@@ -127,7 +163,7 @@ impl Quest<'_, '_> {
     }
 
     /// No time before this, from `from` on, lets the node take the portion. The bound is exact
-    /// unless a need draws on several pools, or a GPU can be joined.
+    /// unless a need draws on several pools, a GPU can be joined, or something is kept for GPUs.
     fn earliest(&self, node: NodeId, portion: Portion, mut from: Time) -> Option<Time> {
         loop {
             let free = self.earliest_free(node, portion, from)?;
@@ -182,7 +218,16 @@ impl Quest<'_, '_> {
 
 impl Search {
     /// The earliest slot on `nodes`.
+    #[inline]
     pub fn earliest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
+        match wish.shape.cost_cap {
+            None => self.soonest(plan, wish, nodes),
+            Some(cap) => self.affordable(plan, wish, nodes, cap),
+        }
+    }
+
+    /// Whatever it costs.
+    pub(super) fn soonest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
         if wish.shape.licences.is_empty() {
             return self.sweep(plan, wish, nodes, plan.now.max(wish.from));
         }
@@ -200,8 +245,10 @@ impl Search {
 
     fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
         let Wish { shape, scope, reach, before, takes_fewest, .. } = wish;
-        let (company, shards) = (shape.key.company.as_deref(), shape.request.shards());
-        let mut quest = Quest { plan, shape, scope, reach, before, takes_fewest, company, shards };
+        let (company, shards) = (shape.key.company.as_deref(), shape.request.gpu_part());
+        let spared = shape.spares_gpus.then(|| plan.usual.beside_a_gpu()).flatten();
+        let mut quest =
+            Quest { plan, shape, scope, reach, before, takes_fewest, company, shards, spared };
         self.enlist(&mut quest, nodes, from);
         while let Some(&Reverse((start, _))) = self.agenda.peek() {
             self.fresh.clear();
@@ -269,17 +316,25 @@ impl Search {
             let Candidate { node, portion: Some(_), .. } = self.candidates[index] else { continue };
             let (load, fit) = quest.node(node)?;
             // An older offer may since have run into a slot or a reservation, or was for now only.
-            if load.has_slots() || !plan.site.calendar.on(node).is_empty() || quest.shards.is_some()
+            if load.has_slots()
+                || !plan.site.calendar.on(node).is_empty()
+                || quest.shards.is_some()
+                || quest.spared.is_some()
             {
                 self.look(quest, index, start);
             }
             let cost = Cost {
                 lost_work: self.lost_work.get(&node).copied().unwrap_or(0),
-                distance: Default::default(),
+                dislike: shape
+                    .tastes
+                    .as_ref()
+                    .map(|it| it.dislike(plan.site, node))
+                    .unwrap_or_default(),
                 opens_gpu: quest.shards.is_some() && quest.joinable(node, start).is_none(),
                 weight: fit.weight,
                 strands_gpus: fit.strands_gpus,
                 free_cpus: load.free_now(CPUS) as u32,
+                ..Cost::default()
             };
             let offer = |portion| Offer { node, portion, is_required: shape.requires(node), cost };
             if let Some(portion) = self.candidates[index].portion {
@@ -300,12 +355,19 @@ impl Search {
             is_chosen && offers.len() <= widest as usize
         };
         let end = quest.reach.end(start);
+        if self.offers.len() > 1 && start == plan.now && plan.site.policy.economy.packs() {
+            packing::weigh(plan, shape, &mut self.offers, end, |node| quest.seat(node));
+        }
         let is_near = quest.company.filter(|it| it.seeks_any()).is_some_and(|company| {
             nearness::measure(plan, company, &mut self.offers, start, end);
             self.lost_work.is_empty()
                 && nearness::choose_near(&mut self.offers, spread.wanted_nodes as usize, choose)
         });
-        if !is_near && !choose(&mut self.offers) {
+        let is_liked = !is_near
+            && shape.tastes.is_some()
+            && self.lost_work.is_empty()
+            && nearness::choose_liked(&mut self.offers, spread.wanted_nodes as usize, choose);
+        if !is_near && !is_liked && !choose(&mut self.offers) {
             return None;
         }
         let free = |node, track| plan.load(node).free_during(track, start, end);

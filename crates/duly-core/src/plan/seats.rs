@@ -123,6 +123,13 @@ impl Seats {
         (spare >= 0 && sitter.sharding.devices.contains(&device)).then_some(spare)
     }
 
+    /// The thousandths of the device that nobody holds now.
+    pub fn left_milli(&self, device: u32) -> Option<u32> {
+        let sharding = self.shardings.iter().find(|it| it.devices.contains(&device))?;
+        let held: i64 = self.on(device).map(|(_, track)| track.free_now()).sum();
+        Some(sharding.milli(sharding.each.saturating_add_signed(held)))
+    }
+
     /// Whether the device has nobody that it may not be with, from `start` up to `end`.
     pub fn welcomes(&self, sitter: Sitter, device: u32, start: Time, end: Time) -> bool {
         let mut present = self.on(device).filter(|(_, track)| track.least(start, end) < 0);

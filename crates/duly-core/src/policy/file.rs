@@ -8,6 +8,8 @@ use jiff::tz::TimeZone;
 use toml::de::DeTable;
 use toml::{Spanned, Table};
 
+use super::economy::{Bandwidth, Economy, GpuMemory, Hardware, Locality, Packing, Slices};
+use super::prices::CostKeys;
 use super::rule::MATCHING_KEYS;
 use super::value::spelling::*;
 use super::{Guards, Objectives, Order, Policy, PolicyRule, PriorityWeights, Rulebook, Vigilance};
@@ -50,6 +52,27 @@ struct File {
     /// Which waiting jobs are protected from backfill.
     #[serde(default)]
     plan: Plan,
+    /// Keeping free resources in pieces that jobs can use.
+    #[serde(default)]
+    packing: Packing,
+    /// Running checkpointable jobs in gaps.
+    #[schemars(with = "Option<Slices>")]
+    slices: Option<Spanned<Slices>>,
+    /// Keeping heavy users of a disk, a network, memory or a file system apart.
+    #[serde(default)]
+    bandwidth: Bandwidth,
+    /// Choosing among classes of hardware.
+    #[serde(default)]
+    hardware: Hardware,
+    /// Running jobs near their datasets.
+    #[serde(default)]
+    data: Locality,
+    /// What follows when a job uses more of a shared GPU's memory than its share.
+    #[serde(default)]
+    gpu_memory: GpuMemory,
+    /// Prices and budgets. With no price, nothing has a cost.
+    #[serde(default)]
+    cost: CostKeys,
     /// What the site wants. Comparisons and guards report against these, and no decision reads them.
     #[serde(default)]
     objectives: Objectives,
@@ -205,6 +228,13 @@ impl Policy {
             guards,
             findings,
             rule,
+            packing,
+            slices,
+            bandwidth,
+            hardware,
+            data,
+            gpu_memory,
+            cost,
             ..
         } = toml::from_str(text).map_err(|error| {
             mistake(error.span().map_or(0, |span| span.start), plainly(error.message()))
@@ -226,6 +256,13 @@ impl Policy {
         }
         let inherited = parent.filter(|it| it.order == order).map(|it| it.weights.clone());
         let zone = time_zone.map_or(TimeZone::UTC, |zone| zone.0);
+        if let Some(slices) = &slices {
+            slices.get_ref().check().map_err(|cause| mistake(slices.span().start, cause))?;
+        }
+        let slices = slices.map(Spanned::into_inner).unwrap_or_default();
+        let cost = cost.checked(zone.clone()).map_err(|(offset, cause)| mistake(offset, cause))?;
+        let mut economy = Economy { packing, slices, bandwidth, hardware, data, gpu_memory, cost };
+        parent.inspect(|parent| economy.inherit(&parent.economy));
         let book = Rulebook {
             rules: checked(rule, text)?,
             objectives,
@@ -247,6 +284,7 @@ impl Policy {
             backfill: flag(&plan.backfill, |it| it.backfill).unwrap_or(true),
             promises_all: flag(&plan.promise_all, |it| it.promises_all).unwrap_or(false),
             book: Arc::new(book),
+            economy: Arc::new(economy),
             text: text.into(),
             canary: None,
         };
@@ -335,7 +373,7 @@ impl Priority {
 }
 
 /// `cpu`, `memory`, `node`, `licence:NAME`, or a counted resource as `NAME` or `NAME:KIND`.
-fn resource(name: &str) -> Resource {
+pub(super) fn resource(name: &str) -> Resource {
     match (name, name.split_once(':')) {
         ("cpu", _) => Resource::Cpu,
         ("memory", _) => Resource::Memory,

@@ -4,6 +4,7 @@ mod align;
 mod book;
 mod canary;
 mod defaults;
+mod economy;
 mod expression;
 mod fairness;
 mod file;
@@ -13,6 +14,7 @@ mod hours;
 mod lint;
 mod objectives;
 mod placement;
+mod prices;
 mod profile;
 mod rule;
 mod selector;
@@ -26,11 +28,14 @@ pub use align::{Aligned, align};
 pub(crate) use book::Judgement;
 pub use book::Rulebook;
 pub use canary::Canary;
+pub use economy::{Economy, Excess, GpuMemory, Packing, Slices};
 pub use expression::MOST_EXPRESSION_BYTES;
 pub use fairness::Waiver;
 pub use file::PolicyError;
 pub use guards::{Guards, Tolerance};
 pub use objectives::Objectives;
+pub(crate) use prices::Item;
+pub use prices::{Amount, Budget, BudgetPeriod, Price, Pricing};
 pub(crate) use profile::Profile;
 pub use profile::job_fields;
 pub use rule::PolicyRule;
@@ -56,6 +61,8 @@ pub struct Policy {
     /// Whether a job may start ahead of one that outranks it.
     pub backfill: bool,
     pub book: Arc<Rulebook>,
+    /// During a rollout in some partitions, the baseline's holds in all.
+    pub economy: Arc<Economy>,
     /// The file that it was read from, as written.
     pub text: Name,
     /// During a rollout. `book` then has the rules of both, and [`Policy::over`] gives the settings.

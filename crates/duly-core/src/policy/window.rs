@@ -10,9 +10,9 @@ use crate::Time;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Window {
-    /// The rule is in force from this time, or from the start of this day.
+    /// It holds from this time, or from the start of this day.
     from: Option<Moment>,
-    /// The rule is in force until this time, or through the whole of this day.
+    /// It holds until this time, or through the whole of this day.
     until: Option<Moment>,
     /// Only on these days. Hours that pass midnight belong to the day on which they begin.
     days: Option<Vec<Day>>,

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use crate::plan::{CPUS, FIRST_POOL, MEMORY, capacity};
 use crate::{
-    GPU, GresRequest, Memory, Node, NodeId, NodeTake, Per, PoolShare, Request, SHARD, Share, Size,
+    Flow, GPU, GpuPart, GresRequest, Memory, Node, NodeId, NodeTake, Per, Pool, PoolShare, Request,
+    SHARD, Sharding, Share, Size,
 };
 
 /// A part of a job: some of its tasks, and some of the GPUs that it asked for as a whole.
@@ -117,16 +118,35 @@ impl Need {
     }
 
     /// Shards are planned as the whole GPU that they lie on.
-    pub fn gres(wanted: &GresRequest, node: &Node) -> Self {
+    pub fn gres(request: &Request, wanted: &GresRequest, node: &Node) -> Self {
+        let is_typed = |pool: &Pool| wanted.kind.is_none() || pool.kind == wanted.kind;
+        let pools = (FIRST_POOL..)
+            .zip(&node.pools)
+            .filter(|(_, pool)| *pool.name != *GPU || request.accepts_gpus(node, pool));
         if *wanted.name == *SHARD {
-            let roomy = node.shardings_for(wanted).filter(|it| it.each >= wanted.count);
-            let tracks = roomy.fold(0, |all, it| all | 1 << (FIRST_POOL + it.gpu_pool as usize));
+            let part = GpuPart { shards: wanted.count, memory_mib: request.wants().gpu_memory_mib };
+            let will_do = |(track, pool): &(usize, &Pool)| {
+                let lies_here = |it: &Sharding| FIRST_POOL + it.gpu_pool as usize == *track;
+                match node.shardings().any(|it| lies_here(&it)) {
+                    true => node
+                        .shardings_for(wanted)
+                        .any(|it| lies_here(&it) && part.on(&it).is_some()),
+                    false => part.memory_mib.is_some() && *pool.name == *GPU && is_typed(pool),
+                }
+            };
+            let tracks = pools.filter(will_do).fold(0, |all, (track, _)| all | 1 << track);
             return Self { tracks, base: 1, ..Self::default() };
         }
-        let matching = (FIRST_POOL..).zip(&node.pools).filter(|(_, pool)| {
-            pool.name == wanted.name && (wanted.kind.is_none() || pool.kind == wanted.kind)
-        });
+        let matching = pools.filter(|(_, pool)| pool.name == wanted.name && is_typed(pool));
         Self::counted(wanted, matching.fold(0, |tracks, (track, _)| tracks | 1 << track), 1)
+    }
+
+    /// A node that declares none of it counts none.
+    fn bandwidth(flow: &Flow, node: &Node) -> Option<Self> {
+        let (track, pool) =
+            (FIRST_POOL..).zip(&node.pools).find(|(_, it)| it.name == flow.channel)?;
+        let base = if flow.is_inferred { flow.mib_per_s.min(pool.count) } else { flow.mib_per_s };
+        Some(Self { base, ..Self::of(track) })
     }
 
     fn tracks(self) -> impl Iterator<Item = usize> {
@@ -160,24 +180,45 @@ pub(crate) struct Fit {
     /// The job asks for no GPU, and would take CPUs that the node's GPUs may need.
     pub strands_gpus: bool,
     pub weight: u32,
+    /// The pools that it takes GPUs from, in the order in which it does.
+    pub gpu_tracks: Vec<usize>,
 }
 
 impl Fit {
     /// `None` if the node could not take even the `least` portion.
-    pub fn new(request: &Request, node: &Node, least: Portion, most: Portion) -> Option<Self> {
-        if !request.features.allow(&node.features) {
+    pub fn new(
+        request: &Request,
+        flows: &[Flow],
+        node: &Node,
+        least: Portion,
+        most: Portion,
+    ) -> Option<Self> {
+        if !request.features.allow(&node.features) || request.hardware_rank(node, None).is_none() {
             return None;
         }
         let memory = Need::memory(request, node);
-        let counted = request.gres.iter().map(|wanted| Need::gres(wanted, node));
+        let counted = request.gres.iter().map(|wanted| Need::gres(request, wanted, node));
         let needs = [Need::cpus(request, node), memory]
             .into_iter()
             .chain(Need::for_gpus(request))
             .chain(Need::for_floor(request))
-            .chain(counted);
-        let strands_gpus = node.gpu_count() > 0
-            && !request.gres.iter().any(|it| [GPU, SHARD].contains(&&*it.name));
-        let mut fit = Self { needs: needs.collect(), most, strands_gpus, weight: node.weight };
+            .chain(counted)
+            .chain(
+                flows
+                    .iter()
+                    .filter(|it| it.is_on_nodes())
+                    .filter_map(|it| Need::bandwidth(it, node)),
+            );
+        let (needs, strands_gpus) = (needs.collect(), node.gpu_count() > 0 && !request.uses_gpus());
+        let mut fit =
+            Self { needs, most, strands_gpus, weight: node.weight, gpu_tracks: Vec::new() };
+        let pools = (FIRST_POOL..).zip(&node.pools);
+        let mut gpus: Vec<_> =
+            pools.filter(|(track, it)| *it.name == *GPU && fit.draws_on(*track)).collect();
+        // The best liked, and then the smallest that has the memory that it asks for.
+        let memory_of = |pool| request.wants().gpu_memory_mib.and(node.memory_of(pool));
+        gpus.sort_by_key(|(_, pool)| (request.hardware_rank(node, Some(pool)), memory_of(pool)));
+        fit.gpu_tracks = gpus.into_iter().map(|(track, _)| track).collect();
         fit.most = fit.offer(least, |track| capacity(node, track))?;
         if request.exclusive {
             let whole = |track| Need { base: capacity(node, track), ..Need::of(track) };
@@ -258,7 +299,10 @@ impl Fit {
         let mut share = Share { tasks: portion.tasks, ..Share::nothing_of(node) };
         for need in &self.needs {
             let mut left = need.amount(portion);
-            for track in need.tracks() {
+            let is_of_gpus = need.only_track().is_none()
+                && self.gpu_tracks.first().is_some_and(|it| need.tracks >> it & 1 == 1);
+            for (place, track) in need.tracks().enumerate() {
+                let track = if is_of_gpus { self.gpu_tracks[place] } else { track };
                 let count = if need.only_track().is_some() { left } else { left.min(free(track)) };
                 left -= count;
                 match track {

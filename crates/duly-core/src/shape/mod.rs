@@ -5,6 +5,7 @@ mod fit;
 mod recent;
 mod scope;
 mod spread;
+mod tastes;
 
 use std::sync::Arc;
 
@@ -12,14 +13,15 @@ pub(crate) use fit::{Bulk, Fit, Need, Portion};
 pub(crate) use recent::{Recent, ShapeKey};
 pub(crate) use scope::Scope;
 use smallvec::SmallVec;
-pub(crate) use spread::{Cost, Distance, Offer, Offers, Spread};
+pub(crate) use spread::{Cost, Distance, Offer, Offers, Spread, Waste};
+pub(crate) use tastes::{Dislike, Tastes};
 
 use crate::books::Asking;
 use crate::plan::{Reach, capacity};
 use crate::site::{Class, Footing, Site, Turns};
 use crate::{
-    Allocation, Amounts, Breach, GPU, Limit, Memory, Name, NodeId, PartitionId, Per, PoolShare,
-    Reason, Request, Size, Span, Time,
+    Allocation, Amounts, Breach, GPU, Limit, Memory, Money, Name, NodeId, PartitionId, Per,
+    PoolShare, Reason, Request, Size, Span, Time,
 };
 
 /// The longest time limit, short of none.
@@ -55,6 +57,13 @@ pub(crate) struct Shape {
     /// Ascending, as is `excluded`.
     pub required: Vec<NodeId>,
     pub excluded: Vec<NodeId>,
+    pub tastes: Option<Box<Tastes>>,
+    /// If it may run in slices.
+    pub least_slice: Option<Span>,
+    /// If there are prices.
+    pub cost_cap: Option<Money>,
+    /// It leaves beside free GPUs what they need.
+    pub spares_gpus: bool,
     /// By class of node.
     fits: SmallVec<[Option<Fit>; 1]>,
 }
@@ -74,9 +83,14 @@ impl Shape {
         let widest = widest.into_iter().chain(bound.and_then(|it| it.most_nodes)).min();
         spread.max_nodes = spread.max_nodes.min(widest.unwrap_or(u32::MAX).max(spread.min_nodes));
         spread.wanted_nodes = spread.wanted_nodes.min(spread.max_nodes);
+        let (economy, wants) = (&site.policy.economy, request.wants());
+        let flows = if economy.bandwidth.enabled { &wants.bandwidth[..] } else { &[] };
         let licences = (0..).zip(&site.cluster.licences).filter_map(|(pool, licence)| {
-            let (_, count) = request.licences.iter().find(|(name, _)| *name == licence.name)?;
-            (*count <= licence.count).then_some(PoolShare { pool, count: *count })
+            let asked =
+                request.licences.iter().find(|(name, _)| *name == licence.name).map(|it| it.1);
+            let flow = || flows.iter().find(|it| it.channel == licence.name && !it.is_on_nodes());
+            let count = asked.or_else(|| Some(flow()?.mib_per_s.min(licence.count)))?;
+            (1..=licence.count).contains(&count).then_some(PoolShare { pool, count })
         });
         let reservation =
             request.reservation.as_ref().and_then(|name| site.calendar.position(name));
@@ -86,8 +100,13 @@ impl Shape {
             excluded.extend(nodes.filter(|node| !site.calendar.on(*node).contains(&own)));
             excluded.sort_unstable();
         }
+        if !wants.data.is_empty() {
+            let nodes = (0..site.cluster.nodes.len() as u32).map(NodeId);
+            excluded.extend(nodes.filter(|node| site.forbids(&request, *node).is_some()));
+            excluded.sort_unstable();
+        }
         let fit = |node| {
-            Fit::new(&request, node, spread.least, spread.most).filter(|fit| {
+            Fit::new(&request, flows, node, spread.least, spread.most).filter(|fit| {
                 bound.is_none_or(|it| !it.barred.contains(&fit.take(node, spread.least)))
             })
         };
@@ -108,13 +127,38 @@ impl Shape {
             amounts: Amounts::new(),
             licences: licences.collect(),
             reservation,
+            tastes: None,
+            least_slice: least_slice(&request, site),
+            cost_cap: wants.max_cost.filter(|_| economy.cost.is_set()),
+            spares_gpus: false,
             fits,
             spread,
             request,
             key,
         };
         shape.find_scopes(site);
+        shape.tastes = Tastes::of(&shape, site);
+        shape.spares_gpus = economy.keeps_for_gpus() && shape.could_keep_off_gpus(site);
         shape
+    }
+
+    /// Whether it could use nodes with GPUs, and needs neither those nor their GPUs.
+    fn could_keep_off_gpus(&self, site: &Site) -> bool {
+        let has_none = |node| site.node(node).gpu_count() == 0;
+        self.fits.iter().flatten().any(|fit| fit.strands_gpus)
+            && self
+                .scopes
+                .iter()
+                .all(|it| self.place_on_idle(site, it.partition, has_none).is_some())
+    }
+
+    pub fn key_with_limit(&self, limit: Limit) -> ShapeKey {
+        let request = Request { limit: Some(limit), ..(*self.request).clone() };
+        ShapeKey::new(Arc::new(request), self.key.grant.as_deref().cloned(), false)
+    }
+
+    pub fn with_limit(&self, site: &Site, limit: Limit) -> Arc<Self> {
+        site.shape(self.key_with_limit(limit).keeping(self.key.company.clone()))
     }
 
     pub fn qos(&self) -> Option<&Name> {
@@ -214,11 +258,12 @@ impl Shape {
             shares.push(fit.share(offer.node, offer.portion, |track| free(offer.node, track)));
         }
         let mut allocation = Allocation { partition, shares, licences: self.licences.clone() };
-        if let Some(count) = self.request.shards() {
+        if let Some(part) = self.request.gpu_part() {
             for share in &mut allocation.shares {
                 let node = site.node(share.node);
                 let is_held = |pool| share.pools.iter().any(|it| it.pool == pool);
-                if let Some(sharding) = node.shardings().find(|it| is_held(it.gpu_pool)) {
+                let sharding = node.shardings().find(|it| is_held(it.gpu_pool));
+                if let Some((count, sharding)) = sharding.and_then(|it| Some((part.on(&it)?, it))) {
                     share.take_shards(node, &sharding, count);
                 }
             }
@@ -228,6 +273,16 @@ impl Shape {
         }
         Some(allocation)
     }
+}
+
+/// A slice does at least as much work as saving and restoring cost.
+fn least_slice(request: &Request, site: &Site) -> Option<Span> {
+    let slices = site.policy.economy.slices;
+    let terms =
+        request.checkpointing().filter(|_| slices.enabled && request.may_be_interrupted())?;
+    let cost = terms.lead() + slices.restore.0;
+    let least = slices.least.0.max(terms.least_slice.unwrap_or_default()).max(cost + cost);
+    (Limit::Finite(least) < request.time_limit()).then_some(least)
 }
 
 /// The size as asked for, which stands where no node could hold the job.

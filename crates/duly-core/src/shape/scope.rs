@@ -47,7 +47,9 @@ impl Shape {
         }
         let allowed_nodes = partition.min_nodes..=partition.max_nodes.unwrap_or(u32::MAX);
         if !allowed_nodes.contains(&(allocation.shares.len() as u32))
-            || self.licences.len() < self.request.licences.len()
+            || !self.request.licences.iter().all(|(name, _)| {
+                self.licences.iter().any(|it| site.cluster.licences[it.pool as usize].name == *name)
+            })
         {
             return Err(Reason::TooWide);
         }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
+use super::Dislike;
 use super::fit::Portion;
 use crate::{NodeId, Per, Request};
 
@@ -37,13 +38,26 @@ pub(crate) struct Cost {
     /// What its victims would lose.
     pub lost_work: u64,
     pub distance: Distance,
+    pub dislike: Dislike,
     /// The job's shards would take a GPU that is not shared yet.
     pub opens_gpu: bool,
     pub weight: u32,
     pub strands_gpus: bool,
+    pub waste: Waste,
     /// The fullest node first: that packs a job that starts now, and leaves idle nodes to backfill
     /// when it starts later.
     pub free_cpus: u32,
+    /// Whether its switch's nodes are all idle, and how many are, where wide jobs may want them.
+    pub rack: (bool, u16),
+}
+
+/// What a job would add to that which the usual jobs cannot use, summed over those.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Waste {
+    pub gpus: i32,
+    /// Of nodes that are alike in that, the one with the least left keeps others whole.
+    pub free_gpu_milli: u32,
+    pub cpus: i32,
 }
 
 /// From the jobs that a job would like to be near.

@@ -44,6 +44,7 @@ impl Cluster {
             }
         }
         self.check_switches()?;
+        self.check_datasets()?;
         if let Some(name) = repeated(self.licences.iter().map(|licence| &licence.name)) {
             return Err(format!("licence {name} is declared twice"));
         }
@@ -93,6 +94,8 @@ impl Node {
             Err(format!("node {name} has over {MAX_POOLS} kinds of counted resource"))
         } else if largest > MAX_AMOUNT {
             Err(format!("node {name} has {largest} of one resource; the limit is {MAX_AMOUNT}"))
+        } else if self.gpu_memory_mib.iter().any(|(_, mib)| !(1..=MAX_AMOUNT).contains(mib)) {
+            Err(format!("the GPU memory of node {name} must be from 1 to {MAX_AMOUNT} MiB"))
         } else if self.gpu_count() > GpuSet::CAPACITY {
             Err(format!("node {name} has over {} GPUs", GpuSet::CAPACITY))
         } else if let Some(pool) =

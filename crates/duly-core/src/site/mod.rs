@@ -3,13 +3,16 @@
 
 mod calendar;
 mod check;
+mod costs;
+mod data;
+mod hardware;
 mod judging;
 mod leeway;
 mod preemption;
 mod rules;
 mod sizes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use calendar::Calendar;
@@ -41,6 +44,11 @@ pub(crate) struct Site {
     pub totals: Amounts,
     pub partition_totals: Vec<Amounts>,
     pub recent: Recent,
+    /// By class of node.
+    pub class_names: Vec<Name>,
+    /// Whether jobs can run on more than one class of hardware.
+    pub is_mixed: bool,
+    holdings: data::Holdings,
     pecking: Pecking,
     node_ids: BTreeMap<Name, NodeId>,
     class_of: Vec<usize>,
@@ -68,7 +76,8 @@ impl Site {
         let (mut samples, mut class_of, mut node_ids) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (id, node) in (0..).map(NodeId).zip(&cluster.nodes) {
             let cpus = (node.cpus, node.threads_a_core());
-            let traits = (cpus, node.memory_mib, &node.pools, &node.features, node.weight);
+            let named = (&node.features, &node.hardware, &node.gpu_memory_mib);
+            let traits = (cpus, node.memory_mib, &node.pools, named, node.weight);
             class_of.push(*classes.entry(traits).or_insert_with(|| {
                 samples.push(id);
                 samples.len() - 1
@@ -91,11 +100,20 @@ impl Site {
         let totals_of = |it: &Partition| {
             sizes::totals(&cluster, it.nodes.iter().map(|it| &cluster.nodes[it.index()]))
         };
+        let sampled = || samples.iter().map(|id| &cluster.nodes[id.index()]);
+        let class_names: Vec<_> = sampled().map(Node::class).collect();
+        let gpu_types: BTreeSet<_> =
+            sampled().flat_map(Node::gpu_pools).map(|it| &it.kind).collect();
+        let pricing = &policy.economy.cost;
         Ok(Self {
+            is_mixed: gpu_types.len() > 1 || class_names.iter().any(|it| *it != class_names[0]),
+            class_names,
+            holdings: data::holdings(&cluster, &node_ids),
             groups: cluster.partitions.iter().map(by_class).collect(),
             calendar: Calendar::new(reservations, &node_ids),
             keeps_books: registry.version > 0
                 || policy.has_pools
+                || pricing.prices.iter().any(|price| price.qos.is_some())
                 || policy.ranks_any_by(Order::Multifactor)
                 || accounting.requires_membership
                 || accounting.requires_granted_qos,
@@ -151,6 +169,10 @@ impl Site {
 
     pub fn class_of(&self, node: NodeId) -> usize {
         self.class_of[node.index()]
+    }
+
+    pub fn sample(&self, class: usize) -> &Node {
+        self.node(self.samples[class])
     }
 
     /// One node of each class, in the order of the classes.

@@ -98,6 +98,12 @@ impl Site {
         known.cloned().unwrap_or_else(|| ROOT_ACCOUNT.into())
     }
 
+    /// The accounts whose budgets a job counts towards: its own, even as a label, and those above it.
+    pub fn payers(&self, spec: &JobSpec) -> BTreeSet<Name> {
+        let own = spec.named_account();
+        self.registry.lineage(&own).map(|(name, _)| name.clone()).chain([own.clone()]).collect()
+    }
+
     fn membership(&self, spec: &JobSpec) -> Holder {
         Holder::Member { account: self.charged_account(spec), user: spec.owner.name.clone() }
     }

@@ -31,6 +31,7 @@ impl State {
                 let is_any = dependency.singleton || !dependency.terms.is_empty();
                 new.dependency = is_any.then(|| dependency.clone());
             }
+            self.drop_berth(*id);
             self.change_waiting(*id, |job| *job = new.clone())?;
         }
         if old.spec.name != spec.name {

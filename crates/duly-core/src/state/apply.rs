@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{ArrayRecord, HeldSlot, Record, Standing, State, Waiting};
 use crate::plan::Load;
 use crate::{
-    Array, Closure, Fact, Hold, Job, JobId, JobView, Limit, NodeId, Order, Progress, Run, Slot,
-    Span, Submitted, TaskSet, Tasks, Time, priority,
+    Array, Closure, Fact, Hold, Job, JobId, JobKind, JobView, Limit, NodeId, Order, Progress, Run,
+    Slot, Span, Submitted, TaskSet, Tasks, Time, priority,
 };
 
 /// How long the plan counts on a lost node's return, so that a restart costs no job its slot.
@@ -74,6 +74,7 @@ impl State {
             Fact::Ended { job, ending } => self.finish(*job, ending, finished)?,
             Fact::BecameEligible { job } => self.reassess(*job),
             Fact::SlotHeld { job, slot } => self.hold_slot(*job, slot)?,
+            Fact::SlotDropped { job } if self.berths.contains_key(job) => _ = self.drop_berth(*job),
             Fact::SlotDropped { job } => self.drop_slot(*job)?,
             Fact::PlanCompressed => self.plan_is_loose = false,
             Fact::NodeClosed { node, closure } => self.set_closure(*node, Some(closure.clone()))?,
@@ -109,6 +110,9 @@ impl State {
             Fact::Foretold(_) => {}
             Fact::LimitChanged { job, limit, .. } => self.change_limit(*job, *limit)?,
             Fact::LimitCut { job, limit } => self.change_limit(*job, Limit::Finite(*limit))?,
+            Fact::Sliced(sliced) => self.slice(sliced)?,
+            Fact::MoveOrdered(order) => self.order_move(order)?,
+            Fact::Gauged { .. } => {}
             Fact::Amended(amended) => self.amend(amended)?,
             Fact::Throttled { array, throttle, .. } => self.set_throttle(*array, *throttle)?,
             Fact::Promised { job, promise } => self.make_promise(*job, promise)?,
@@ -127,6 +131,8 @@ impl State {
                     suspended_for: Span::ZERO,
                     steps: Default::default(),
                     awaits_launch: self.starts_under_promise(started.job),
+                    policy_version: self.policy_version,
+                    datasets: Vec::new(),
                 };
                 self.start(started.job, run)?;
             }
@@ -228,6 +234,14 @@ impl State {
             run: None,
         };
         self.enter(job);
+        // One node with no GPU leaves nothing to choose.
+        if self.cluster().nodes.len() > 1
+            || self.cluster().nodes.iter().any(|it| !it.pools.is_empty())
+        {
+            let (job, waiting) = self.waiting(id)?;
+            let (kind, tasks) = (JobKind::of(&waiting.shape, &self.site), job.count());
+            self.learned.usual.add(kind, tasks);
+        }
         self.review_components(id, submitted.spec.part);
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::{Company, Job, JobId};
 
 impl State {
     #[inline]
-    pub(super) fn company_of(&self, job: &Job) -> Option<Arc<Company>> {
+    pub(crate) fn company_of(&self, job: &Job) -> Option<Arc<Company>> {
         let is_named = !self.named.is_empty() && self.is_named(job.origin());
         let is_plain = job.spec.treatment.is_none()
             && job.request.neighbours.is_none()

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{ApplyError, ArrayRecord, State};
+use super::{ApplyError, ArrayRecord, Purse, State};
 use crate::books::Books;
 use crate::plan::Load;
 use crate::site::Site;
 use crate::{
-    Anomaly, Array, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter, Name, Node,
-    NodeId, Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot, Steering, Time,
+    Anomaly, Array, Berth, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter,
+    MoveCharge, Name, Node, NodeId, Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot,
+    Steering, Time,
 };
 
 /// Everything but the jobs and the arrays.
@@ -37,6 +38,9 @@ pub struct Header {
     pub learned: Learned,
     /// Those that have not been ready yet.
     pub awaited_reservations: Vec<Name>,
+    pub berths: Vec<(JobId, Berth)>,
+    pub moves: Vec<MoveCharge>,
+    pub purse: Purse,
 }
 
 impl State {
@@ -80,6 +84,9 @@ impl State {
             review: self.review.clone(),
             learned: self.learned.clone(),
             awaited_reservations: self.awaited.iter().cloned().collect(),
+            berths: self.berths.iter().map(|(job, berth)| (*job, berth.clone())).collect(),
+            moves: self.moves.clone(),
+            purse: self.purse.clone(),
         }
     }
 
@@ -131,6 +138,10 @@ impl State {
             awaited: header.awaited_reservations.into_iter().collect(),
             pressed: Default::default(),
             guests: Default::default(),
+            movable: Default::default(),
+            berths: Default::default(),
+            moves: header.moves,
+            purse: header.purse,
             resumable: Default::default(),
             switch_waits: Default::default(),
             timers: Default::default(),
@@ -170,6 +181,11 @@ impl State {
             let id = job.id;
             state.add_waiting(job, None);
             slot.iter().try_for_each(|slot| state.hold_slot(id, slot))?;
+        }
+        for (id, berth) in header.berths {
+            if state.jobs.contains_key(&id) {
+                state.keep_berth(id, berth)?;
+            }
         }
         state.parts.clone().into_iter().for_each(|id| state.note_if_orphaned(id));
         Ok(state)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::promises::reopens_promise;
+use super::running::check_zones;
 use super::{ApplyError, ArrayRecord, Rank, Record, State, Waiting};
 use crate::{Ending, Job, JobId, JobView, Phase, Progress, Run, Target, TaskSet, Time};
 
@@ -71,6 +72,13 @@ impl State {
             return Err(ApplyError(format!("job {id} stands for several tasks, and cannot start")));
         }
         self.check_allocation(id, &run.allocation)?;
+        if job.request.wants.is_some() {
+            check_zones(&self.site, job, &run.allocation)?;
+            run.datasets = self.site.dataset_uses(&job.request, &run.allocation);
+            if !job.request.is_in_slice() {
+                self.drop_berth(id);
+            }
+        }
         let mut record = self.jobs.remove(&id).ok_or_else(|| ApplyError::unknown(id))?;
         let Record { job, waiting } = Arc::make_mut(&mut record);
         // A slot that is taken up frees nothing.
@@ -131,8 +139,10 @@ impl State {
         if let Some(run) = &job.run {
             self.give_up(job, run);
             self.books.charge(&self.site, job, run, self.now);
+            self.pay(job, run, ending.at);
             self.loosen_plan();
         }
+        self.drop_berth(id);
 
         self.books.count_submitted(&self.site, job, -1);
 
@@ -172,6 +182,8 @@ impl State {
         let run = job.run.take().ok_or_else(|| ApplyError::not_running(id))?;
         self.give_up(&job, &run);
         self.books.charge(&self.site, &job, &run, self.now);
+        self.pay(&job, &run, ending.at);
+        self.credit_saved_work(&mut job, &run, ending);
         self.loosen_plan();
         job.promise.take_if(|_| !reopens_promise(&run, ending));
         job.restarts = job.restarts.saturating_add(1);
@@ -181,12 +193,12 @@ impl State {
         self.add_waiting(job, Some(self.now));
         self.review_components(id, part);
         self.reassess_waiting_of(origin);
-        Ok(())
+        self.return_to_berth(id)
     }
 
     /// For a change that gives a waiting job another shape. It loses its slot, unless that is
     /// promised.
-    pub(super) fn change_waiting(
+    pub(crate) fn change_waiting(
         &mut self,
         id: JobId,
         change: impl FnOnce(&mut Job),

@@ -9,10 +9,12 @@ mod image;
 mod lifecycle;
 mod parts;
 mod promises;
+mod purse;
 mod queue;
 mod rebuild;
 mod revive;
 mod running;
+mod slices;
 mod standing;
 
 use std::sync::Arc;
@@ -20,7 +22,9 @@ use std::sync::Arc;
 pub use apply::ApplyError;
 pub use image::Header;
 use imbl::{OrdMap, OrdSet, Vector};
+pub use purse::Purse;
 pub(crate) use queue::{Queue, Rank};
+pub(crate) use slices::MOVE_WINDOW;
 pub(crate) use standing::Standing;
 
 use crate::books::Books;
@@ -28,8 +32,8 @@ use crate::plan::Load;
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
-    Anomaly, AnomalyKey, Array, Closure, Cluster, Job, JobId, Learned, Name, NodeId, Policy,
-    Ranking, Registry, RuleReview, Slot, Steering, Time, Uid,
+    Anomaly, AnomalyKey, Array, Berth, Closure, Cluster, Job, JobId, Learned, MoveCharge, Name,
+    NodeId, Policy, Ranking, Registry, RuleReview, Slot, Steering, Time, Uid,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +56,10 @@ pub struct State {
     pub(crate) learned: Learned,
     /// The reservations that have not been ready yet.
     pub(crate) awaited: OrdSet<Name>,
+    pub(crate) berths: OrdMap<JobId, Berth>,
+    /// The moves of the last day, in order.
+    pub(crate) moves: Vec<MoveCharge>,
+    pub(crate) purse: Purse,
 
     // The rest are indexes, which follow from the above.
     /// One for each node, and a last for the licences.
@@ -64,6 +72,8 @@ pub struct State {
     pub(crate) pressed: OrdSet<NodeId>,
     /// The running jobs that can be preempted, and are not on their way out.
     pub(crate) guests: OrdSet<JobId>,
+    /// The running jobs that could save and go on elsewhere.
+    pub(crate) movable: OrdSet<JobId>,
     /// The suspended jobs that may go on.
     pub(crate) resumable: OrdSet<JobId>,
     /// When each queued job's wait for its count of switches ends.
@@ -146,6 +156,9 @@ impl Default for State {
             review: RuleReview::default(),
             learned: Learned::default(),
             awaited_reservations: Vec::new(),
+            berths: Vec::new(),
+            moves: Vec::new(),
+            purse: Purse::default(),
         };
         Self::restore(header, Vec::new(), Vec::new()).expect("an empty cluster is valid")
     }

@@ -80,6 +80,12 @@ impl State {
         }
     }
 
+    /// Whether a promise counts on the job's ending by its limit.
+    pub(crate) fn has_promised_dependents(&self, job: &Job) -> bool {
+        let mut dependents = self.dependents_of(job.id).chain(self.dependents_of(job.origin()));
+        !self.promised.is_empty() && dependents.any(|id| self.is_promised(id))
+    }
+
     /// Whether a promise is waiting for this job to start: its own, or its array's.
     pub(super) fn starts_under_promise(&self, id: JobId) -> bool {
         let array = || self.arrays.get(&self.job(id)?.tasks.as_ref()?.array);
@@ -107,11 +113,13 @@ impl State {
     pub(super) fn change_limit(&mut self, id: JobId, limit: Limit) -> Result<(), ApplyError> {
         let mut job = self.job(id).ok_or_else(|| ApplyError::unknown(id))?.clone();
         let mut request = Arc::clone(&job.request);
-        Arc::make_mut(&mut request).limit = Some(limit);
+        let limit = Arc::make_mut(&mut request).set_limit(limit);
         request.check().map_err(|cause| ApplyError(format!("job {id}: {cause}")))?;
         let Some(mut run) = job.run.take() else {
+            self.drop_berth(id);
             return self.change_waiting(id, |job| job.request = request);
         };
+        self.drop_berth(id);
         self.give_up(&job, &run);
         if !run.is_leaving() {
             let window = |limit| self.site.window(limit);

@@ -55,6 +55,10 @@ pub(crate) struct Queue {
     lanes: OrdMap<ShapeKey, Lane>,
     /// Each with its shape's fewest CPUs, by which a pass turns most away without reading the shape.
     heads: OrdMap<Rank, (u64, Arc<Shape>)>,
+    /// How many lanes are of jobs that may be sliced, or have been.
+    checkpointable: usize,
+    /// Those of jobs that can end sooner by starting later.
+    choosy: OrdMap<ShapeKey, Arc<Shape>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,6 +86,10 @@ impl Queue {
             return Arc::clone(&lane.shape);
         }
         let shape = site.shape(key);
+        self.checkpointable += usize::from(shape.request.checkpointing().is_some());
+        if shape.is_choosy() {
+            self.choosy.insert(shape.key.clone(), Arc::clone(&shape));
+        }
         let lane = Lane { shape: Arc::clone(&shape), users: 1, members: OrdSet::new() };
         self.lanes.insert(shape.key.clone(), lane);
         shape
@@ -90,7 +98,12 @@ impl Queue {
     pub fn release(&mut self, shape: &Shape) {
         match self.lanes.get_mut(&shape.key) {
             Some(lane) if lane.users > 1 => lane.users -= 1,
-            _ => drop(self.lanes.remove(&shape.key)),
+            _ => {
+                if self.lanes.remove(&shape.key).is_some() && shape.request.wants.is_some() {
+                    self.checkpointable -= usize::from(shape.request.checkpointing().is_some());
+                    self.choosy.remove(&shape.key);
+                }
+            }
         }
     }
 
@@ -117,6 +130,18 @@ impl Queue {
 
     pub fn is_empty(&self) -> bool {
         self.heads.is_empty()
+    }
+
+    pub fn has_checkpointable(&self) -> bool {
+        self.checkpointable > 0
+    }
+
+    pub fn has_choosy(&self) -> bool {
+        !self.choosy.is_empty()
+    }
+
+    pub fn choosy(&self) -> impl Iterator<Item = &Shape> {
+        self.choosy.values().map(|shape| &**shape)
     }
 
     /// The first job of each lane, in order.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::running::check_zones;
 use super::{ApplyError, Header, State};
 use crate::site::Site;
 use crate::{
@@ -22,6 +23,7 @@ impl State {
         let mut header = Header { plan_is_loose: !self.promised.is_empty(), ..old.header() };
         (header.ranking.swept, header.ranking.cursor) = (None, None);
         header.charges.retain(|it| it.until > self.now);
+        header.berths.clear();
         change(&mut header);
         let mut jobs = Vec::with_capacity(self.jobs.len());
         for (job, slot) in self.jobs_from(JobId::MIN) {
@@ -48,6 +50,9 @@ impl State {
             header.policy = Arc::clone(policy);
             header.policy_version = header.policy_version.saturating_add(1);
             header.ranking = Ranking::default();
+            if policy.economy.cost != *self.site.pricing() {
+                header.purse = self.purse_before_new_prices();
+            }
         };
         let brings_pools = policy.has_pools && !self.policy().has_pools;
         self.rebuilt(change, |job, _| {
@@ -113,10 +118,12 @@ impl State {
             slot.take_if(|it| {
                 renumber(&mut it.allocation, old, &new).is_err() || !new.has(&it.allocation)
             });
+            slot.take_if(|it| check_zones(&new, job, &it.allocation).is_err());
             let Some(run) = &mut job.run else { return Ok(()) };
             renumber(&mut run.allocation, old, &new).map_err(|missing| {
                 ApplyError(format!("job {} is running with {missing}, which would be gone", job.id))
-            })
+            })?;
+            job.run.iter().try_for_each(|run| check_zones(&new, job, &run.allocation))
         })
     }
 

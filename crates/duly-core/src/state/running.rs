@@ -4,7 +4,20 @@ use std::sync::Arc;
 
 use super::{ApplyError, State};
 use crate::plan::{each_held, expected_release};
+use crate::site::Site;
 use crate::{Allocation, Ending, Job, JobId, Run, Span, Step, Stop, Suspension, Time};
+
+/// The planner never gets this far with such a node. Nor may a record, or a new configuration.
+pub(super) fn check_zones(site: &Site, job: &Job, held: &Allocation) -> Result<(), ApplyError> {
+    let outside = |node| Some((site.forbids(&job.request, node)?, &site.node(node).name));
+    match held.shares.iter().find_map(|share| outside(share.node)) {
+        None => Ok(()),
+        Some((dataset, node)) => Err(ApplyError(format!(
+            "job {} would be on node {node} with dataset {dataset}, which may not be used there",
+            job.id
+        ))),
+    }
+}
 
 impl State {
     /// Enters a run in the loads, the books and the indexes. `now` is as for the books.
@@ -32,6 +45,13 @@ impl State {
         for share in &run.allocation.shares {
             self.running.insert((share.node, job.id));
         }
+        if job.request.may_be_interrupted()
+            && !job.request.is_in_slice()
+            && run.suspension.is_none()
+            && !run.is_leaving()
+        {
+            self.movable.insert(job.id);
+        }
         match (run.suspension, run.is_leaving()) {
             (Some(Suspension { is_held: false, .. }), false) => drop(self.resumable.insert(job.id)),
             (None, false)
@@ -54,6 +74,9 @@ impl State {
         }
         self.resumable.remove(&job.id);
         self.guests.remove(&job.id);
+        if job.request.wants.is_some() {
+            self.movable.remove(&job.id);
+        }
     }
 
     /// A job that runs keeps the terms that a rule gave it, whatever the policy is by now.
@@ -93,6 +116,7 @@ impl State {
     }
 
     pub(super) fn suspend(&mut self, id: JobId, new: Suspension) -> Result<(), ApplyError> {
+        self.accrue(id);
         self.change_run(id, |run| run.suspension.get_or_insert(new).is_held = new.is_held)
     }
 
@@ -101,6 +125,7 @@ impl State {
         let since =
             suspension.ok_or_else(|| ApplyError(format!("job {id} is not suspended")))?.since;
         let paused = self.now - since;
+        self.accrue(id);
         self.change_run(id, |run| {
             (run.suspension, run.suspended_for, run.release_by) =
                 (None, run.suspended_for + paused, release_by);

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use crate::{
-    Breach, Dependency, Ending, Forecast, GpuSet, Hold, JobId, JobSpec, Name, Outcome, Pool,
-    Preemptible, Request, Span, Steps, Stop, Suspension, TaskSet, Time, Uid,
+    Breach, Dependency, Ending, Forecast, GpuSet, Hold, JobId, JobSpec, Money, Name, Outcome, Pool,
+    Preemptible, Provenance, Request, Span, Steps, Stop, Suspension, TaskSet, Time, Uid,
 };
 
 /// One job record as reports and history show it.
@@ -65,6 +65,9 @@ pub struct RunView {
     /// In suspensions that are over. Its run time leaves this out.
     pub suspended_for: Span,
     pub steps: Steps,
+    pub provenance: Provenance,
+    /// Of an attempt that has ended, if it ran under prices.
+    pub cost: Option<Money>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +79,17 @@ pub struct ShareView {
     /// With the counts that the job holds.
     pub pools: Vec<Pool>,
     pub gpus: GpuSet,
+    pub gpu_share: Option<GpuShare>,
+}
+
+/// A job's part of a shared GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GpuShare {
+    pub shards: u64,
+    /// The shards of the whole GPU.
+    pub of: u64,
+    /// What its shards come to, if the node declares its GPUs' memory.
+    pub memory_mib: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

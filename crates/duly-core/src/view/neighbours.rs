@@ -32,7 +32,7 @@ fn on_node(state: &State, shape: &Shape, scope: &Scope, id: NodeId) -> Option<De
             |track| load.free_now(track) + u64::from(if is_of_gpus(track) { more } else { 0 });
         fit.offer(scope.useful, free).is_some()
     };
-    let shards = shape.request.shards();
+    let shards = shape.request.gpu_part();
     let joins = |shards| load.joinable(fit, (company, shards), (now, now + shape.window)).is_some();
     let words = if fits_with(shards.is_some_and(joins).into()) {
         format!("a node has room for it, but {}", words(load.clash_now(company)?))

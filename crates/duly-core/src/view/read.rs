@@ -8,9 +8,9 @@ use crate::plan::{CPUS, FIRST_POOL, Load, MEMORY, licence_node};
 use crate::shape::FOREVER;
 use crate::state::{Record, Standing, Waiting};
 use crate::{
-    ArrayView, ClusterView, Ending, Exit, JobFilter, JobId, JobQuery, JobView, Node, NodeId,
-    NodeView, Outcome, Phase, Planned, Pool, Run, RunView, Share, ShareView, Slot, Span, State,
-    Steps, Uid,
+    ArrayView, ClusterView, Ending, Exit, GpuShare, Job, JobFilter, JobId, JobQuery, JobView, Node,
+    NodeId, NodeView, Outcome, Phase, Planned, Pool, Provenance, Run, RunView, Share, ShareView,
+    Slot, Span, State, Steps, Uid,
 };
 
 impl State {
@@ -143,12 +143,12 @@ impl State {
             restarts: job.restarts,
             preemptible: partition
                 .and_then(|partition| self.site.preemptible(&job.spec, partition)),
-            run: job.run.as_deref().map(|run| self.run_view(run, &phase)),
+            run: job.run.as_deref().map(|run| self.run_view(job, run, &phase)),
             phase,
         }
     }
 
-    fn run_view(&self, run: &Run, phase: &Phase) -> RunView {
+    fn run_view(&self, job: &Job, run: &Run, phase: &Phase) -> RunView {
         let share_view = |share: &Share| {
             let node = self.site.node(share.node);
             let pools = share.pools.iter();
@@ -161,6 +161,17 @@ impl State {
                     .map(|it| Pool { count: it.count, ..node.pools[it.pool as usize].clone() })
                     .collect(),
                 gpus: share.gpus,
+                gpu_share: node.shardings().find_map(|sharding| {
+                    let shards = share.pools.iter().find(|it| it.pool == sharding.pool)?.count;
+                    let part = |mib: u64| {
+                        (u128::from(mib) * u128::from(shards) / u128::from(sharding.each)) as u64
+                    };
+                    Some(GpuShare {
+                        shards,
+                        of: sharding.each,
+                        memory_mib: sharding.memory_mib.map(part),
+                    })
+                }),
             }
         };
         RunView {
@@ -173,6 +184,15 @@ impl State {
                 _ => run.suspended_for,
             },
             steps: steps(run, phase),
+            provenance: Provenance {
+                policy_version: run.policy_version,
+                hardware: self.site.hardware_of(&run.allocation),
+                datasets: run.datasets.clone(),
+            },
+            cost: match phase {
+                Phase::Ended(ending) => self.bill(job, run, ending.at),
+                _ => None,
+            },
             started: run.started,
             partition: Arc::clone(
                 &self.cluster().partitions[run.allocation.partition.index()].name,

@@ -267,7 +267,7 @@ impl<'s> Reasons<'s> {
         };
         let (&first_start, &first) = in_the_way.first_key_value()?;
 
-        let mut plan = Plan::new(site, state.loads.iter(), now);
+        let mut plan = Plan::of(state, now);
         state
             .slots
             .range(..waiting.rank)

@@ -82,6 +82,17 @@ impl Promises<'_> {
         self.jobs.is_empty()
     }
 
+    pub fn slot_of(&self, rank: Rank) -> Option<&Slot> {
+        self.jobs[self.position(rank)?].slot.as_deref()
+    }
+
+    /// For a job that starts in a slice, and leaves its slot laid in.
+    pub fn note_start(&mut self, rank: Rank) {
+        if let Some(index) = self.position(rank) {
+            self.jobs[index].has_started = true;
+        }
+    }
+
     pub fn position(&self, rank: Rank) -> Option<usize> {
         self.jobs.binary_search_by_key(&rank, |it| it.rank).ok()
     }

@@ -60,6 +60,7 @@ pub(crate) fn quote_from(
     let mut pass = Pass::new(state, now, None);
     pass.lay_promises(Some(shape));
     pass.make_firm_plan();
+    pass.lay_berths();
     let from = from.max(ready).max(pass.plan_jobs_ahead(waiting.rank, shape)?);
     let mut bounds = Bounds { job, shape, from, before: Time::MAX, old_start: None, class: None };
     // The jobs ahead may have counted on victims that this one cannot.

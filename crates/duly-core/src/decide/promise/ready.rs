@@ -57,7 +57,8 @@ fn settled_by(state: &State, now: Time, job: &Job, term: &Term) -> Option<Time> 
         let is_sure = run.suspension.is_none()
             && run.stop.is_none_or(|stop| !stop.requeue)
             && !is_guest(run.allocation.partition)
-            && target.spec.part.is_none();
+            && target.spec.part.is_none()
+            && !target.request.is_in_slice();
         return is_sure.then(|| run.expected_end(now));
     }
     let waiting = record.waiting.as_ref()?;

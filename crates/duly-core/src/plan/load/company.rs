@@ -1,11 +1,13 @@
 //! What a load does beyond counting: for co-location, and for shared GPUs.
 
+use smallvec::SmallVec;
+
 use super::{CPUS, Load};
 use crate::plan::seats::{Seats, Sitter};
 use crate::plan::tenants::Tenants;
 use crate::plan::track::{Reach, Track};
 use crate::shape::Fit;
-use crate::{Clash, Company, GpuSet, Node, Share, Time};
+use crate::{Clash, Company, GpuPart, GpuSet, Node, Share, Time};
 
 /// A load has it only if its node has shards, or a job with some company is on it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,6 +55,15 @@ impl Load {
 
     pub fn shared_gpus(&self) -> GpuSet {
         self.lodgers.as_ref().map(|it| it.seats.in_use()).unwrap_or_default()
+    }
+
+    /// In thousandths.
+    pub fn left_of_gpu(&self, device: u32) -> Option<u32> {
+        self.lodgers.as_ref()?.seats.left_milli(device)
+    }
+
+    pub fn left_of_shared_gpus(&self) -> SmallVec<[u32; 4]> {
+        self.shared_gpus().iter().filter_map(|device| self.left_of_gpu(device)).collect()
     }
 
     fn tenants(&self) -> &Tenants {
@@ -134,11 +145,13 @@ impl Load {
         &'a self,
         fit: &Fit,
         company: Option<&'a Company>,
-        shards: u64,
+        part: GpuPart,
     ) -> impl Iterator<Item = (&'a Seats, Sitter<'a>)> {
         let sharer = company.and_then(|it| it.sharer.as_ref());
         let all = self.lodgers.iter().map(|it| &it.seats).flat_map(move |seats| {
-            seats.shardings().iter().map(move |it| (seats, Sitter { sharding: it, shards, sharer }))
+            seats.shardings().iter().filter_map(move |it| {
+                Some((seats, Sitter { sharding: it, shards: part.on(it)?, sharer }))
+            })
         });
         all.filter(move |(_, sitter)| fit.draws_on(sitter.gpu_track()))
     }
@@ -147,21 +160,23 @@ impl Load {
     pub fn joinable<'a>(
         &'a self,
         fit: &Fit,
-        (company, shards): (Option<&'a Company>, u64),
+        (company, part): (Option<&'a Company>, GpuPart),
         (now, end): (Time, Time),
     ) -> Option<(Sitter<'a>, u32)> {
-        self.sitters(fit, company, shards).find_map(|(seats, sitter)| {
+        self.sitters(fit, company, part).find_map(|(seats, sitter)| {
             Some((sitter, seats.joinable(sitter, &self.tracks[sitter.gpu_track()], now, end)?))
         })
     }
 
     /// Whether a GPU that would do is shared now by a job that it may not share with.
     pub fn turns_away(&self, fit: &Fit, company: Option<&Company>, now: Time) -> bool {
-        self.sitters(fit, company, 1).any(|(seats, sitter)| {
-            let mut shared =
-                seats.in_use().iter().filter(|it| sitter.sharding.devices.contains(it));
-            shared.any(|device| !seats.welcomes(sitter, device, now, now))
-        })
+        self.sitters(fit, company, GpuPart { shards: 1, memory_mib: None }).any(
+            |(seats, sitter)| {
+                let mut shared =
+                    seats.in_use().iter().filter(|it| sitter.sharding.devices.contains(it));
+                shared.any(|device| !seats.welcomes(sitter, device, now, now))
+            },
+        )
     }
 
     /// For shards: the device that their slot names, or else a shared one, or else the pool to take

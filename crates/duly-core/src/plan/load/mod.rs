@@ -44,6 +44,12 @@ fn amounts(share: &Share) -> impl Iterator<Item = (usize, i64)> {
     basics.into_iter().chain(pools).filter(|(_, amount)| *amount > 0)
 }
 
+/// A node's GPUs are taken to hang on its sockets in order, and in equal numbers.
+fn socket_of(node: &Node, gpu: u64) -> Option<u64> {
+    let sockets = u64::from(node.sockets?.count);
+    node.gpu_count().is_multiple_of(sockets).then(|| gpu * sockets / node.gpu_count())
+}
+
 impl Load {
     pub fn idle(node: &Node, is_ready: bool) -> Self {
         let tracks = (0..FIRST_POOL + node.pools.len()).map(|it| Track::new(capacity(node, it)));
@@ -188,17 +194,24 @@ impl Load {
         }
     }
 
-    pub fn pick_gpus(&self, node: &Node, share: &Share, now: Time, end: Time) -> GpuSet {
+    pub fn pick_gpus(
+        &self,
+        node: &Node,
+        share: &Share,
+        (now, end): (Time, Time),
+        packs: bool,
+    ) -> GpuSet {
         match self.pick_seat(share, now, end) {
-            None => self.pick_free(node, &share.pools, end),
+            None => self.pick_free(node, &share.pools, end, packs),
             Some(Ok(device)) => GpuSet(1 << device),
-            Some(Err(pool)) => self.pick_free(node, &[PoolShare { pool, count: 1 }], end),
+            Some(Err(pool)) => self.pick_free(node, &[PoolShare { pool, count: 1 }], end, packs),
         }
     }
 
     /// The lowest free devices of each GPU pool that is drawn on. Those that are awaited go to jobs
-    /// that end in time, and to others only if there is no choice.
-    fn pick_free(&self, node: &Node, pools: &[PoolShare], end: Time) -> GpuSet {
+    /// that end in time, and to others only if there is no choice. With `packs`, the devices are
+    /// those of the fullest socket that has enough.
+    fn pick_free(&self, node: &Node, pools: &[PoolShare], end: Time, packs: bool) -> GpuSet {
         let (awaited, from) = self.awaited_gpus.unwrap_or_default();
         let preferred = if end <= from { awaited.0 } else { !awaited.0 };
         let preferred = preferred & !self.lodgers.as_ref().map_or(0, |it| it.gpus_spoken_for().0);
@@ -207,9 +220,14 @@ impl Load {
             let wanted = pools.iter().find(|it| it.pool == index).map_or(0, |it| it.count);
             let free = (first..first + pool.count).filter(|gpu| self.used_gpus.0 >> gpu & 1 == 0);
             let is_preferred = |gpu: &u64| preferred >> gpu & 1 == 1;
-            let free =
-                free.clone().filter(is_preferred).chain(free.filter(|gpu| !is_preferred(gpu)));
-            picked = free.take(wanted as usize).fold(picked, |set, gpu| set | 1 << gpu);
+            let mut free: SmallVec<[u64; 8]> = free.collect();
+            let socket = |gpu: u64| socket_of(node, gpu).filter(|_| packs);
+            let mates = free.iter().filter(|gpu| is_preferred(gpu));
+            let beside = |own| mates.clone().filter(|gpu| socket(**gpu) == own).count() as u64;
+            let roomy = mates.clone().map(|gpu| (beside(socket(*gpu)), socket(*gpu)));
+            let best = roomy.filter(|(count, _)| *count >= wanted).min().map(|(_, socket)| socket);
+            free.sort_by_key(|gpu| (!is_preferred(gpu), Some(socket(*gpu)) != best));
+            picked = free.iter().take(wanted as usize).fold(picked, |set, gpu| set | 1 << gpu);
             first += pool.count;
         }
         GpuSet(picked)

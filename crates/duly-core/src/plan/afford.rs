@@ -1,0 +1,40 @@
+//! Keeping a job within its cap on cost. Every search passes through here, so no slot, promise or
+//! start is over it.
+
+use super::{Plan, Search, Wish};
+use crate::{Money, NodeId, Slot};
+
+/// How many changes of price a search steps over. It is over a week's for two prices a day.
+const MOST_TURNS: usize = 32;
+
+impl Search {
+    /// The earliest slot that costs no more than `cap` if the job runs to its limit.
+    #[cold]
+    pub(super) fn affordable(
+        &mut self,
+        plan: &Plan,
+        mut wish: Wish,
+        nodes: &[NodeId],
+        cap: Money,
+    ) -> Option<Slot> {
+        let (site, shape, mut best) = (plan.site, wish.shape, None);
+        let length = shape.request.time_limit().finite()?;
+        let classes = site.by_priced_hardware(shape, nodes);
+        for nodes in [nodes].into_iter().chain(classes.iter().map(|(_, nodes)| &nodes[..])) {
+            let mut from = wish.from;
+            for _ in 0..MOST_TURNS {
+                let cheap = Wish { from, takes_fewest: true, ..wish };
+                let Some(slot) = self.soonest(plan, cheap, nodes) else { break };
+                if site.cost(&slot.allocation, shape.qos(), slot.start, slot.start + length) <= cap
+                {
+                    wish.before = slot.start;
+                    best = Some(slot);
+                    break;
+                }
+                let Some(turn) = site.pricing().next_turn(slot.start, length) else { break };
+                from = turn;
+            }
+        }
+        best
+    }
+}

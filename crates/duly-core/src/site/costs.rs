@@ -1,0 +1,113 @@
+//! What an allocation costs, and the least and the most that a job could.
+
+use std::collections::BTreeMap;
+use std::iter::successors;
+
+use super::Site;
+use crate::policy::Item;
+use crate::shape::Shape;
+use crate::{
+    Allocation, GPU, Money, NORMAL_QOS, Name, NodeId, Pricing, Resource, SHARD, Share, Span, Time,
+};
+
+/// Prices that go by days and hours have all had their turn in this time.
+const WEEK: Span = Span::days(7);
+const MOST_STARTS: usize = 64;
+/// Of the classes of hardware that a job could use, so many are priced by themselves.
+const MOST_CLASSES: usize = 16;
+
+impl Site {
+    pub fn pricing(&self) -> &Pricing {
+        &self.policy.economy.cost
+    }
+
+    pub fn cost(&self, held: &Allocation, qos: Option<&Name>, from: Time, until: Time) -> Money {
+        let mut items: Vec<_> = held.shares.iter().flat_map(|share| self.items(share)).collect();
+        items.extend(held.licences.iter().map(|it| Item {
+            resource: Resource::Licence(self.cluster.licences[it.pool as usize].name.clone()),
+            amount: it.count.saturating_mul(Money::UNIT),
+            hardware: Vec::new(),
+        }));
+        self.pricing().cost(&items, qos.map_or(NORMAL_QOS, |it| it), from, until)
+    }
+
+    fn items(&self, share: &Share) -> Vec<Item<'_>> {
+        let node = self.node(share.node);
+        let of_node = node.features.iter().chain([self.class_name(share.node)]);
+        let item = |resource, amount, kind: Option<_>| {
+            let kind = kind.or_else(|| self.gpu_type_of(share));
+            Item {
+                resource,
+                amount,
+                hardware: of_node.clone().chain(kind).map(|it| &**it).collect(),
+            }
+        };
+        let whole = |count: u64| count.saturating_mul(Money::UNIT);
+        let counted = share.pools.iter().map(|held| {
+            let pool = &node.pools[held.pool as usize];
+            match node.shardings().find(|it| *pool.name == *SHARD && it.pool == held.pool) {
+                Some(it) => {
+                    item(Resource::Gres(GPU.into(), None), whole(held.count) / it.each, None)
+                }
+                None => {
+                    let resource = Resource::Gres(pool.name.clone(), None);
+                    item(resource, whole(held.count), pool.kind.as_ref())
+                }
+            }
+        });
+        let basics = [
+            item(Resource::Node, whole(1), None),
+            item(Resource::Cpu, whole(share.cpus.into()), None),
+            item(Resource::Memory, whole(share.memory_mib) / 1024, None),
+        ];
+        basics.into_iter().chain(counted).collect()
+    }
+
+    /// The nodes that the shape could use, by the hardware that it would have there. It is empty
+    /// unless that makes a difference to some price.
+    pub fn by_priced_hardware(&self, shape: &Shape, nodes: &[NodeId]) -> Vec<(Name, Vec<NodeId>)> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        if self.pricing().prices.iter().any(|price| price.hardware.is_some()) {
+            for &node in nodes.iter().filter(|node| !shape.excludes(**node)) {
+                let name = shape.hardware_on(self, self.class_of(node));
+                name.into_iter()
+                    .for_each(|name| groups.entry(name.clone()).or_default().push(node));
+            }
+        }
+        groups.into_iter().take(MOST_CLASSES).collect()
+    }
+
+    /// The starts at which a run of this length may be cheapest or dearest.
+    pub fn priced_starts(&self, length: Span, from: Time, last: Time) -> Vec<Time> {
+        let last = last.min(from + WEEK);
+        let turns = successors(Some(from), |it| self.pricing().next_turn(*it, length));
+        turns.take_while(|it| *it < last).take(MOST_STARTS).chain([last.max(from)]).collect()
+    }
+
+    /// Where the shape would go on an idle cluster: in each of its partitions, and there on each
+    /// class of hardware that has a price of its own.
+    pub fn priced_places(&self, shape: &Shape) -> Vec<Allocation> {
+        let in_partition = |partition| {
+            let groups = self.by_priced_hardware(shape, &self.partition(partition).nodes);
+            let on_each = groups.into_iter().filter_map(move |(_, nodes)| {
+                shape.place_on_idle(self, partition, |node| nodes.binary_search(&node).is_ok())
+            });
+            on_each.chain(shape.place_on_idle(self, partition, |_| true))
+        };
+        shape.scopes.iter().flat_map(|scope| in_partition(scope.partition)).collect()
+    }
+
+    /// The least and the most that a run of this length costs, if it starts from `from` to `last`.
+    pub fn cost_range(
+        &self,
+        shape: &Shape,
+        length: Span,
+        (from, last): (Time, Time),
+    ) -> Option<(Money, Money)> {
+        let (starts, places) = (self.priced_starts(length, from, last), self.priced_places(shape));
+        let costs = places.iter().flat_map(|place| {
+            starts.iter().map(move |start| self.cost(place, shape.qos(), *start, *start + length))
+        });
+        costs.map(|it| (it, it)).reduce(|(least, most), (it, _)| (least.min(it), most.max(it)))
+    }
+}
