@@ -1,6 +1,7 @@
 //! When an attempt has ended on all its nodes, and how.
 
 use std::collections::BTreeSet;
+use std::ops::Add;
 
 use duly_core::{
     Ailment, ApplyError, ClosureKind, Ending, Exit, Fact, Job, JobId, Limit, Name, Outcome, Run,
@@ -105,11 +106,12 @@ impl Links {
         let others: Vec<_> = results().skip(1).filter_map(|(node, it)| Some((node, it?))).collect();
         let (outcome, note) = verdict(job, run, script, &others);
         let at = results().map(|(_, result)| result.map_or(now, |(_, at)| *at)).max()?;
-        let usage = results().filter_map(|(_, result)| result?.0.usage).reduce(add);
+        let usage = results().filter_map(|(_, result)| result?.0.usage).reduce(Usage::add);
         let exit = script.map(|(finished, _)| finished.exit).unwrap_or_default();
         let spread = script.and_then(|(it, _)| it.usage.zip(it.extras.as_deref()));
         let spread = spread.map(|(own, extras)| TaskSpread::of_one(own, Some(extras), 0, 0).into());
-        Some(Ending { at: at.max(run.started), outcome, exit, usage, spread, note })
+        let at = at.max(run.started);
+        Some(Ending { at, outcome, exit, usage, spread, note, container_digest: None })
     }
 }
 
@@ -170,13 +172,5 @@ fn verdict(
         Some(_) if was_told && run.allocation.shares.len() > 1 => (Outcome::NodeFailed, note),
         Some((true, _)) => (Outcome::Completed, note),
         Some((false, _)) => (Outcome::Failed, note),
-    }
-}
-
-fn add(one: Usage, other: Usage) -> Usage {
-    Usage {
-        user_cpu: one.user_cpu + other.user_cpu,
-        system_cpu: one.system_cpu + other.system_cpu,
-        max_rss_kib: one.max_rss_kib.max(other.max_rss_kib),
     }
 }

@@ -1,7 +1,8 @@
 //! What the agents are told once a step is on disk: the gap between the state and what they know.
 
 use duly_core::{
-    Exit, Fact, Job, JobId, JobView, Name, Run, Signal, SignalScope, Span, State, StopCause, Time,
+    Exit, Fact, Job, JobId, JobView, Name, PreemptMode, Run, Signal, SignalScope, Span, State,
+    StopCause, Time,
 };
 use duly_store::{Store, StoreError};
 use duly_wire::{Attempt, Cause, Finished, Launch, Order, OrderKind, StopOrder, StopReason};
@@ -161,6 +162,9 @@ impl Links {
         let reason = match (run.cancelled_by, run.stop.map(|stop| stop.cause)) {
             (Some(_), _) => StopReason::Cancelled,
             (_, Some(StopCause::Preempted { by, mode })) => StopReason::Preempted { by, mode },
+            (_, Some(StopCause::Moved { by })) => {
+                StopReason::Preempted { by, mode: PreemptMode::Checkpoint }
+            }
             (_, Some(StopCause::Asked { .. })) => StopReason::Requeued,
             (_, Some(StopCause::NodeDown)) => StopReason::NodeDown,
             (_, Some(StopCause::LeaderEnded)) => StopReason::Over,

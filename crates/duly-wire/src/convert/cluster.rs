@@ -13,7 +13,22 @@ enumeration!(ClosureKind, ClosureKind, "way to close a node": Drained, Down);
 enumeration!(Private, Private, "kind of private data":
     Accounts, Events, Jobs, Nodes, Partitions, Reservations, Usage, Users);
 
-record!(Node, Node { name, cpus, memory_mib, pools, features, weight, sockets, declared_closed });
+record!(
+    Node,
+    Node {
+        name,
+        cpus,
+        memory_mib,
+        pools,
+        features,
+        hardware,
+        zones,
+        gpu_memory_mib,
+        weight,
+        sockets,
+        declared_closed
+    }
+);
 record!(Sockets, Sockets { count, cores_each, threads_a_core });
 record!(Pool, Pool { name, kind, count });
 record!(Switch, Switch { name, parent, nodes });
@@ -72,6 +87,7 @@ impl Wire for Cluster {
             partitions: self.partitions.to_wire(),
             switches: self.switches.to_wire(),
             licences: self.licences.to_wire(),
+            datasets: self.datasets.to_wire(),
             settings: Some(self.settings.to_wire()),
             ..pb::Cluster::default()
         }
@@ -85,6 +101,7 @@ impl Wire for Cluster {
             partitions: Wire::from_wire(message.partitions)?,
             switches: Wire::from_wire(message.switches)?,
             licences: Wire::from_wire(message.licences)?,
+            datasets: Wire::from_wire(message.datasets)?,
             settings: Wire::required(message.settings, "list of settings")?,
         })
     }

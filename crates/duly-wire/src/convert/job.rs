@@ -8,9 +8,9 @@ use crate::pb;
 record!(Size, Size { nodes, tasks, cpus, memory_mib, gpus, billing });
 record!(ArrayView, ArrayPart { id, throttle, count, min, max, step }
     required { indexes: "set of array indexes" });
-record!(RunView, Run { attempt, started, partition, shares, stop, steps }
-    renamed { suspended_for: suspended_for_ms });
-record!(ShareView, Share { node, tasks, cpus, memory_mib, pools, gpus });
+record!(RunView, Run { attempt, started, partition, shares, stop, steps, cost }
+    renamed { suspended_for: suspended_for_ms } later { provenance });
+record!(ShareView, Share { node, tasks, cpus, memory_mib, pools, gpus, gpu_share });
 record!(Step, Step { number, key, name, started, shares, overlaps, labels, ending });
 record!(StepShare, StepShare { node, tasks, cpus, memory_mib, gpus });
 

@@ -80,6 +80,7 @@ mod spec;
 mod steer;
 pub(crate) mod submit;
 pub(crate) mod telemetry;
+mod wants;
 
 use crate::{DecodeError, pb};
 

@@ -163,6 +163,7 @@ impl Wire for Ending {
             usage: self.usage.to_wire(),
             spread: to_boxed(self.spread.as_deref()),
             note: self.note.to_wire(),
+            container_digest: self.container_digest.to_wire(),
         }
     }
 
@@ -174,6 +175,7 @@ impl Wire for Ending {
             usage: Wire::from_wire(message.usage)?,
             spread: from_boxed(message.spread)?,
             note: message.note.map(Into::into),
+            container_digest: message.container_digest.map(Into::into),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use duly_core::{GpuSet, JobId, Name, NodeId, Span, TaskSet, Time, Uid};
+use duly_core::{GpuSet, JobId, Money, Name, NodeId, Span, TaskSet, Time, Uid};
 
 use super::{Decoded, Wire};
 use crate::{DecodeError, pb};
@@ -41,7 +41,7 @@ macro_rules! wrapped {
 }
 
 unchanged!(bool, i32, u32, u64, f64, String);
-wrapped!(Time(i64), Span(i64), Uid(u32), NodeId(u32), GpuSet(u64));
+wrapped!(Time(i64), Span(i64), Uid(u32), NodeId(u32), GpuSet(u64), Money(u64));
 
 impl Wire for u16 {
     type Message = u32;

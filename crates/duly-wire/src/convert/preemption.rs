@@ -28,6 +28,9 @@ impl Wire for StopCause {
             Self::Asked { by } => (Kind::AskedBy(by.0), 0),
             Self::NodeDown => (Kind::NodeDown(EMPTY), 0),
             Self::LeaderEnded => (Kind::LeaderEnded(EMPTY), 0),
+            Self::Moved { by } => (Kind::MovedBy(by.0), 0),
+            Self::SliceEnded => (Kind::SliceEnded(EMPTY), 0),
+            Self::SliceLost => (Kind::SliceLost(EMPTY), 0),
         };
         pb::StopCause { kind: Some(kind), mode }
     }
@@ -40,6 +43,9 @@ impl Wire for StopCause {
             Kind::AskedBy(uid) => Self::Asked { by: Uid(uid) },
             Kind::NodeDown(_) => Self::NodeDown,
             Kind::LeaderEnded(_) => Self::LeaderEnded,
+            Kind::MovedBy(job) => Self::Moved { by: Wire::from_wire(job)? },
+            Kind::SliceEnded(_) => Self::SliceEnded,
+            Kind::SliceLost(_) => Self::SliceLost,
         })
     }
 }

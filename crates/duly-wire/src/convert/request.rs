@@ -10,7 +10,7 @@ enumeration!(Per, Per, "unit of a resource request": Node, Task, Job);
 record!(Request, Request {
     tasks, limit, cpus_per_task, tasks_per_node, min_nodes, max_nodes, exclusive, partitions, gres,
     features, required_nodes, excluded_nodes, cpus_per_gpu, licences, reservation, switches,
-    threads_per_core, least_cpus, neighbours
+    threads_per_core, least_cpus, neighbours, wants
 } renamed { least_limit: least_limit_ms } required { memory: "memory request" });
 record!(GresRequest, GresRequest { name, kind, count, per });
 record!(Switches, SwitchRequest { count } renamed { max_wait: max_wait_ms });

@@ -105,7 +105,8 @@ enumeration!(RefusalKind, RefusalKind, "kind of refusal":
     NoSuchNodes, TooWide, TooLong, BadArray, BadDependency, NotPermitted, Malformed,
     UnknownAccount, UnknownQos, UnknownReservation, UnknownLicence, PartitionClosed, GroupDenied,
     AccountDenied, QosDenied, ReservationDenied, OverLimit, Outdated, Duplicate, InUse, Overlap,
-    NodesBusy, UnknownJob, CannotPromise, BreaksPromises, PastDeadline, NotWaiting, ByRule);
+    NodesBusy, UnknownJob, CannotPromise, BreaksPromises, PastDeadline, NotWaiting, ByRule,
+    UnknownDataset, NoLegalNode, TooDear);
 
 impl Wire for Refusal {
     type Message = pb::Refusal;

@@ -66,6 +66,7 @@ fn launch() -> Launch {
         memory_mib: 4096,
         pools: vec![Pool { name: "gpu".into(), kind: Some("a100".into()), count: 2 }],
         gpus: GpuSet(0b101),
+        gpu_share: None,
     };
     let (id, indexes) = (JobId(40), TaskSet::from([7]));
     let array = ArrayView { id, indexes, throttle: Some(3), count: 5, min: 1, max: 9, step: 2 };
@@ -94,6 +95,8 @@ fn launch() -> Launch {
             stop: None,
             suspended_for: Span::ZERO,
             steps: Steps::new(),
+            provenance: Default::default(),
+            cost: None,
         }),
         restarts: 0,
         preemptible: None,

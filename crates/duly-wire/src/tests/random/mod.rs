@@ -142,6 +142,7 @@ random! { d:
     Time => Self(d.any());
     Span => Self(d.any());
     GpuSet => Self(d.any());
+    Money => Self(d.any());
     BlobId => Self(d.0.random());
     Features => Self(d.any());
     TaskSet => {
@@ -186,7 +187,8 @@ random! { d:
         Self::Signal(d.any()), Self::Suspend, Self::Resume, Self::Requeue, Self::RequeueHeld);
     SignalScope => one_of!(d: Self::Steps, Self::Step(d.any()), Self::Script, Self::All);
     StopCause => one_of!(d: Self::Preempted { by: d.any(), mode: d.any() },
-        Self::Asked { by: d.any() }, Self::NodeDown, Self::LeaderEnded);
+        Self::Asked { by: d.any() }, Self::NodeDown, Self::LeaderEnded,
+        Self::Moved { by: d.any() }, Self::SliceEnded, Self::SliceLost);
     std::num::NonZeroU32 => Self::MIN.saturating_add(d.any());
     Part => Self { offset: d.below(3) as u8, count: 3 };
     Amendment => Self {
@@ -273,7 +275,8 @@ random! { d:
             parent: (next..count).find(|_| d.any()),
             nodes: some_of(&nodes, d),
         }).collect();
-        Self { name: d.any(), nodes, partitions, switches, licences: d.any(), settings: d.any() }
+        let (licences, datasets) = d.any();
+        Self { name: d.any(), nodes, partitions, switches, licences, datasets, settings: d.any() }
     };
     ClusterView => {
         let cluster: Arc<Cluster> = d.any();

@@ -32,7 +32,8 @@ plain_enums! {
         NoSuchNodes TooWide TooLong BadArray BadDependency NotPermitted Malformed UnknownAccount
         UnknownQos UnknownReservation UnknownLicence PartitionClosed GroupDenied AccountDenied
         QosDenied ReservationDenied OverLimit Outdated Duplicate InUse Overlap NodesBusy UnknownJob
-        CannotPromise BreaksPromises PastDeadline NotWaiting ByRule
+        CannotPromise BreaksPromises PastDeadline NotWaiting ByRule UnknownDataset NoLegalNode
+        TooDear
     }
 }
 
@@ -40,8 +41,19 @@ records! {
     Request {
         tasks limit cpus_per_task tasks_per_node min_nodes max_nodes memory exclusive partitions
         gres features required_nodes excluded_nodes cpus_per_gpu licences reservation switches
-        least_limit threads_per_core least_cpus neighbours
+        least_limit threads_per_core least_cpus neighbours wants
     }
+    Wants {
+        gpu_memory_mib hardware prefer data bandwidth checkpointing max_cost seeks_cheapest paces
+    }
+    Flow { channel mib_per_s is_inferred }
+    Pace { hardware run_s }
+    Checkpointing { least_slice signal course }
+    Course { whole uncut saves saved has_lost_slice }
+    Dataset { name version size_mib nodes held_in only_in transfer_mib_per_s }
+    DatasetUse { name version size_mib transfer }
+    Provenance { policy_version hardware datasets }
+    GpuShare { shards of memory_mib }
     GresRequest { name kind count per }
     Dependency { join terms singleton cancel_if_failed }
     Term { condition target verdict }
@@ -53,11 +65,11 @@ records! {
     Size { nodes tasks cpus memory_mib gpus billing }
     ArraySpec { indexes throttle }
     ArrayView { id indexes throttle count min max step }
-    RunView { attempt started partition shares stop suspended_for steps }
-    ShareView { node tasks cpus memory_mib pools gpus }
+    RunView { attempt started partition shares stop suspended_for steps provenance cost }
+    ShareView { node tasks cpus memory_mib pools gpus gpu_share }
     Pool { name kind count }
     Planned { start nodes }
-    Ending { at outcome exit usage spread note }
+    Ending { at outcome exit usage spread note container_digest }
     TaskSpread { tasks total_rss_kib least_rss_kib most_rss_kib least_cpu_ms most_cpu_ms extras }
     TaskExtras { read_bytes written_bytes major_faults max_virtual_kib gpu_percent max_gpu_memory_mib }
     StepExtras { read_bytes written_bytes major_faults max_virtual_kib gpu_percent max_gpu_memory_mib }
@@ -79,7 +91,10 @@ records! {
     Extreme { amount rank node }
     Exit { code signal }
     Usage { user_cpu system_cpu max_rss_kib }
-    Node { name cpus memory_mib pools features weight sockets declared_closed }
+    Node {
+        name cpus memory_mib pools features hardware zones gpu_memory_mib weight sockets
+        declared_closed
+    }
     Settings {
         first_job_id max_array_size default_memory_per_cpu_mib refuse_oversized margins accounting
         preemption requeues cancels_failed_dependents max_switch_wait promises forecasts
