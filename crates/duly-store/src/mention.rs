@@ -27,8 +27,14 @@ pub fn each(entry: &Entry, mut visit: impl FnMut(Topic, Subject)) {
             Fact::Submitted(submitted) => of_job(Topic::Course, &submitted.job),
             Fact::Amended(amended) => of_job(Topic::Course, &amended.job),
             Fact::Revived(revived) => of_job(Topic::Course, &revived.job),
+            Fact::Sliced(sliced) => of_job(Topic::Course, &sliced.job),
+            Fact::MoveOrdered(order) => {
+                let jobs = [Some(order.job), order.berth.makes_way_for];
+                jobs.iter().flatten().for_each(|it| of_job(Topic::Course, it));
+            }
             Fact::TasksSplit { job, .. }
             | Fact::Launched { job }
+            | Fact::Gauged { job, .. }
             | Fact::LimitChanged { job, .. }
             | Fact::LimitCut { job, .. }
             | Fact::Promised { job, .. }

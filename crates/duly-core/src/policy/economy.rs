@@ -155,6 +155,18 @@ impl Economy {
         self.hardware.keep_for_gpus == Some(true)
     }
 
+    /// The settings that need not follow from a policy's own text.
+    pub fn heritage(&self) -> [Option<bool>; 4] {
+        let Hardware { speeds, keep_for_gpus, .. } = self.hardware;
+        [self.packing.enabled, self.bandwidth.infer, speeds, keep_for_gpus]
+    }
+
+    pub fn with_heritage(mut self, heritage: [Option<bool>; 4]) -> Self {
+        let Hardware { speeds, keep_for_gpus, .. } = &mut self.hardware;
+        [self.packing.enabled, self.bandwidth.infer, *speeds, *keep_for_gpus] = heritage;
+        self
+    }
+
     /// Only these differ among the shipped policies.
     pub(super) fn inherit(&mut self, parent: &Self) {
         self.packing.enabled = self.packing.enabled.or(parent.packing.enabled);

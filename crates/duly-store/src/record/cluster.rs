@@ -7,6 +7,7 @@ use duly_core::{
 };
 
 use super::Sharing;
+use super::dataset::DatasetRecord;
 use super::field::{records, required, text, texts};
 use super::node_rules::NodeRulesRecord;
 use super::partition::PartitionRecord;
@@ -22,6 +23,7 @@ message!(ClusterRecord {
     4 => settings: Option<SettingsRecord> [message, optional],
     5 => switches: Vec<SwitchRecord> [message, repeated],
     6 => licences: Vec<PoolRecord> [message, repeated],
+    7 => datasets: Vec<DatasetRecord> [message, repeated],
 });
 
 message!(NodeRecord {
@@ -34,6 +36,14 @@ message!(NodeRecord {
     7 => sockets: Option<SocketsRecord> [message, optional],
     8 => declared_closed: Option<u32> [uint32, optional],
     9 => declared_reason: String [string],
+    10 => hardware: Option<String> [string, optional],
+    11 => zones: Vec<String> [string, repeated],
+    12 => gpu_memory: Vec<GpuMemoryRecord> [message, repeated],
+});
+
+message!(GpuMemoryRecord {
+    1 => kind: Option<String> [string, optional],
+    2 => mib: u64 [uint64],
 });
 
 message!(PoolRecord {
@@ -93,6 +103,7 @@ impl From<&Cluster> for ClusterRecord {
             settings: Some((&cluster.settings).into()),
             switches: records(&cluster.switches),
             licences: records(&cluster.licences),
+            datasets: records(&cluster.datasets),
         }
     }
 }
@@ -110,6 +121,7 @@ impl ClusterRecord {
                 .collect::<Fallible<_>>()?,
             switches: self.switches.into_iter().map(SwitchRecord::load).collect(),
             licences: self.licences.into_iter().map(|pool| pool.load(sharing)).collect(),
+            datasets: self.datasets.into_iter().map(|it| it.load(sharing)).collect(),
             settings: required(self.settings, "settings")?.load()?,
         }))
     }
@@ -118,12 +130,19 @@ impl ClusterRecord {
 impl From<&Node> for NodeRecord {
     fn from(node: &Node) -> Self {
         let closed = node.declared_closed.as_ref();
+        let gpu_memory = node
+            .gpu_memory_mib
+            .iter()
+            .map(|(kind, mib)| GpuMemoryRecord { kind: kind.as_ref().map(text), mib: *mib });
         Self {
             name: text(&node.name),
             cpus: node.cpus,
             memory_mib: node.memory_mib,
             pools: records(&node.pools),
             features: texts(&node.features),
+            hardware: node.hardware.as_ref().map(text),
+            zones: texts(&node.zones),
+            gpu_memory: gpu_memory.collect(),
             weight: node.weight,
             sockets: node.sockets.map(|Sockets { count, cores_each, threads_a_core }| {
                 SocketsRecord { count, cores_each, threads_a_core }
@@ -143,6 +162,13 @@ impl NodeRecord {
             memory_mib: self.memory_mib,
             pools: self.pools.into_iter().map(|pool| pool.load(sharing)).collect(),
             features: sharing.names(&self.features),
+            hardware: sharing.optional(self.hardware),
+            zones: sharing.names(&self.zones),
+            gpu_memory_mib: self
+                .gpu_memory
+                .into_iter()
+                .map(|it| (sharing.optional(it.kind), it.mib))
+                .collect(),
             weight: self.weight,
             sockets: self.sockets.map(|SocketsRecord { count, cores_each, threads_a_core }| {
                 Sockets { count, cores_each, threads_a_core }

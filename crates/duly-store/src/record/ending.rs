@@ -17,6 +17,7 @@ message!(EndingRecord {
     8 => preempted_by: u64 [uint64],
     9 => requeued_for: Option<CauseRecord> [message, optional],
     10 => spread: Option<SpreadRecord> [message, optional],
+    11 => container_digest: Option<String> [string, optional],
 });
 
 message!(UsageRecord {
@@ -132,6 +133,7 @@ impl From<&Ending> for EndingRecord {
             }),
             spread: ending.spread.as_deref().map(Into::into),
             note: ending.note.as_ref().map(text),
+            container_digest: ending.container_digest.as_ref().map(text),
             ..outcome
         }
     }
@@ -170,6 +172,7 @@ impl EndingRecord {
             }),
             spread: self.spread.map(SpreadRecord::load).transpose()?.map(Box::new),
             note: self.note.map(Into::into),
+            container_digest: self.container_digest.map(Into::into),
         })
     }
 }

@@ -1,15 +1,17 @@
 //! A finished job or an earlier attempt at one, as history holds it.
 
 use duly_core::{
-    ArrayView, Ending, GpuSet, JobId, JobView, Phase, RunView, ShareView, Size, Span, Time,
+    ArrayView, Ending, GpuSet, GpuShare, JobId, JobView, Money, Phase, Provenance, RunView,
+    ShareView, Size, Span, Time,
 };
 
 use super::Sharing;
 use super::cluster::PoolRecord;
+use super::dataset::{DatasetUseRecord, load_uses};
 use super::dependency::DependencyRecord;
 use super::ending::{EndingRecord, load_ending};
 use super::envelope::Place;
-use super::field::{load_tasks, records, required, task_bytes, text};
+use super::field::{load_tasks, records, required, task_bytes, text, texts};
 use super::preemption::{PreemptibleRecord, StopRecord};
 use super::request::request_bytes;
 use super::spec::SpecRecord;
@@ -56,6 +58,10 @@ message!(RunViewRecord {
     5 => stop: Option<StopRecord> [message, optional],
     6 => suspended_for_ms: i64 [int64],
     7 => steps: Vec<StepRecord> [message, repeated],
+    8 => policy_version: u32 [uint32],
+    9 => hardware: Vec<String> [string, repeated],
+    10 => datasets: Vec<DatasetUseRecord> [message, repeated],
+    11 => cost: Option<u64> [uint64, optional],
 });
 
 message!(ShareViewRecord {
@@ -65,6 +71,13 @@ message!(ShareViewRecord {
     4 => memory_mib: u64 [uint64],
     5 => pools: Vec<PoolRecord> [message, repeated],
     6 => gpu_bits: u64 [uint64],
+    7 => gpu_share: Option<GpuShareRecord> [message, optional],
+});
+
+message!(GpuShareRecord {
+    1 => shards: u64 [uint64],
+    2 => of: u64 [uint64],
+    3 => memory_mib: Option<u64> [uint64, optional],
 });
 
 pub(crate) fn encode_finished(job: &JobView, ending: &Ending) -> Vec<u8> {
@@ -134,6 +147,10 @@ impl From<&RunView> for RunViewRecord {
             stop: run.stop.map(Into::into),
             suspended_for_ms: run.suspended_for.0,
             steps: records(&run.steps),
+            policy_version: run.provenance.policy_version,
+            hardware: texts(&run.provenance.hardware),
+            datasets: records(&run.provenance.datasets),
+            cost: run.cost.map(|it| it.0),
         }
     }
 }
@@ -148,6 +165,12 @@ impl RunViewRecord {
             stop: self.stop.map(StopRecord::load).transpose()?,
             suspended_for: Span(self.suspended_for_ms),
             steps: load_steps(self.steps, sharing)?,
+            provenance: Provenance {
+                policy_version: self.policy_version,
+                hardware: sharing.names(&self.hardware),
+                datasets: load_uses(self.datasets, sharing),
+            },
+            cost: self.cost.map(Money),
         })
     }
 }
@@ -161,6 +184,11 @@ impl From<&ShareView> for ShareViewRecord {
             memory_mib: share.memory_mib,
             pools: records(&share.pools),
             gpu_bits: share.gpus.0,
+            gpu_share: share.gpu_share.map(|GpuShare { shards, of, memory_mib }| GpuShareRecord {
+                shards,
+                of,
+                memory_mib,
+            }),
         }
     }
 }
@@ -174,6 +202,11 @@ impl ShareViewRecord {
             memory_mib: self.memory_mib,
             pools: self.pools.into_iter().map(|pool| pool.load(sharing)).collect(),
             gpus: GpuSet(self.gpu_bits),
+            gpu_share: self.gpu_share.map(|GpuShareRecord { shards, of, memory_mib }| GpuShare {
+                shards,
+                of,
+                memory_mib,
+            }),
         }
     }
 }

@@ -6,6 +6,7 @@ use duly_core::{Array, Job, JobId, JobSpec, Progress, Run, Slot, Span, Tasks, Ti
 
 use super::Sharing;
 use super::allocation::{AllocationRecord, SlotRecord, load_allocation};
+use super::dataset::{DatasetUseRecord, load_uses};
 use super::dependency::DependencyRecord;
 use super::field::{load_tasks, records, required, task_bytes};
 use super::preemption::{StopRecord, SuspensionRecord};
@@ -47,6 +48,8 @@ message!(RunRecord {
     8 => suspended_for_ms: i64 [int64],
     9 => steps: Vec<StepRecord> [message, repeated],
     10 => awaits_launch: bool [bool],
+    11 => policy_version: u32 [uint32],
+    12 => datasets: Vec<DatasetUseRecord> [message, repeated],
 });
 
 message!(ArrayRecord {
@@ -89,6 +92,8 @@ impl JobRecord {
                 suspended_for_ms: run.suspended_for.0,
                 steps: records(&run.steps),
                 awaits_launch: run.awaits_launch,
+                policy_version: run.policy_version,
+                datasets: records(&run.datasets),
             }),
             slot: slot.map(Into::into),
         }
@@ -136,6 +141,8 @@ impl RunRecord {
             suspended_for: Span(self.suspended_for_ms),
             steps: load_steps(self.steps, sharing)?,
             awaits_launch: self.awaits_launch,
+            policy_version: self.policy_version,
+            datasets: load_uses(self.datasets, sharing),
         }))
     }
 }

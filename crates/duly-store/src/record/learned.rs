@@ -8,6 +8,7 @@ use duly_core::{
 
 use super::Sharing;
 use super::forecast::ForecastRecord;
+use super::likes::{KindRecord, LikeRecord, kind_records, like_records, load_likes, load_usual};
 use crate::error::{Fallible, Fault};
 
 message!(LearnedRecord {
@@ -20,6 +21,8 @@ message!(LearnedRecord {
     7 => safe_scale: i32 [sint32],
     8 => bets: Vec<BetRecord> [message, repeated],
     9 => cluster_changed_ms: i64 [int64],
+    10 => likes: Vec<LikeRecord> [message, repeated],
+    11 => usual: Vec<KindRecord> [message, repeated],
 });
 
 message!(BetRecord {
@@ -45,7 +48,9 @@ message!(PastJobRecord {
 });
 
 impl From<&Learned> for LearnedRecord {
-    fn from(Learned { run_times, board, calibration, cluster_changed }: &Learned) -> Self {
+    fn from(
+        Learned { run_times, likes, usual, board, calibration, cluster_changed }: &Learned,
+    ) -> Self {
         let job = |&PastJob { traits: Traits { limit_s, hint_s, size, name }, run_s }: &PastJob| {
             PastJobRecord { run_s, limit_s, hint_s, size, name }
         };
@@ -73,6 +78,8 @@ impl From<&Learned> for LearnedRecord {
             bets: bets.collect(),
             cluster_changed_ms: cluster_changed.0,
             users: users.collect(),
+            likes: like_records(likes),
+            usual: kind_records(usual),
             with_limit: run_times.with_limit.into(),
             without_limit: run_times.without_limit.into(),
         }
@@ -80,7 +87,7 @@ impl From<&Learned> for LearnedRecord {
 }
 
 impl LearnedRecord {
-    pub fn load(self, _: &mut Sharing) -> Fallible<Learned> {
+    pub fn load(self, sharing: &mut Sharing) -> Fallible<Learned> {
         let job = |PastJobRecord { run_s, limit_s, hint_s, size, name }| PastJob {
             traits: Traits { limit_s, hint_s, size, name },
             run_s,
@@ -109,6 +116,8 @@ impl LearnedRecord {
             Calibration { likely: self.likely_scale, safe: self.safe_scale, bets: bets.collect() };
         Ok(Learned {
             run_times,
+            likes: load_likes(self.likes, sharing),
+            usual: load_usual(self.usual),
             board,
             calibration,
             cluster_changed: Time(self.cluster_changed_ms),

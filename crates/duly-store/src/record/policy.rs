@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use duly_core::{Canary, Policy, PriorityWeights, Rulebook, Span};
+use duly_core::{Canary, Economy, Policy, PriorityWeights, Rulebook, Span};
 
 use super::Sharing;
 use super::field::{required, text, texts};
@@ -21,6 +21,13 @@ message!(
         8 => has_pools: bool [bool],
         9 => promises_all: bool [bool],
         10 => has_book: bool [bool],
+        /// The settings of its economy that it may have inherited.
+        11 => packs: Option<bool> [bool, optional],
+        12 => infers_bandwidth: Option<bool> [bool, optional],
+        13 => heeds_speeds: Option<bool> [bool, optional],
+        14 => keeps_for_gpus: Option<bool> [bool, optional],
+        /// It has others, which are read from the text.
+        15 => has_economy: bool [bool],
         /// With it, the other fields are those of the baseline.
         55 => candidate: Option<Box<PolicyRecord>> [message, optional, boxed],
         56 => candidate_partitions: Vec<String> [string, repeated],
@@ -53,6 +60,8 @@ impl From<&Policy> for PolicyRecord {
                 ..(&*canary.baseline).into()
             };
         }
+        let heritage = policy.economy.heritage();
+        let [packs, infers_bandwidth, heeds_speeds, keeps_for_gpus] = heritage;
         Self {
             name: text(&policy.name),
             text: text(&policy.text),
@@ -64,6 +73,11 @@ impl From<&Policy> for PolicyRecord {
             has_pools: policy.has_pools,
             promises_all: policy.promises_all,
             has_book: *policy.book != Rulebook::default(),
+            packs,
+            infers_bandwidth,
+            heeds_speeds,
+            keeps_for_gpus,
+            has_economy: *policy.economy != Economy::default().with_heritage(heritage),
             candidate: None,
             candidate_partitions: Vec::new(),
         }
@@ -78,9 +92,15 @@ impl PolicyRecord {
             return Ok(Arc::new(Canary { partitions, baseline, candidate }.into_policy()));
         }
         let unread = |cause| Fault::Damaged(format!("the policy's rules cannot be read: {cause}"));
-        let book = self.has_book.then(|| Policy::parse(&self.text).map_err(unread)).transpose()?;
+        let read = (self.has_book || self.has_economy)
+            .then(|| Policy::parse(&self.text))
+            .transpose()
+            .map_err(unread)?;
+        let (book, economy) = read.map(|it| (it.book, it.economy)).unwrap_or_default();
+        let heritage = [self.packs, self.infers_bandwidth, self.heeds_speeds, self.keeps_for_gpus];
         Ok(Arc::new(Policy {
-            book: book.map(|policy| policy.book).unwrap_or_default(),
+            book,
+            economy: Arc::new(Arc::unwrap_or_clone(economy).with_heritage(heritage)),
             name: self.name.into(),
             text: self.text.into(),
             order: load_order(self.order)?,

@@ -43,6 +43,7 @@ message!(StopRecord {
 
 message!(CauseRecord {
     1 => kind: u32 [uint32],
+    /// Or the job that it was moved for.
     2 => preempted_by: u64 [uint64],
     3 => mode: u32 [uint32],
     4 => asked_by: u32 [uint32],
@@ -179,6 +180,9 @@ impl From<StopCause> for CauseRecord {
             StopCause::Asked { by } => Self { kind: 2, asked_by: by.0, ..blank },
             StopCause::NodeDown => Self { kind: 3, ..blank },
             StopCause::LeaderEnded => Self { kind: 4, ..blank },
+            StopCause::Moved { by } => Self { kind: 5, preempted_by: by.0, ..blank },
+            StopCause::SliceEnded => Self { kind: 6, ..blank },
+            StopCause::SliceLost => Self { kind: 7, ..blank },
         }
     }
 }
@@ -190,6 +194,9 @@ pub(super) fn load_cause(record: Option<CauseRecord>) -> Fallible<StopCause> {
         2 => Ok(StopCause::Asked { by: Uid(asked_by) }),
         3 => Ok(StopCause::NodeDown),
         4 => Ok(StopCause::LeaderEnded),
+        5 => Ok(StopCause::Moved { by: JobId(preempted_by) }),
+        6 => Ok(StopCause::SliceEnded),
+        7 => Ok(StopCause::SliceLost),
         code => Err(unknown("cause of stopping", code)),
     }
 }

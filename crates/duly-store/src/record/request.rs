@@ -3,6 +3,7 @@ use prost::Message;
 
 use super::Sharing;
 use super::field::{LimitRecord, records, text, texts, unknown};
+use super::wants::WantsRecord;
 use crate::error::Fallible;
 
 message!(RequestRecord {
@@ -27,6 +28,7 @@ message!(RequestRecord {
     19 => least_limit_ms: Option<i64> [int64, optional],
     20 => threads_per_core: Option<u32> [uint32, optional],
     21 => least_cpus: Option<u32> [uint32, optional],
+    22 => wants: Option<WantsRecord> [message, optional],
     50 => near: Vec<u64> [uint64, repeated],
     51 => apart_from: Vec<u64> [uint64, repeated],
 });
@@ -76,13 +78,20 @@ pub(super) fn load_memory(kind: u32, mib: u64) -> Fallible<Memory> {
     })
 }
 
+pub(super) fn feature_records(features: &Features) -> Vec<FeatureListRecord> {
+    features.0.iter().map(|all| FeatureListRecord { all: texts(all) }).collect()
+}
+
+pub(super) fn load_features(lists: &[FeatureListRecord], sharing: &mut Sharing) -> Features {
+    Features(lists.iter().map(|list| sharing.names(&list.all)).collect())
+}
+
 pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
     let (memory_kind, memory_mib) = memory_fields(request.memory);
     let licences = request
         .licences
         .iter()
         .map(|(name, count)| LicenceRecord { name: text(name), count: *count });
-    let features = request.features.0.iter().map(|all| FeatureListRecord { all: texts(all) });
     let named = |list: fn(&Neighbours) -> &[JobId]| {
         request.neighbours.as_deref().map_or(&[][..], list).iter().map(|id| id.0).collect()
     };
@@ -103,7 +112,8 @@ pub(super) fn request_bytes(request: &Request) -> Vec<u8> {
         exclusive: request.exclusive,
         partitions: texts(&request.partitions),
         gres: records(&request.gres),
-        features: features.collect(),
+        features: feature_records(&request.features),
+        wants: request.wants.as_deref().map(Into::into),
         required_nodes: texts(&request.required_nodes),
         excluded_nodes: texts(&request.excluded_nodes),
         cpus_per_gpu: request.cpus_per_gpu,
@@ -137,7 +147,8 @@ impl RequestRecord {
             exclusive: self.exclusive,
             partitions: sharing.names(&self.partitions),
             gres: self.gres.into_iter().map(|gres| gres.load(sharing)).collect::<Fallible<_>>()?,
-            features: Features(self.features.iter().map(|list| sharing.names(&list.all)).collect()),
+            features: load_features(&self.features, sharing),
+            wants: self.wants.map(|it| it.load(sharing)).transpose()?,
             required_nodes: sharing.names(&self.required_nodes),
             excluded_nodes: sharing.names(&self.excluded_nodes),
             cpus_per_gpu: self.cpus_per_gpu,

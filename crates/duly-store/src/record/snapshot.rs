@@ -15,8 +15,10 @@ use super::field::{records, required, texts};
 use super::job::{ArrayRecord, JobRecord};
 use super::learned::LearnedRecord;
 use super::policy::PolicyRecord;
+use super::purse::PurseRecord;
 use super::registry::RegistryRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
+use super::slicing::{BerthRecord, MoveChargeRecord};
 use super::spec::SpecRecord;
 use super::steering::SteeringRecord;
 use super::treatment::RuleReviewRecord;
@@ -56,6 +58,9 @@ message!(HeaderRecord {
     14 => learned: Option<LearnedRecord> [message, optional],
     15 => awaited_reservations: Vec<String> [string, repeated],
     16 => review: Option<RuleReviewRecord> [message, optional],
+    17 => berths: Vec<BerthRecord> [message, repeated],
+    18 => moves: Vec<MoveChargeRecord> [message, repeated],
+    19 => purse: Option<PurseRecord> [message, optional],
     55 => steering: Option<SteeringRecord> [message, optional],
 });
 
@@ -200,6 +205,9 @@ impl From<Header> for HeaderRecord {
             review: (header.review != Default::default()).then(|| (&header.review).into()),
             learned: Some((&header.learned).into()),
             awaited_reservations: texts(&header.awaited_reservations),
+            berths: header.berths.iter().map(|(job, it)| BerthRecord::new(*job, it)).collect(),
+            moves: records(&header.moves),
+            purse: (header.purse != Default::default()).then(|| (&header.purse).into()),
         }
     }
 }
@@ -243,6 +251,9 @@ impl HeaderRecord {
             review: self.review.unwrap_or_default().load(),
             learned: self.learned.unwrap_or_default().load(sharing)?,
             awaited_reservations: sharing.names(&self.awaited_reservations),
+            berths: self.berths.into_iter().map(BerthRecord::load).collect::<Fallible<_>>()?,
+            moves: self.moves.into_iter().map(MoveChargeRecord::load).collect(),
+            purse: self.purse.unwrap_or_default().load(sharing),
         })
     }
 }

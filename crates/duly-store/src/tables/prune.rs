@@ -187,6 +187,9 @@ fn is_routine(fact: &Fact) -> bool {
             | Fact::PlanCompressed
             | Fact::Started(_)
             | Fact::LimitCut { .. }
+            | Fact::Sliced(_)
+            | Fact::MoveOrdered(_)
+            | Fact::Gauged { .. }
             | Fact::StepStarted { .. }
             | Fact::StepEnded { .. }
             | Fact::Suspended { .. }

@@ -11,8 +11,9 @@ use crate::record::field::{load_tasks, records, required, task_bytes, text};
 use crate::record::job::{hold_code, load_hold};
 use crate::record::preemption::{load_signal, signal_fields};
 use crate::record::registry::load_edits;
+use crate::record::wants::load_flows;
 
-codes!(reason_code, load_reason, StartReason { 1 => InTurn, 2 => Backfill, });
+codes!(reason_code, load_reason, StartReason { 1 => InTurn, 2 => Backfill, 3 => Moved, });
 
 impl From<&Fact> for FactRecord {
     fn from(fact: &Fact) -> Self {
@@ -124,6 +125,11 @@ impl From<&Fact> for FactRecord {
             }),
             Fact::LimitCut { job, limit } => {
                 Variant::LimitCut(LimitCutRecord { job: job.0, limit_ms: limit.0 })
+            }
+            Fact::Sliced(sliced) => Variant::Sliced(Box::new((&**sliced).into())),
+            Fact::MoveOrdered(order) => Variant::MoveOrdered(Box::new((&**order).into())),
+            Fact::Gauged { job, flows } => {
+                Variant::Gauged(GaugedRecord { job: job.0, flows: records(flows) })
             }
             Fact::Amended(amended) => Variant::Amended(Box::new((&**amended).into())),
             Fact::Revived(revived) => Variant::Revived(Box::new((&**revived).into())),
@@ -270,6 +276,11 @@ impl FactRecord {
             },
             Variant::LimitCut(it) => {
                 Fact::LimitCut { job: JobId(it.job), limit: Span(it.limit_ms) }
+            }
+            Variant::Sliced(it) => Fact::Sliced(it.load()?),
+            Variant::MoveOrdered(it) => Fact::MoveOrdered(it.load()?),
+            Variant::Gauged(it) => {
+                Fact::Gauged { job: JobId(it.job), flows: load_flows(it.flows, sharing) }
             }
             Variant::Amended(it) => Fact::Amended(it.load(sharing)?),
             Variant::Revived(it) => Fact::Revived(it.load(sharing)?),

@@ -13,16 +13,18 @@ use super::preemption::{StopRecord, SuspensionRecord};
 use super::promise::{FindingRecord, PromiseRecord};
 use super::registry::EditRecord;
 use super::reservation::{ClosureRecord, ReservationRecord};
+use super::slicing::{MoveOrderRecord, SlicedRecord};
 use super::steering::SteeredRecord;
 use super::step::StepRecord;
 use super::submitted::{AmendedRecord, RevivedRecord, SubmittedRecord};
 use super::treatment::ReviewedRecord;
+use super::wants::FlowRecord;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct FactRecord {
     #[prost(oneof = "Variant")]
     #[prost(tags = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,\
-                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,55,65,66,75,80")]
+                    28,29,30,31,32,33,34,35,36,37,38,39,40,41,42,43,44,45,46,47,55,65,66,75,80")]
     variant: Option<Variant>,
 }
 
@@ -123,6 +125,12 @@ enum Variant {
     Acted(Box<ActedRecord>),
     #[prost(message, tag = 44)]
     Reviewed(Box<ReviewedRecord>),
+    #[prost(message, tag = 45)]
+    Sliced(Box<SlicedRecord>),
+    #[prost(message, tag = 46)]
+    MoveOrdered(Box<MoveOrderRecord>),
+    #[prost(message, tag = 47)]
+    Gauged(GaugedRecord),
     #[prost(message, tag = 55)]
     Steered(Box<SteeredRecord>),
     #[prost(message, tag = 75)]
@@ -270,6 +278,11 @@ message!(LimitChangedRecord {
 message!(LimitCutRecord {
     1 => job: u64 [uint64],
     2 => limit_ms: i64 [int64],
+});
+
+message!(GaugedRecord {
+    1 => job: u64 [uint64],
+    2 => flows: Vec<FlowRecord> [message, repeated],
 });
 
 message!(ThrottledRecord {
