@@ -1,9 +1,11 @@
 //! What the plan weighs for a waiting job beside room, for explanations.
 
+use std::sync::Arc;
+
 use crate::decide::{Clearing, clearing_for};
-use crate::plan::{Plan, Search, Wish};
-use crate::shape::Shape;
-use crate::{Berth, JobId, Name, Slot, Span, State, Time};
+use crate::plan::{Plan, Room, Search, Wish};
+use crate::shape::{Shape, ShapeKey};
+use crate::{Basis, Berth, Job, JobId, JobKind, Name, Request, Slot, Span, State, Time};
 
 /// A job holds a slot although it could start sooner elsewhere, since it would end later there.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +72,53 @@ impl State {
         Self::earliest_in(&plan, shape, now + Span(1)).is_none().then_some(())?;
         plan.usual = &none;
         Self::earliest_in(&plan, shape, now + Span(1)).map(|_| kept)
+    }
+
+    /// Whether the job would start now if it needed no bandwidth, and does not as it is.
+    pub fn waits_for_bandwidth(&self, id: JobId, now: Time) -> bool {
+        let heavy = self.shape_and_slot(id).filter(|it| !it.0.request.wants().bandwidth.is_empty());
+        heavy.is_some_and(|(shape, _)| {
+            let mut request = Request::clone(&shape.request);
+            request.change_wants(|wants| wants.bandwidth.clear());
+            let key = ShapeKey::new(Arc::new(request), shape.key.grant.as_deref().cloned(), false);
+            let (light, plan) = (
+                self.site.shape(key.keeping(shape.key.company.clone())),
+                self.plan_without(id, now),
+            );
+            let starts = |it: &Shape| Self::earliest_in(&plan, it, now + Span(1)).is_some();
+            starts(&light) && !starts(shape)
+        })
+    }
+
+    /// The GPUs that are free on the job's nodes and those that it needs, or else the CPUs, if there
+    /// are enough of them and yet no nodes have room for it.
+    pub fn scattered_for(&self, id: JobId) -> Option<(u64, u64)> {
+        let (site, (shape, _), plan) =
+            (&*self.site, self.shape_and_slot(id)?, Plan::of(self, self.now));
+        let nodes =
+            self.nodes_of_use_to(id).into_iter().filter(|node| plan.load(*node).takes_work());
+        let rooms: Vec<_> =
+            nodes.map(|it| Room::of(site.node(it), plan.load(it), self.now, self.now)).collect();
+        let (cpus, gpu_milli): (u64, u64) =
+            (rooms.iter().map(|it| it.cpus).sum(), rooms.iter().map(Room::gpu_milli).sum());
+        let kind = JobKind::of(shape, site);
+        let roomy = rooms.iter().filter(|room| room.holds(&kind)).count();
+        let is_scattered = rooms.len() > 1
+            && roomy < shape.size.nodes as usize
+            && Self::earliest_in(&plan, shape, self.now + Span(1)).is_none();
+        let (free, needed) = match shape.request.uses_gpus() {
+            true => (gpu_milli / 1000, shape.size.gpus.max(1)),
+            false => (cpus, shape.size.cpus),
+        };
+        (is_scattered && free >= needed && cpus >= shape.size.cpus).then_some((free, needed))
+    }
+
+    /// A start that was asked for is for the whole job, and other promises may count on its end.
+    pub fn is_free_to_slice(&self, job: &Job) -> bool {
+        let is_bound = job.promise.as_ref().is_some_and(|promise| {
+            promise.basis != Basis::Policy || job.tasks.is_some() || job.has_deadline()
+        });
+        !is_bound && job.spec.is_requeueable() && !self.has_promised_dependents(job)
     }
 
     /// The shortest slice that a waiting job would be given. `None` if it is not to be sliced.

@@ -13,6 +13,7 @@ mod findings;
 mod forecasts;
 mod listing;
 mod oracle;
+mod packing;
 mod placement;
 mod policies;
 mod predicted;

@@ -1,6 +1,6 @@
 //! What a job asks of its neighbours, and its share of a GPU.
 
-use duly_core::{JobId, Request};
+use duly_core::{JobId, JobView};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +14,16 @@ pub(super) struct Company {
 }
 
 impl Company {
-    pub fn of(request: &Request) -> Self {
+    pub fn of(job: &JobView) -> Self {
+        let request = &job.request;
         let named = request.neighbours.as_deref().cloned().unwrap_or_default();
         let ids = |list: Vec<JobId>| list.into_iter().map(|id| id.0).collect();
         let (near, apart_from) = (ids(named.near), ids(named.apart_from));
-        Self { near, apart_from, gpu_shards: request.shards() }
+        // What GPU memory comes to in shards depends on the GPU that it gets.
+        let held =
+            job.run.as_ref().and_then(|run| run.shares.first()?.gpu_share).map(|it| it.shards);
+        let asked = request.shards().filter(|_| request.wants().gpu_memory_mib.is_none());
+        Self { near, apart_from, gpu_shards: held.or(asked) }
     }
 
     pub fn words(&self) -> impl Iterator<Item = String> {

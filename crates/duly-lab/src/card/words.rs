@@ -16,6 +16,9 @@ pub(super) fn outcome(record: &JobView, roster: &Roster) -> String {
         StopCause::Asked { by } => format!("stopped by {}", name(by)),
         StopCause::NodeDown => "stopped as a node went down".to_owned(),
         StopCause::LeaderEnded => "stopped as its first component had ended".to_owned(),
+        StopCause::Moved { by } => format!("moved to make room for job {by}"),
+        StopCause::SliceEnded => "saved at the end of its slice".to_owned(),
+        StopCause::SliceLost => "lost its slice by not saving when told to".to_owned(),
     };
     let ending = match (&record.phase, record.run.as_ref().and_then(|run| run.stop)) {
         (Phase::Ended(ending), _) => ending,

@@ -5,6 +5,7 @@ mod idle;
 mod running;
 mod suggest;
 mod text;
+mod weighed;
 
 use duly_core::{Caller, Detail, JobView, Phase, Private, Reason, Sight, Target};
 use duly_slurm::report::reason_of;
@@ -55,6 +56,9 @@ pub struct Why {
     /// The first of them.
     pub ahead: Vec<ahead::Ahead>,
     pub idle_nodes: Vec<idle::Idle>,
+    /// What the plan weighs for it beside room.
+    #[serde(default)]
+    pub weighed: Vec<weighed::Weighed>,
     pub suggestions: Vec<suggest::Suggestion>,
     /// The last that it was seen to say, if Slurm schedules the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,7 +129,10 @@ pub fn why(chronicle: &dyn Chronicle, caller: &Caller, name: &str) -> Result<Why
         why.idle_nodes = idle::explain(state, job, awaits_nodes);
     }
     why.conceal(sight);
-    let closer = is_queued.then(|| why.in_the_way(&view, is_delayed)).flatten();
+    why.weighed = weighed::all(state, sight, job, is_queued);
+    let closer =
+        || weighed::by_choice(state, sight, job).or_else(|| why.in_the_way(&view, is_delayed));
+    let closer = is_queued.then(closer).flatten();
     why.waits_for = Some(closer.unwrap_or_else(|| waits_for(*reason, &view)) + &detail);
     (why.likely_start, why.suggestions) = suggest::sooner(state, sight, job, index);
     Ok(why)

@@ -266,6 +266,14 @@ impl Adviser<'_> {
         for constraint in Constraint::of(&job.request) {
             self.try_without(constraint.option(), |it| constraint.lift(&mut it.request));
         }
+        if job.request.wants().max_cost.is_some() {
+            self.try_without("--max-cost", |it| it.request.change_wants(|it| it.max_cost = None));
+        }
+        if job.request.wants().bandwidth.iter().any(|flow| !flow.is_inferred) {
+            self.try_without("--bandwidth", |it| {
+                it.request.change_wants(|it| it.bandwidth.clear())
+            });
+        }
         if job.request.exclusive {
             self.try_without("--exclusive", |it| it.request.exclusive = false);
         }

@@ -76,6 +76,7 @@ impl Why {
             "Rules of the policy",
             self.rules.iter().map(|rule| rule.words()).chain(self.notes.iter().cloned()),
         );
+        page.list("What the plan weighs", self.weighed.iter().map(|it| it.words.clone()));
         let running = self.running.iter().map(|it| {
             let end = it.ends_by.map(|end| format!(", until {} at the latest", clock.at(end)));
             let guest = it
