@@ -21,6 +21,8 @@ struct Entry {
     pool: Option<Pool>,
     /// The numbers that end its files' names.
     devices: Vec<u64>,
+    /// Of its first file, which for a MIG instance is its GPU's.
+    position: Option<u64>,
     /// The node finds its own devices, so the lines need not list them all.
     detects: bool,
     /// Without `NodeName`, a line may have been written for some other node.
@@ -54,7 +56,7 @@ pub fn refine(
     let mut short = Vec::new();
     for (node, own) in nodes.iter_mut().zip(of_node) {
         let mut own: Vec<_> = own.iter().map(|position| &entries[*position]).collect();
-        own.sort_by_key(|entry| entry.devices.first());
+        own.sort_by_key(|entry| entry.position);
         if !refine_node(node, &own, notes) && node.declared_closed.is_none() {
             let reason = "gres.conf lists less than slurm.conf declares";
             node.declared_closed = Some((ClosureKind::Drained, reason.into()));
@@ -81,9 +83,13 @@ fn entry(line: &Line, record: &Record, index: &mut NodeIndex) -> Result<Entry> {
             _ => Err(line.head.place.error("write it as in Name=gpu Type=a100 Count=4")),
         }
     });
+    let devices: Vec<_> = files.iter().take(MAX_LINES).filter_map(number).collect();
+    let of_one_device = line.pairs().find(|pair| pair.is("MultipleFiles"));
+    let first = of_one_device.and_then(|it| number(&it.value.split(',').next()?.to_owned()));
     Ok(Entry {
         pool: pool.transpose()?,
-        devices: files.iter().take(MAX_LINES).filter_map(number).collect(),
+        position: devices.first().copied().or(first),
+        devices,
         detects: text("AutoDetect").is_some_and(|way| !way.eq_ignore_ascii_case("off")),
         names_nodes: record.pair("NodeName").is_some(),
     })

@@ -11,6 +11,10 @@ pub enum Scope {
     DownNodes,
     FrontEnd,
     Partition,
+    /// These three are Duly's own.
+    NodeTraits,
+    FileSystem,
+    Dataset,
     Gres,
     Switch,
     Cgroup,
@@ -132,6 +136,9 @@ impl Scope {
             ("DownNodes", Self::DownNodes),
             ("FrontendName", Self::FrontEnd),
             ("PartitionName", Self::Partition),
+            ("NodeTraits", Self::NodeTraits),
+            ("FileSystemName", Self::FileSystem),
+            ("DatasetName", Self::Dataset),
         ];
         heads.iter().find(|(key, _)| line.head.is(key)).map_or(Self::Site, |(_, scope)| *scope)
     }
@@ -152,6 +159,9 @@ impl Scope {
                 ..only("", "FrontendAddr FrontendName Port Reason State")
             },
             Self::Partition => PARTITION,
+            Self::NodeTraits => only("NodeTraits Bandwidth GpuMemory Hardware Zones", ""),
+            Self::FileSystem => only("FileSystemName Bandwidth", ""),
+            Self::Dataset => only("DatasetName HeldIn Nodes OnlyIn Size Transfer Version", ""),
             Self::Gres => GRES,
             Self::Switch => only("SwitchName Nodes Switches", "LinkSpeed"),
             Self::Cgroup => CGROUP,

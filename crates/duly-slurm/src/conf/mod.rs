@@ -2,6 +2,7 @@
 
 mod confinement;
 mod enforcement;
+mod equipment;
 mod files;
 mod gres;
 mod health;
@@ -11,6 +12,7 @@ mod lines;
 mod names;
 mod nodes;
 mod notes;
+mod own;
 mod partitions;
 mod policy;
 mod private;
@@ -28,11 +30,15 @@ use std::path::{Path, PathBuf};
 use duly_core::{Cluster, Policy};
 
 pub use enforcement::{Leniency, Lifted};
+pub use equipment::{
+    Zones, add_bandwidth, add_file_system, file_system_licence, parse_version, set_gpu_memory,
+};
 use files::Files;
 pub use health::parse_set_aside;
 use keys::Scope;
 pub use names::{MAX_PARTITIONS, NodeIndex, check_name};
 use notes::Notes;
+pub use own::check_dataset_name;
 pub use private::parse_private_data;
 use record::Record;
 use settings::Selection;
@@ -116,6 +122,7 @@ fn read_with(path: &Path, text: &str, files: &mut Files) -> Result<(Conf, Verdic
         notes.survey(&lines, |_| Scope::Gres);
         gres::refine(&lines, &mut nodes, &mut index, &mut notes)?;
     }
+    own::describe_nodes(&lines, &mut nodes, &mut index)?;
     let partitions = partitions::read(&lines, &site, selection, &nodes, &mut index, &mut notes)?;
     if partitions.is_empty() {
         return Err(whole("no PartitionName line declares a partition".into()));
@@ -127,9 +134,11 @@ fn read_with(path: &Path, text: &str, files: &mut Files) -> Result<(Conf, Verdic
         switches: topology::read(&site, files, &mut index, &mut notes)?,
         licences: site.value("Licenses", parse_licences)?.unwrap_or_default(),
         settings: settings::read(&site, selection, files.dir(), &mut notes)?,
+        datasets: own::datasets(&lines, &nodes, &mut index)?,
         nodes,
         partitions,
     };
+    own::add_file_systems(&lines, &mut cluster.licences)?;
     cluster.settings.private_data = private::read(&site, files)?;
     let limits_memory_unasked;
     (cluster.settings.on_nodes.confinement, limits_memory_unasked) =

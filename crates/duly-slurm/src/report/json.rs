@@ -15,7 +15,8 @@ use super::sacct::fields as accounted;
 use super::sinfo::nodes::{NodeRow, partition_state_name};
 use super::tres::Tres;
 use crate::SLURM_VERSION;
-use crate::syntax::fold_hosts;
+use crate::sbatch::wants;
+use crate::syntax::{fold_hosts, gpu_memory_text};
 
 /// A document with one list, written a record to a line as the records come.
 pub struct List<'a> {
@@ -131,7 +132,7 @@ pub fn queued_job(row: &JobRow, context: &Context) -> Json {
         "preempt_time": seconds(row.preempted()),
         "preemptable_time": seconds(row.preemptible_from()),
     });
-    merge([identity, standing, sharing, own_times(row)])
+    merge([identity, standing, sharing, own_times(row), wants::fields(&job.request).into()])
 }
 
 pub fn accounted_job(row: &JobRow, context: &Context) -> Json {
@@ -218,7 +219,13 @@ pub fn reservation(row: &ReservationRow) -> Json {
 pub fn node(row: &NodeRow) -> Json {
     let Some(it) = row.all().next() else { return Json::Null };
     let (closure, sockets) = (it.used.closure.as_ref(), it.sockets());
-    json!({
+    let declared = [
+        ("hardware", it.node.hardware.as_deref().unwrap_or_default().to_owned()),
+        ("zones", it.node.zones.join(",")),
+        ("gpu_memory", gpu_memory_text(&it.node.gpu_memory_mib)),
+    ];
+    let declared = declared.into_iter().filter(|(_, text)| !text.is_empty()).collect();
+    let slurms = json!({
         "name": *it.node.name,
         "hostname": *it.node.name,
         "state": it.state().base_name(),
@@ -241,7 +248,8 @@ pub fn node(row: &NodeRow) -> Json {
         "gres_used": it.gres_used(),
         "tres": it.configured().text(Units::Shortest),
         "tres_used": it.allocated().text(Units::Shortest),
-    })
+    });
+    merge([slurms, declared])
 }
 
 pub fn partition(row: &NodeRow) -> Json {

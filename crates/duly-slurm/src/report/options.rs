@@ -167,7 +167,7 @@ pub static SCONTROL: Table<Key> = Table::new(
     "COMMAND",
     "Shows and changes jobs and the cluster. With no COMMAND, it reads them from standard input:\n  \
      show job [ID] | step [ID[.STEP]] | node [HOSTS] | partition [NAME] | config\n  \
-     show reservation [NAME] | licenses [NAME] | topology [SWITCH | NODE]\n  \
+     show reservation [NAME] | licenses [NAME] | topology [SWITCH | NODE] | data [NAME]\n  \
      show hostnames [HOSTS] | hostlist HOSTS | hostlistsorted HOSTS\n  \
      hold | uhold | release | suspend | resume | requeue | requeuehold  JOB... | name=NAME\n  \
      update JobId=IDS | JobName=NAME [UserId=USER]  KEY=VALUE...\n  \

@@ -31,6 +31,7 @@ const CARRIED: &[Key] = &[
     Key::KillOnBadExit,
     Key::KillOnInvalidDep,
     Key::Label,
+    Key::MaxCost,
     Key::Mem,
     Key::Nice,
     Key::NoRequeue,

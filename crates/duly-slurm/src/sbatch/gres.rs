@@ -5,7 +5,7 @@ use duly_core::{GPU, GresRequest, Per, Pool, RefusalKind, Request};
 use super::choices::{Choices, Origin};
 use super::table::Key;
 use super::{cores, error, refused, tres};
-use crate::syntax::parse_gres;
+use crate::syntax::parse_wanted_gres;
 use crate::{Failure, labels};
 
 pub(super) fn add(choices: &Choices, request: &mut Request) -> Result<(), Failure> {
@@ -88,7 +88,7 @@ fn items(choices: &Choices, key: Key) -> Result<Vec<String>, Failure> {
 fn pools(choices: &Choices, key: Key) -> Result<Vec<Pool>, Failure> {
     let text = items(choices, key)?.join(",");
     let pools = choices.read(key, |_| {
-        let mut pools = parse_gres(&text).map_err(invalid)?;
+        let mut pools = parse_wanted_gres(&text).map_err(invalid)?;
         pools.retain(|pool| pool.count > 0);
         pools.sort();
         match pools.windows(2).find(|pair| pair[0].name == pair[1].name) {

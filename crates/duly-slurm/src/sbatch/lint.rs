@@ -13,6 +13,8 @@ use crate::syntax::{parse_mib, parse_span};
 
 /// A bare number below this is more likely to mean GiB.
 const FEW_MIB: u64 = 65;
+/// Likewise. A program takes more than this of a GPU before it has done anything.
+const FEW_GPU_MIB: u64 = 200;
 
 /// A comment in the header that looks like a directive. `##SBATCH` is the way to turn one off.
 pub(super) fn lookalike(line: Line) -> Option<String> {
@@ -161,7 +163,13 @@ fn replaced(choice: &Choice, winner: &Choice) -> Option<String> {
         }
         (
             Origin::Directive(later),
-            Key::Gres | Key::Export | Key::Constraint | Key::Licenses | Key::Dependency,
+            Key::Gres
+            | Key::Bandwidth
+            | Key::Hardware
+            | Key::Export
+            | Key::Constraint
+            | Key::Licenses
+            | Key::Dependency,
         ) => Some(format!(
             "this {name} is lost: line {} replaces it; give one list with commas",
             later.number
@@ -207,6 +215,10 @@ fn spelling(choice: &Choice, submission: &Submission) -> Option<String> {
         | (Key::MemPerGpu, Memory::PerGpu(mib))
             if is_number && mib < FEW_MIB =>
         {
+            return Some(format!("{name}={text} is {mib} MiB; did you mean {mib}G?"));
+        }
+        (Key::GpuMem, _) if is_number => {
+            let mib = submission.request.wants().gpu_memory_mib.filter(|mib| *mib < FEW_GPU_MIB)?;
             return Some(format!("{name}={text} is {mib} MiB; did you mean {mib}G?"));
         }
         (Key::Mem | Key::MemPerCpu | Key::MemPerGpu, _) if lower.contains(['.', 'i', ' ']) => {

@@ -25,6 +25,7 @@ mod summary;
 pub(crate) mod table;
 mod tres;
 pub(crate) mod unsupported;
+pub(crate) mod wants;
 
 use std::ffi::OsString;
 use std::fmt::Display;

@@ -51,7 +51,9 @@ impl From<Refusal> for Failure {
                 "Invalid partition name specified",
             ),
             RefusalKind::UnknownNode => rejected("Invalid node name specified"),
-            RefusalKind::UnknownFeature => rejected("Invalid feature specification"),
+            RefusalKind::UnknownFeature | RefusalKind::UnknownDataset => {
+                rejected("Invalid feature specification")
+            }
             RefusalKind::UnknownResource => error("Invalid generic resource (gres) specification"),
             RefusalKind::CpusPerNode => {
                 after("CPU count per node can not be satisfied", NO_SUCH_NODES)
@@ -59,7 +61,7 @@ impl From<Refusal> for Failure {
             RefusalKind::MemoryPerNode => {
                 after("Memory specification can not be satisfied", NO_SUCH_NODES)
             }
-            RefusalKind::NoSuchNodes => rejected(NO_SUCH_NODES),
+            RefusalKind::NoSuchNodes | RefusalKind::NoLegalNode => rejected(NO_SUCH_NODES),
             RefusalKind::TooWide => rejected("Node count specification invalid"),
             RefusalKind::TooLong | RefusalKind::PastDeadline => {
                 rejected("Requested time limit is invalid (missing or exceeds some limit)")
@@ -82,7 +84,7 @@ impl From<Refusal> for Failure {
             RefusalKind::GroupDenied => {
                 rejected("User's group not permitted to use this partition")
             }
-            RefusalKind::OverLimit => match &refusal.breach {
+            RefusalKind::OverLimit | RefusalKind::TooDear => match &refusal.breach {
                 Some(breach) => after(&reason_name(breach), OVER_LIMIT),
                 None => rejected(OVER_LIMIT),
             },

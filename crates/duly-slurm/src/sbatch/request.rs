@@ -7,7 +7,7 @@ use duly_core::{GPU, Limit, Memory, Name, Per, RefusalKind, Request, Span, Switc
 use super::choices::{Choices, Origin};
 use super::table::Key;
 use super::{
-    Submitter, Surroundings, cores, error, gres, listed, misuse, refused, rejected, steps,
+    Submitter, Surroundings, cores, error, gres, listed, misuse, refused, rejected, steps, wants,
 };
 use crate::Failure;
 use crate::syntax::{
@@ -75,7 +75,10 @@ pub(super) fn read(
     if submitter != Submitter::Srun || !is_step {
         check_for_nothing(submitter, choices)?;
         gres::share_among_tasks(choices, &mut request)?;
+    } else {
+        wants::check_step(choices)?;
     }
+    wants::add(choices, &mut request)?;
     if let Memory::PerGpu(mib) = request.memory
         && !request.gres.iter().any(|gres| *gres.name == *GPU)
     {

@@ -9,7 +9,7 @@ use super::choices::Choices;
 use super::table::Key;
 use crate::labels;
 use crate::options::Argument;
-use crate::syntax::{parse_gres, signal_name};
+use crate::syntax::{parse_wanted_gres, signal_name};
 
 /// The options that count, each with its value as it was given.
 fn stated(choices: &Choices) -> BTreeMap<&'static str, Option<String>> {
@@ -48,6 +48,10 @@ pub(super) fn fields(choices: &Choices, submission: &Submission) -> Map<String, 
     for name in ["time", "time_min", "mem", "mem_per_cpu", "mem_per_gpu", "gres", "no_requeue"] {
         fields.remove(name);
     }
+    for name in ["gpu_mem", "hardware", "bandwidth"] {
+        fields.remove(name);
+    }
+    fields.extend(super::wants::fields(&submission.request));
     fields
 }
 
@@ -61,7 +65,7 @@ fn resources(choices: &Choices, submission: &Submission) -> Vec<(&'static str, V
     let gpu = request.gres.iter().find(|gres| *gres.name == *GPU);
     // The request keeps only one of the ways in which GPUs were asked for.
     let gpus = |per, label| {
-        let typed = labels::get(spec, label).and_then(|text| parse_gres(text).ok());
+        let typed = labels::get(spec, label).and_then(|text| parse_wanted_gres(text).ok());
         let typed = typed.into_iter().flatten().find(|pool| *pool.name == *GPU);
         json!(gpu.filter(|it| it.per == per).map(|it| it.count).or(typed.map(|it| it.count)))
     };

@@ -119,6 +119,9 @@ pub(crate) const RESOURCES: &[Opt<Key>] = &[
     Opt::new("gpus-per-socket", Key::GpusPerSocket, "GPUs on each node for each of --sockets-per-node")
         .value("[KIND:]COUNT")
         .variable("SBATCH_GPUS_PER_SOCKET"),
+    Opt::new("gpu-mem", Key::GpuMem, "a share of a GPU with this much memory or, with whole GPUs, the least that each has (Duly's own option)")
+        .value("SIZE")
+        .own(),
     Opt::new("ntasks-per-gpu", Key::NtasksPerGpu, "tasks for each GPU; counts the one from the other")
         .value("COUNT"),
     Opt::new("tres-per-task", Key::TresPerTask, "what each task needs, as in cpu=4,gres/gpu:a100=1")
@@ -146,6 +149,17 @@ pub(crate) const RESOURCES: &[Opt<Key>] = &[
     .short('C')
     .value("FEATURES")
     .variable("SBATCH_CONSTRAINT"),
+    Opt::new("prefer", Key::Prefer, "take nodes with these features if the job starts as soon there")
+        .value("FEATURES"),
+    Opt::new("hardware", Key::Hardware, "run on any one of these GPU types, classes of node or features, the first for choice (Duly's own option)")
+        .value("NAMES")
+        .own(),
+    Opt::new("data", Key::Data, "the datasets that the job uses: it runs only in their zones, and prefers nodes that hold them (Duly's own option)")
+        .value("NAMES")
+        .own(),
+    Opt::new("bandwidth", Key::Bandwidth, "what it moves a second, on each node or on a file system, as in disk=200M,net=1G,mem=20G,scratch=2G (Duly's own option)")
+        .value("LIST")
+        .own(),
     Opt::new("nodelist", Key::Nodelist, "use all of these nodes, as in n[1-4]; with a / it is a file")
         .short('w')
         .value("HOSTS"),
@@ -231,6 +245,11 @@ pub(crate) const ORDER: &[Opt<Key>] = &[
     )
     .value("REF")
     .own(),
+    Opt::new("max-cost", Key::MaxCost, "the most that the job, or each task of an array, may cost at its time limit (Duly's own option)")
+        .value("AMOUNT")
+        .own(),
+    Opt::new("cheapest", Key::Cheapest, "wait for the cheapest start that still meets --deadline (Duly's own option)")
+        .own(),
     Opt::new("hold", Key::Hold, "wait until scontrol releases the job").short('H'),
     Opt::new("nice", Key::Nice, "rank behind jobs with a lower value; 100 if none is given")
         .optional_value("VALUE"),
@@ -254,6 +273,10 @@ pub(crate) const ORDER: &[Opt<Key>] = &[
     )
     .value("[B:]SIGNAL[@SECONDS]")
     .variable("SBATCH_SIGNAL"),
+    Opt::new("checkpointable", Key::Checkpointable, "the script saves its work at USR1, or at its --signal, so it may run in slices or be moved (Duly's own option)")
+        .optional_value("LEAST_SLICE")
+        .own()
+        .only(SBATCH_ONLY),
     Opt::new("requeue", Key::Requeue, "run the job again if it is preempted or its node fails")
         .variable("SBATCH_REQUEUE")
         .only(SBATCH_ONLY),

@@ -6,7 +6,7 @@ use super::choices::Choices;
 use super::table::Key;
 use crate::Failure;
 use crate::options::Given;
-use crate::syntax::parse_gres;
+use crate::syntax::parse_wanted_gres;
 
 const PER_TASK_FORM: &str = "write cpu=COUNT or gres/NAME[:KIND]=COUNT, with commas between them";
 
@@ -57,7 +57,9 @@ fn per_task(text: &str) -> Result<PerTask<'_>, &'static str> {
         match item.split_once(['=', ':', '/']).ok_or(PER_TASK_FORM)? {
             ("cpu", count) => wanted.cpus = Some(count),
             ("gres", pool) => {
-                wanted.pools.extend(parse_gres(&pool.replace('=', ":")).or(Err(PER_TASK_FORM))?);
+                wanted
+                    .pools
+                    .extend(parse_wanted_gres(&pool.replace('=', ":")).or(Err(PER_TASK_FORM))?);
             }
             ("license", _) => return Err("licences are counted by the job; use --licenses"),
             _ => return Err(PER_TASK_FORM),

@@ -50,7 +50,6 @@ pub(crate) const IGNORED: &[Opt<Key>] = &[
         .newer(),
     Opt::ignored("oversubscribe", "jobs share nodes, but never CPUs").short('s'),
     Opt::ignored("power", NO_POWER).value("FLAGS").variable("SBATCH_POWER"),
-    Opt::ignored("prefer", "only --constraint decides which nodes will do").value("FEATURES"),
     Opt::ignored("profile", NO_SAMPLING).value("TYPES").variable("SBATCH_PROFILE"),
     Opt::ignored("segment", NO_TOPOLOGY).value("NODES").variable("SBATCH_SEGMENT_SIZE").newer(),
     Opt::ignored("sockets-per-node", UNPINNED).value("COUNT"),
@@ -66,6 +65,10 @@ const OWN_IDENTITY: &str = "a job runs as whoever submits it; run the command th
 pub(crate) const REFUSED: &[Opt<Key>] = &[
     Opt::refused("bb", NO_BUFFERS).value("SPEC").variable("SBATCH_BURST_BUFFER"),
     Opt::refused("bbf", NO_BUFFERS).value("FILE"),
+    Opt::refused("checkpointable", "only a batch job can be requeued to go on; give it to sbatch")
+        .optional_value("LEAST_SLICE")
+        .own()
+        .only(&["srun", "salloc"]),
     Opt::refused("container-id", NO_CONTAINERS).value("ID").variable("SBATCH_CONTAINER_ID").newer(),
     Opt::refused("container-type", NO_CONTAINERS)
         .value("TYPE")

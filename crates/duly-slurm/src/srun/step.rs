@@ -137,6 +137,7 @@ impl Wishes {
         }
         self.check_relative(held)?;
         self.check_gpus(job)?;
+        self.check_data(job)?;
         excluded_nodes.extend(asked.excluded_nodes.iter().cloned());
         excluded_nodes.extend(shares.iter().take(self.relative).map(|it| it.node.clone()));
         let mut usable: Vec<_> = shares.iter().collect();
@@ -206,6 +207,16 @@ impl Wishes {
             "--relative and {source} option incompatible with count of allocated nodes \
              ({relative}+{nodes}>{held})"
         )))
+    }
+
+    /// The job's nodes were chosen with no regard to any other dataset's zones.
+    fn check_data(&self, job: &JobView) -> Result<(), Failure> {
+        let held = &job.request.wants().data;
+        match self.asked.wants().data.iter().find(|name| !held.contains(name)) {
+            Some(name) => Err(error(format!("job {} does not use dataset {name}", job.id))
+                .because("a step may name only its job's; give --data to sbatch or salloc")),
+            None => Ok(()),
+        }
     }
 
     /// Where the step and its job count GPUs in the same way, the error has both counts.

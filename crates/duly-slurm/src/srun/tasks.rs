@@ -152,14 +152,17 @@ impl Planner<'_> {
         let names_memory = component.wishes.names_memory() && !self.is_own_job;
         let job_shares = job.run.iter().flat_map(|run| &run.shares);
         let job_gpus: BTreeMap<_, _> = job_shares.map(|share| (&share.node, share.gpus)).collect();
+        let held = job.run.iter().flat_map(|run| &run.shares);
+        let gpu_shares: BTreeMap<_, _> =
+            held.filter_map(|it| Some((&it.node, it.gpu_share?))).collect();
         for (share, mut ranks) in
             step.shares.iter().zip(arrangement.distribution.ranks(&step.shares))
         {
             ranks.iter_mut().for_each(|rank| *rank += self.first_rank);
             let node_id = self.plans.len() as u32;
             let mut here = self.node_variables(share, node_id, &ranks);
-            let shards = job.request.shards().filter(|_| !share.gpus.is_empty());
-            here.set_some("SLURM_SHARDS_ON_NODE", shards);
+            let part = gpu_shares.get(&share.node).filter(|_| !share.gpus.is_empty());
+            here.set_some("SLURM_SHARDS_ON_NODE", part.map(|it| it.shards));
             here.set_some("HOSTNAME", common.has("HOSTNAME").then_some(&share.node));
             let of_job = job_gpus.get(&share.node).filter(|gpus| !gpus.is_empty());
             here.set_some("SLURM_JOB_GPUS", of_job.map(|gpus| list(gpus.iter())));

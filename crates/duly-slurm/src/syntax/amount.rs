@@ -29,6 +29,15 @@ fn binary_unit(unit: &str) -> Option<u64> {
 
 /// `NAME[:KIND][:COUNT],...`. The count is 1 unless given, and may end in K, M, G, T or P.
 pub fn parse_gres(text: &str) -> Result<Vec<Pool>, SyntaxError> {
+    read_pools(text, false)
+}
+
+/// As [`parse_gres`], where a kind may be a choice, as in `gpu:h100|a100:2`.
+pub fn parse_wanted_gres(text: &str) -> Result<Vec<Pool>, SyntaxError> {
+    read_pools(text, true)
+}
+
+fn read_pools(text: &str, takes_choices: bool) -> Result<Vec<Pool>, SyntaxError> {
     let error = |advice: String| SyntaxError::new(text, "a list of resources", advice);
     if text.is_empty() || text.eq_ignore_ascii_case("none") {
         return Ok(Vec::new());
@@ -36,13 +45,13 @@ pub fn parse_gres(text: &str) -> Result<Vec<Pool>, SyntaxError> {
     if text.split(',').count() > MAX_POOLS {
         return Err(error(format!("it may name at most {MAX_POOLS}")));
     }
-    let pools = text.split(',').map(|item| pool(item.trim())).collect::<Option<_>>();
+    let pools = text.split(',').map(|item| pool(item.trim(), takes_choices)).collect::<Option<_>>();
     pools.ok_or_else(|| {
         error("write NAME[:KIND][:COUNT], as in gpu:2 or gpu:a100:2,nvme:100".into())
     })
 }
 
-fn pool(item: &str) -> Option<Pool> {
+fn pool(item: &str, takes_choices: bool) -> Option<Pool> {
     let item = item.strip_prefix("gres:").or(item.strip_prefix("gres/")).unwrap_or(item);
     let parts: Vec<_> = item.splitn(4, ':').collect();
     let (name, kind, count) = match parts[..] {
@@ -59,7 +68,8 @@ fn pool(item: &str) -> Option<Pool> {
     let is_word = |word: &str| {
         !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-.+".contains(c))
     };
-    (is_word(name) && kind.is_none_or(is_word)).then(|| Pool {
+    let is_kind = |kind: &str| is_word(kind) || takes_choices && kind.split('|').all(is_word);
+    (is_word(name) && kind.is_none_or(is_kind)).then(|| Pool {
         name: name.into(),
         kind: kind.map(Into::into),
         count,

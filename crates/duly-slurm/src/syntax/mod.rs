@@ -10,9 +10,10 @@ mod reading;
 mod signal;
 mod state;
 mod tasks;
+mod wants;
 mod zoned;
 
-pub use amount::{parse_gres, parse_mib};
+pub use amount::{parse_gres, parse_mib, parse_wanted_gres};
 pub use dependency::parse_dependency;
 pub use duration::{parse_limit, parse_span};
 pub use features::{Constraint, parse_constraint, parse_features};
@@ -23,6 +24,10 @@ pub use reading::offset_text;
 pub use signal::{parse_signal, signal_name};
 pub use state::{STATE_NAMES, parse_state, parse_states, state_code, state_name};
 pub use tasks::{format_tasks, parse_array, parse_job_ref, parse_job_refs, parse_tasks};
+pub use wants::{
+    channel_name, flows_text, gpu_memory_text, parse_flows, parse_rate, parse_size,
+    parse_wanted_names, size_text,
+};
 pub use zoned::{with_zoned_times, zoned_text};
 
 /// Says what was typed, what it should have been, and how to write that.

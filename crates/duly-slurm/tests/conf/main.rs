@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod confinement;
+mod equipment;
 mod faults;
 mod health;
 mod sampling;

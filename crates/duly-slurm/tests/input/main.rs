@@ -15,3 +15,4 @@ mod scancel;
 mod srun;
 mod support;
 mod syntax;
+mod wants;

@@ -24,6 +24,7 @@ pub fn running(line: &str) -> JobView {
         memory_mib: 8000,
         pools: Vec::new(),
         gpus,
+        gpu_share: None,
     };
     let shares = [("n1", 2), ("n2", 2), ("n4", 1)].map(share).to_vec();
     let task = ArrayView {
@@ -54,6 +55,8 @@ pub fn running(line: &str) -> JobView {
             stop: None,
             suspended_for: Span::ZERO,
             steps: Steps::new(),
+            provenance: Default::default(),
+            cost: None,
         }),
         phase: Phase::Running,
     }

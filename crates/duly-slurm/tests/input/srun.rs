@@ -21,13 +21,14 @@ fn job() -> JobView {
 }
 
 fn cluster() -> Cluster {
-    let (nodes, partitions, switches, licences) = Default::default();
+    let (nodes, partitions, switches, licences, datasets) = Default::default();
     Cluster {
         name: "lab".into(),
         nodes,
         partitions,
         switches,
         licences,
+        datasets,
         settings: Settings::default(),
     }
 }
@@ -397,4 +398,26 @@ proptest! {
         let wanted: String = pieces.concat().split_terminator('\n').map(label).collect();
         prop_assert_eq!(String::from_utf8(shown).unwrap(), wanted);
     }
+}
+
+#[test]
+fn a_step_keeps_within_what_its_job_wants() {
+    let mut job = job();
+    Arc::make_mut(&mut job.request).change_wants(|wants| wants.data = vec!["genomes".into()]);
+    let outcome =
+        |line: &str| start(&mut job.clone(), line).map_or_else(|it| show(&it), |_| "runs".into());
+    check(
+        outcome,
+        &[
+            ("--data=genomes --prefer=ib", "runs"),
+            ("--gres=gpu:h100|a100:1", "runs"),
+            ("--data=genomes,maps", "[1] srun: error: job 42 does not use dataset maps\n..."),
+            ("--gpu-mem=1G", "[1] srun: error: --gpu-mem applies to a job, and not to a step\n..."),
+            (
+                "--max-cost=1",
+                "[1] srun: error: --max-cost applies to a job, and not to a step\n...",
+            ),
+            ("--checkpointable", "[1] srun: error: --checkpointable ..."),
+        ],
+    );
 }

@@ -3,6 +3,7 @@
 mod properties;
 mod sharing;
 mod site;
+mod wants;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -147,6 +148,12 @@ fn shared_nodes() {
 #[test]
 fn reservations() {
     check("reservations", sharing::site());
+}
+
+#[test]
+fn jobs_with_wants() {
+    check("wants", wants::site());
+    check("private-data", wants::private_site());
 }
 
 #[test]

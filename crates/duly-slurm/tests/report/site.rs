@@ -109,6 +109,7 @@ impl Job {
             memory_mib: 1000,
             pools: Vec::new(),
             gpus: GpuSet(0),
+            gpu_share: None,
         };
         let (started, shares) = (ago(seconds_ago), nodes.iter().map(share).collect());
         Self::new(id, name, Reason::Resources).with(|job| {
@@ -120,6 +121,8 @@ impl Job {
                 stop: None,
                 suspended_for: Span::ZERO,
                 steps: Steps::new(),
+                provenance: Default::default(),
+                cost: None,
             });
             job.submitted = job.submitted.min(started - Span::seconds(5));
             job.eligible = Some(job.submitted);

@@ -6,7 +6,7 @@ use duly_slurm::syntax::{parse_gres, parse_mib};
 
 use super::reader::Reader;
 use super::source::Source;
-use super::{Defaults, form, partitions, settings};
+use super::{Defaults, equipment, form, partitions, settings};
 use crate::error::{Error, Result};
 
 pub fn build(source: &Source, file: &form::File, defaults: Defaults) -> Result<Cluster> {
@@ -20,12 +20,15 @@ pub fn build(source: &Source, file: &form::File, defaults: Defaults) -> Result<C
         index.declare(&node.name).map_err(Error::new)?;
         nodes.push(node);
     }
+    let mut licences = reader.optional(&file.licences, parse_licences)?.unwrap_or_default();
+    equipment::add_file_systems(reader, &file.file_systems, &mut licences)?;
     let cluster = Cluster {
         name: file.name.as_ref().map_or(Ok("duly".into()), |name| reader.name(name))?,
+        datasets: equipment::datasets(reader, &file.datasets, &nodes, index)?,
         nodes,
         partitions: partitions::read(reader, &file.partitions, index)?,
         switches: switches(reader, &file.switches, index)?,
-        licences: reader.optional(&file.licences, parse_licences)?.unwrap_or_default(),
+        licences,
         settings: settings::read(reader, file, defaults.margins)?,
     };
     // All else that the core checks has been checked above, at its own line.
@@ -54,6 +57,7 @@ fn nodes(reader: &Reader, table: &form::Nodes, index: &mut NodeIndex) -> Result<
         model.check().map_err(|cause| reader.error(gres, cause))?;
     }
     model.features = table.features.iter().map(|it| reader.word(it)).collect::<Result<_>>()?;
+    equipment::describe(reader, table, &mut model)?;
     model.weight = table.weight.unwrap_or(model.weight);
     model.sockets = table.layout.as_ref().map(|layout| Sockets {
         count: layout.sockets.get(),

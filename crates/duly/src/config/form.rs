@@ -48,6 +48,10 @@ pub struct File {
     pub partitions: Vec<Partition>,
     #[serde(default)]
     pub switches: Vec<Switch>,
+    #[serde(default)]
+    pub file_systems: Vec<super::equipment::FileSystemForm>,
+    #[serde(default)]
+    pub datasets: Vec<super::equipment::DatasetForm>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,6 +108,12 @@ pub struct Nodes {
     pub gres: Option<Spanned<String>>,
     #[serde(default)]
     pub features: Vec<Spanned<String>>,
+    pub hardware: Option<Spanned<String>>,
+    #[serde(default)]
+    pub zones: Vec<Spanned<String>>,
+    pub gpu_memory: Option<Spanned<Value>>,
+    #[serde(default)]
+    pub bandwidth: super::equipment::BandwidthForm,
     pub weight: Option<u32>,
     pub layout: Option<Layout>,
     pub drained: Option<Spanned<String>>,

@@ -3,6 +3,7 @@
 mod accounts;
 mod cluster;
 mod confinement;
+mod equipment;
 mod form;
 mod health;
 pub mod import;

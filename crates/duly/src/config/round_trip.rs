@@ -1,10 +1,10 @@
 //! Whatever the model holds comes back from its TOML form.
 
 use duly_core::{
-    Access, Account, Accounting, ClosureKind, Cluster, Extent, JobId, Limit, Limits, Margins,
-    Measure, Memory, Name, Node, NodeId, Partition, PartitionState, Pool, PreemptBy, PreemptMode,
-    Preemption, PromiseSettings, PromiseTerms, Qos, Registry, Resource, Settings, Shares, Sockets,
-    Span, SuspendHooks, Switch, Terms,
+    Access, Account, Accounting, ClosureKind, Cluster, Dataset, Extent, JobId, Limit, Limits,
+    Margins, Measure, Memory, Name, Node, NodeId, Partition, PartitionState, Pool, PreemptBy,
+    PreemptMode, Preemption, PromiseSettings, PromiseTerms, Qos, Registry, Resource, Settings,
+    Shares, Sockets, Span, SuspendHooks, Switch, Terms,
 };
 use rand::rngs::ChaCha8Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -77,9 +77,22 @@ impl Draw {
             kind: kind.map(Into::into),
             count: self.number(20),
         };
+        let mut pools: Vec<_> = kinds.into_iter().map(&mut pool).collect();
+        let gpus = pools.iter().filter(|it| *it.name == *"gpu");
+        let mut sized: Vec<_> = self.subset(gpus.map(|it| it.kind.clone()));
+        sized.sort();
+        let mut rates: Vec<_> = self.subset(duly_core::NODE_CHANNELS);
+        if self.flag() {
+            rates.sort();
+        }
+        let rate = |name: &str| Pool { name: name.into(), kind: None, count: self.number(1 << 21) };
+        pools.extend(rates.into_iter().map(rate));
         Node {
             name: "".into(),
-            pools: kinds.into_iter().map(&mut pool).collect(),
+            pools,
+            hardware: self.maybe(|it| it.pick(&["icelake", "7"]).into()),
+            zones: self.subset(["eu", "us-1"].map(Name::from)),
+            gpu_memory_mib: sized.into_iter().map(|it| (it, self.number(1 << 21).max(1))).collect(),
             cpus: self.count(),
             memory_mib: 1 + self.number(1 << 30),
             features: self.words(),
@@ -92,6 +105,19 @@ impl Draw {
             declared_closed: self.maybe(|it| {
                 (it.pick(&[ClosureKind::Down, ClosureKind::Drained]), it.pick(&FREE_TEXT).into())
             }),
+        }
+    }
+
+    fn dataset(&mut self, name: Name, nodes: &[Node]) -> Dataset {
+        let zones: std::collections::BTreeSet<_> = nodes.iter().flat_map(|it| &it.zones).collect();
+        Dataset {
+            name,
+            version: self.maybe(|it| it.pick(&["3", "2024.1", "a \"b\" #c"]).into()),
+            size_mib: self.number(1 << 30).max(1),
+            nodes: self.subset(nodes.iter().map(|node| node.name.clone())),
+            held_in: self.subset(zones.iter().copied().cloned()),
+            only_in: self.subset(zones.iter().copied().cloned()),
+            transfer_mib_per_s: self.maybe(Self::count).map_or(Dataset::USUAL_MIB_PER_S, u64::from),
         }
     }
 
@@ -265,13 +291,17 @@ impl Draw {
             switch.into_iter().for_each(|switch| switch.nodes.push(node));
         }
         let mut licences = self.words();
+        licences
+            .extend(self.subset::<_, Vec<_>>(["scratch_bw", "net_bw", "x@y_bw"].map(Name::from)));
         licences.sort();
         let licences = licences
             .into_iter()
             .map(|name| Pool { name, kind: None, count: self.number(999) })
             .collect();
+        let datasets: Vec<_> = self.subset(["genomes", "7", "a.b"].map(Name::from));
         Cluster {
             name: "site".into(),
+            datasets: datasets.into_iter().map(|name| self.dataset(name, &nodes)).collect(),
             nodes,
             partitions,
             switches,

@@ -12,6 +12,7 @@ use duly_slurm::limits::resource_name;
 use duly_slurm::syntax::{MAX_HOSTS, fold_hosts};
 use toml::Value;
 
+use super::equipment;
 use super::spelling::{Spelt, decimal};
 
 /// One table. A key is left out if it has no value, or the one that it would have anyway.
@@ -25,7 +26,7 @@ impl Table {
         }
     }
 
-    fn always(&mut self, key: &str, value: impl Into<Value>) {
+    pub(super) fn always(&mut self, key: &str, value: impl Into<Value>) {
         self.some(key, Some(value));
     }
 
@@ -37,7 +38,7 @@ impl Table {
         self.unless(key, value.spell(), usual.spell());
     }
 
-    fn list(&mut self, key: &str, names: &[Name]) {
+    pub(super) fn list(&mut self, key: &str, names: &[Name]) {
         self.unless(key, names.iter().map(|name| &**name).collect::<Vec<_>>(), Vec::new());
     }
 
@@ -50,12 +51,13 @@ impl Table {
 
 /// `policy` and `accounts` are the values of those keys.
 pub fn cluster(cluster: &Cluster, policy: &str, accounts: Option<&str>) -> String {
-    let Cluster { name, nodes, partitions, switches, licences, settings } = cluster;
+    let Cluster { name, nodes, partitions, switches, licences, datasets, settings } = cluster;
     let mut file = Table::default();
     file.always("name", &**name);
     file.always("policy", policy);
     file.some("accounts", accounts);
-    file.unless("licences", pools(licences), String::new());
+    let plain = licences.iter().filter(|it| equipment::file_system_table(it).is_none());
+    file.unless("licences", pools(plain), String::new());
     add_settings(&mut file, settings);
     let are_alike = |a: &Node, b: &Node| *b == Node { name: b.name.clone(), ..a.clone() };
     for group in nodes.chunk_by(are_alike).flat_map(|group| group.chunks(MAX_HOSTS)) {
@@ -74,6 +76,10 @@ pub fn cluster(cluster: &Cluster, policy: &str, accounts: Option<&str>) -> Strin
         parent.iter().for_each(|parent| children[*parent as usize].push(name));
         file.add("[[switches]]", table);
     }
+    for table in licences.iter().filter_map(equipment::file_system_table) {
+        file.add("[[file_systems]]", table);
+    }
+    datasets.iter().for_each(|it| file.add("[[datasets]]", equipment::dataset_table(it)));
     file.0
 }
 
@@ -169,14 +175,30 @@ fn preemption_table(preemption: &Preemption) -> Table {
 
 /// The nodes differ only in name, and there is at least one.
 fn node_group(group: &[Node]) -> Table {
-    let Node { name: _, cpus, memory_mib, pools: own, features, weight, sockets, declared_closed } =
-        &group[0];
+    let Node {
+        name: _,
+        cpus,
+        memory_mib,
+        pools: own,
+        features,
+        hardware,
+        zones,
+        gpu_memory_mib,
+        weight,
+        sockets,
+        declared_closed,
+    } = &group[0];
+    let (own, rates) = equipment::split_bandwidth(own);
     let mut table = Table::default();
     table.always("names", fold_hosts(group.iter().map(|node| &node.name)));
     table.always("cpus", *cpus);
     table.always("memory", mib(*memory_mib));
     table.unless("gres", pools(own), String::new());
+    equipment::write_gpu_memory(&mut table, gpu_memory_mib);
+    equipment::write_bandwidth(&mut table, rates);
     table.list("features", features);
+    table.some("hardware", hardware.as_deref());
+    table.list("zones", zones);
     table.unless("weight", *weight, 1);
     if let Some(Sockets { count, cores_each, threads_a_core }) = sockets {
         let layout = format!("sockets = {count}, cores = {cores_each}, threads = {threads_a_core}");
@@ -258,16 +280,20 @@ fn partition(partition: &Partition, all: &[Node], must_decline: bool) -> Table {
     table
 }
 
-/// A host list or, where one cannot hold them, several.
 fn node_list(ids: &[NodeId], all: &[Node]) -> Value {
-    let fold = |ids: &[NodeId]| match fold_hosts(ids.iter().map(|id| &all[id.index()].name)) {
+    host_lists(&ids.iter().map(|id| all[id.index()].name.clone()).collect::<Vec<_>>())
+}
+
+/// A host list or, where one cannot hold them, several.
+pub(super) fn host_lists(names: &[Name]) -> Value {
+    let fold = |names: &[Name]| match fold_hosts(names) {
         // By itself, this name would stand for every node.
         name if name.eq_ignore_ascii_case("all") => format!("{name},{name}"),
         list => list,
     };
-    match ids.len() {
-        1..=MAX_HOSTS => fold(ids).into(),
-        _ => ids.chunks(MAX_HOSTS).map(fold).collect::<Vec<_>>().into(),
+    match names.len() {
+        1..=MAX_HOSTS => fold(names).into(),
+        _ => names.chunks(MAX_HOSTS).map(fold).collect::<Vec<_>>().into(),
     }
 }
 
@@ -285,12 +311,12 @@ fn mib(amount: u64) -> String {
     }
 }
 
-fn pools(pools: &[Pool]) -> String {
+fn pools<'a>(pools: impl IntoIterator<Item = &'a Pool>) -> String {
     let pool = |Pool { name, kind, count }: &Pool| match kind {
         Some(kind) => format!("{name}:{kind}:{count}"),
         None => format!("{name}:{count}"),
     };
-    pools.iter().map(pool).collect::<Vec<_>>().join(",")
+    pools.into_iter().map(pool).collect::<Vec<_>>().join(",")
 }
 
 /// Memory is weighed by the GiB, as sites write it, if a few places say it exactly.

@@ -71,10 +71,13 @@ getters! {
         [labels::CONTAINER, labels::CONTAINER_IMAGE].into_iter().find_map(|it| row.job.spec.labels.get(it)),
     );
     wckey(row, _) => row.label(labels::WCKEY);
-    /// What it waits for, why it could not be launched, or how it was lost.
+    /// What it waits for, why it could not be launched, how it was lost, or why it was interrupted.
     note(row, _) => match row.detail() {
         Some(detail) => Value::Typed(detail.to_string().into()),
-        None => Value::typed(row.job.ending().and_then(|ending| ending.note.as_deref())),
+        None => {
+            let note = row.job.ending().and_then(|ending| ending.note.as_deref());
+            Value::typed(note.or(row.interruption()))
+        }
     };
     batch_flag(row, _) => Value::number(!row.job.spec.is_interactive);
     priority(row, _) => Value::number(row.priority());

@@ -5,6 +5,7 @@ mod named;
 mod reason;
 mod request;
 mod steps;
+pub mod wants;
 
 use std::collections::BTreeMap;
 

@@ -9,7 +9,7 @@ use crate::labels;
 use crate::report::Context;
 use crate::report::engine::Line::{Details, Pairs, Unset};
 use crate::report::engine::{Record, Value, clock};
-use crate::report::job::{self, JobRow};
+use crate::report::job::{self, JobRow, wants};
 use crate::report::sacct::fields::derived_exit;
 use crate::report::sinfo::nodes::{device_list, pool_text};
 
@@ -78,6 +78,12 @@ pub static JOB: Record<JobRow> = Record {
         Pairs(&[("Switches", |row, context| row.job.request.switches.map_or(Value::Omitted, |it| format!("{}@{}", it.count, clock(row.switch_wait(context))).into()))]),
         Pairs(&[("Near", |row, _| neighbours(row, |it| &it.near))]),
         Pairs(&[("ApartFrom", |row, _| neighbours(row, |it| &it.apart_from))]),
+        Pairs(&[("Hardware", wants::hardware), ("GpuMem", wants::gpu_memory), ("GpuShare", wants::gpu_share), ("GpuShareMem", wants::gpu_share_memory)]),
+        Pairs(&[("Datasets", wants::datasets), ("DatasetsToFetch", wants::datasets_to_fetch)]),
+        Pairs(&[("Bandwidth", wants::bandwidth)]),
+        Pairs(&[("MaxCost", wants::max_cost), ("Cheapest", wants::seeks_cheapest)]),
+        Pairs(&[("Checkpointable", wants::checkpointable), ("LeastSlice", wants::least_slice), ("SliceLost", wants::has_lost_slice)]),
+        Pairs(&[("WholeLimit", wants::whole_limit), ("UncutLimit", wants::uncut_limit), ("Saves", wants::saves), ("SavedTime", wants::saved_time), ("SaveTime", wants::save_time)]),
         Unset("Power="),
         Pairs(&[("CpusPerTres", |row, _| if_set(row.cpus_per_gpu()))]),
         Pairs(&[("MemPerTres", |row, _| if_set(row.memory_per_gpu()))]),

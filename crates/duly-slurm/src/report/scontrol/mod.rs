@@ -1,6 +1,7 @@
 //! `scontrol`: whole records, host lists, and changes to jobs, nodes and reservations.
 
 mod config;
+mod datasets;
 mod drain;
 mod hold;
 mod hosts;

@@ -74,7 +74,9 @@ pub fn slurm_words(kind: RefusalKind) -> &'static str {
         RefusalKind::NotPermitted => "Access/permission denied",
         RefusalKind::UnknownNode => "Invalid node name specified",
         RefusalKind::UnknownPartition => "Invalid partition name specified",
-        RefusalKind::UnknownFeature => "Invalid feature specification",
+        RefusalKind::UnknownFeature | RefusalKind::UnknownDataset => {
+            "Invalid feature specification"
+        }
         RefusalKind::UnknownAccount | RefusalKind::AccountDenied => {
             "Invalid account or account/partition combination specified"
         }
@@ -85,7 +87,7 @@ pub fn slurm_words(kind: RefusalKind) -> &'static str {
         RefusalKind::UnknownLicence => "Invalid license specification",
         RefusalKind::BadDependency => "Job dependency problem",
         RefusalKind::ReservationDenied => "Access denied to requested reservation",
-        RefusalKind::OverLimit => {
+        RefusalKind::OverLimit | RefusalKind::TooDear => {
             "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
         }
         RefusalKind::UnknownReservation => "Requested reservation is invalid",
@@ -99,6 +101,7 @@ pub fn slurm_words(kind: RefusalKind) -> &'static str {
         }
         RefusalKind::NodesBusy | RefusalKind::BreaksPromises => "Requested nodes are busy",
         RefusalKind::NoSuchNodes
+        | RefusalKind::NoLegalNode
         | RefusalKind::TooWide
         | RefusalKind::CpusPerNode
         | RefusalKind::MemoryPerNode => "Requested node configuration is not available",

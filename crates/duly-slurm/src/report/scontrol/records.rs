@@ -8,7 +8,7 @@ use crate::report::Context;
 use crate::report::engine::Line::{Details, Pairs, Unset};
 use crate::report::engine::{Record, Value};
 use crate::report::sinfo::nodes::{NodeRow, partition_state_name};
-use crate::syntax::fold_hosts;
+use crate::syntax::{fold_hosts, gpu_memory_text};
 
 #[rustfmt::skip]
 pub static NODE: Record<NodeRow> = Record {
@@ -19,6 +19,11 @@ pub static NODE: Record<NodeRow> = Record {
         Pairs(&[("ActiveFeatures", |row, _| row.each(|it| Value::text_or_null(it.features())))]),
         Pairs(&[("Gres", |row, _| row.each(|it| Value::text_or_null(it.gres())))]),
         Details(|row| row.all().map(|it| it.gres_used()).filter(|it| !it.is_empty()).flat_map(|it| ["GresDrain=N/A".to_owned(), format!("GresUsed={it}")]).collect()),
+        Pairs(&[
+            ("Hardware", |row, _| if_set(row.each(|it| Value::typed(it.node.hardware.as_deref())))),
+            ("Zones", |row, _| if_set(row.each(|it| list(&it.node.zones)))),
+            ("GpuMemory", |row, _| if_set(row.each(|it| Value::text_or_null(gpu_memory_text(&it.node.gpu_memory_mib))))),
+        ]),
         Pairs(&[("NodeAddr", node_name), ("NodeHostName", node_name), ("Version", |_, _| SLURM_VERSION.into())]),
         Pairs(&[
             ("RealMemory", |row, _| row.each(|it| Value::number(it.node.memory_mib))),

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::job_records::{JOB, STEP};
 use super::records::{NODE, PARTITION};
 use super::verb::Entity;
-use super::{config, query_for, topology};
+use super::{config, datasets, query_for, topology};
 use crate::Failure;
 use crate::report::engine::{Manner, harmless};
 use crate::report::job::{JobRow, Named, StepList};
@@ -55,6 +55,7 @@ impl Show {
             Entity::Reservation => self.reservations(name, &backend.cluster()?, context, out),
             Entity::Licenses => self.licences(name, &backend.cluster()?, out),
             Entity::Topology => self.topology(name, &backend.cluster()?, out),
+            Entity::Data => self.datasets(name, &backend.cluster()?, context, out),
         }
     }
 
@@ -208,6 +209,24 @@ impl Show {
                 let counts = format!("Total={total} Used={used} Free={free}");
                 writeln!(out, "LicenseName={name}{gap}{counts} Reserved=0 Remote=no")
             })?,
+        }
+        Ok(())
+    }
+
+    fn datasets(
+        &self,
+        name: Option<&str>,
+        view: &ClusterView,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let rows = datasets::rows(view, name);
+        let print = |row| datasets::DATASET.print(row, self.manner, context, out);
+        match (name, &rows[..]) {
+            (Some(name), []) => return Err(self.not_found("Dataset", name, out)),
+            (None, []) => self.none("datasets", "No datasets in the system", out)?,
+            _ if self.is_json => json::list("datasets", rows.iter().map(|row| row.json()), out)?,
+            _ => rows.iter().try_for_each(print)?,
         }
         Ok(())
     }

@@ -54,6 +54,7 @@ pub enum Entity {
     Reservation,
     Licenses,
     Topology,
+    Data,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,6 +189,7 @@ fn read_show(words: &[String], own_nodes: Option<&str>) -> Result<Verb, Failure>
         () if is("licenses", 1) => show(Entity::Licenses),
         () if is("steps", 2) => show(Entity::Step),
         () if is("topology", 1) => show(Entity::Topology),
+        () if is("datasets", 3) => show(Entity::Data),
         () if is("hostlist", 5) => fold(HostForm::Folded),
         () if is("hostlistsorted", 9) => fold(HostForm::Sorted),
         () if is("hostnames", 5) && name == Some("") => Err(nothing_done("the list is empty")),

@@ -6,7 +6,7 @@ use duly_core::{Dependency, Join, Name, Per, Program, RefusalKind};
 
 use self::Reach::{Any, Waiting};
 use super::draft::{Draft, Edit, Objection, edit, edit_with};
-use super::{error, resources, set_priority, times};
+use super::{error, resources, set_priority, times, wants};
 use crate::report::Context;
 use crate::report::scontrol::pairs::{Pair, Sign, unsupported};
 use crate::sbatch::choices::MAX_TEXT_BYTES;
@@ -72,6 +72,12 @@ pub static KEYS: &[Key] = &[
     key("Gres", 2, Waiting, |pair, _| resources::gres(pair, Per::Node)),
     key("TresPerJob", 8, Waiting, |pair, _| resources::gres(pair, Per::Job)),
     key("TresPerTask", 8, Waiting, |pair, _| resources::gres(pair, Per::Task)),
+    key("Prefer", 3, Waiting, wants::prefer),
+    key("Hardware", 4, Waiting, wants::hardware),
+    key("GpuMem", 4, Waiting, wants::gpu_memory),
+    key("Datasets", 4, Waiting, wants::datasets),
+    key("Bandwidth", 4, Waiting, wants::bandwidth),
+    key("MaxCost", 5, Waiting, wants::max_cost),
     key("Licenses", 1, Waiting, resources::licences),
     key("ReqNodeList", 8, Waiting, resources::required_nodes),
     key("ExcNodeList", 3, Waiting, resources::excluded_nodes),
@@ -102,7 +108,9 @@ pub fn find(pair: &Pair) -> Result<usize, Failure> {
     let is_meant = |key: &Key| alias.map_or(pair.is(key.name, key.shortest), |it| it.2 == key.name);
     let at = KEYS.iter().position(is_meant);
     match (at.map(|at| (at, KEYS[at].name)), &pair.value, pair.sign) {
-        (Some((at, "Nice")), None, _) | (Some((at, "TimeLimit")), Some(_), _) => Ok(at),
+        (Some((at, "Nice")), None, _) | (Some((at, "TimeLimit" | "Datasets")), Some(_), _) => {
+            Ok(at)
+        }
         (Some((at, _)), Some(_), Sign::Set) => Ok(at),
         (_, None, _) if !pair.is("ResetAccrueTime", 5) => {
             let failure = Failure::new(1, format!("Invalid input: {}", pair.word));

@@ -4,6 +4,7 @@ mod draft;
 mod keys;
 mod resources;
 mod times;
+mod wants;
 
 use duly_core::{
     Action, Change, Control, Hold, JobFilter, JobQuery, JobRef, JobView, Limit, Name, Phase,
@@ -148,8 +149,8 @@ impl JobUpdate {
     ) -> Result<(), Objection> {
         let mut draft = self.edited(record)?;
         let (hold, limit) = (draft.hold, draft.request.time_limit());
-        let is_running_to_new_limit = record.run.is_some() && limit != record.request.time_limit();
-        if is_running_to_new_limit {
+        let is_running_to_new_limit = record.run.is_some() && limit != record.request.uncut_limit();
+        if record.run.is_some() {
             draft.request.limit = record.request.limit;
         }
         match draft.into_change().map(|it| backend.change(&it)).transpose()? {
@@ -170,6 +171,8 @@ impl JobUpdate {
 
     fn edited<'a>(&self, record: &'a JobView) -> Result<Draft<'a>, Objection> {
         let mut draft = Draft::of(record);
+        // A limit is set for what is left of the job, and not for its slice.
+        draft.request.limit = record.request.course().uncut.or(record.request.limit);
         for (reach, edit) in &self.edits {
             if *reach == Reach::Waiting && record.run.is_some() {
                 let cause = "that can only be changed while the job waits";

@@ -1,16 +1,20 @@
 //! The keys that change what a job asks for.
 
-use duly_core::{GresRequest, Memory, Name, Per, Pool, RefusalKind, Request, Span, Switches};
+use duly_core::{
+    GPU, GresRequest, Memory, Name, Per, Pool, RefusalKind, Request, SHARD, Span, Switches,
+};
 
 use super::draft::{Draft, Edit, Objection, edit, edit_with};
 use super::keys::invalid;
 use crate::report::Context;
 use crate::report::scontrol::pairs::Pair;
 use crate::sbatch::request as submitted;
-use crate::syntax::{digits, parse_features, parse_gres, parse_mib};
+use crate::sbatch::wants::{add_share, take_kinds};
+use crate::syntax::{digits, parse_features, parse_mib, parse_wanted_gres};
 use crate::{Failure, labels};
 
-const GRES_LABELS: [&str; 3] = [labels::TRES_PER_NODE, labels::TRES_PER_JOB, labels::TRES_PER_TASK];
+pub const GRES_LABELS: [&str; 3] =
+    [labels::TRES_PER_NODE, labels::TRES_PER_JOB, labels::TRES_PER_TASK];
 
 fn count(key: &str, pair: &Pair, text: &str) -> Result<u32, Failure> {
     let count = digits::<i32>(text).filter(|count| *count > 0);
@@ -127,18 +131,36 @@ pub fn features(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
 /// Replaces what was asked for `per` node, job or task, and any other count of the same resources.
 pub fn gres(pair: &Pair, per: Per) -> Result<Edit, Failure> {
     let text = Some(pair.text()).filter(|it| !it.eq_ignore_ascii_case("none")).unwrap_or_default();
-    edit_with(parse_gres(text), RefusalKind::UnknownResource, move |draft, pools: &Vec<Pool>| {
-        let before = draft.request.gres.clone();
+    let pools = parse_wanted_gres(text).map_err(|cause| cause.to_string());
+    Ok(Box::new(move |draft| {
+        let invalid = |cause| Objection::of_kind(RefusalKind::UnknownResource, cause);
+        let (pools, before) = (pools.clone().map_err(invalid)?, draft.request.clone());
         let gres = &mut draft.request.gres;
         gres.retain(|old| old.per != per && pools.iter().all(|new| new.name != old.name));
         let asked = pools.iter().filter(|pool| pool.count > 0).cloned();
         gres.extend(asked.map(|Pool { name, kind, count }| GresRequest { name, kind, count, per }));
         gres.sort();
-        if *gres != before {
+        let (kinds, had_kinds) =
+            (cause(take_kinds(&mut draft.request)).map_err(invalid)?, lists_kinds(draft));
+        let is_of_gpus =
+            !draft.request.uses_gpus() || pools.iter().any(|it| [GPU, SHARD].contains(&&*it.name));
+        if kinds.is_some() || (had_kinds && is_of_gpus) {
+            draft.request.change_wants(|wants| wants.hardware = kinds.unwrap_or_default());
+        }
+        add_share(&mut draft.request);
+        if draft.request != before {
             // Without the options as they were typed, reports spell the request itself.
             GRES_LABELS.iter().for_each(|label| draft.label(label, ""));
         }
-    })
+        Ok(())
+    }))
+}
+
+/// Whether the job's hardware was typed with its GPUs, as in `gpu:h100|a100:2`.
+pub fn lists_kinds(draft: &Draft) -> bool {
+    GRES_LABELS
+        .iter()
+        .any(|label| labels::get(&draft.spec, label).is_some_and(|it| it.contains('|')))
 }
 
 pub fn licences(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
