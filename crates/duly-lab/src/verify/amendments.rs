@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use duly_core::{Amended, FairTerms, JobId, Limit, PreemptMode, Reviewed, Span};
 
+use super::slices::course;
 use super::{Books, Broken, Rule};
 
 impl Books {
@@ -19,7 +20,12 @@ impl Books {
 
     pub(super) fn amend(&mut self, amended: &Amended) -> Result<(), Broken> {
         let id = amended.job;
-        self.job(id)?;
+        let old = Arc::clone(&self.job(id)?.request);
+        self.check_data_kept(id, &old.wants().data, &amended.request);
+        self.check_course_kept(id, course(&old), &amended.request);
+        if self.waiting(id).is_ok() {
+            self.drop_berth(id);
+        }
         let paid = self.paid(id);
         self.kin.count_namesake(&self.jobs[&id], -1);
         self.alter(id, |job| {
@@ -36,6 +42,9 @@ impl Books {
         }
         self.fits.get_mut().clear();
         self.drop_plain_slot(id);
+        if let Some(slot) = self.queue.slots.get(&id).and_then(|it| it.promised.clone()) {
+            self.check_zones(id, "keeps its slot", &slot.allocation);
+        }
         // Its new name may put it ahead of a singleton.
         self.drop_slots_of_kept_back();
         Ok(())

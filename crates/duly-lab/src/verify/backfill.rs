@@ -1,4 +1,5 @@
-//! No job may start so as to delay the slot of one that outranks it, or that is promised.
+//! No job may start so as to delay the slot of one that outranks it, or that is promised. A slice
+//! may delay none at all, and only a promised job may take a berth.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -7,13 +8,14 @@ use duly_core::{JobId, Time};
 
 use super::site::Rank;
 use super::stock::Counter;
-use super::{Books, Rule};
+use super::{Books, Broken, Rule};
 
 /// What a job that started or resumed in this pass holds of one counter.
 struct Newcomer {
     rank: Rank,
     release_by: Time,
     amount: u64,
+    is_slice: bool,
 }
 
 impl Books {
@@ -33,6 +35,7 @@ impl Books {
                         rank,
                         release_by,
                         amount,
+                        is_slice: self.pass.sliced.contains(&job.id),
                     });
                 }
             }
@@ -40,13 +43,12 @@ impl Books {
         let delay = |(position, newcomers): (&usize, &Vec<_>)| {
             self.find_delay(&self.stock.counters[*position], newcomers)
         };
-        if let Some(message) = newcomers.iter().find_map(delay) {
-            self.broken.push((Rule::Backfill, message));
-        }
+        let broken = newcomers.iter().find_map(delay);
+        self.broken.extend(broken);
     }
 
     /// Sweeps the counter's future. Its use peaks only where a slot starts.
-    fn find_delay(&self, counter: &Counter, newcomers: &[Newcomer]) -> Option<String> {
+    fn find_delay(&self, counter: &Counter, newcomers: &[Newcomer]) -> Option<Broken> {
         let last_release = newcomers.iter().map(|it| it.release_by).max()?;
         let (mut releases, mut slot_ends) = (counter.releases.iter().peekable(), BinaryHeap::new());
         let mut booked = counter.used;
@@ -69,9 +71,17 @@ impl Books {
                 && let Some(culprit) = self.culprit(counter, newcomers, holder, amount, time)
             {
                 let name = counter.name();
-                return Some(format!(
-                    "job {culprit} takes {name} that job {holder}, which outranks it or is promised, is planned to have"
-                ));
+                let (rule, claim) = match self.pass.sliced.contains(&culprit) {
+                    true => (Rule::Slice, ""),
+                    false if self.berths.contains_key(&holder) => {
+                        (Rule::Backfill, ", in its berth,")
+                    }
+                    false => (Rule::Backfill, ", which outranks it or is promised,"),
+                };
+                let message = format!(
+                    "job {culprit} takes {name} that job {holder}{claim} is planned to have"
+                );
+                return Some((rule, message));
             }
         }
         None
@@ -86,9 +96,13 @@ impl Books {
         amount: u64,
         time: Time,
     ) -> Option<JobId> {
-        let rank = self.rank_of_holder(holder)?;
+        let is_berth = self.berths.contains_key(&holder);
+        let rank = if is_berth { None } else { Some(self.rank_of_holder(holder)?) };
         let is_passer = |it: &&Newcomer| {
-            (self.promises.has(holder) || (rank < it.rank && !self.promises.let_start(it.rank.job)))
+            let is_behind = rank.is_none_or(|rank| rank < it.rank);
+            (self.promises.has(holder)
+                || it.is_slice
+                || (is_behind && !self.promises.let_start(it.rank.job)))
                 && it.release_by > time
                 && !self.may_go(it.rank.job, time, [holder].iter())
         };
@@ -104,6 +118,8 @@ impl Books {
         let other_slots =
             counter.slots.range(..=(time, JobId::MAX)).filter(|((_, id), (end, _))| {
                 let outranks = self.promises.has(*id)
+                    || self.berths.contains_key(id)
+                    || passers().all(|it| it.is_slice)
                     || self.rank_of_holder(*id).is_some_and(|other| other < best_passer);
                 shares_with_slots && *end > time && *id != holder && outranks
             });

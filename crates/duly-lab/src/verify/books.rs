@@ -1,18 +1,19 @@
 //! The verifier's own account of the cluster, and how each fact changes it.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use duly_core::{
-    Allocation, Cluster, Ending, Fact, JobId, NodeId, Outcome, PROBATION, PartitionId, Revived,
-    Slot, Span, StopCause, Submitted, Suspension, TaskSet, Time,
+    Allocation, Cluster, Ending, Fact, JobId, MoveCharge, Name, NodeId, Outcome, PROBATION,
+    PartitionId, Revived, Slot, Span, StopCause, Submitted, Suspension, TaskSet, Time,
 };
 
+use super::berths::HeldBerth;
 use super::company::Residents;
 use super::fairness::{Tabs, Turn};
 use super::guarantees::Promises;
-use super::jobs::{Job, Queue, Run};
+use super::jobs::{HeldSlot, Job, Queue, Run};
 use super::kin::Kin;
 use super::limits::Tally;
 use super::shards::Seat;
@@ -35,6 +36,15 @@ pub struct Books {
     pub promises: Promises,
     pub tally: Tally,
     pub tabs: Tabs,
+    pub berths: BTreeMap<JobId, HeldBerth>,
+    /// Those of the last day, in order.
+    pub moves: Vec<MoveCharge>,
+    /// Whether any job has been sliced or moved.
+    pub has_had_returns: bool,
+    /// Whether waiting jobs may have been given bandwidth by their like jobs, which no fact says.
+    pub has_gauged: bool,
+    /// The datasets of finished jobs, which they must have again if they are requeued.
+    finished_data: HashMap<JobId, Vec<Name>>,
     /// Whether jobs could fit on the usable nodes. It is cleared when those change.
     pub fits: RefCell<HashMap<(JobId, PartitionId), Option<bool>>>,
     pub pass: Pass,
@@ -56,6 +66,10 @@ pub struct Pass {
     /// Each victim, and the job that it made way for.
     pub preemptions: Vec<(JobId, JobId)>,
     pub turns: Vec<Turn>,
+    pub sliced: Vec<JobId>,
+    pub moved: Vec<JobId>,
+    /// What each job had before it was started, or its slot was changed.
+    pub old_slots: BTreeMap<JobId, Option<HeldSlot>>,
 }
 
 impl Books {
@@ -65,6 +79,7 @@ impl Books {
             Fact::Configured(cluster) => self.configure(cluster),
             Fact::PolicyActivated(policy) => {
                 self.site.policy = Arc::clone(policy);
+                self.fits.get_mut().clear();
                 self.jobs.values_mut().for_each(|job| job.priority = self.site.first_priority(job));
                 self.line_up();
             }
@@ -108,10 +123,14 @@ impl Books {
                 }
             }
             Fact::SlotHeld { job, slot } => {
+                self.note_old_slot(*job);
                 self.hold_slot(*job, slot)?;
+                self.check_zones(*job, "has a slot", &slot.allocation);
                 self.pass.partitions.insert(slot.allocation.partition);
             }
+            Fact::SlotDropped { job } if self.berths.contains_key(job) => _ = self.drop_berth(*job),
             Fact::SlotDropped { job } => {
+                self.note_old_slot(*job);
                 self.queue.drop_slot(&mut self.stock, *job);
                 self.promises.touch(*job);
             }
@@ -120,6 +139,7 @@ impl Books {
                 if let StopCause::Preempted { by, .. } = stop.cause {
                     self.check_preemption(*job, by)?;
                 }
+                self.note_move(*job, stop)?;
                 self.alter_run(*job, |run| (run.release_by, run.is_leaving) = (*release_by, true))?;
             }
             Fact::Suspended { job, suspension } => {
@@ -140,17 +160,10 @@ impl Books {
                     (run.was_suspended, run.suspended_for) = (true, run.suspended_for + pause);
                 })?;
             }
-            Fact::Requeued { job, ending } => {
-                let is_soon = ending.at <= self.running(*job)?.1.started + PROBATION;
-                match is_soon && ending.outcome == Outcome::Requeued(StopCause::NodeDown) {
-                    true => self.promises.reopen(*job),
-                    false => self.promises.close(*job),
-                }
-                self.queue.drop_slot(&mut self.stock, *job);
-                self.tabs.charge(&self.site, &self.jobs[job], self.now);
-                self.alter(*job, |job| job.run = None)?;
-                self.kin.wait(&self.jobs[job], true);
-            }
+            Fact::Requeued { job, ending } => self.requeue(*job, ending)?,
+            Fact::Sliced(sliced) => self.slice(sliced)?,
+            Fact::MoveOrdered(order) => self.order_move(order)?,
+            Fact::Gauged { .. } => self.has_gauged = true,
             Fact::Revived(revived) => self.revive(revived)?,
             Fact::Ended { job, ending } => self.end(*job, ending)?,
             Fact::LimitChanged { job, limit, .. } => self.change_limit(*job, *limit)?,
@@ -243,6 +256,7 @@ impl Books {
 
     pub fn insert(&mut self, job: Job) {
         self.site.has_had_urgency |= job.spec.is_urgent();
+        self.has_had_returns |= super::slices::course(&job.request).whole.is_some();
         self.tabs.count(&self.site, &job, false);
         self.residents.count(&job, true);
         self.queue.join(&self.site, &job);
@@ -285,6 +299,7 @@ impl Books {
     pub fn configure(&mut self, cluster: &Arc<Cluster>) {
         let running: Vec<_> =
             self.running.clone().into_iter().flat_map(|id| self.remove(id)).collect();
+        self.drop_berths();
         let promised = self.queue.drop_slots(&mut self.stock);
         // A controller that is started on a new configuration takes it, whatever it breaks.
         self.promises.excuse_all();
@@ -295,7 +310,14 @@ impl Books {
         self.line_up();
         for (job, Slot { start, allocation }) in promised {
             let allocation = carried(&allocation, &old, cluster, |name| self.site.node_id(name));
-            allocation.map(|allocation| self.hold_slot(job, &Slot { start, allocation }));
+            let is_legal = |it: &Allocation| {
+                self.jobs
+                    .get(&job)
+                    .is_some_and(|job| self.site.check_zones(&job.request, it).is_ok())
+            };
+            if let Some(allocation) = allocation.filter(is_legal) {
+                self.carry_slot(job, &Slot { start, allocation });
+            }
         }
         for mut job in running {
             let Some(run) = &mut job.run else { continue };
@@ -305,7 +327,9 @@ impl Books {
                 Some(carried) => {
                     (run.claims, run.allocation) = carried;
                     run.seats = Seat::all_of(cluster, &run.allocation);
+                    let (id, allocation) = (job.id, run.allocation.clone());
                     self.insert(job);
+                    self.check_zones(id, "runs on under a new configuration", &allocation);
                 }
                 None => {
                     let message = format!("job {} runs on what the cluster no longer has", job.id);
@@ -341,6 +365,7 @@ impl Books {
         self.kin.submit(&job, submitted.array.as_deref(), &self.jobs);
         self.insert(job);
         self.check_grants(submitted.job, None);
+        self.check_course_kept(submitted.job, Default::default(), &submitted.request);
         Ok(())
     }
 
@@ -366,6 +391,9 @@ impl Books {
         self.fits.get_mut().clear();
         self.insert(job);
         self.check_grants(id, None);
+        self.check_course_kept(id, Default::default(), &revived.request);
+        let had = self.finished_data.remove(&id).unwrap_or_default();
+        self.check_data_kept(id, &had, &revived.request);
         self.drop_slots_of_kept_back();
         Ok(())
     }
@@ -396,8 +424,27 @@ impl Books {
         Ok(())
     }
 
+    fn requeue(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
+        let is_soon = ending.at <= self.running(id)?.1.started + PROBATION;
+        match is_soon && ending.outcome == Outcome::Requeued(StopCause::NodeDown) {
+            true => self.promises.reopen(id),
+            false => self.promises.close(id),
+        }
+        self.queue.drop_slot(&mut self.stock, id);
+        self.tabs.charge(&self.site, &self.jobs[&id], self.now);
+        self.credit_saved_work(id, ending)?;
+        self.alter(id, |job| job.run = None)?;
+        self.kin.wait(&self.jobs[&id], true);
+        self.return_to_berth(id)
+    }
+
     fn end(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
         let job = self.remove(id)?;
+        self.check_not_ended_by_slice(&job, ending);
+        self.drop_berth(id);
+        if !job.request.wants().data.is_empty() {
+            self.finished_data.insert(id, job.request.wants().data.clone());
+        }
         self.tabs.charge(&self.site, &job, self.now);
         if ending.outcome == Outcome::Deadline && self.promises.must_hold(id) {
             self.broken.push((

@@ -13,7 +13,7 @@ use super::{Books, Broken, Rule};
 pub struct Residents {
     on_node: HashMap<NodeId, BTreeSet<JobId>>,
     /// Until some job has minded its neighbours, there is nothing to check.
-    is_minded: bool,
+    pub is_minded: bool,
 }
 
 impl Residents {
@@ -110,6 +110,7 @@ impl Books {
         slots.find_map(|(&(start, holder), &(end, _))| {
             let cause = feud(job, self.waiting(holder).ok()?)?;
             let is_passed = self.promises.has(holder)
+                || self.pass.sliced.contains(&job.id)
                 || (self.rank_of_holder(holder)? < rank && !self.promises.let_start(job.id));
             let (id, time) = (job.id, start.max(self.now));
             (is_passed && end > time && !self.may_go(id, time, self.queue.slots.keys())).then(|| {

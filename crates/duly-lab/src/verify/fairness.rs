@@ -213,6 +213,8 @@ impl Books {
             && self.pass.started.iter().all(|id| !self.promises.let_start(*id))
             && !site.preempts()
             && self.suspended == 0
+            && !(self.has_gauged && site.policy.economy.infers_bandwidth())
+            && !self.has_returned(job.id)
             && job.request.partitions.len() == 1;
         is_clear.then_some(())?;
         // A slot counts as use, by an amount that is not kept here.
@@ -231,6 +233,7 @@ impl Books {
                 && self.tabs.reading(&tab, self.now).1 < turn.had_used
                 && (other.spec.part.is_none() && other.dependency.is_none())
                 && self.check_eligible(other).is_ok()
+                && !(self.may_choose(other) && self.queue.slots.contains_key(&other.id))
                 && !site.policy.has_pools
                 && super::limits::bounds(site, &other.spec, site.partition(partition)).is_empty()
                 && (self.queue.slots.contains_key(&other.id) || !has_slot(&tab))

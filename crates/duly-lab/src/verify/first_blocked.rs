@@ -44,9 +44,19 @@ impl Books {
         }
     }
 
+    /// Whether it could pass up a start for a later one, by its data or by its like jobs' speeds.
+    pub(super) fn may_choose(&self, job: &Job) -> bool {
+        let economy = &self.site.policy.economy;
+        (economy.data.locality && !job.request.wants().data.is_empty())
+            || (economy.heeds_speeds() && self.site.is_mixed)
+    }
+
     fn claim(&self, job: &Job, id: PartitionId) -> Claim {
         let (site, request, partition) = (&self.site, &job.request, self.site.partition(id));
-        if self.check_eligible(job).is_err() {
+        // One that is back from a slice has its turn after those that hold slots.
+        let yields =
+            self.has_returned(job.id) && self.queue.slots.values().any(|it| it.partition == id);
+        if yields || self.check_eligible(job).is_err() {
             return Claim::Passed;
         }
         let (mut is_limited, preempts) = (false, site.preempts());

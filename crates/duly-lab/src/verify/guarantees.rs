@@ -126,7 +126,7 @@ impl Books {
         }
     }
 
-    fn has_overrun(&self) -> bool {
+    pub(super) fn has_overrun(&self) -> bool {
         let mut first_releases =
             self.stock.counters.iter().filter_map(|it| it.releases.keys().next());
         first_releases.any(|(release_by, _)| *release_by <= self.now)

@@ -39,6 +39,8 @@ pub struct Run {
     pub is_leaving: bool,
     /// In suspensions that are over.
     pub suspended_for: Span,
+    /// How long it had run by then.
+    pub told_to_move: Option<Span>,
 }
 
 impl Run {
@@ -112,12 +114,15 @@ pub struct Queue {
     pub slots: HashMap<JobId, HeldSlot>,
 }
 
+#[derive(Clone)]
 pub struct HeldSlot {
     pub partition: PartitionId,
     pub start: Time,
     /// Kept only for a promise, whose slot outlasts changes to the site.
     pub promised: Option<Slot>,
-    claims: Claims,
+    /// It has outlasted a change to its job or to the site, and keeps the terms that it was made on.
+    pub is_carried: bool,
+    pub claims: Claims,
 }
 
 impl Queue {
@@ -153,6 +158,7 @@ impl Queue {
                 partition: slot.allocation.partition,
                 start: slot.start,
                 promised: None,
+                is_carried: false,
                 claims,
             },
         );

@@ -6,23 +6,30 @@
 
 mod amendments;
 mod backfill;
+mod berths;
 mod books;
 mod company;
 mod components;
+mod cost;
 mod fairness;
 mod first_blocked;
 mod guarantees;
 mod jobs;
 mod kin;
 mod limits;
+mod moves;
 mod preemption;
 mod request;
 mod resume;
+mod returning;
 mod shards;
 mod site;
+mod slices;
 mod slots;
 mod start;
 mod stock;
+mod wants;
+mod zones;
 
 use books::Books;
 use duly_core::{Entry, Source, State};
@@ -58,6 +65,10 @@ enum Rule {
     Guarantee,
     Colocation,
     GpuSharing,
+    Zone,
+    Slice,
+    Move,
+    Cost,
 }
 
 type Broken = (Rule, String);
@@ -81,6 +92,10 @@ impl Rule {
             Self::Guarantee => "guarantee",
             Self::Colocation => "co-location",
             Self::GpuSharing => "gpu-sharing",
+            Self::Zone => "zone",
+            Self::Slice => "slice",
+            Self::Move => "move",
+            Self::Cost => "cost",
         }
     }
 }
@@ -126,14 +141,18 @@ impl Verifier {
         }
         books.check_components();
         books.check_preemptors_gain();
+        books.check_slices_start();
+        books.check_moved_are_told();
         books.check_turns();
         books.check_backfill();
+        books.check_returns();
         books.check_company();
         books.check_guarantees();
         if entry.source != Source::Input {
             books.check_first_blocked();
         }
         books.pass.started.clear();
+        books.pass.sliced.clear();
         books.pass.partitions.clear();
         books.pass.vacated.clear();
 

@@ -7,15 +7,20 @@ use duly_core::{
 };
 
 use super::jobs::Job;
-use super::shards;
-use super::site::Site;
+use super::site::{NodeState, Site};
+use super::{shards, wants};
 
-fn offers(pool: &Pool, wanted: &GresRequest) -> bool {
-    pool.name == wanted.name && (wanted.kind.is_none() || pool.kind == wanted.kind)
+fn offers(request: &Request, node: &Node, pool: &Pool, wanted: &GresRequest) -> bool {
+    pool.name == wanted.name
+        && (wanted.kind.is_none() || pool.kind == wanted.kind)
+        && wants::accepts_pool(request, node, pool)
 }
 
-fn held(node: &Node, share: &Share, wanted: &GresRequest) -> u64 {
-    let pools = share.pools.iter().filter(|it| offers(&node.pools[it.pool as usize], wanted));
+fn held(request: &Request, node: &Node, share: &Share, wanted: &GresRequest) -> u64 {
+    let pools = share
+        .pools
+        .iter()
+        .filter(|it| offers(request, node, &node.pools[it.pool as usize], wanted));
     pools.fold(0, |sum, it| sum.saturating_add(it.count))
 }
 
@@ -74,7 +79,7 @@ pub fn check(site: &Site, job: &Job, allocation: &Allocation) -> Result<(), Stri
         require(site.node_id(name).is_none_or(has), "it lacks a node that it named")?;
     }
     for wanted in request.gres.iter().filter(|it| it.per == Per::Job) {
-        let each = shares.iter().map(|share| u128::from(held(node(share), share, wanted)));
+        let each = shares.iter().map(|share| u128::from(held(request, node(share), share, wanted)));
         require(each.sum::<u128>() >= wanted.count.into(), "it has too few GPUs in all")?;
     }
     for (name, count) in &request.licences {
@@ -93,6 +98,7 @@ pub fn check(site: &Site, job: &Job, allocation: &Allocation) -> Result<(), Stri
 
 fn check_share(request: &Request, node: &Node, share: &Share) -> Result<(), String> {
     require(request.features.allow(&node.features), "a feature is missing")?;
+    require(wants::accepts_node(request, node), "the hardware is not among those that it accepts")?;
     require(!request.excluded_nodes.contains(&node.name), "it asked not to run")?;
     let has_tasks = match (request.tasks, request.tasks_per_node) {
         (Some(_), most) => (1..=most.unwrap_or(u32::MAX)).contains(&share.tasks),
@@ -104,8 +110,8 @@ fn check_share(request: &Request, node: &Node, share: &Share) -> Result<(), Stri
     require(share.memory_mib >= memory_mib, "it has too little memory")?;
     require(!request.exclusive || share.cpus == node.cpus, "it does not have the whole node")?;
     for wanted in request.gres.iter().filter(|it| *it.name != *SHARD) {
-        let has = held(node, share, wanted) >= least_of(wanted, share.tasks);
-        require(has, "it has too few of a counted resource")?;
+        let has = held(request, node, share, wanted) >= least_of(wanted, share.tasks);
+        require(has, "it has too few of a counted resource that it accepts")?;
     }
     if let Some(verdict) = shards::check(request, node, share) {
         return verdict.map_err(str::to_owned);
@@ -134,10 +140,33 @@ pub fn could_fit(site: &Site, request: &Request, partition: &Partition) -> Optio
     let is_intricate = request.gres.iter().any(|it| it.per == Per::Job && it.count > 1)
         || request.gres.iter().any(|it| *it.name == *SHARD)
         || request.cpus_per_gpu.is_some()
+        || request.wants().max_cost.is_some()
         || partition.min_nodes > request.min_nodes;
     if is_intricate {
         return None;
     }
+    let is_usable = |_: &Node, state: &NodeState| state.is_ready && state.closed_for.is_none();
+    let fits = fits_on(site, request, partition, is_usable)?;
+    if !fits
+        || !site.policy.economy.keeps_for_gpus()
+        || request.gres.iter().any(|it| *it.name == *GPU)
+    {
+        return Some(fits);
+    }
+    // While the nodes without GPUs are away, what is kept beside GPUs may leave it no room.
+    let has_none = |node: &Node| node.gpu_pools().all(|pool| pool.count == 0);
+    let is_sure =
+        fits_on(site, request, partition, |it, state| has_none(it) && is_usable(it, state))?
+            || !fits_on(site, request, partition, |it, _| has_none(it))?;
+    is_sure.then_some(true)
+}
+
+fn fits_on(
+    site: &Site,
+    request: &Request,
+    partition: &Partition,
+    is_usable: impl Fn(&Node, &NodeState) -> bool,
+) -> Option<bool> {
     let (least, most) = match (request.tasks, request.tasks_per_node) {
         (Some(tasks), each) => (1, each.unwrap_or(tasks).min(tasks)),
         (None, each) => (each.unwrap_or(1), each.unwrap_or(1)),
@@ -146,10 +175,12 @@ pub fn could_fit(site: &Site, request: &Request, partition: &Partition) -> Optio
     let mut rooms = Vec::new();
     for id in &partition.nodes {
         let (node, state) = (site.cluster.nodes.get(id.index())?, &site.nodes[id.index()]);
-        let is_usable = state.is_ready
-            && state.closed_for.is_none()
-            && !request.excluded_nodes.contains(&node.name);
-        if is_usable && request.features.allow(&node.features) && takes(request, node, least) {
+        let is_allowed = is_usable(node, state)
+            && !request.excluded_nodes.contains(&node.name)
+            && site.barred_on(request, node).is_none()
+            && wants::accepts_node(request, node)
+            && wants::has_bandwidth(site, request, node);
+        if is_allowed && request.features.allow(&node.features) && takes(request, node, least) {
             let (mut low, mut high) = (least, most);
             while low < high {
                 let middle = high - (high - low) / 2;
@@ -175,7 +206,7 @@ pub fn could_fit(site: &Site, request: &Request, partition: &Partition) -> Optio
 fn takes(request: &Request, node: &Node, tasks: u32) -> bool {
     let (cpus, memory_mib) = least_basics(request, node, tasks);
     let supplies = |wanted: &GresRequest| {
-        let pools = node.pools.iter().filter(|pool| offers(pool, wanted));
+        let pools = node.pools.iter().filter(|pool| offers(request, node, pool, wanted));
         pools.fold(0u64, |sum, pool| sum.saturating_add(pool.count)) >= least_of(wanted, tasks)
     };
     cpus <= node.cpus.into() && memory_mib <= node.memory_mib && request.gres.iter().all(supplies)

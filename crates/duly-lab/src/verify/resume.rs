@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use duly_core::{JobId, Span, State, Target, Verdict};
+use duly_core::{JobId, Span, State, StopCause, Target, Verdict};
 
 use super::jobs::{Job, Run};
 use super::shards::Seat;
@@ -33,14 +33,24 @@ impl Books {
             if let Some(promise) = &job.promise {
                 self.promises.adopt(job.id, promise, job.run.is_some());
             }
-            slot.map(|slot| self.hold_slot(job.id, slot)).transpose()?;
+            match slot {
+                Some(slot) if job.promise.is_some() => self.carry_slot(job.id, slot),
+                Some(slot) => self.hold_slot(job.id, slot)?,
+                None => {}
+            }
         }
+        for (job, berth) in header.berths {
+            self.hold_berth(job, &berth.slot, berth.until, berth.makes_way_for.is_some())?;
+        }
+        self.moves = header.moves;
+        self.has_gauged = header.learned.likes.0.values().any(|like| !like.flows.is_empty());
         self.jobs.values().for_each(|job| self.kin.await_targets(job, &self.jobs));
         Ok(())
     }
 
     fn job_from(&self, job: &duly_core::Job) -> Result<Job, Broken> {
         let run = job.run.as_ref().map(|run| {
+            let moving = run.stop.filter(|it| matches!(it.cause, StopCause::Moved { .. }));
             Ok(Run {
                 started: run.started,
                 release_by: run.release_by,
@@ -51,6 +61,7 @@ impl Books {
                 was_suspended: run.suspended_for > Span::ZERO,
                 is_leaving: run.cancelled_by.is_some() || run.stop.is_some(),
                 suspended_for: run.suspended_for,
+                told_to_move: moving.map(|it| it.at - (run.started + run.suspended_for)),
             })
         });
         let mut dependency = job.dependency.clone().filter(|_| job.run.is_none());

@@ -6,6 +6,7 @@ use duly_core::{Allocation, Cluster, GPU, JobId, Node, NodeId, Pool, Request, SH
 
 use super::jobs::Run;
 use super::stock::Stock;
+use super::wants::{accepts_pool, gpu_memory_mib};
 
 /// A run's shards on one node.
 #[derive(Clone)]
@@ -15,16 +16,16 @@ pub struct Seat {
     pub device: Option<u32>,
     /// The position of its GPUs among the node's pools.
     pub gpu_pool: usize,
-    shards: u64,
+    pub shards: u64,
     /// What one of those GPUs has.
-    most: u64,
+    pub most: u64,
 }
 
 /// The jobs on one shared GPU, each with its shards and, unless it is suspended, its release time.
 pub type Sharers = BTreeMap<JobId, (u64, Option<Time>)>;
 
 impl Seat {
-    fn of(node: &Node, share: &Share) -> Option<Self> {
+    pub fn of(node: &Node, share: &Share) -> Option<Self> {
         let pool = |position: u32| node.pools.get(position as usize);
         let mut held = share.pools.iter().filter_map(|it| Some((pool(it.pool)?, it.count)));
         let (declared, shards) = held.find(|(pool, _)| *pool.name == *SHARD)?;
@@ -41,15 +42,28 @@ impl Seat {
     }
 }
 
-/// `None` for a job that neither asks for shards nor has any.
+/// `None` for a job that rightly has no shards. One that asks for GPU memory may have a whole GPU.
 pub fn check(request: &Request, node: &Node, share: &Share) -> Option<Result<(), &'static str>> {
-    let wanted = request.gres.iter().find(|it| *it.name == *SHARD).filter(|_| !request.exclusive);
+    let wanted = request.gres.iter().find(|it| *it.name == *SHARD);
+    let asked_mib = request.wants().gpu_memory_mib;
+    let has_whole_gpu = || {
+        let mut pools = share.pools.iter().map(|it| &node.pools[it.pool as usize]);
+        pools.any(|it| *it.name == *GPU && accepts_pool(request, node, it))
+    };
     let (wanted, seat) = match (wanted, Seat::of(node, share)) {
         (None, None) => return None,
-        (None, Some(_)) => return Some(Err("it has shards that it did not ask for")),
-        (Some(_), None) => return Some(Err("it has no shards")),
-        (Some(wanted), Some(seat)) => (wanted, seat),
+        (Some(wanted), Some(seat)) if !request.exclusive => (wanted, seat),
+        (_, Some(_)) => return Some(Err("it has shards that it did not ask for")),
+        (Some(_), None) if asked_mib.is_none() && !request.exclusive => {
+            return Some(Err("it has no shards"));
+        }
+        (Some(_), None) => {
+            return (!has_whole_gpu()).then_some(Err("it has no GPU that it accepts"));
+        }
     };
+    let own = &node.pools[seat.gpu_pool];
+    let held_mib = u128::from(gpu_memory_mib(node, own).unwrap_or(0)) * u128::from(seat.shards)
+        / u128::from(seat.most.max(1));
     let gpus = |pools: &[Pool]| -> u64 {
         pools.iter().filter(|it| *it.name == *GPU).map(|it| it.count).sum()
     };
@@ -60,6 +74,10 @@ pub fn check(request: &Request, node: &Node, share: &Share) -> Option<Result<(),
         || pools.clone().any(|it| *it.name == *SHARD && it.kind == wanted.kind);
     Some(if seat.shards < wanted.count || !is_of_type {
         Err("it has too few shards of the type that it asked for")
+    } else if held_mib < asked_mib.unwrap_or(0).into() {
+        Err("its shards come to too little GPU memory")
+    } else if !accepts_pool(request, node, own) {
+        Err("it has no GPU that it accepts")
     } else if share.gpus.len() != 1
         || !share.gpus.iter().all(|it| numbers.contains(&it.into()))
         || pools.any(|it| *it.name == *GPU)

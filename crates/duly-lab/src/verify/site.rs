@@ -10,6 +10,7 @@ use duly_core::{
 };
 
 use super::jobs::Job;
+use super::wants::class_of;
 
 /// The priority of a job with no nice value, where time does not move priorities.
 const PLAIN_PRIORITY: i64 = 4_000_000_000;
@@ -53,6 +54,10 @@ pub struct Site {
     pub nodes: Vec<NodeState>,
     pub reservations: BTreeMap<Name, Booking>,
     pub has_had_urgency: bool,
+    /// Where each dataset may be used. With no zone, anywhere.
+    pub zones_of: HashMap<Name, Vec<Name>>,
+    /// Whether its nodes differ in their class or their GPUs.
+    pub is_mixed: bool,
     node_ids: HashMap<Name, NodeId>,
     partition_ids: HashMap<Name, PartitionId>,
     /// The length of each QOS's longest chain of `preempts`.
@@ -68,6 +73,8 @@ impl Default for Site {
             nodes: Vec::new(),
             reservations: BTreeMap::new(),
             has_had_urgency: false,
+            zones_of: HashMap::new(),
+            is_mixed: false,
             node_ids: HashMap::new(),
             partition_ids: HashMap::new(),
             depths: BTreeMap::new(),
@@ -101,6 +108,14 @@ impl Site {
         }
         self.node_ids =
             cluster.nodes.iter().map(|it| it.name.clone()).zip((0..).map(NodeId)).collect();
+        self.zones_of =
+            cluster.datasets.iter().map(|it| (it.name.clone(), it.only_in.clone())).collect();
+        let differ = |one: &Node, other: &Node| {
+            class_of(one) != class_of(other)
+                || one.gpu_pools().ne(other.gpu_pools())
+                || one.gpu_memory_mib != other.gpu_memory_mib
+        };
+        self.is_mixed = cluster.nodes.windows(2).any(|pair| differ(&pair[0], &pair[1]));
         let partitions = cluster.partitions.iter().map(|it| it.name.clone());
         self.partition_ids = partitions.zip((0..).map(PartitionId)).collect();
         for booking in std::mem::take(&mut self.reservations).into_values() {

@@ -1,19 +1,34 @@
 //! The rules for starting a job.
 
-use duly_core::{Allocation, Limit, NodeId, PartitionState, Started, Time};
+use duly_core::{Allocation, Limit, NodeId, PartitionState, StartReason, Started, Time};
 
 use super::jobs::{Job, Run};
 use super::shards::Seat;
-use super::{Books, Broken, Rule, request};
+use super::{Books, Broken, Rule, cost, request, wants};
 
 impl Books {
     pub(super) fn start(&mut self, started: &Started) -> Result<(), Broken> {
         let Started { job: id, attempt, allocation, release_by, .. } = started;
         let job = self.waiting(*id)?;
         let claims = self.claims(*id, allocation)?;
+        let is_moved = started.reason == StartReason::Moved;
+        let due = self.queue.slots.get(id).filter(|it| it.start <= self.now);
+        // A promise outweighs prices and rules for bandwidth that came after it.
+        let has_old_terms = due.is_some_and(|it| it.is_carried);
+        let on_new_terms =
+            |verdict: Result<(), String>| if has_old_terms { Ok(()) } else { verdict };
+        let times = (due.map_or(self.now, |it| it.start), self.now);
         let broken: Vec<_> = [
             (Rule::Order, check_attempt(job, *attempt)),
+            (Rule::Zone, self.site.check_zones(&job.request, allocation)),
             (Rule::Request, request::check(&self.site, job, allocation)),
+            (
+                Rule::Request,
+                on_new_terms(wants::check_bandwidth(&self.site, &job.request, allocation)),
+            ),
+            (Rule::Cost, on_new_terms(cost::check(&self.site, job, allocation, times))),
+            (Rule::Slice, self.check_time_left(job, started)),
+            (Rule::Move, if is_moved { self.check_in_berth(*id, allocation) } else { Ok(()) }),
             (Rule::Request, self.check_time_given(job, *release_by)),
             (Rule::Eligible, self.check_eligible(job)),
             (Rule::InService, self.check_in_service(allocation)),
@@ -26,12 +41,18 @@ impl Books {
         })
         .collect();
         let (origin, is_task) = (job.origin, job.tasks.is_some());
-        let turn = self.turn_of(job, allocation.partition);
+        let turn = self.turn_of(job, allocation.partition).filter(|_| !is_moved);
         self.broken.extend(broken);
         self.pass.turns.extend(turn);
 
+        // A slice comes after the slots have been given out.
+        let is_slice = self.pass.sliced.last() == Some(id);
+        if !is_slice {
+            self.drop_berth(*id);
+        }
+        self.note_old_slot(*id);
         let planned_in = self.queue.drop_slot(&mut self.stock, *id);
-        self.pass.vacated.extend(planned_in.filter(|it| *it != allocation.partition));
+        self.pass.vacated.extend(planned_in.filter(|it| is_slice || *it != allocation.partition));
         self.keep_promise(*id, origin, is_task);
         self.pass.started.push(*id);
         self.pass.components.extend(self.jobs[id].spec.part.map(|_| *id));
@@ -46,6 +67,7 @@ impl Books {
             was_suspended: false,
             is_leaving: false,
             suspended_for: Default::default(),
+            told_to_move: None,
         };
         self.alter(*id, |job| {
             (job.run, job.attempts, job.dependency) = (Some(run), *attempt, None);
