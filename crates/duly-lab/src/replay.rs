@@ -46,6 +46,8 @@ impl Schedule {
             run_s: job.run_s,
             cpu_seconds: f64::from(job.width) * job.run_s as f64,
             was_backfilled: played.is_some_and(|played| played.was_backfilled),
+            slices: 0,
+            moves: 0,
             told: played.map_or(Told::default(), |it| {
                 self.tellings.of(it.id, job.submit_s, Some(it.start_s))
             }),

@@ -23,6 +23,9 @@ pub struct JobTimes {
     pub run_s: i64,
     pub cpu_seconds: f64,
     pub was_backfilled: bool,
+    /// How often it started in a gap that was shorter than its limit, and how often it was moved.
+    pub slices: u32,
+    pub moves: u32,
     pub told: Told,
 }
 
@@ -41,7 +44,13 @@ pub struct Summary {
     pub median_wait_s: i64,
     pub p99_wait_s: i64,
     pub max_wait_s: i64,
+    /// These three are from submission to the last attempt's end.
+    pub mean_turnaround_s: f64,
+    pub p99_turnaround_s: i64,
+    pub max_turnaround_s: i64,
     pub mean_bounded_slowdown: f64,
+    pub slices: u64,
+    pub moves: u64,
     /// From the first submission to the last end.
     pub utilisation: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +64,7 @@ impl Summary {
     pub fn of(jobs: impl Iterator<Item = JobTimes>, dropped: usize, state: &State) -> Self {
         let (mut waits, mut never_started, mut backfilled) = (Vec::new(), 0, 0);
         let (mut slowdowns, mut work, mut first_s, mut last_s) = (0.0, 0.0, i64::MAX, i64::MIN);
+        let (mut turnarounds, mut slices, mut moves) = (Vec::new(), 0, 0);
         let mut scoring = Scoring::default();
         for job in jobs {
             scoring.add(&job);
@@ -64,15 +74,21 @@ impl Summary {
             };
             let end_s = job.end_s.unwrap_or(start_s + job.run_s);
             waits.push(start_s - job.submit_s);
+            turnarounds.push(end_s - job.submit_s);
+            (slices, moves) = (slices + u64::from(job.slices), moves + u64::from(job.moves));
             backfilled += usize::from(job.was_backfilled);
             slowdowns +=
                 ((end_s - job.submit_s) as f64 / job.run_s.max(SLOWDOWN_FLOOR_S) as f64).max(1.0);
             work += job.cpu_seconds;
             (first_s, last_s) = (first_s.min(job.submit_s), last_s.max(end_s));
         }
-        let (count, total_wait_s) = (waits.len(), waits.iter().map(|wait| *wait as f64).sum());
-        let mut wait_at =
-            |position| if position < count { *waits.select_nth_unstable(position).1 } else { 0 };
+        let count = waits.len();
+        let total = |all: &[i64]| all.iter().map(|it| *it as f64).sum();
+        let longest = |all: &[i64]| all.iter().copied().max().unwrap_or(0);
+        let at_percent = |all: &mut [i64], percent: usize| match count {
+            0 => 0,
+            _ => *all.select_nth_unstable(count * percent / 100).1,
+        };
         let part = |amount: f64, whole: f64| if whole > 0.0 { amount / whole } else { 0.0 };
         let processors = state.cluster().nodes.iter().map(|node| u64::from(node.cpus)).sum();
         Self {
@@ -82,11 +98,16 @@ impl Summary {
             dropped,
             never_started,
             backfilled,
-            mean_wait_s: part(total_wait_s, count as f64),
-            median_wait_s: wait_at(count / 2),
-            p99_wait_s: wait_at(count * 99 / 100),
-            max_wait_s: wait_at(count.saturating_sub(1)),
+            mean_wait_s: part(total(&waits), count as f64),
+            median_wait_s: at_percent(&mut waits, 50),
+            p99_wait_s: at_percent(&mut waits, 99),
+            max_wait_s: longest(&waits),
+            mean_turnaround_s: part(total(&turnarounds), count as f64),
+            p99_turnaround_s: at_percent(&mut turnarounds, 99),
+            max_turnaround_s: longest(&turnarounds),
             mean_bounded_slowdown: part(slowdowns, count as f64),
+            slices,
+            moves,
             utilisation: part(work, processors as f64 * last_s.saturating_sub(first_s) as f64),
             gpu_utilisation: None,
             forecasts: scoring.score(),

@@ -57,6 +57,7 @@ fn a_trace_gives_its_jobs_and_a_summary() {
     let expected = json!({
         "policy": "easy", "processors": 4, "jobs": 4, "dropped": 1, "never_started": 0, "backfilled": 1,
         "mean_wait_s": 55.0, "median_wait_s": 90, "p99_wait_s": 130, "max_wait_s": 130,
+        "mean_turnaround_s": 107.5, "p99_turnaround_s": 160, "max_turnaround_s": 160, "slices": 0, "moves": 0,
         "mean_bounded_slowdown": summary["mean_bounded_slowdown"], "utilisation": summary["utilisation"],
     });
     assert_eq!(summary, expected);
@@ -379,6 +380,8 @@ fn a_bad_scenario_is_refused_by_its_line() {
         ("4000-00:00 squeue", "within 3660 days"),
         ("# nothing\n", "no commands"),
         ("09:00 user=ann", "day:1: there is no command"),
+        ("09:00 saves=maybe sbatch", "neither yes nor no"),
+        ("09:00 saves=no squeue", "saves= goes with sbatch only"),
         ("09:00 usr=ann sbatch", "neither user= nor runs="),
         ("09:00 runs=soon sbatch", "not a length of time"),
         ("09:00 runs=5 squeue", "sbatch only"),

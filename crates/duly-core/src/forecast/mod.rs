@@ -35,6 +35,12 @@ pub fn likely_run_time(state: &State, job: JobId, at_least: Span) -> Option<Span
     Some(state.learned.predict(job).of_attempt(job, 0.5, at_least))
 }
 
+/// As [`likely_run_time`], though the job's attempt be a slice that is too short for it.
+pub fn likely_time_to_finish(state: &State, job: JobId, at_least: Span) -> Option<Span> {
+    let job = state.job(job)?;
+    Some(state.learned.predict(job).of_rest(job, 0.5, at_least))
+}
+
 /// Whether a job that waits for this reason may do so until somebody acts.
 pub fn is_unbounded(reason: Reason, detail: Option<&Detail>) -> bool {
     match reason {

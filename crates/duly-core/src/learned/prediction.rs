@@ -24,11 +24,18 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
-    /// As `quantile`, for the job's present or next attempt. Slices may have done some of the work.
+    /// As `quantile`, for the job's present or next attempt, which may be a slice.
     pub fn of_attempt(&self, job: &Job, part: f64, ran: Span) -> Span {
+        let slice = job.request.time_limit().finite().filter(|_| job.request.is_in_slice());
+        let rest = self.of_rest(job, part, ran);
+        slice.map_or(rest, |limit| rest.min(limit).max(ran))
+    }
+
+    /// As `quantile`, for what slices and moves have left of the job.
+    pub fn of_rest(&self, job: &Job, part: f64, ran: Span) -> Span {
         let Some(terms) = job.request.checkpointing() else { return self.quantile(part, ran) };
         let rest = Span(self.quantile(part, ran + terms.course.saved).0 - terms.course.saved.0);
-        job.request.time_limit().finite().map_or(rest, |limit| rest.min(limit)).max(ran)
+        job.request.uncut_limit().finite().map_or(rest, |limit| rest.min(limit)).max(ran)
     }
 
     /// The run time that `part` of such jobs stay within, of those that run for more than `ran`.

@@ -11,6 +11,7 @@ use duly_core::{
 use super::Case;
 use super::case::About;
 use crate::fork::{Halt, Reel, Task};
+use crate::simulation::saving::whole_limit;
 
 /// One attempt that ran while the subject waited.
 pub(super) struct Occupant {
@@ -189,7 +190,7 @@ impl<'a> Evidence<'a> {
             id: job.id,
             is_task: job.tasks.is_some(),
             spec: Arc::clone(&job.spec),
-            limit: job.request.time_limit(),
+            limit: whole_limit(&job.request),
             nodes: shares.iter().map(|it| nodes[it.node.index()].name.clone()).collect(),
             cpus: shares.iter().map(|it| u64::from(it.cpus)).sum(),
             started,

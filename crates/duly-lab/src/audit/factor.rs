@@ -157,16 +157,15 @@ impl Factors<'_> {
         let Tape { start, events, fates, .. } = self.tape;
         let is_false = |origin, indexes, asked| fates.true_limit(origin, indexes, asked) != asked;
         // The tasks of an array may differ, whatever the longest took.
-        start
-            .jobs_from(JobId::MIN)
-            .any(|(job, _)| job.tasks.is_some() || is_false(job.id, None, job.request.time_limit()))
-            || events.iter().any(|event| match &event.act {
-                Act::Submit(it) => {
-                    it.array.is_some() || is_false(it.job, None, it.request.time_limit())
-                }
-                Act::About { fact: Fact::LimitChanged { .. }, .. } | Act::Revive(_) => true,
-                _ => false,
-            })
+        start.jobs_from(JobId::MIN).any(|(job, _)| {
+            job.tasks.is_some() || is_false(job.id, None, job.request.uncut_limit())
+        }) || events.iter().any(|event| match &event.act {
+            Act::Submit(it) => {
+                it.array.is_some() || is_false(it.job, None, it.request.time_limit())
+            }
+            Act::About { fact: Fact::LimitChanged { .. }, .. } | Act::Revive(_) => true,
+            _ => false,
+        })
     }
 
     fn has_faults(&self) -> bool {

@@ -37,7 +37,7 @@ pub(super) fn before(
                 }
                 (Fact::LimitChanged { job, .. }, Some(earlier)) => {
                     undone.extend(
-                        earlier.job(*job).map(|it| Undo::Limit(*job, it.request.time_limit())),
+                        earlier.job(*job).map(|it| Undo::Limit(*job, it.request.uncut_limit())),
                     );
                 }
                 _ => {}

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use duly_core::{
     Action, Allocation, Amended, Caller, Change, ClosureKind, Cluster, Control, Dependency, Ending,
-    Fact, Job, JobFilter, JobId, JobRef, JobView, NodeId, Outcome, Share, Stop, Submitted, Target,
-    TaskSet, Time, Uid, admit,
+    Fact, Flow, Job, JobFilter, JobId, JobRef, JobView, NodeId, Outcome, Share, Stop, Submitted,
+    Target, TaskSet, Time, Uid, admit,
 };
 
 use super::other_policy::is_policys_doing;
 use super::tape::{Act, Event};
 use super::twist::Wish;
 use super::{Fork, Halt, Task, Work};
+use crate::simulation::saving::carried_over;
 
 impl Fork<'_> {
     pub(super) fn enact(&mut self, event: &Event, work: &Work) -> Result<(), Halt> {
@@ -38,6 +39,7 @@ impl Fork<'_> {
             Act::Lose { .. } if twist.has_no_faults => Ok(()),
             Act::Lose { task, nodes, stop } => self.lose(*task, nodes, *stop),
             Act::About { fact, .. } if twist.has_own_policy && is_policys_doing(fact) => Ok(()),
+            Act::About { jobs, fact: Fact::Gauged { flows, .. } } => self.gauge(jobs, flows),
             Act::About { jobs, fact } => self.tell(jobs, fact, work),
             Act::Site(fact) => {
                 work.spend(match fact {
@@ -88,6 +90,9 @@ impl Fork<'_> {
         let Some(job) = self.state.job(own) else { return Ok(()) };
         let mut amended = Amended { job: own, ..recorded.clone() };
         let Amended { spec, request, dependency, .. } = &mut amended;
+        if request.checkpointing().is_some() {
+            *request = carried_over(request, &job.request).into();
+        }
         let (origin, is_running) = (self.task_of(job).origin, job.run.is_some());
         let indexes = job.tasks.as_ref().map(|tasks| &tasks.indexes);
         let wish = Wish { origin, indexes, spec, request, dependency, is_running };
@@ -196,6 +201,14 @@ impl Fork<'_> {
             }
             Some((stop, release_by)) => self.apply(&Fact::StopRequested { job, stop, release_by }),
         }
+    }
+
+    /// Only a job that runs here has readings.
+    fn gauge(&mut self, jobs: &JobRef, flows: &[Flow]) -> Result<(), Halt> {
+        let index = jobs.tasks.as_ref().and_then(TaskSet::min).unwrap_or(0);
+        let is_it = |job: &&Job| job.run.is_some() && Task::of(job).index == index;
+        let own = self.state.records_of(self.own_id(jobs.id)).find(is_it).map(|job| job.id);
+        own.map_or(Ok(()), |job| self.apply(&Fact::Gauged { job, flows: flows.to_vec() }))
     }
 
     fn tell(&mut self, jobs: &JobRef, recorded: &Fact, work: &Work) -> Result<(), Halt> {

@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use duly_core::{Ending, Fact, Job, JobId, Limit, Outcome, Run, Span, Time, Uid, admit};
+use duly_core::{Ending, Fact, Job, JobId, Limit, Outcome, Run, Span, StopCause, Time, Uid, admit};
 
 use super::fates::{Course, run_time, slack};
 use super::{Fork, Halt};
+use crate::simulation::SIGKILL;
+use crate::simulation::saving::{restoring, saving};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
     RunsItsCourse,
     TimesOut,
+    /// Its slice is over.
+    IsSignalled,
     Obeys,
 }
 
@@ -48,7 +52,7 @@ impl Fork<'_> {
         else {
             return Ok(());
         };
-        let (task, asked) = (self.task_of(job), job.request.time_limit());
+        let (task, asked) = (self.task_of(job), job.request.uncut_limit());
         let launch =
             self.course_of(job, run).like.and_then(|it| it.launch_took).unwrap_or_default();
         self.starts.note_start(task, self.now, launch);
@@ -71,13 +75,21 @@ impl Fork<'_> {
         };
         let course = self.course_of(job, run);
         let told = (run.stop.is_some() || run.cancelled_by.is_some()).then(|| {
-            // A simulated job exits as soon as it is told to.
-            let grace = run.stop.filter(|_| job.spec.program.is_some()).map(|stop| stop.grace);
+            // A simulated job exits as soon as it is told to, unless it must save first.
+            let grace = run.stop.and_then(|stop| match stop.cause {
+                _ if job.spec.program.is_some() => Some(stop.grace),
+                StopCause::Moved { .. } => Some(saving(&self.state, &job.request)),
+                _ => None,
+            });
             let took = course.like.and_then(|it| it.stop_took).or(grace).unwrap_or_default();
             let since = run.stop.map_or(self.now, |stop| stop.at.max(self.tape.begins));
             (*self.ends.told.entry((id, run.attempt)).or_insert(since) + took, Due::Obeys)
         });
-        let end = self.own_end(job, run, &course).into_iter().chain(told).min();
+        // One that is moved stops working, unless the record shows it finishing meanwhile.
+        let has_stopped_working = is_moved(run)
+            && !course.like.is_some_and(|it| it.has_run_its_course() && it.signalled.is_some());
+        let own = self.own_end(job, run, &course).filter(|_| !has_stopped_working);
+        let end = own.into_iter().chain(told).min();
         if course.outcome.is_none() && told.is_none() {
             self.assumed.insert(self.task_of(job), course.whole);
         }
@@ -95,7 +107,8 @@ impl Fork<'_> {
     /// If nobody stops it.
     fn own_end(&self, job: &Job, run: &Run, course: &Course) -> Option<(Time, Due)> {
         let done = self.progress.get(&self.task_of(job)).copied().unwrap_or_default();
-        let left = course.whole.map(|whole| Span(whole.0 - done.0).max(Span::ZERO));
+        let restored = restoring(&self.state, &job.request);
+        let left = course.whole.map(|whole| (Span(whole.0 - done.0) + restored).max(Span::ZERO));
         // A real job's clock starts only with its program.
         let launch =
             job.spec.program.as_ref().map(|_| self.state.cluster().settings.margins.launch);
@@ -106,7 +119,8 @@ impl Fork<'_> {
             Limit::Unlimited => None,
         };
         let ends = [left.map(|it| (it, Due::RunsItsCourse)), most.map(|it| (it, Due::TimesOut))];
-        let (runs, due) = ends.into_iter().flatten().min()?;
+        let slice = self.end_of_slice(job, run, course, left).map(|it| (it, Due::IsSignalled));
+        let (runs, due) = slice.or_else(|| ends.into_iter().flatten().min())?;
         match run.suspension {
             None => Some((run.started + run.suspended_for + runs, due)),
             // It had ended by itself, and the news crossed the order to suspend it.
@@ -115,6 +129,31 @@ impl Fork<'_> {
             }
             Some(_) => None,
         }
+    }
+
+    /// The run time at which a job leaves its slice, if the signal comes before `left` is done.
+    fn end_of_slice(
+        &self,
+        job: &Job,
+        run: &Run,
+        course: &Course,
+        left: Option<Span>,
+    ) -> Option<Span> {
+        let signal = job.request.save_after()?;
+        let lag = course.like.map(|it| it.lag).unwrap_or_default();
+        let is_last = course.like.is_some_and(|it| it.has_run_its_course());
+        let exits = left.map(|it| if is_last { Span(it.0 - lag.0) } else { it });
+        exits.is_none_or(|it| it >= signal).then_some(())?;
+        let usual = saving(&self.state, &job.request).max(lag);
+        let recorded = course.like.filter(|it| it.number == run.attempt).and_then(|it| {
+            let took = Span(it.ran.0 - it.signalled?.0);
+            Some(match it.outcome {
+                Some(Outcome::Requeued(StopCause::SliceEnded | StopCause::SliceLost)) => took,
+                // Something else cut it short.
+                _ => usual.max(took + Span(1)),
+            })
+        });
+        Some(signal + recorded.unwrap_or(usual))
     }
 
     pub(super) fn end_next(&mut self) -> Result<(), Halt> {
@@ -126,7 +165,10 @@ impl Fork<'_> {
         let outcome = match due {
             Due::RunsItsCourse => self.course_of(job, run).outcome.unwrap_or(Outcome::Completed),
             Due::TimesOut => Outcome::TimedOut,
-            Due::Obeys => Outcome::NodeFailed,
+            Due::IsSignalled if run.stop.is_none() && run.cancelled_by.is_none() => {
+                Outcome::Completed
+            }
+            Due::IsSignalled | Due::Obeys => Outcome::NodeFailed,
         };
         self.end(id, outcome)
     }
@@ -134,10 +176,16 @@ impl Fork<'_> {
     /// `NodeFailed` also stands for a stop on an order.
     pub(super) fn end(&mut self, id: JobId, outcome: Outcome) -> Result<(), Halt> {
         let running = self.state.job(id).and_then(|it| Some((it, it.run.as_deref()?)));
-        let gone = running.and_then(|(job, run)| {
-            Some((self.now - self.course_of(job, run).like?.lag).max(run.started))
-        });
-        let ending = Ending::bare(gone.unwrap_or(self.now), outcome);
+        let like = running.and_then(|(job, run)| Some((self.course_of(job, run).like?, run)));
+        let mut ending = Ending::bare(self.now, outcome);
+        if let Some((like, run)) = like {
+            ending.at = (self.now - like.lag).max(run.started);
+            ending.exit.signal = if like.has_lost_slice() { SIGKILL } else { 0 };
+        }
         self.apply(&admit::attempt_ended(&self.state, id, ending))
     }
+}
+
+fn is_moved(run: &Run) -> bool {
+    run.stop.is_some_and(|it| matches!(it.cause, StopCause::Moved { .. }))
 }

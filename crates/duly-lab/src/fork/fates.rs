@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use duly_core::forecast::likely_run_time;
+use duly_core::forecast::likely_time_to_finish;
 use duly_core::{
-    Job, JobId, JobView, Limit, Margins, Outcome, PreemptMode, Run, Span, State, StopCause,
-    TaskSet, Time,
+    Job, JobId, JobView, Limit, Margins, Outcome, PreemptMode, Request, Run, Span, State, Stop,
+    StopCause, TaskSet, Time,
 };
+
+use crate::simulation::saving::restoring;
+pub(super) use crate::simulation::saving::run_time;
 
 /// A job, or one task of an array. Unlike a task's id, this is the same in every fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +33,12 @@ pub(super) struct Attempt {
     /// From launch to release, without suspensions.
     pub ran: Span,
     pub limit: Limit,
+    /// What was left of the job's own, if a slice had less.
+    pub uncut: Limit,
+    /// What it first spent on reading its checkpoint back.
+    pub restored: Span,
+    /// The run time at which the end of a slice, or a move, told it to save.
+    pub signalled: Option<Span>,
     /// `None` while it runs.
     pub outcome: Option<Outcome>,
     /// From its last process being gone until its release.
@@ -48,23 +57,41 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
-    pub fn running(job: &Job, run: &Run, now: Time) -> Self {
-        Self::new(run.attempt, run_time(run, now), job.request.time_limit(), None)
+    pub fn running(state: &State, job: &Job, run: &Run, now: Time) -> Self {
+        let mut attempt = Self::new(state, run.attempt, run_time(run, now), &job.request, None);
+        attempt.note_move(run.stop, run.started + run.suspended_for);
+        attempt
     }
 
-    pub fn finished(job: &JobView) -> Option<Self> {
+    pub fn finished(state: &State, job: &JobView) -> Option<Self> {
         let (run, ending) = (job.run.as_ref()?, job.ending()?);
         let ran = ending.at - (run.started + run.suspended_for);
-        Some(Self::new(run.attempt, ran, job.request.time_limit(), Some(ending.outcome)))
+        let mut attempt = Self::new(state, run.attempt, ran, &job.request, Some(ending.outcome));
+        attempt.note_move(run.stop, run.started + run.suspended_for);
+        Some(attempt)
     }
 
-    fn new(number: u32, ran: Span, limit: Limit, outcome: Option<Outcome>) -> Self {
+    fn note_move(&mut self, stop: Option<Stop>, since: Time) {
+        let order = stop.filter(|it| matches!(it.cause, StopCause::Moved { .. }));
+        self.signalled = order.map(|it| it.at - since).or(self.signalled);
+    }
+
+    fn new(
+        state: &State,
+        number: u32,
+        ran: Span,
+        request: &Request,
+        outcome: Option<Outcome>,
+    ) -> Self {
         let (lag, launch_took, stop_took, overstayed, paused, lingered, released) =
             Default::default();
         Self {
             number,
             ran,
-            limit,
+            limit: request.time_limit(),
+            uncut: request.uncut_limit(),
+            restored: restoring(state, request),
+            signalled: request.save_after().filter(|it| *it <= ran),
             outcome,
             lag,
             launch_took,
@@ -76,7 +103,23 @@ impl Attempt {
         }
     }
 
-    fn has_run_its_course(&self) -> bool {
+    /// The work that it did, which is below zero if it ended while it was restoring.
+    fn work(&self) -> Span {
+        let until = self.signalled.filter(|_| !self.has_run_its_course()).unwrap_or(self.ran);
+        Span(until.min(self.ran).0 - self.restored.0)
+    }
+
+    /// Predictions are for the work that is left after these.
+    fn has_saved_on_signal(&self) -> bool {
+        use StopCause::{Moved, SliceEnded};
+        matches!(self.outcome, Some(Outcome::Requeued(Moved { .. } | SliceEnded)))
+    }
+
+    pub fn has_lost_slice(&self) -> bool {
+        self.outcome == Some(Outcome::Requeued(StopCause::SliceLost))
+    }
+
+    pub fn has_run_its_course(&self) -> bool {
         use Outcome::{Completed, Failed, LaunchFailed, OutOfMemory, TimedOut};
         matches!(self.outcome, Some(Completed | Failed | TimedOut | LaunchFailed | OutOfMemory))
     }
@@ -112,17 +155,25 @@ pub(super) fn slack(margin: Span) -> Span {
     margin.max(Span::seconds(1))
 }
 
-pub(super) fn run_time(run: &Run, now: Time) -> Span {
-    run.suspension.map_or(now, |it| it.since) - (run.started + run.suspended_for)
+/// What a job has yet to do from the start of its present or next attempt, which takes `at_least`.
+fn likely_work(state: &State, job: &Job, at_least: Span) -> Option<Span> {
+    let time = likely_time_to_finish(state, job.id, at_least)?;
+    Some(Span(time.0 - restoring(state, &job.request).0).max(Span::ZERO))
 }
 
 pub(super) fn is_checkpoint(outcome: Outcome) -> bool {
-    matches!(outcome, Outcome::Requeued(StopCause::Preempted { mode: PreemptMode::Checkpoint, .. }))
+    let Outcome::Requeued(cause) = outcome else { return false };
+    matches!(
+        cause,
+        StopCause::Preempted { mode: PreemptMode::Checkpoint, .. }
+            | StopCause::Moved { .. }
+            | StopCause::SliceEnded
+    )
 }
 
 /// What one attempt in a fork is to do.
 pub(super) struct Course {
-    /// With what was done before its checkpoints. `None` if nothing says that it ever ends.
+    /// Its work, with what was done before its checkpoints. `None` if nothing says that it ever ends.
     pub whole: Option<Span>,
     /// `None` if `whole` is a prediction.
     pub outcome: Option<Outcome>,
@@ -140,6 +191,14 @@ struct Fate {
 }
 
 impl Fate {
+    /// The last that it had, with the time that slices and moves had used of it by then.
+    fn limit(&self) -> Option<Limit> {
+        let (last, earlier) = self.attempts.split_last()?;
+        let saved = earlier.iter().filter(|it| it.has_saved_on_signal());
+        let used = saved.fold(Span::ZERO, |sum, it| sum + it.work());
+        Some(last.uncut.finite().map_or(Limit::Unlimited, |left| Limit::Finite(left + used)))
+    }
+
     /// A job that was requeued after its end began anew. These are the attempts between two such
     /// beginnings that have the number, or else the last.
     fn life_with(&self, number: u32) -> &[Attempt] {
@@ -168,7 +227,10 @@ impl Fates {
         }
         if !attempt.has_run_its_course() {
             let record = state.records_of(task.origin).next();
-            fate.likely = record.and_then(|job| likely_run_time(state, job.id, attempt.ran));
+            let saved = fate.attempts.iter().filter(|it| it.has_saved_on_signal());
+            let saved = saved.fold(Span::ZERO, |sum, it| sum + it.work());
+            let likely = record.and_then(|job| likely_work(state, job, attempt.ran));
+            fate.likely = likely.map(|rest| saved + rest);
         }
         fate.attempts.push(attempt);
     }
@@ -178,12 +240,12 @@ impl Fates {
     }
 
     pub(super) fn withdraw(&mut self, job: &Job, state: &State) {
-        self.withdrawn.insert(job.origin(), likely_run_time(state, job.id, Span::ZERO));
+        self.withdrawn.insert(job.origin(), likely_work(state, job, Span::ZERO));
     }
 
     fn guess(&self, origin: JobId) -> Option<Span> {
         match self.last.records_of(origin).next() {
-            Some(job) => likely_run_time(&self.last, job.id, Span::ZERO),
+            Some(job) => likely_work(&self.last, job, Span::ZERO),
             None => *self.withdrawn.get(&origin)?,
         }
     }
@@ -201,7 +263,7 @@ impl Fates {
             let attempt = punctual.map_or(*attempt, |margins| attempt.punctual(margins));
             // One that was cut short would have gone on, so it does not end at the same instant.
             let more = Span(i64::from(!attempt.has_run_its_course()));
-            let attempt_reached = saved + attempt.ran + more;
+            let attempt_reached = saved + attempt.work() + more;
             if attempt.has_run_its_course() {
                 (course.whole, course.outcome) = (Some(attempt_reached), attempt.outcome);
             }
@@ -216,7 +278,7 @@ impl Fates {
                     .max(attempt.overstayed);
             }
             if attempt.outcome.is_some_and(is_checkpoint) {
-                saved = saved + attempt.ran;
+                saved = saved + attempt.work().max(Span::ZERO);
             }
         }
         let least = if course.outcome.is_some() { seen_of_this } else { seen };
@@ -233,11 +295,12 @@ impl Fates {
         let all = Task { origin, index: 0 }..=Task { origin, index: u32::MAX };
         let known: Vec<_> = (self.known.range(all))
             .filter(|(task, _)| indexes.is_none_or(|indexes| indexes.contains(task.index)))
-            .flat_map(|(task, fate)| fate.attempts.last().map(|last| (task, fate, last.limit)))
+            .flat_map(|(task, fate)| Some((task, fate, fate.limit()?)))
             .map(|(task, fate, limit)| {
+                let restored = fate.attempts.first().map(|it| it.restored).unwrap_or_default();
                 let courses = fate.attempts.iter().map(|it| self.course(*task, it.number, None));
                 courses
-                    .map(|course| of(course.whole))
+                    .map(|course| of(course.whole.map(|work| restored + work)))
                     .fold(of(Some(Span::ZERO)), Limit::max)
                     .min(limit)
             })

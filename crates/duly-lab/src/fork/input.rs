@@ -58,7 +58,9 @@ pub(crate) fn act_of(state: &State, fact: &Fact) -> Option<Act> {
         Fact::Throttled { array, .. } => {
             Some(Act::About { jobs: (*array).into(), fact: fact.clone() })
         }
-        Fact::LimitChanged { job, .. } => Some(Act::About { jobs: whom(job)?, fact: fact.clone() }),
+        Fact::LimitChanged { job, .. } | Fact::Gauged { job, .. } => {
+            Some(Act::About { jobs: whom(job)?, fact: fact.clone() })
+        }
         Fact::Promised { job, .. }
         | Fact::PromiseRisk { job, .. }
         | Fact::PromiseVoided { job }

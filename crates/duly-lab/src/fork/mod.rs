@@ -36,6 +36,8 @@ pub(crate) use twist::{Constraint, Limits, Setting, Twist, Undo};
 pub(crate) use work::Halt;
 pub use work::Work;
 
+use crate::simulation::saving::{kept_until, restoring};
+
 pub(crate) struct Fork<'a> {
     tape: &'a Tape,
     twist: &'a Twist,
@@ -213,9 +215,10 @@ impl<'a> Fork<'a> {
         let task = self.task_of(job);
         self.spent += self.held_by(job);
         self.starts.note_end(task, self.now, outcome);
-        if fates::is_checkpoint(outcome) {
+        if let Some(ran) = kept_until(job, run, outcome, self.now) {
+            let work = Span(ran.0 - restoring(&self.state, &job.request).0).max(Span::ZERO);
             let done = self.progress.entry(task).or_default();
-            *done = *done + fates::run_time(run, self.now);
+            *done = *done + work;
         }
         self.ends.cancel(id);
     }

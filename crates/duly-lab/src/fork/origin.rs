@@ -69,7 +69,7 @@ fn altered(old: &Job, header: &Header, tape: &Tape, twist: &Twist) -> Job {
     for undo in twist.undone.iter().flatten() {
         match undo {
             Undo::Limit(id, limit) if *id == job.id => {
-                Arc::make_mut(&mut job.request).limit = Some(*limit);
+                Arc::make_mut(&mut job.request).set_limit(*limit);
             }
             Undo::Suspension(id) if *id == job.id => {
                 job.run

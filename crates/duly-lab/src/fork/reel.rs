@@ -130,7 +130,8 @@ impl<'a> Reel<'a> {
             for job in later {
                 let index = job.array.as_ref().and_then(|array| array.indexes.min());
                 let task = Task { origin: job.origin(), index: index.unwrap_or(0) };
-                Attempt::finished(&job).inspect(|it| self.tape.fates.add(task, *it, &self.state));
+                let attempt = Attempt::finished(&self.state, &job);
+                attempt.inspect(|it| self.tape.fates.add(task, *it, &self.state));
             }
         }
         self.find_finished_before()?;
@@ -260,7 +261,7 @@ impl<'a> Reel<'a> {
             Fact::LimitChanged { job: id, .. } => {
                 if let Some((job, run)) = state.job(*id).and_then(|it| Some((it, it.run.as_ref()?)))
                 {
-                    let past = Attempt::running(job, run, at).overrun();
+                    let past = Attempt::running(state, job, run, at).overrun();
                     let most = self.overstays.entry(*id).or_default();
                     *most = (past + Span(i64::from(past > Span::ZERO))).max(*most);
                 }
@@ -303,7 +304,7 @@ impl<'a> Reel<'a> {
             paused: self.paused.remove(&id),
             lingered: run.suspension.map(|it| at - it.since),
             released: Some((at, self.number)),
-            ..Attempt::running(job, run, at)
+            ..Attempt::running(&self.state, job, run, at)
         };
         self.tape.fates.add(Task::of(job), attempt, &self.state);
         self.starts.note_end(Task::of(job), at, outcome);

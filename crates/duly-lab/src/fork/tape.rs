@@ -66,7 +66,7 @@ pub(crate) enum Act {
         /// With its time of release, if the job was told to stop. Else it ended there and then.
         stop: Option<(Stop, Time)>,
     },
-    /// A fact on a job's limit, promise or slot.
+    /// A fact on a job's limit, promise, slot or readings.
     About {
         jobs: JobRef,
         fact: Fact,
@@ -112,7 +112,7 @@ impl Tape {
     pub(super) fn note_running(&mut self, present: &State, known: &State, now: Time) {
         for job in present.running_jobs().filter(|job| known.has_issued(job.origin())) {
             if let Some(run) = &job.run {
-                self.fates.add(Task::of(job), Attempt::running(job, run, now), known);
+                self.fates.add(Task::of(job), Attempt::running(present, job, run, now), known);
             }
         }
     }

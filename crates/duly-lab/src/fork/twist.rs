@@ -60,6 +60,8 @@ pub(crate) enum Constraint {
     NodeList,
     Excluded,
     Features,
+    /// The zones of its data are no constraint of its own, and nothing lifts them.
+    Hardware,
     ApartFrom,
     /// What rules, and other jobs, ask of who runs beside it.
     Colocation,
@@ -72,6 +74,7 @@ impl Constraint {
             (Self::NodeList, !request.required_nodes.is_empty()),
             (Self::Excluded, !request.excluded_nodes.is_empty()),
             (Self::Features, !request.features.0.is_empty()),
+            (Self::Hardware, !request.wants().hardware.is_empty()),
             (Self::ApartFrom, request.neighbours.iter().any(|it| !it.apart_from.is_empty())),
         ];
         all.into_iter().filter_map(|(it, is_set)| is_set.then_some(it)).collect()
@@ -86,6 +89,7 @@ impl Constraint {
             }
             Self::Excluded => request.excluded_nodes.clear(),
             Self::Features => request.features.0.clear(),
+            Self::Hardware => request.change_wants(|wants| wants.hardware.clear()),
             Self::ApartFrom => request.neighbours.iter_mut().for_each(|it| it.apart_from.clear()),
             Self::Colocation => request.neighbours.get_or_insert_default().is_exempt = true,
         }
@@ -97,6 +101,7 @@ impl Constraint {
             Self::NodeList => "--nodelist",
             Self::Excluded => "--exclude",
             Self::Features => "--constraint",
+            Self::Hardware => "--hardware",
             Self::ApartFrom => "--apart-from",
             Self::Colocation => "the co-location that rules or other jobs put on it",
         }
@@ -160,9 +165,9 @@ impl Twist {
             }
         }
         if self.limits.covers(origin) {
-            let limit = tape.fates.true_limit(origin, indexes, request.time_limit());
-            if limit != request.time_limit() {
-                Arc::make_mut(request).limit = Some(limit);
+            let limit = tape.fates.true_limit(origin, indexes, request.uncut_limit());
+            if limit != request.uncut_limit() {
+                Arc::make_mut(request).set_limit(limit);
             }
         }
         if let Some((_, constraints)) = self.lifted.as_ref().filter(|(job, _)| *job == origin) {

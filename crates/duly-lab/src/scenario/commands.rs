@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use duly_core::{Caller, Change, Receipt, Refusal, Submission, Time, Trial};
+use duly_core::{Caller, Change, JobId, Receipt, Refusal, Submission, Time, Trial};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::report::{
     Backend, Context, Names, Report, Sacct, Sacctmgr, Scontrol, Sinfo, Sprio, Squeue, Sreport,
-    Sshare, Trouble,
+    Sshare, Trouble, harmless,
 };
 use duly_slurm::sbatch::{CommandLine, Prepared, Surroundings, trial_failure, trial_line};
 use duly_slurm::scancel::Order;
@@ -18,6 +18,7 @@ use jiff::tz::TimeZone;
 use super::controller::Controller;
 use super::read::{Line, quoted};
 use super::users::{HOST, OPERATOR, Users};
+use crate::trial::make_checkpointable;
 use crate::world::Setting;
 use crate::{Desk, Inquiry, failure};
 
@@ -82,20 +83,38 @@ impl Command<'_, '_> {
         if manner.is_trial {
             let trial = self.controller.trial(submission).map_err(|it| trial_failure(it.into()))?;
             self.out.extend((trial_line(&trial, &TimeZone::UTC) + "\n").as_bytes());
+            let notes = crate::cost::outlook_lines(trial.cost.as_ref()).into_iter();
+            self.out.extend(notes.flat_map(|it| format!("duly: {}\n", harmless(&it)).into_bytes()));
             return Ok(());
         }
-        let job = self.controller.submit(submission, self.line.runs)?;
-        if let Some(profile) = self.line.load {
-            self.controller.surveys.world.load(job, profile, self.line.runs);
+        Ok(self.enqueue(submission)?.map(drop).map_err(Failure::from)?)
+    }
+
+    /// The line says how the job runs.
+    pub(super) fn enqueue(
+        &mut self,
+        submission: Submission,
+    ) -> Result<Result<JobId, Refusal>, Failure> {
+        if let Some(speeds) = &self.line.nature.speeds {
+            speeds.check(self.controller.simulation.state().cluster()).map_err(failure)?;
         }
-        Ok(())
+        let job = match self.controller.submit(submission, self.line.runs)? {
+            Ok(job) => job,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        if let Some(course) = self.line.course().filter(|it| !it.saves) {
+            self.controller.simulation.set_course((job, None), course);
+        }
+        let Controller { simulation, world, .. } = &mut *self.controller;
+        world.admit(simulation, job, &self.line.nature, self.line.runs);
+        Ok(Ok(job))
     }
 
     fn world(&mut self) -> Result<(), Stop> {
         let setting = Setting::parse(&self.line.arguments).map_err(failure)?;
-        let Controller { simulation, surveys, .. } = &mut *self.controller;
+        let Controller { simulation, world, .. } = &mut *self.controller;
         let chronicle = simulation.recorder().memory.chronicle(simulation.state().clone());
-        Ok(surveys.world.set(setting, &chronicle).map_err(failure)?)
+        Ok(world.set(setting, simulation.state(), Some(&chronicle)).map_err(failure)?)
     }
 
     fn prepare(&self, arguments: &[OsString]) -> Result<Prepared, Stop> {
@@ -115,6 +134,9 @@ impl Command<'_, '_> {
         let mut prepared = line.prepare(script, &around)?;
         Arc::make_mut(&mut prepared.submission.spec).program = None;
         prepared.submission.groups = vec![self.line.user.clone()];
+        if let Some(over) = self.line.checkpointable_over {
+            make_checkpointable(&mut prepared.submission, over);
+        }
         Ok(prepared)
     }
 
@@ -180,6 +202,10 @@ impl Desk for Command<'_, '_> {
     fn read_script(&mut self, script: &Path, options: &[OsString]) -> Result<Submission, Stop> {
         let (text, line) = (self.read_text(script)?, CommandLine::parse(options)?);
         Ok(self.prepare_line(line.with_script(script), Some(text.as_bytes()))?.submission)
+    }
+
+    fn submitter(&mut self) -> Result<&mut dyn crate::Submitter, Failure> {
+        Ok(self)
     }
 
     fn read_text(&mut self, path: &Path) -> Result<String, Failure> {

@@ -16,7 +16,7 @@ use duly_slurm::report::{
 };
 
 use super::past::Past;
-use super::surveys::Surveys;
+use crate::world::World;
 use crate::{
     Inquiry, InquiryError, MemoryChronicle, SimError, Simulation, audit_if_missed, failure,
 };
@@ -33,7 +33,7 @@ pub struct Controller<'a> {
     pub fatal: Option<SimError>,
     /// When a rollout's guards last looked.
     pub looked: Time,
-    pub surveys: Surveys,
+    pub world: World,
 }
 
 /// Job ids count from 1 in a scenario, whatever the configuration says.
@@ -43,10 +43,14 @@ pub fn counting_from_one(mut cluster: Cluster) -> Cluster {
 }
 
 impl Controller<'_> {
-    pub fn submit(&mut self, submission: Submission, runs: Span) -> Result<JobId, Failure> {
+    pub fn submit(
+        &mut self,
+        submission: Submission,
+        runs: Span,
+    ) -> Result<Result<JobId, Refusal>, Failure> {
         let past = self.past_targets(submission.dependency.as_deref());
         let verdict = self.simulation.submit(&self.caller, submission, &past, runs);
-        Ok(self.unless_fatal(verdict)??)
+        self.unless_fatal(verdict)
     }
 
     pub fn chronicle(&self) -> MemoryChronicle<'_> {

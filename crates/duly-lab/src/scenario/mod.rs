@@ -6,6 +6,7 @@ mod ending;
 mod past;
 mod read;
 mod rollout;
+mod submitter;
 mod surveys;
 mod users;
 
@@ -74,7 +75,7 @@ pub fn play_with_files(files: Files, accounts: Vec<Edit>, play: Play) -> Result<
         caller,
         fatal: None,
         looked: EPOCH,
-        surveys: Default::default(),
+        world: Default::default(),
     };
     let (users, mut out) = (Users::default(), Vec::new());
     for line in &scenario.0 {

@@ -15,6 +15,8 @@ pub struct Past<'a> {
     pub docket: RefCell<BTreeSet<Subject>>,
     before: State,
     backfilled: BTreeSet<JobId>,
+    /// How often each job was sliced, and moved.
+    interruptions: BTreeMap<JobId, (u32, u32)>,
     tellings: Tellings,
     next: Option<&'a mut dyn Recorder>,
 }
@@ -23,10 +25,16 @@ impl Recorder for Past<'_> {
     fn record(&mut self, entry: Entry, finished: &mut Vec<JobView>) -> Result<(), SimError> {
         self.tellings.note(&entry);
         self.docket.get_mut().extend(subjects_to_audit(&self.before, &entry));
-        self.backfilled.extend(entry.facts.iter().filter_map(|fact| match fact {
-            Fact::Started(it) if it.reason == StartReason::Backfill => Some(it.job),
-            _ => None,
-        }));
+        for fact in &entry.facts {
+            match fact {
+                Fact::Started(it) if it.reason == StartReason::Backfill => {
+                    self.backfilled.insert(it.job);
+                }
+                Fact::Sliced(it) => self.interruptions.entry(it.job).or_default().0 += 1,
+                Fact::MoveOrdered(it) => self.interruptions.entry(it.job).or_default().1 += 1,
+                _ => {}
+            }
+        }
         self.memory.record(entry.clone(), finished)?;
         self.next.as_mut().map_or(Ok(()), |next| next.record(entry, finished))
     }
@@ -41,8 +49,8 @@ impl Recorder for Past<'_> {
 impl<'a> Past<'a> {
     pub fn new(next: Option<&'a mut dyn Recorder>, has_forecasts: bool) -> Self {
         let tellings = Tellings::new(EPOCH, has_forecasts);
-        let (memory, docket, before, backfilled) = Default::default();
-        Self { memory, docket, before, backfilled, tellings, next }
+        let (memory, docket, before, backfilled, interruptions) = Default::default();
+        Self { memory, docket, before, backfilled, interruptions, tellings, next }
     }
 
     /// One for each job id. Array tasks that never started share one.
@@ -51,6 +59,7 @@ impl<'a> Past<'a> {
         let unfinished: Vec<_> = state.views(&JobQuery::default()).collect();
         let mut jobs = BTreeMap::new();
         for record in self.memory.finished().chain(&unfinished) {
+            let (slices, moves) = self.interruptions.get(&record.id).copied().unwrap_or_default();
             let job = jobs.entry(record.id).or_insert(JobTimes {
                 number: record.id.0 as i64,
                 submit_s: seconds(record.submitted),
@@ -59,6 +68,8 @@ impl<'a> Past<'a> {
                 run_s: 0,
                 cpu_seconds: 0.0,
                 was_backfilled: self.backfilled.contains(&record.id),
+                slices,
+                moves,
                 told: Told::default(),
             });
             job.end_s = record.ending().map(|ending| seconds(ending.at));

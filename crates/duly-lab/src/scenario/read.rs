@@ -7,14 +7,14 @@ use duly_slurm::syntax::parse_span;
 
 use super::commands::KNOWN;
 use super::users::OPERATOR;
-use crate::simulation::WHOLE_LIMIT;
-use crate::world::Profile;
+use crate::simulation::{Course, WHOLE_LIMIT};
+use crate::world::{Nature, Profile, Speeds};
 
 /// 2030-01-01T00:00:00Z.
 pub const EPOCH: Time = Time::from_seconds(1_893_456_000);
 const MAX_DAYS: i64 = 3660;
 const MAX_USER_BYTES: usize = 64;
-const FORM: &str = "[DAYS-]HH:MM[:SS] [user=NAME] [runs=DURATION] [load=PROFILE] COMMAND...";
+const FORM: &str = "[DAYS-]HH:MM[:SS] [user=NAME] [runs=DURATION] [saves=no] [load=PROFILE] [speed=SPEEDS] COMMAND...";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -33,10 +33,13 @@ pub struct Line {
     pub number: usize,
     /// As it was written.
     pub text: String,
-    pub(super) at: Time,
+    pub(crate) at: Time,
     pub(super) user: Name,
     pub(super) runs: Span,
-    pub(super) load: Option<Profile>,
+    pub(super) saves: bool,
+    /// Its job is checkpointable if it has a longer limit.
+    pub(super) checkpointable_over: Option<Span>,
+    pub(crate) nature: Nature,
     pub(super) command: String,
     pub(super) arguments: Vec<OsString>,
 }
@@ -58,9 +61,15 @@ pub fn is_scenario(start: &[u8]) -> bool {
 }
 
 impl Line {
+    /// What it says after `world`, if that is its command.
+    pub(crate) fn setting(&self) -> Option<&[OsString]> {
+        (self.command == "world").then_some(&self.arguments)
+    }
+
     /// If it submits a job.
-    pub(crate) fn run_time(&self) -> Option<Span> {
-        (self.command == "sbatch").then_some(self.runs)
+    pub(crate) fn course(&self) -> Option<Course> {
+        let course = Course { saves: self.saves, ..Course::completing(self.runs) };
+        (self.command == "sbatch").then_some(course)
     }
 }
 
@@ -80,6 +89,11 @@ impl Scenario {
         lines.sort_by_key(|line| line.at);
         Ok(Self(lines))
     }
+
+    /// As [`make_checkpointable`](crate::trial::make_checkpointable), for each job.
+    pub fn make_checkpointable(&mut self, over: Span) {
+        self.0.iter_mut().for_each(|line| line.checkpointable_over = Some(over));
+    }
 }
 
 fn parse_line(number: usize, text: &str) -> Result<Option<Line>, String> {
@@ -88,7 +102,8 @@ fn parse_line(number: usize, text: &str) -> Result<Option<Line>, String> {
     let at = parse_clock(&clock).ok_or_else(|| {
         format!("{} is not a time within {MAX_DAYS} days; write {FORM}", quoted(&clock))
     })?;
-    let (mut user, mut runs, mut load) = (Name::from(OPERATOR), WHOLE_LIMIT, None);
+    let (mut user, mut runs, mut nature) = (Name::from(OPERATOR), WHOLE_LIMIT, Nature::default());
+    let mut saves = None;
     let command = loop {
         let word = words.next().ok_or_else(|| format!("there is no command; write {FORM}"))?;
         match word.split_once('=') {
@@ -96,20 +111,43 @@ fn parse_line(number: usize, text: &str) -> Result<Option<Line>, String> {
             Some(("user", name)) if is_user_name(name) => user = name.into(),
             Some(("user", name)) => return Err(format!("{} is not a user's name", quoted(name))),
             Some(("runs", length)) => runs = parse_span(length).map_err(|it| it.to_string())?,
-            Some(("load", profile)) => load = Some(Profile::parse(profile)?),
+            Some(("saves", word @ ("yes" | "no"))) => saves = Some(word == "yes"),
+            Some(("saves", word)) => return Err(format!("{} is neither yes nor no", quoted(word))),
+            Some(("load", profile)) => nature.load = Some(Profile::parse(profile)?),
+            Some(("speed", speeds)) => nature.speeds = Some(Speeds::parse(speeds)?),
             Some((key, _)) => {
-                return Err(format!("{} is neither user= nor runs= nor load=", quoted(key)));
+                return Err(format!(
+                    "{} is neither user= nor runs= nor saves= nor load= nor speed=",
+                    quoted(key)
+                ));
             }
         }
     };
     if runs != WHOLE_LIMIT && command != "sbatch" {
         return Err("runs= goes with sbatch only".to_owned());
     }
-    if load.is_some() && command != "sbatch" {
+    if saves.is_some() && command != "sbatch" {
+        return Err("saves= goes with sbatch only".to_owned());
+    }
+    if nature.speeds.is_some() && command != "sbatch" {
+        return Err("speed= goes with sbatch only".to_owned());
+    }
+    if nature.load.is_some() && command != "sbatch" {
         return Err("load= goes with sbatch only".to_owned());
     }
     let arguments = words.map(OsString::from).collect();
-    Ok(Some(Line { number, text: text.to_owned(), at, user, runs, load, command, arguments }))
+    Ok(Some(Line {
+        number,
+        text: text.to_owned(),
+        at,
+        user,
+        runs,
+        saves: saves.unwrap_or(true),
+        checkpointable_over: None,
+        nature,
+        command,
+        arguments,
+    }))
 }
 
 fn parse_clock(text: &str) -> Option<Time> {

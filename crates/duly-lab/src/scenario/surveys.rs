@@ -5,21 +5,14 @@ use duly_slurm::report::acts_in;
 
 use super::controller::Controller;
 use crate::SimError;
-use crate::anomaly::{between_surveys, survey};
+use crate::anomaly::survey;
 use crate::world::World;
-
-#[derive(Default)]
-pub struct Surveys {
-    pub world: World,
-    /// The next of each is no earlier.
-    step: Time,
-    survey: Time,
-}
 
 impl Controller<'_> {
     /// As the simulation's own `advance_to`, with the steps up to `time` and at it.
     pub fn live_until(&mut self, time: Time) -> Result<(), SimError> {
-        while let Some(due) = self.next_step().filter(|due| *due <= time) {
+        while let Some(due) = self.world.next_step(&mut self.simulation).filter(|due| *due <= time)
+        {
             self.step(due)?;
         }
         self.simulation.advance_to(time)
@@ -27,7 +20,7 @@ impl Controller<'_> {
 
     /// Plays on while a job is left to end, and then until the last findings have ended.
     pub fn see_world_out(&mut self) -> Result<(), SimError> {
-        while let Some(due) = self.next_step() {
+        while let Some(due) = self.world.next_step(&mut self.simulation) {
             let state = self.simulation.state();
             let is_closing =
                 state.anomalies().next().is_some() && state.running_jobs().next().is_none();
@@ -39,28 +32,21 @@ impl Controller<'_> {
         Ok(())
     }
 
-    /// While nothing is measured, it waits for the next thing that happens.
-    fn next_step(&mut self) -> Option<Time> {
-        let (state, Surveys { world, step, .. }) = (self.simulation.state(), &self.surveys);
-        let due = world.is_alive().then(|| self.simulation.now().max(*step))?;
-        match world.is_loaded(state) || state.anomalies().next().is_some() {
-            true => Some(due),
-            false => Some(self.simulation.next_event()?.max(due)),
-        }
-    }
-
     fn step(&mut self, now: Time) -> Result<(), SimError> {
         self.simulation.advance_to(now)?;
-        if now >= self.surveys.survey {
-            self.surveys.survey = now + between_surveys(self.simulation.state());
+        if self.world.takes_survey(self.simulation.state(), now) {
             self.survey(now)?;
+            let readings = &self.simulation.recorder().memory.readings;
+            let gauged = World::gauge(self.simulation.state(), now, readings)?;
+            if !gauged.is_empty() {
+                self.simulation.input(gauged)?;
+            }
         }
         let state = self.simulation.state().clone();
         let readings = &mut self.simulation.recorder_mut().memory.readings;
-        for (job, lost) in self.surveys.world.step(&state, now, readings) {
+        for (job, lost) in self.world.step(&state, now, readings) {
             self.simulation.set_back(job, lost);
         }
-        self.surveys.step = now + World::step_length(&state);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use duly_core::{Amended, Fact, Job, JobId, Request, Submitted, TaskSet, Uid, admit};
 
 use super::{Event, site};
+use crate::simulation::saving::carried_over;
 use crate::{Recorder, SimError, Simulation};
 
 /// By submission: each request, with the tasks that ended up with it. A plain job is the task 0.
@@ -58,9 +59,10 @@ pub(super) fn enact<R: Recorder>(
             }
             None => {}
         }
-        let (spec, request, by) = (record.spec, Arc::clone(request), Uid(0));
+        let request = Arc::new(carried_over(request, &record.request));
+        let (spec, by) = (record.spec, Uid(0));
         let fact = if record.run.is_some() {
-            Fact::LimitChanged { job, limit: request.time_limit(), by }
+            Fact::LimitChanged { job, limit: request.uncut_limit(), by }
         } else {
             let (key, held, priority, array, dependency) = Default::default();
             let anew = Submitted {

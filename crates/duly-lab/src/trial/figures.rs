@@ -24,6 +24,10 @@ pub struct Figures {
     /// These two add the time that a job was requeued or suspended.
     pub mean_total_wait_s: f64,
     pub max_total_wait_s: f64,
+    /// These three are from submission to the last attempt's end.
+    pub mean_turnaround_s: f64,
+    pub p99_turnaround_s: f64,
+    pub max_turnaround_s: f64,
     pub mean_bounded_slowdown: f64,
     /// Of CPUs, from 0 to 1.
     pub utilisation: f64,
@@ -31,6 +35,8 @@ pub struct Figures {
     pub gpu_utilisation: Option<f64>,
     pub memory_utilisation: Option<f64>,
     pub preemptions: u64,
+    pub slices: u64,
+    pub moves: u64,
     /// These four are of work that came to nothing.
     pub preempted_cpu_hours: f64,
     pub preempted_gpu_hours: f64,

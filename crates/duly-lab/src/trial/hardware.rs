@@ -97,11 +97,11 @@ fn unknown(name: &str, cluster: &Cluster) -> String {
 fn add(cluster: &mut Cluster, model: &Node, number: u32) {
     let like = (0..).map(NodeId).zip(&cluster.nodes).find(|(_, it)| it.name == model.name);
     let (like, own) = (like.map(|(id, _)| id), NodeId(cluster.nodes.len() as u32));
-    cluster.nodes.push(Node {
-        name: format!("added{number}").into(),
-        declared_closed: None,
-        ..model.clone()
-    });
+    let name = Name::from(format!("added{number}"));
+    cluster.nodes.push(Node { name: name.clone(), declared_closed: None, ..model.clone() });
+    for dataset in cluster.datasets.iter_mut().filter(|it| it.nodes.contains(&model.name)) {
+        dataset.nodes.push(name.clone());
+    }
     for list in lists(cluster).filter(|list| like.is_some_and(|it| list.binary_search(&it).is_ok()))
     {
         list.push(own);
@@ -113,6 +113,7 @@ fn remove(cluster: &mut Cluster, names: &BTreeSet<Name>) {
     let renumber = |node: &Node| if names.contains(&node.name) { None } else { next.next() };
     let ids: Vec<_> = cluster.nodes.iter().map(renumber).collect();
     cluster.nodes.retain(|node| !names.contains(&node.name));
+    cluster.datasets.iter_mut().for_each(|it| it.nodes.retain(|node| !names.contains(node)));
     for list in lists(cluster) {
         *list = list.iter().filter_map(|node| ids[node.index()]).collect();
     }

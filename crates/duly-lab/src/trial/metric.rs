@@ -24,6 +24,12 @@ pub enum Metric {
     MeanTotalWait,
     #[serde(rename = "max_total_wait_s")]
     MaxTotalWait,
+    #[serde(rename = "mean_turnaround_s")]
+    MeanTurnaround,
+    #[serde(rename = "p99_turnaround_s")]
+    P99Turnaround,
+    #[serde(rename = "max_turnaround_s")]
+    MaxTurnaround,
     #[serde(rename = "mean_bounded_slowdown")]
     Slowdown,
     #[serde(rename = "utilisation")]
@@ -62,6 +68,9 @@ impl Metric {
             Self::MaxWait => Some(figures.max_wait_s),
             Self::MeanTotalWait => Some(figures.mean_total_wait_s),
             Self::MaxTotalWait => Some(figures.max_total_wait_s),
+            Self::MeanTurnaround => Some(figures.mean_turnaround_s),
+            Self::P99Turnaround => Some(figures.p99_turnaround_s),
+            Self::MaxTurnaround => Some(figures.max_turnaround_s),
             Self::Slowdown => Some(figures.mean_bounded_slowdown),
             Self::CpuUse => Some(figures.utilisation),
             Self::GpuUse => figures.gpu_utilisation,
@@ -83,6 +92,9 @@ impl Metric {
             Self::MaxWait => "longest wait",
             Self::MeanTotalWait => "mean wait with requeues",
             Self::MaxTotalWait => "longest with requeues",
+            Self::MeanTurnaround => "mean turnaround",
+            Self::P99Turnaround => "p99 turnaround",
+            Self::MaxTurnaround => "longest turnaround",
             Self::Slowdown => "mean slowdown",
             Self::CpuUse => "CPU utilisation",
             Self::GpuUse => "GPU utilisation",
@@ -97,7 +109,7 @@ impl Metric {
 
     pub(super) fn unit(self) -> Unit {
         match self {
-            _ if self <= Self::MaxTotalWait => Unit::Seconds,
+            _ if self <= Self::MaxTurnaround => Unit::Seconds,
             Self::CpuUse | Self::GpuUse | Self::MemoryUse | Self::PromisesKept => Unit::Part,
             _ => Unit::Plain,
         }
@@ -109,7 +121,7 @@ impl Metric {
 
     /// Resampling can never give a longer wait than was seen, so it says nothing of the longest.
     pub(super) fn has_interval(self) -> bool {
-        !matches!(self, Self::MaxWait | Self::MaxTotalWait)
+        !matches!(self, Self::MaxWait | Self::MaxTotalWait | Self::MaxTurnaround)
     }
 }
 

@@ -4,6 +4,7 @@
 //! simulation, and [`Figures`] sum up what became of them.
 
 mod amendments;
+mod checkpointable;
 mod compare;
 mod experiment;
 mod figures;
@@ -20,11 +21,13 @@ mod results;
 mod sample;
 mod site;
 pub mod source;
+mod surroundings;
 mod tune;
 mod watcher;
 mod what_if;
 mod workload;
 
+pub use checkpointable::make_checkpointable;
 pub use compare::{Comparison, Difference, Entry, Moment, Played};
 pub use experiment::{Answer, Candidate, Experiment, Question};
 pub use figures::Figures;
@@ -37,7 +40,7 @@ pub use play::{KeepGoing, Setup, play, play_all, play_with};
 pub(crate) use resample::{Draws, FEWEST_BLOCKS, interval};
 pub use results::{Fate, Held, JobResult, Results};
 pub use tune::{Search, Tuning};
-pub use what_if::WhatIf;
+pub use what_if::{WhatIf, length};
 pub use workload::{Arrival, Event, MOST_JOBS, Workload};
 
 pub use crate::simulation::Course;

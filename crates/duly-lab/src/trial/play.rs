@@ -9,9 +9,10 @@ use std::{iter, thread};
 use duly_core::forecast::Forecaster;
 use duly_core::{
     Ask, Caller, Change, Control, Fact, JobFilter, JobId, JobRef, JobView, Name, Policy, Refusal,
-    Submission, Target, Uid, admit,
+    Submission, Target, Time, Uid, admit,
 };
 
+use super::surroundings::Surroundings;
 use super::watcher::Watcher;
 use super::{Arrival, Course, Event, Fate, Results, Workload, amendments, site};
 use crate::{Recorder, SimError, Simulation};
@@ -80,10 +81,10 @@ pub fn play_with(workload: &Workload, policy: &Policy, setup: Setup) -> Result<R
                 it.0 < arrival.at || (it.0 == arrival.at && !it.1.is_about_a_job())
             };
             while let Some((at, event)) = events.next_if(is_due) {
-                player.simulation.advance_to(*at)?;
+                player.advance_to(*at)?;
                 player.enact(event)?;
             }
-            player.simulation.advance_to(arrival.at)?;
+            player.advance_to(arrival.at)?;
             player.submit(arrival, row)?;
         } else {
             player.rank(JobId(arrival.number as u64), arrival)?;
@@ -91,15 +92,17 @@ pub fn play_with(workload: &Workload, policy: &Policy, setup: Setup) -> Result<R
         row += arrival.count();
     }
     for (at, event) in events {
-        player.simulation.advance_to(*at)?;
+        player.advance_to(*at)?;
         player.enact(event)?;
     }
+    player.surroundings.see_out(&mut player.simulation)?;
     let (state, watcher) = player.simulation.finish()?;
     Ok(watcher.finish(workload, state, player.first_refusal))
 }
 
 struct Player<'a> {
     simulation: Simulation<Watcher<'a>>,
+    surroundings: Surroundings,
     /// For each number that something names, its ids here: more than one under a higher load.
     ids: BTreeMap<i64, Vec<JobId>>,
     /// The numbers that dependencies name.
@@ -165,7 +168,20 @@ impl<'a> Player<'a> {
             simulation.input(vec![Fact::RegistryEdited { edits, by: Uid(0) }])?;
         }
         let is_ranked_by_slurm = workload.is_ranked_by_slurm(policy);
-        Ok(Self { simulation, ids, awaited, groups, first_refusal: None, is_ranked_by_slurm })
+        let (surroundings, first_refusal) = Default::default();
+        Ok(Self {
+            simulation,
+            surroundings,
+            ids,
+            awaited,
+            groups,
+            first_refusal,
+            is_ranked_by_slurm,
+        })
+    }
+
+    fn advance_to(&mut self, time: Time) -> Result<(), SimError> {
+        self.surroundings.advance_to(&mut self.simulation, time)
     }
 
     /// Gives the submission's waiting records Slurm's priority, if the policy stands for that.
@@ -199,6 +215,9 @@ impl<'a> Player<'a> {
             }
         };
         self.rank(id, arrival)?;
+        if let Some(nature) = &arrival.nature {
+            self.surroundings.world.admit(&mut self.simulation, id, nature, arrival.course.runs);
+        }
         if arrival.course != Course::completing(arrival.course.runs) {
             self.simulation.set_course((id, None), arrival.course);
         }
@@ -267,6 +286,10 @@ impl<'a> Player<'a> {
                 return ids.try_for_each(|id| {
                     amendments::enact(&mut self.simulation, id, tasks, request)
                 });
+            }
+            Event::World(words) => {
+                self.surroundings.set(state, words);
+                return Ok(());
             }
             _ => return site::enact(&mut self.simulation, event),
         };

@@ -49,6 +49,8 @@ pub struct JobResult {
     pub lost_to_preemption: Span,
     pub lost_to_failure: Span,
     pub preemptions: u32,
+    pub slices: u32,
+    pub moves: u32,
     pub was_backfilled: bool,
 }
 
@@ -96,6 +98,12 @@ impl JobResult {
         Some(self.wait()? + between.unwrap_or_default().max(Span::ZERO))
     }
 
+    /// From its submission to its last attempt's end.
+    pub fn turnaround(&self) -> Option<Span> {
+        let started = self.started.filter(|_| self.counts)?;
+        Some(self.ended.unwrap_or(started + self.ran) - self.submitted)
+    }
+
     /// A job shorter than 10 seconds counts as that long.
     pub fn bounded_slowdown(&self) -> Option<f64> {
         let lost = if self.fate == Fate::Ran { self.lost() } else { Span::ZERO };
@@ -132,6 +140,8 @@ impl Results {
                 run_s: job.ran.as_seconds(),
                 cpu_seconds: job.held.cpus * seconds(job.ran),
                 was_backfilled: job.was_backfilled,
+                slices: job.slices,
+                moves: job.moves,
                 told: job.id.map(|id| self.tellings.of(id, submit_s, start_s)).unwrap_or_default(),
             }
         })

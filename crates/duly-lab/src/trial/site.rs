@@ -19,7 +19,9 @@ pub(super) fn enact<R: Recorder>(to: &mut Simulation<R>, event: &Event) -> Resul
         Event::Lose(name) => node(name).map(Fact::NodeLost),
         Event::Regain(name) => node(name).map(Fact::NodeReady),
         Event::Site(fact) => applies(to, fact).then(|| fact.clone()),
-        Event::Control { .. } | Event::Promise { .. } | Event::Amend { .. } => None,
+        Event::Control { .. } | Event::Promise { .. } | Event::Amend { .. } | Event::World(_) => {
+            None
+        }
     };
     fact.map_or(Ok(()), |fact| to.input(vec![fact]))
 }

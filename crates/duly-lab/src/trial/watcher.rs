@@ -99,6 +99,7 @@ impl<'a> Watcher<'a> {
         let (Some(row), Some(run)) = (row, &job.run) else { return };
         let (result, cluster) = (&mut self.jobs[row], state.cluster());
         result.held = Held::of_allocation(&run.allocation, cluster);
+        result.slices += u32::from(job.request.is_in_slice());
         if result.started.is_none() {
             (result.id, result.started, result.fate) = (Some(job.id), Some(now), Fate::Ran);
             result.eligible = job.eligible.unwrap_or(job.submitted).min(now);
@@ -136,7 +137,7 @@ impl<'a> Watcher<'a> {
                 job.preemptions += 1;
                 job.lost_to_preemption = job.lost_to_preemption + ran;
             }
-            Outcome::Requeued(StopCause::NodeDown) | Outcome::NodeFailed => {
+            Outcome::Requeued(StopCause::NodeDown | StopCause::SliceLost) | Outcome::NodeFailed => {
                 job.lost_to_failure = job.lost_to_failure + ran;
             }
             _ => {}
@@ -169,6 +170,9 @@ impl<'a> Watcher<'a> {
             Fact::Suspended { job, suspension } => {
                 let count = u32::from(suspension.by.is_some());
                 self.pause(*job, now).into_iter().for_each(|it| it.preemptions += count);
+            }
+            Fact::MoveOrdered(order) => {
+                self.running.get(&order.job).inspect(|it| self.jobs[it.row].moves += 1);
             }
             Fact::Resumed { job, .. } => {
                 self.running.entry(*job).and_modify(|it| it.since = Some(now));
@@ -259,6 +263,8 @@ fn blank(arrival: &Arrival, counts: bool) -> JobResult {
         lost_to_preemption: Span::ZERO,
         lost_to_failure: Span::ZERO,
         preemptions: 0,
+        slices: 0,
+        moves: 0,
         was_backfilled: false,
     }
 }

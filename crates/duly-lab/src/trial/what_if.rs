@@ -33,6 +33,9 @@ pub struct WhatIf {
     /// Take nodes down some time after the first submission and for a while, as in gpu[1-2]@3d+4h
     #[arg(long, value_name = "NODES@AFTER+LENGTH")]
     outage: Vec<String>,
+    /// Make each job with a longer time limit checkpointable, as in 1h
+    #[arg(long, value_name = "LIMIT")]
+    checkpointable_over: Option<String>,
     /// For failures, resampling and the search
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
@@ -54,6 +57,9 @@ impl WhatIf {
         }
         if load != 1.0 {
             scale(workload, load)?;
+        }
+        if let Some(limit) = &self.checkpointable_over {
+            workload.make_checkpointable(length(limit)?);
         }
         self.hardware.apply(workload)?;
         let mut downtimes = Downtimes::new();
@@ -113,7 +119,7 @@ fn take_down(text: &str, workload: &mut Workload, into: &mut Downtimes) -> Resul
 }
 
 /// Slurm's syntax would read a bare number as minutes, which is seldom meant here.
-pub(super) fn length(text: &str) -> Result<Span, String> {
+pub fn length(text: &str) -> Result<Span, String> {
     let is_bare = text.parse::<f64>().is_ok_and(|it| it != 0.0);
     let span = parse_span(text).ok().filter(|span| !is_bare && *span <= MAX_LIMIT);
     span.ok_or_else(|| {

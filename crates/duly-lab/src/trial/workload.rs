@@ -1,6 +1,7 @@
 //! What came to a cluster from outside, in terms that hold under any policy.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use duly_core::{
@@ -11,6 +12,7 @@ use duly_core::{
 use super::{Course, OfSlurm};
 use crate::Trace;
 use crate::replay::submission;
+use crate::world::Nature;
 
 /// The most jobs in a workload, with each task of an array.
 pub const MOST_JOBS: usize = 2_000_000;
@@ -51,6 +53,8 @@ pub struct Arrival {
     pub course: Course,
     /// For the tasks of an array by index, or for later components by offset, where they differ.
     pub courses: BTreeMap<u32, Course>,
+    /// Only a scenario says. It is boxed, since most workloads are long and have none.
+    pub(crate) nature: Option<Box<Nature>>,
     /// It is in the opening state already, with its number as its id.
     pub is_carried: bool,
     /// The last that Slurm gave it while it waited, or 0.
@@ -83,6 +87,8 @@ pub enum Event {
     Configure(Arc<Cluster>),
     /// A fact on accounts or reservations.
     Site(Fact),
+    /// The words of a scenario's `world` line.
+    World(Vec<OsString>),
 }
 
 impl Event {
@@ -101,6 +107,7 @@ impl Arrival {
             submission,
             course,
             courses: BTreeMap::new(),
+            nature: None,
             is_carried: false,
             slurms_priority: 0,
         }

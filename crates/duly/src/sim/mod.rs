@@ -8,6 +8,8 @@ mod workload;
 
 use std::path::{Path, PathBuf};
 
+use duly_core::Span;
+
 use crate::config;
 use crate::error::Result;
 use crate::workload::{Input, Kind, Options};
@@ -31,6 +33,9 @@ pub struct Arguments {
     /// Forecast starts as a live cluster does, and score the forecasts
     #[arg(long)]
     forecast: bool,
+    /// Make each job with a longer time limit checkpointable, as in 1h
+    #[arg(long, value_name = "LIMIT", value_parser = duly_lab::trial::length)]
+    checkpointable_over: Option<Span>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -44,8 +49,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
         policy.as_ref().map(|name| config::load_policy(name, Path::new(""))).transpose()?;
     let input = Input::open(workload)?;
     match input.kind {
-        Kind::Scenario => scenario::run(&input.scenario()?, policy, &arguments),
-        Kind::Swf => trace::run(&input.trace()?, policy, &arguments),
+        Kind::Scenario => scenario::run(input.scenario()?, policy, &arguments),
+        // This way is quicker, and knows of one attempt for each job.
+        Kind::Swf if arguments.checkpointable_over.is_none() => {
+            trace::run(&input.trace()?, policy, &arguments)
+        }
         _ => workload::run(input, policy, &arguments),
     }
 }

@@ -78,6 +78,9 @@ fn table(summary: &Summary) -> String {
         ("median wait", clock(summary.median_wait_s)),
         ("p99 wait", clock(summary.p99_wait_s)),
         ("longest wait", clock(summary.max_wait_s)),
+        ("mean turnaround", clock(summary.mean_turnaround_s.round() as i64)),
+        ("p99 turnaround", clock(summary.p99_turnaround_s)),
+        ("max turnaround", clock(summary.max_turnaround_s)),
         ("mean slowdown", format!("{:.2}", summary.mean_bounded_slowdown)),
         ("utilisation", format!("{:.1}%", summary.utilisation * 100.0)),
     ];
@@ -92,9 +95,14 @@ fn table(summary: &Summary) -> String {
             ("mean p50 error", clock(score.mean_p50_error_s.round() as i64)),
         ]);
     }
-    let left_out = [("records dropped", summary.dropped), ("never started", summary.never_started)];
+    let counts = [
+        ("slices", summary.slices),
+        ("moves", summary.moves),
+        ("records dropped", summary.dropped as u64),
+        ("never started", summary.never_started as u64),
+    ];
     rows.extend(
-        left_out
+        counts
             .into_iter()
             .filter(|(_, count)| *count > 0)
             .map(|(name, count)| (name, count.to_string())),

@@ -18,8 +18,9 @@ use crate::workload::needing_nodes;
 /// How many of the jobs that a run leaves unfinished are named.
 const MOST_NAMED: usize = 10;
 
-pub fn run(scenario: &Scenario, policy: Option<Policy>, arguments: &Arguments) -> Result<()> {
+pub fn run(mut scenario: Scenario, policy: Option<Policy>, arguments: &Arguments) -> Result<()> {
     let Arguments { workload, config, json, .. } = arguments;
+    arguments.checkpointable_over.inspect(|over| scenario.make_checkpointable(*over));
     let defaults = || needing_nodes("a scenario");
     let Config { cluster, policy: configured, accounts, .. } =
         config::load(config.as_deref(), defaults())?;
@@ -60,7 +61,7 @@ pub fn run(scenario: &Scenario, policy: Option<Policy>, arguments: &Arguments) -
         &read,
         accounts,
         Play {
-            scenario,
+            scenario: &scenario,
             cluster,
             policy: policy.clone().unwrap_or(configured),
             forecasts: arguments.forecast,

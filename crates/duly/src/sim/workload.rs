@@ -12,7 +12,8 @@ use crate::terminal::{say, say_notes};
 use crate::workload::Input;
 
 pub fn run(input: Input, policy: Option<Policy>, arguments: &Arguments) -> Result<()> {
-    let workload = input.workload(arguments.config.as_deref(), &arguments.options)?;
+    let mut workload = input.workload(arguments.config.as_deref(), &arguments.options)?;
+    arguments.checkpointable_over.inspect(|over| workload.make_checkpointable(*over));
     say_notes(&workload.notes);
     let mut outputs = Outputs::open(arguments)?;
     let bar = progress_bar(workload.job_count());

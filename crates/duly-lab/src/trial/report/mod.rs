@@ -131,6 +131,8 @@ impl Comparison {
         let counts = [
             count("promises", |it| it.promises),
             count("preemptions", |it| it.preemptions),
+            count("slices", |it| it.slices),
+            count("moves", |it| it.moves),
             Some(started),
             count("jobs refused", |it| it.refused),
             count("jobs withdrawn", |it| it.withdrawn),

@@ -1,24 +1,24 @@
 //! A stretch of a cluster's record, as a workload.
 
+mod work;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use duly_core::forecast::likely_run_time;
 use duly_core::{
-    ArraySpec, Ask, Basis, Component, Dependency, Ending, Fact, Job, JobFilter, JobId, JobQuery,
-    JobSpec, Limit, NodeId, Outcome, PreemptMode, PromiseKind, Request, Revived, Run, Source, Span,
-    State, StopCause, Submission, Submitted, Target, Time, Verdict,
+    ArraySpec, Ask, Basis, Component, Dependency, Fact, Job, JobId, JobSpec, NodeId, PromiseKind,
+    Request, Revived, Source, Span, State, Submission, Submitted, Target, Time, Verdict,
 };
 use duly_store::StoreError;
+use work::Earlier;
 
 use super::amendments::Amendments;
-use super::{Arrival, Course, Event, MOST_JOBS, OfSlurm, Workload};
+use super::{Arrival, Event, MOST_JOBS, OfSlurm, Workload};
 use crate::fork::{Act, Task, act_of};
+use crate::simulation::saving::whole_limit;
 use crate::{Chronicle, InquiryError, prose, slurm};
 
 const PAGE: usize = 1024;
-/// A launch, or Slurm's look at the limits, may let a job run this far past its own.
-const SLIGHT_OVERRUN: Span = Span::minutes(1);
 
 impl Workload {
     /// It opens with the cluster as it stood at `since`, or as far back as the record goes.
@@ -89,8 +89,7 @@ struct Reader {
     places: BTreeMap<JobId, (usize, u32)>,
     /// The tasks that have an id of their own.
     split: BTreeMap<JobId, Task>,
-    /// What checkpointed jobs did in their earlier attempts.
-    saved: BTreeMap<JobId, Span>,
+    earlier: BTreeMap<JobId, Earlier>,
     predicted: u64,
     overran: usize,
     amendments: Amendments,
@@ -105,10 +104,19 @@ impl Reader {
             of_slurm: is_foreign.then(OfSlurm::default),
             ..Workload::new((**state.cluster()).clone(), Vec::new(), begins)
         };
-        let (count, places, split, saved, predicted, overran, amendments, revived) =
+        let (count, places, split, earlier, predicted, overran, amendments, revived) =
             Default::default();
-        let mut reader =
-            Self { workload, count, places, split, saved, predicted, overran, amendments, revived };
+        let mut reader = Self {
+            workload,
+            count,
+            places,
+            split,
+            earlier,
+            predicted,
+            overran,
+            amendments,
+            revived,
+        };
         for (job, _) in state.jobs_from(JobId::MIN) {
             reader.carry(job);
         }
@@ -170,22 +178,23 @@ impl Reader {
             Fact::Ended { job, ending } | Fact::Requeued { job, ending } => {
                 let Some(job) = state.job(*job) else { return };
                 self.end(state, job, ending);
+                if matches!(fact, Fact::Ended { .. }) {
+                    self.earlier.remove(&job.id);
+                }
                 if job.run.is_some() { None } else { control(state, fact) }
             }
             Fact::Held { .. } | Fact::Released { .. } => control(state, fact),
             Fact::Amended(amended) => {
                 let waiting = state.job(amended.job).filter(|job| job.run.is_none());
                 return waiting.into_iter().for_each(|job| {
-                    self.amend(job, Some(&amended.spec), (*amended.request).clone())
+                    self.amend(job, Some(&amended.spec), as_stated(&amended.request))
                 });
             }
             Fact::LimitChanged { job, limit, .. } => {
                 let Some(job) = state.job(*job) else { return };
-                return self.amend(
-                    job,
-                    None,
-                    Request { limit: Some(*limit), ..(*job.request).clone() },
-                );
+                let mut request = Request::clone(&job.request);
+                request.set_limit(*limit);
+                return self.amend(job, None, as_stated(&request));
             }
             Fact::Promised { job, promise } if promise.basis == Basis::Asked => {
                 let (by, contract) = (Some(promise.by), promise.contract.clone());
@@ -292,77 +301,8 @@ impl Reader {
         dependency
     }
 
-    fn end(&mut self, state: &State, job: &Job, ending: &Ending) {
-        let ran = job.run.as_ref().map(|run| run_time(run, ending.at));
-        match (ran, ending.outcome) {
-            (Some(ran), Outcome::Requeued(cause)) => {
-                if matches!(cause, StopCause::Preempted { mode: PreemptMode::Checkpoint, .. }) {
-                    let saved = self.saved.entry(job.id).or_default();
-                    *saved = *saved + ran;
-                }
-            }
-            (None, _) | (_, Outcome::Preempted { .. } | Outcome::NodeFailed) => {
-                self.predict(state, job, ran.unwrap_or_default());
-            }
-            (Some(ran), outcome) => {
-                let limit = job.request.time_limit();
-                let course = self.as_it_went(ran, outcome, limit);
-                self.settle(job.id, Task::of(job), course);
-            }
-        }
-    }
-
-    /// For a job that did not run its course.
-    fn predict(&mut self, state: &State, job: &Job, ran: Span) {
-        let runs = likely_run_time(state, job.id, ran).unwrap_or(ran);
-        let overruns = self.overrun(ran, job.request.time_limit());
-        let course = Course { overruns, ..Course::completing(runs) };
-        let count = job.tasks.as_ref().map_or(1, |it| it.indexes.len());
-        self.predicted += count;
-        match self.arrival(job.id, job.origin()) {
-            Some((arrival, _)) if count > 1 => arrival.course = course,
-            _ => self.settle(job.id, Task::of(job), course),
-        }
-    }
-
-    fn settle(&mut self, id: JobId, task: Task, mut course: Course) {
-        course.runs = course.runs + self.saved.remove(&id).unwrap_or_default();
-        let Some((arrival, offset)) = self.arrival(id, task.origin) else { return };
-        match (&arrival.submission.array, offset) {
-            (Some(_), _) => _ = arrival.courses.insert(task.index, course),
-            (None, 0) => arrival.course = course,
-            (None, offset) => _ = arrival.courses.insert(offset, course),
-        }
-    }
-
-    /// Looks in later history for how long the jobs took that were still there.
     fn finish(mut self, chronicle: &dyn Chronicle, state: &State) -> Result<Workload, StoreError> {
-        let left = || state.jobs_from(JobId::MIN).map(|(job, _)| job);
-        for job in left() {
-            let ran = job.run.as_ref().map(|run| run_time(run, chronicle.state().now()));
-            let is_there = chronicle.state().job(job.id).is_some();
-            self.predict(state, job, ran.filter(|_| is_there).unwrap_or_default());
-        }
-        if state.job_count() > 0 && state.now() < chronicle.state().now() {
-            let jobs = left().map(|job| job.origin().into()).collect();
-            let filter = JobFilter { jobs, ..JobFilter::default() };
-            let query = JobQuery { filter, ended_since: Some(state.now()), ..JobQuery::default() };
-            for job in chronicle.jobs(&query)? {
-                let Some(run) = &job.run else { continue };
-                if run.started > state.now() && job.restarts == 0 {
-                    self.note_wait(
-                        job.submitted,
-                        run.started - job.eligible.unwrap_or(job.submitted).min(run.started),
-                    );
-                }
-                let Some(ending) = job.ending() else { continue };
-                let index = job.array.as_ref().and_then(|it| it.indexes.min()).unwrap_or(0);
-                let ran = ending.at - (run.started + run.suspended_for);
-                let course = self.as_it_went(ran, ending.outcome, job.request.time_limit());
-                self.settle(job.id, Task { origin: job.origin(), index }, course);
-                self.predicted = self.predicted.saturating_sub(1);
-            }
-        }
+        self.settle_the_rest(chronicle, state)?;
         if self.predicted > 0 {
             let jobs = prose::counted(self.predicted as usize, "job");
             let note =
@@ -392,24 +332,6 @@ impl Reader {
         }
         Ok(workload)
     }
-
-    /// What Duly's own launch adds is left out, since a play has its margins for that.
-    fn overrun(&mut self, ran: Span, limit: Limit) -> Span {
-        let Limit::Finite(limit) = limit else { return Span::ZERO };
-        let past = Span(ran.0 - limit.0).max(Span::ZERO);
-        self.overran += usize::from(past > SLIGHT_OVERRUN);
-        if past > SLIGHT_OVERRUN || self.workload.of_slurm.is_some() { past } else { Span::ZERO }
-    }
-
-    fn as_it_went(&mut self, ran: Span, outcome: Outcome, limit: Limit) -> Course {
-        let (fails, overruns) = (outcome != Outcome::Completed, self.overrun(ran, limit));
-        match limit {
-            Limit::Finite(limit) if !fails => {
-                Course { runs: ran.min(limit + overruns), fails, overruns }
-            }
-            _ => Course { runs: ran, fails, overruns },
-        }
-    }
 }
 
 fn control(state: &State, fact: &Fact) -> Option<Event> {
@@ -419,10 +341,14 @@ fn control(state: &State, fact: &Fact) -> Option<Event> {
 
 /// Without what only a real launch needs, or what the policy of the day added.
 fn bare(spec: &JobSpec, request: &Request) -> Submission {
-    Submission::new(JobSpec { program: None, treatment: None, ..spec.clone() }, request.clone())
+    Submission::new(
+        JobSpec { program: None, treatment: None, ..spec.clone() },
+        request.as_submitted(),
+    )
 }
 
-fn run_time(run: &Run, until: Time) -> Span {
-    let until = run.suspension.map_or(until, |it| it.since);
-    (until - (run.started + run.suspended_for)).max(Span::ZERO)
+/// For a request that somebody has changed, whose limit is for the work that slices have left.
+fn as_stated(request: &Request) -> Request {
+    let limit = request.limit.and(Some(whole_limit(request)));
+    Request { limit, ..request.as_submitted() }
 }

@@ -1,19 +1,25 @@
 //! The core in virtual time, with jobs that take as long as they are told to.
 
+mod courses;
+pub(crate) mod saving;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+pub(crate) use courses::Coursed;
+pub use courses::{Course, WHOLE_LIMIT};
+use courses::{Courses, End};
 use duly_core::forecast::Forecaster;
 use duly_core::{
-    ApplyError, Caller, Cluster, Ending, Entry, Fact, Job, JobId, JobView, Limit, NodeId, Outcome,
-    Policy, PreemptMode, Refusal, Source, Span, State, StopCause, Submission, Time, admit, decide,
+    ApplyError, Caller, Cluster, Ending, Entry, Fact, Job, JobId, JobView, NodeId, Outcome, Policy,
+    Refusal, Run, Source, Span, State, Submission, Time, admit, decide,
 };
 use duly_store::StoreError;
 
 use crate::hope::last_hope;
+use crate::world::Speeds;
 
-/// The run time of a job that takes exactly its limit. With no limit, it never ends by itself.
-pub const WHOLE_LIMIT: Span = Span(i64::MAX);
+pub(crate) const SIGKILL: u8 = 9;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SimError {
@@ -37,49 +43,13 @@ pub trait Recorder {
     fn reached(&mut self, _state: &State) {}
 }
 
-/// What a job does if nothing stops it. The core never sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Course {
-    pub runs: Span,
-    pub fails: bool,
-    /// How long it is let run past its limit.
-    pub overruns: Span,
-}
-
-impl Course {
-    pub fn completing(runs: Span) -> Self {
-        Self { runs, fails: false, overruns: Span::ZERO }
-    }
-}
-
-/// A submission, and one of its tasks or else all that have no course of their own.
-pub(crate) type Coursed = (JobId, Option<u32>);
-
-/// How a running job will end if nothing else happens to it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum End {
-    Completes,
-    Fails,
-    TimesOut,
-    /// It exits as soon as it is told to.
-    Obeys,
-}
-
 /// At each instant, jobs end first, then come the caller's commands, and then one pass.
 pub struct Simulation<R> {
     state: State,
     recorder: R,
     now: Time,
     next_pass: Option<Time>,
-    /// How long each submission's jobs really take, from the first id on. The core never sees it.
-    run_times: Vec<Span>,
-    first_job: JobId,
-    /// These beat `run_times`.
-    courses: BTreeMap<Coursed, Course>,
-    /// What checkpointed jobs have done in their earlier attempts.
-    progress: BTreeMap<JobId, Span>,
-    /// The time that each attempt has lost to contention and to faults.
-    setbacks: BTreeMap<(JobId, u32), Span>,
+    courses: Courses,
     ends: BinaryHeap<Reverse<(Time, JobId, End)>>,
     /// Some job has been stopped or suspended, so `ends` may hold times that no longer stand.
     has_interrupted: bool,
@@ -94,8 +64,9 @@ impl<R: Recorder> Simulation<R> {
         let first_job = cluster.settings.first_job_id;
         let mut facts = admit::configure(&state, cluster, policy)?;
         facts.extend((0..).take(nodes).map(|node| Fact::NodeReady(NodeId(node))));
+        let courses = Courses::new(first_job, BTreeMap::new());
         let mut simulation =
-            Self { first_job, ..Self::resume(state, now, BTreeMap::new(), recorder) };
+            Self { courses, ..Self::resume(state, now, BTreeMap::new(), recorder) };
         simulation.input(facts)?;
         Ok(simulation)
     }
@@ -109,34 +80,34 @@ impl<R: Recorder> Simulation<R> {
     ) -> Self {
         let running: Vec<_> = state.running_jobs().map(|job| job.id).collect();
         let mut simulation = Self {
-            first_job: state.next_job_id(),
-            courses,
+            courses: Courses::new(state.next_job_id(), courses),
             state,
             recorder,
             now,
             next_pass: None,
-            run_times: Vec::new(),
-            progress: BTreeMap::new(),
-            setbacks: BTreeMap::new(),
             ends: BinaryHeap::new(),
             has_interrupted: false,
             finished: Vec::new(),
             forecaster: None,
         };
-        running.into_iter().for_each(|job| simulation.schedule_end(job));
+        running.into_iter().for_each(|job| simulation.note_start(job));
         simulation
     }
 
     /// For a job that has not started.
     pub(crate) fn set_course(&mut self, of: Coursed, course: Course) {
-        self.courses.insert(of, course);
+        self.courses.own.insert(of, course);
+    }
+
+    pub(crate) fn set_speeds(&mut self, submission: JobId, speeds: Speeds) {
+        self.courses.speeds.insert(submission, speeds);
     }
 
     /// A running job takes so much longer.
     pub(crate) fn set_back(&mut self, id: JobId, by: Span) {
         if let Some(run) = self.state.job(id).and_then(|job| job.run.as_ref()) {
-            let lost = self.setbacks.entry((id, run.attempt)).or_default();
-            (*lost, self.has_interrupted) = (*lost + by, true);
+            self.courses.set_back(id, run.attempt, by);
+            self.has_interrupted = true;
             self.schedule_end(id);
         }
     }
@@ -181,7 +152,7 @@ impl<R: Recorder> Simulation<R> {
                 Err(refusal) => return Ok(Err(refusal)),
             };
         let count = facts.iter().filter(|fact| matches!(fact, Fact::Submitted(_))).count();
-        self.run_times.resize(self.position(job) + count, runs);
+        self.courses.add(job, count, runs);
         self.input(facts)?;
         Ok(Ok(job))
     }
@@ -293,14 +264,12 @@ impl<R: Recorder> Simulation<R> {
     fn end_due_jobs(&mut self) -> Result<(), SimError> {
         while let Some((at, job, end)) = self.next_end().filter(|(at, ..)| *at <= self.now) {
             self.ends.pop();
-            let ended = |outcome| Fact::Ended { job, ending: Ending::bare(at, outcome) };
-            let fact = match end {
-                End::Completes => ended(Outcome::Completed),
-                End::Fails => ended(Outcome::Failed),
-                End::TimesOut => ended(Outcome::TimedOut),
-                End::Obeys => {
-                    admit::attempt_ended(&self.state, job, Ending::bare(at, Outcome::NodeFailed))
-                }
+            let mut ending = Ending::bare(at, end.outcome());
+            ending.exit.signal = if end == End::IsKilled { SIGKILL } else { 0 };
+            // Only an order or a slice can make more of an end than it is.
+            let fact = match self.courses.has_tempo(job) || ending.outcome == Outcome::NodeFailed {
+                true => admit::attempt_ended(&self.state, job, ending),
+                false => Fact::Ended { job, ending },
             };
             self.input(vec![fact])?;
         }
@@ -318,16 +287,19 @@ impl<R: Recorder> Simulation<R> {
             forecaster.note_change();
         }
         for fact in &facts {
-            if let Fact::Requeued { job, ending } = fact {
-                self.keep_progress(*job, ending.outcome);
+            if let Fact::Requeued { job, ending } = fact
+                && let Some((job, run)) = running(&self.state, *job)
+            {
+                self.courses.keep_progress(job, run, ending.outcome, self.now);
             }
             match self.recorder.keeps_history() {
                 true => self.finished.extend(self.state.apply(self.now, fact)?),
                 false => self.state.apply_and_forget(self.now, fact)?,
             }
             match fact {
-                Fact::Started(started) => self.schedule_end(started.job),
-                Fact::Revived(revived) => _ = self.progress.remove(&revived.job),
+                Fact::Started(started) => self.note_start(started.job),
+                Fact::Ended { job, .. } => self.courses.end(*job),
+                Fact::Revived(revived) => self.courses.start_over(revived.job),
                 Fact::CancelRequested { job, .. }
                 | Fact::StopRequested { job, .. }
                 | Fact::Suspended { job, .. }
@@ -345,15 +317,11 @@ impl<R: Recorder> Simulation<R> {
         Ok(())
     }
 
-    /// A job that is requeued in any other way loses what it did since its last checkpoint.
-    fn keep_progress(&mut self, id: JobId, outcome: Outcome) {
-        if let Outcome::Requeued(StopCause::Preempted { mode: PreemptMode::Checkpoint, .. }) =
-            outcome
-            && let Some(run) = self.state.job(id).and_then(|job| job.run.as_ref())
-        {
-            let until = run.suspension.map_or(self.now, |suspension| suspension.since);
-            let done = self.progress.entry(id).or_default();
-            *done = *done + (until - (run.started + run.suspended_for));
+    fn note_start(&mut self, id: JobId) {
+        if let Some((job, run)) = running(&self.state, id) {
+            self.courses.begin(&self.state, job, run);
+            let end = self.courses.end_of(job, run, self.now);
+            self.ends.extend(end.map(|(at, end)| Reverse((at, id, end))));
         }
     }
 
@@ -364,37 +332,11 @@ impl<R: Recorder> Simulation<R> {
     }
 
     fn end_of(&self, id: JobId) -> Option<(Time, End)> {
-        let job = self.state.job(id)?;
-        let run = job.run.as_ref()?;
-        if run.cancelled_by.is_some() || run.stop.is_some() {
-            return Some((self.now, End::Obeys));
-        }
-        let limit = match job.request.time_limit() {
-            Limit::Finite(limit) => limit,
-            Limit::Unlimited => WHOLE_LIMIT,
-        };
-        let Course { runs, fails, overruns } = self.course_of(job);
-        let limit = limit + overruns;
-        let runs = if runs == WHOLE_LIMIT { limit } else { runs };
-        if runs == WHOLE_LIMIT || run.suspension.is_some() {
-            return None;
-        }
-        let runs = self.setbacks.get(&(id, run.attempt)).map_or(runs, |lost| runs + *lost);
-        let left =
-            self.progress.get(&id).map_or(runs, |done| Span(runs.0 - done.0).max(Span::ZERO));
-        let own = if fails { End::Fails } else { End::Completes };
-        let end = if limit < left { End::TimesOut } else { own };
-        Some((self.now.max(run.started + run.suspended_for + left.min(limit)), end))
+        let (job, run) = running(&self.state, id)?;
+        self.courses.end_of(job, run, self.now)
     }
+}
 
-    fn course_of(&self, job: &Job) -> Course {
-        let (origin, index) = (job.origin(), job.tasks.as_ref().and_then(|it| it.indexes.min()));
-        let own = self.courses.get(&(origin, index)).or_else(|| self.courses.get(&(origin, None)));
-        let plain = || Course::completing(self.run_times[self.position(origin)]);
-        own.copied().unwrap_or_else(plain)
-    }
-
-    fn position(&self, job: JobId) -> usize {
-        (job.0 - self.first_job.0) as usize
-    }
+fn running(state: &State, id: JobId) -> Option<(&Job, &Run)> {
+    state.job(id).and_then(|job| Some((job, job.run.as_deref()?)))
 }
