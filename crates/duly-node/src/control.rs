@@ -30,6 +30,29 @@ pub enum Instruction {
     Signal(Signal),
     Limit(Limit),
     Gpus(GpuNews),
+    /// On the GPU that the job shares, be they its own or not.
+    GpuHolders(Vec<GpuHolder>),
+}
+
+/// A process, and how much of a GPU's memory it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GpuHolder {
+    pub pid: u32,
+    pub mib: u32,
+}
+
+impl GpuHolder {
+    /// A FIFO takes so many in one piece, so that no other instruction can come between them.
+    pub const MOST: usize = (libc::PIPE_BUF / 2 - 1) / size_of::<u64>();
+
+    fn encode(&self) -> [u8; 8] {
+        (u64::from(self.pid) << 32 | u64::from(self.mib)).to_le_bytes()
+    }
+
+    fn decode(bytes: &[u8; 8]) -> Self {
+        let both = u64::from_le_bytes(*bytes);
+        Self { pid: (both >> 32) as u32, mib: both as u32 }
+    }
 }
 
 impl Instruction {
@@ -42,6 +65,7 @@ impl Instruction {
                 ([b'Z', 0], [suspend, resume].map(|it| it.as_os_str().as_bytes()).join(&0))
             }
             Self::Gpus(news) => ([b'G', 0], news.encode()),
+            Self::GpuHolders(all) => ([b'H', 0], all.iter().flat_map(GpuHolder::encode).collect()),
             Self::Resume => ([b'R', 0], Vec::new()),
             Self::Limit(Limit::Finite(span)) => ([b'L', 0], span.0.to_le_bytes().into()),
             Self::Limit(Limit::Unlimited) => ([b'U', 0], Vec::new()),
@@ -70,6 +94,10 @@ impl Instruction {
                 return Some(Self::Suspend(hooks));
             }
             b'G' => return GpuNews::decode(details).ok().map(Self::Gpus),
+            b'H' => {
+                let all = details.as_chunks().0.iter().map(GpuHolder::decode);
+                return Some(Self::GpuHolders(all.collect()));
+            }
             b'R' => return Some(Self::Resume),
             b'L' => {
                 let span = Span(i64::from_le_bytes(details.try_into().ok()?));

@@ -8,7 +8,9 @@ mod call;
 mod client;
 mod clock;
 mod convert;
+mod enforcement;
 mod error;
+mod gpus;
 pub mod host;
 mod layout;
 mod link;
@@ -34,13 +36,15 @@ pub use call::{
 };
 pub use client::{Client, Link};
 pub use clock::now;
+pub use enforcement::{Enforcement, GpuExcess, GpuMemoryRule};
 pub use error::{ClientError, DecodeError, Fault};
+pub use gpus::{Gpu, MigInstance};
 pub use layout::{EnvChange, Layout};
 pub use link::{
     Attempt, Cause, Diagnosis, Examination, Finished, Hello, Launch, Order, OrderKind, Report,
     StopOrder, StopReason,
 };
-pub use machine::{Cpu, Declared, Gpu, Hardware, MemoryKills};
+pub use machine::{Cpu, Declared, Hardware, MemoryKills};
 pub use measurement::{GpuNews, Measurement, Totals};
 pub use quota::{Quota, raise_descriptor_limit};
 pub use server::{CallKind, Listing, Service, Visit, serve, serve_with};

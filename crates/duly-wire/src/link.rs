@@ -9,11 +9,11 @@
 //! reports `Finished`, and keeps its result until the whole attempt has ended.
 
 use duly_core::{
-    Ailment, Exit, Health, JobId, JobView, Launching, Limit, Name, NodeRules, PreemptMode, Signal,
-    Span, SuspendHooks, TaskExtras, Usage,
+    Ailment, Exit, Health, JobId, JobView, Launching, Limit, Name, NodeRules, PreemptMode,
+    ShareView, Signal, Span, SuspendHooks, TaskExtras, Usage,
 };
 
-use crate::{Declared, Hardware, Measurement, MemoryKills, Totals};
+use crate::{Declared, Enforcement, GpuExcess, Hardware, Measurement, MemoryKills, Totals};
 
 /// One try at running a job. It is started at most once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,6 +81,10 @@ pub struct Finished {
     pub usage: Option<Usage>,
     pub note: Option<Name>,
     pub memory_kills: Option<MemoryKills>,
+    /// The node has stopped it for this.
+    pub gpu_excess: Option<GpuExcess>,
+    /// Of the container that the script ran in.
+    pub container_digest: Option<Name>,
     /// The script's.
     pub extras: Option<Box<TaskExtras>>,
     /// From the supervisor to the agent, which makes a last reading of them and sends them no further.
@@ -149,6 +153,12 @@ pub enum StopReason {
         mode: PreemptMode,
     },
     Requeued,
+    /// The time limit of a slice.
+    SliceOver,
+    /// It is to save, and goes on elsewhere.
+    Moved {
+        by: JobId,
+    },
     /// One of its nodes was set down, or has failed it.
     NodeDown,
     /// Its script has ended, or the controller has no such attempt.
@@ -182,9 +192,14 @@ pub struct Launch {
     pub rules: NodeRules,
     /// Without it the node shares a machine with others, so no core or GPU there is its own.
     pub declared: Option<Declared>,
+    pub enforcement: Enforcement,
 }
 
 impl Launch {
+    pub fn own_share(&self) -> Option<&ShareView> {
+        self.job.run.as_ref()?.shares.get(self.share as usize)
+    }
+
     /// Whether this node runs the script, or is where `srun` or `salloc` holds the job. Any other
     /// says `Up`, waits for `Begin`, and serves steps until it is stopped.
     pub fn leads(&self) -> bool {

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
 
 use duly_core::{Name, Node};
 use prost::Message;
 
 use crate::convert::Wire;
-use crate::{DecodeError, pb};
+use crate::{DecodeError, Gpu, pb};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hardware {
@@ -29,17 +28,6 @@ pub struct Cpu {
     pub number: u32,
     /// Its NUMA node.
     pub domain: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gpu {
-    pub model: Name,
-    /// A character device, with these numbers.
-    pub file: Box<Path>,
-    pub major: u32,
-    pub minor: u32,
-    /// Empty if that is not known.
-    pub near_cpus: Vec<u32>,
 }
 
 /// What the configuration says of a node that has its machine to itself.
@@ -94,9 +82,13 @@ impl Hardware {
             (self.gpus.len() as u64, node.gpu_count(), "GPUs"),
         ];
         let lacks = amounts.into_iter().filter(|(found, declared, _)| found < declared);
-        let lacks: Vec<_> =
+        let mut lacks: Vec<_> =
             lacks.map(|(found, declared, unit)| format!("{found} of {declared} {unit}")).collect();
         let lacks_gpus = (self.gpus.len() as u64) < node.gpu_count();
+        // With one missing, the rest would be compared with others' declarations.
+        if !lacks_gpus {
+            lacks.extend(self.gpu_shortfalls(node));
+        }
         let why = self.gpu_trouble.as_ref().filter(|_| lacks_gpus).map(|it| format!(" ({it})"));
         let (list, why) = (lacks.join(", "), why.unwrap_or_default());
         (!lacks.is_empty()).then(|| format!("it has less than declared: {list}{why}"))

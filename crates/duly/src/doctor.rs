@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::fs;
 use std::process::ExitCode;
 
-use duly_core::{Cluster, Confinement, Node};
+use duly_core::{Cluster, Confinement, DISK_BANDWIDTH, Node, SHARD};
 use duly_node::doctor::{self, Finding, Subject};
+use duly_slurm::syntax::gpu_memory_text;
 use duly_wire::{Client, Hardware, Layout};
 use serde_json::json;
 
@@ -63,8 +64,13 @@ pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
     let rules = cluster.map(|it| it.settings.on_nodes.confinement.clone()).unwrap_or_default();
     let row = |finding: Finding| {
         let unreal = node.and_then(|node| unreal(finding.subject, node, &hardware, is_shared));
-        let has_gpus = node.map_or(!hardware.gpus.is_empty(), |node| node.gpu_count() > 0);
-        Row::new(finding, &rules, has_gpus, unreal)
+        let has = |name| node.is_some_and(|it| it.pools.iter().any(|pool| &*pool.name == name));
+        let is_there = match finding.subject {
+            Subject::GpuMemory => has(SHARD),
+            Subject::Disks => has(DISK_BANDWIDTH),
+            _ => node.map_or(!hardware.gpus.is_empty(), |node| node.gpu_count() > 0),
+        };
+        Row::new(finding, &rules, is_there, unreal)
     };
     let rows = findings.into_iter().map(row).collect();
     let shortfall = node.filter(|_| is_host).and_then(|node| hardware.shortfall(node));
@@ -96,7 +102,7 @@ fn unreal(
 ) -> Option<(String, &'static str)> {
     let (declared, found) = match subject {
         Subject::Cores => (node.cpus.into(), hardware.cpus.len()),
-        Subject::Gpus => (node.gpu_count(), hardware.gpus.len()),
+        Subject::Gpus | Subject::GpuMemory => (node.gpu_count(), hardware.gpus.len()),
         _ => return None,
     };
     if is_shared && declared > 0 {
@@ -109,11 +115,25 @@ fn unreal(
     (declared > found as u64).then_some((cause, "declare no more than the machine has"))
 }
 
+/// `gres` and `gpu_memory`, as far as they are known.
+fn gpu_keys(hardware: &Hardware) -> Vec<String> {
+    let pools = hardware.gpu_pools();
+    let gres = pools.iter().map(|(pool, _)| match &pool.kind {
+        Some(kind) => format!("gpu:{kind}:{}", pool.count),
+        None => format!("gpu:{}", pool.count),
+    });
+    let sizes = pools.iter().filter_map(|(pool, mib)| Some((pool.kind.clone(), (*mib)?)));
+    let memory = Some(gpu_memory_text(&Vec::from_iter(sizes))).filter(|it| !it.is_empty());
+    let gres = (!pools.is_empty()).then(|| format!("gres = {:?}", Vec::from_iter(gres).join(",")));
+    gres.into_iter().chain(memory.map(|it| format!("gpu_memory = {it:?}"))).collect()
+}
+
 impl Row {
+    /// `is_there` says whether the node has the GPUs, the shards or the bandwidth in question.
     fn new(
         finding: Finding,
         rules: &Confinement,
-        has_gpus: bool,
+        is_there: bool,
         unreal: Option<(String, &str)>,
     ) -> Self {
         let (name, is_asked, how_to_ask) = match finding.subject {
@@ -125,16 +145,24 @@ impl Row {
             }
             Subject::Processes => ("processes", rules.max_processes.is_some(), "set max_processes"),
             Subject::Gpus => {
-                ("gpus", rules.devices && has_gpus, "declare GPUs, and set devices = true")
+                ("gpus", rules.devices && is_there, "declare GPUs, and set devices = true")
             }
+            Subject::GpuMemory => ("gpu_memory", is_there, "declare shards in gres"),
+            Subject::Disks => ("disks", is_there, "set bandwidth.disk"),
             Subject::PrivateTmp => ("private_tmp", rules.private_tmp, "set private_tmp = true"),
         };
+        let is_of_node = matches!(finding.subject, Subject::GpuMemory | Subject::Disks);
+        let table = if is_of_node { "[[nodes]]" } else { "[confinement]" };
         let (standing, detail, remedy) = match (finding.remedy, unreal) {
+            // Most nodes have no GPU, and so nothing to mend.
+            _ if finding.subject == Subject::GpuMemory && !is_asked => {
+                (Standing::Off, finding.detail, Some(format!("{how_to_ask} under {table}")))
+            }
             (Some(remedy), _) => (Standing::NotEnforced, finding.detail, Some(remedy)),
             (None, Some((cause, remedy))) => (Standing::NotEnforced, cause, Some(remedy.into())),
             (None, None) if is_asked => (Standing::Enforced, finding.detail, None),
             (None, None) => {
-                (Standing::Off, finding.detail, Some(format!("{how_to_ask} under [confinement]")))
+                (Standing::Off, finding.detail, Some(format!("{how_to_ask} under {table}")))
             }
         };
         Self { name, standing, is_asked, detail, remedy }
@@ -173,12 +201,11 @@ impl Report {
             text,
             "  layout = {{ sockets = {sockets}, cores = {each}, threads = {threads} }}"
         );
-        if !gpus.is_empty() {
-            _ = writeln!(text, "  gres = \"gpu:{}\"", gpus.len());
-        }
+        gpu_keys(&self.hardware).iter().for_each(|line| _ = writeln!(text, "  {line}"));
         _ = writeln!(text, "  # NUMA nodes: {domains}");
         for (number, gpu) in gpus.iter().enumerate() {
-            _ = writeln!(text, "  # GPU {number}: {}, {}", gpu.model, gpu.file.display());
+            let memory = gpu.memory_mib.map(|mib| format!(", {mib} MiB")).unwrap_or_default();
+            _ = writeln!(text, "  # GPU {number}: {}, {}{memory}", gpu.model, gpu.file.display());
         }
         gpu_trouble.iter().for_each(|trouble| _ = writeln!(text, "  # {trouble}"));
         self.shortfall.iter().for_each(|it| _ = writeln!(text, "\nThe node is drained, as {it}."));
@@ -193,7 +220,14 @@ impl Report {
         };
         let hardware = &self.hardware;
         let gpus = hardware.gpus.iter().map(|gpu| {
-            json!({"model": &*gpu.model, "file": gpu.file.to_string_lossy(), "near_cpus": gpu.near_cpus})
+            json!({
+                "model": &*gpu.model,
+                "file": gpu.file.to_string_lossy(),
+                "near_cpus": gpu.near_cpus,
+                "memory_mib": gpu.memory_mib,
+                "mig_profile": gpu.profile().map(|it| &**it),
+                "uuid": gpu.uuid.as_deref(),
+            })
         });
         let report = json!({
             "node": self.agent,

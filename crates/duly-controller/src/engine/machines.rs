@@ -1,10 +1,18 @@
 //! What follows from the nodes' hardware, and from what their kernels did.
 
 use duly_core::{Ailment, Fact, Name, Outcome, State};
-use duly_wire::{Attempt, Declared, Diagnosis};
+use duly_wire::{Attempt, Declared, Diagnosis, Enforcement};
 
 use super::links::Links;
 use super::parts::{attempt_of, nodes_of};
+
+/// For the node with this share of an attempt.
+pub fn enforcement(state: &State, attempt: Attempt, share: u32) -> Option<Enforcement> {
+    let job = state.job(attempt.job)?;
+    let node = job.run.as_ref()?.allocation.shares.get(share as usize)?.node;
+    let node = &state.cluster().nodes[node.index()];
+    Some(Enforcement::of(&job.request, node, &state.policy().economy))
+}
 
 impl Links {
     /// Drains a node that has less than declared, and opens it again once either has been mended.

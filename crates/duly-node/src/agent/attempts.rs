@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use super::AgentConfig;
 use super::checks::Checks;
 use super::diagnoses::{Diagnoses, Teller};
+use super::gpu_watch::GpuWatch;
 use super::sampler::Sampler;
 use super::supervisors::Supervisor;
 use crate::control::Instruction;
@@ -33,6 +34,7 @@ pub struct Attempts {
     /// For the greeting, on a real host.
     pub hardware: Option<duly_wire::Hardware>,
     pub sampler: Sampler,
+    pub gpu_watch: GpuWatch,
     running: BTreeMap<Attempt, Supervisor>,
     /// Those of the running ones whose supervisor has answered. The script's is asked only on an order.
     up: BTreeSet<Attempt>,
@@ -73,6 +75,7 @@ impl Attempts {
             spool,
             hardware: None,
             sampler: Sampler::default(),
+            gpu_watch: GpuWatch::default(),
             running: BTreeMap::new(),
             up: BTreeSet::new(),
             ended: BTreeMap::new(),
@@ -282,6 +285,7 @@ impl Attempts {
         match Supervisor::start(&self.config, &self.spool.attempt(attempt), launch) {
             Ok(supervisor) => {
                 self.sampler.readings.open(attempt);
+                self.gpu_watch.add(launch);
                 self.watch(attempt, supervisor);
             }
             Err(note) => self.record(Ended::bare(attempt, Cause::LaunchFailed, Some(note))),

@@ -4,6 +4,7 @@ mod attempts;
 mod checks;
 mod diagnoses;
 mod epoch;
+mod gpu_watch;
 mod lock;
 mod machine;
 mod sampler;
@@ -22,6 +23,7 @@ use crate::process::Hierarchies;
 use crate::spool::Spool;
 use attempts::Attempts;
 use epoch::NewestEpoch;
+use gpu_watch::GpuWatch;
 use lock::NodeLock;
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
@@ -86,13 +88,14 @@ async fn serve(config: &AgentConfig) -> Result<(), AgentError> {
     let unusable = |cause| AgentError::Directory { path: dir.clone(), cause };
     let lock = NodeLock::take(&dir).map_err(unusable)?.ok_or(AgentError::AlreadyRunning)?;
     let spool = Spool::open(&dir).map_err(unusable)?;
-    let mut attempts = Attempts::recover(spool, config.clone()).map_err(unusable)?;
+    let mut attempts = Attempts::recover(spool.clone(), config.clone()).map_err(unusable)?;
     let hardware = machine::survey(&hierarchies, &dir).map_err(unusable)?;
     if !hardware.gpus.is_empty() {
         let diagnoses = attempts.diagnoses();
         crate::hardware::watch_gpus(move |cause| {
             diagnoses.set(duly_core::Ailment::Gpu, Some(cause))
         });
+        attempts.gpu_watch = GpuWatch::start(&spool, &hardware.gpus);
     }
     attempts.sampler.equip(&hardware, config.layout.is_joined());
     attempts.hardware = config.layout.is_joined().then_some(hardware);

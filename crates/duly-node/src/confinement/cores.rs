@@ -14,14 +14,17 @@ use duly_wire::Cpu;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
-use super::kernel::lock_byte;
+use super::kernel::{lock_byte, prefer_local_memory};
 use crate::process::Cgroup;
 
 pub struct Wish {
     /// What the node counts as one CPU: a thread, or a core with all its threads.
     units: Vec<Vec<Cpu>>,
     count: usize,
+    /// The CPUs that are near its own GPUs.
     near: Vec<u32>,
+    /// Those near any GPU, which the jobs with GPUs will want.
+    coveted: Vec<u32>,
 }
 
 pub struct OwnCores {
@@ -35,37 +38,48 @@ pub struct OwnCores {
 
 impl Wish {
     /// A node that declares no more CPUs than it has cores gives out whole cores.
-    pub fn new(machine: Vec<Cpu>, declared: u32, count: u32, near: Vec<u32>) -> Self {
+    pub fn new(machine: Vec<Cpu>, declared: u32, count: u32) -> Self {
         let cores = machine.chunk_by(|one, next| one.core == next.core);
         let units = match declared as usize <= cores.clone().count() {
             true => cores.map(<[Cpu]>::to_vec).collect(),
             false => machine.iter().map(|cpu| vec![*cpu]).collect(),
         };
-        Self { units, count: count.max(1) as usize, near }
+        Self { units, count: count.max(1) as usize, near: Vec::new(), coveted: Vec::new() }
+    }
+
+    pub fn by_gpus(self, near: Vec<u32>, coveted: Vec<u32>) -> Self {
+        Self { near, coveted, ..self }
     }
 
     pub fn is_for_all(&self) -> bool {
         self.count >= self.units.len()
     }
 
-    /// Best first: those that it had, those near its GPUs, and then a NUMA node that holds the job
-    /// with the least to spare, or else the roomiest. A job that fills whole cores takes free ones,
-    /// and any other fills up a broken one. Where too few are free, the rest are shared.
+    /// Best first: those that it had, those near its GPUs, and then a NUMA node that holds the rest of
+    /// the job, or else the roomiest. Of several that hold it, one with no GPU comes first, and then
+    /// the one with the least to spare. A job that fills whole cores takes free ones, and any other
+    /// fills up a broken one. Where too few are free, the rest are shared.
     fn rank(&self, is_free: impl Fn(&Cpu) -> bool, former: &[Cpu]) -> Vec<&[Cpu]> {
+        let mut near_and_free = 0;
         let (mut in_domain, mut in_core) =
             (BTreeMap::<u32, usize>::new(), BTreeMap::<u32, usize>::new());
         for cpu in self.units.iter().map(|unit| &unit[0]).filter(|cpu| is_free(cpu)) {
             *in_domain.entry(cpu.domain).or_default() += 1;
             *in_core.entry(cpu.core).or_default() += 1;
+            near_and_free += usize::from(self.near.contains(&cpu.number));
         }
         let whole = in_core.values().copied().max().unwrap_or(1);
         let mut units = Vec::from_iter(self.units.iter().map(Vec::as_slice));
         units.sort_by_cached_key(|unit| {
             let cpu = &unit[0];
             let room = in_domain.get(&cpu.domain).copied().unwrap_or(0);
-            let fit = if room >= self.count { room } else { usize::MAX - room };
-            let is_whole = in_core.get(&cpu.core) == Some(&whole);
             let is_far = !self.near.contains(&cpu.number);
+            let need = self.count.saturating_sub(if is_far { near_and_free } else { 0 });
+            let fit = match room >= need {
+                true => (false, self.coveted.contains(&cpu.number), room),
+                false => (true, false, usize::MAX - room),
+            };
+            let is_whole = in_core.get(&cpu.core) == Some(&whole);
             (
                 !is_free(cpu),
                 !former.contains(cpu),
@@ -123,6 +137,7 @@ impl OwnCores {
 
     /// For a process that has just joined the job's cgroups.
     pub fn enter(&self) -> io::Result<()> {
+        prefer_local_memory();
         match self.cgroup {
             Some(_) => Ok(()),
             None => Ok(sched_setaffinity(None, &self.set())?),
@@ -175,9 +190,8 @@ mod tests {
 
         fn job(&self, declared: u32, count: u32, near: &[u32]) -> OwnCores {
             let cpu = |number| Cpu { socket: 0, core: number % 4, number, domain: number % 4 / 2 };
-            let wish =
-                Wish::new([0, 4, 1, 5, 2, 6, 3, 7].map(cpu).into(), declared, count, near.into());
-            OwnCores::take(wish, self.0.path(), None).unwrap()
+            let wish = Wish::new([0, 4, 1, 5, 2, 6, 3, 7].map(cpu).into(), declared, count);
+            OwnCores::take(wish.by_gpus(near.into(), Vec::new()), self.0.path(), None).unwrap()
         }
     }
 
@@ -194,6 +208,27 @@ mod tests {
         assert_eq!(numbers(&node.job(8, 2, &[])).len(), 2);
         drop(jobs);
         assert_eq!(numbers(&node.job(8, 2, &[3, 7])), [3, 7]);
+    }
+
+    /// The NUMA node of each CPU that a job gets. Node N has CPUs 10N and up, as many as are free.
+    fn domains(free: &[u32], count: u32, own_gpus: &[u32], all_gpus: &[u32]) -> Vec<u32> {
+        let cpu = |number| Cpu { socket: 0, core: number, number, domain: number / 10 };
+        let beside = |all: &[u32]| all.iter().flat_map(|it| it * 10..it * 10 + 10).collect();
+        let machine = (0..free.len() as u32 * 10).map(cpu).collect();
+        let wish = Wish::new(machine, 1, count).by_gpus(beside(own_gpus), beside(all_gpus));
+        let ranked = wish.rank(|cpu| cpu.number % 10 < free[cpu.domain as usize], &[]);
+        ranked[..count as usize].iter().map(|unit| unit[0].domain).collect()
+    }
+
+    #[test]
+    fn a_job_is_beside_its_gpus_and_on_few_numa_nodes_and_leaves_others_theirs() {
+        assert_eq!(domains(&[4, 9, 2], 2, &[1], &[1]), [1, 1]);
+        assert_eq!(domains(&[2, 9, 3], 3, &[0, 1], &[0, 1]), [1, 1, 1]);
+        // What does not fit beside its GPU breaks up no roomier node than it must.
+        assert_eq!(domains(&[2, 9, 2], 4, &[0], &[0]), [0, 0, 2, 2]);
+        assert_eq!(domains(&[2, 9], 2, &[], &[0]), [1, 1]);
+        assert_eq!(domains(&[3, 2, 2], 3, &[], &[0]), [0, 0, 0]);
+        assert_eq!(domains(&[1, 2, 3], 5, &[], &[]), [2, 2, 2, 1, 1]);
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! Keeping a job from the GPUs of others. All other devices stay as their files' modes say.
 
+use std::collections::BTreeSet;
 use std::os::fd::{AsFd, OwnedFd};
+
+use duly_wire::Gpu;
 
 use super::cgroups::Cgroups;
 use super::kernel::{Instruction, attach_device_filter, load_device_filter};
@@ -9,6 +12,21 @@ use crate::process::{Hierarchies, Home, Trail};
 
 /// The major and minor number of a character device.
 type Device = (u32, u32);
+
+/// The capabilities to configure and to monitor all MIG instances.
+const MIG_MANAGEMENT_MINORS: [u32; 2] = [1, 2];
+
+/// What only the other GPUs need. MIG instances have their parent's device in common.
+pub fn barred(own: &[(u32, Gpu)], others: &[(u32, Gpu)]) -> Vec<Device> {
+    let needed = |gpus: &[(u32, Gpu)]| {
+        let instances = gpus.iter().flat_map(|(_, gpu)| &gpu.mig);
+        let capabilities = instances.flat_map(|mig| mig.minors.iter().map(|it| (mig.major, *it)));
+        BTreeSet::from_iter(gpus.iter().map(|(_, gpu)| (gpu.major, gpu.minor)).chain(capabilities))
+    };
+    let mig = own.iter().chain(others).find_map(|(_, gpu)| gpu.mig.as_ref());
+    let management = mig.into_iter().flat_map(|it| MIG_MANAGEMENT_MINORS.map(|at| (it.major, at)));
+    needed(others).difference(&needed(own)).copied().chain(management).collect()
+}
 
 /// Under v2 it comes with the filter for these devices.
 pub fn means(denied: &[Device], hierarchies: &Hierarchies) -> Option<(Home, Option<OwnedFd>)> {

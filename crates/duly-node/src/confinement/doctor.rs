@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{devices, scratch};
+use super::{devices, disks, scratch};
 use crate::process::{Hierarchies, Home, can_delegate};
 
 const FILE_NAME: &str = "enforcement.json";
@@ -24,6 +24,9 @@ pub enum Subject {
     Swap,
     Processes,
     Gpus,
+    /// Telling whose processes hold a shared GPU's memory.
+    GpuMemory,
+    Disks,
     PrivateTmp,
 }
 
@@ -60,6 +63,8 @@ pub(crate) fn findings(hierarchies: &Hierarchies, may_delegate: bool) -> Vec<Fin
         (Subject::Swap, home("memory").and_then(swap)),
         (Subject::Processes, home("pids").map(version)),
         (Subject::Gpus, gpus(hierarchies)),
+        (Subject::GpuMemory, gpu_memory()),
+        (Subject::Disks, hierarchies.legacy("blkio").map_or_else(|| home("io"), Ok).and_then(disk)),
         (Subject::PrivateTmp, private_tmp()),
     ];
     let finding = |(subject, verdict): (Subject, Verdict)| match verdict {
@@ -104,14 +109,16 @@ fn controller_home(
     }
 }
 
+/// The root cgroup of v2 has none of a controller's files, so its children tell.
+fn has_file(home: &Home, file: &str) -> bool {
+    let children = fs::read_dir(&home.dir).into_iter().flatten().flatten().map(|it| it.path());
+    [home.dir.clone()].into_iter().chain(children).any(|it| it.join(file).exists())
+}
+
 fn swap(home: Home) -> Verdict {
     let file = if home.is_unified { "memory.swap.max" } else { "memory.memsw.limit_in_bytes" };
-    // The root cgroup of v2 has none of a controller's files, so its children tell.
-    let children = fs::read_dir(&home.dir).into_iter().flatten().flatten().map(|it| it.path());
-    let is_counted =
-        [home.dir.clone()].into_iter().chain(children).any(|it| it.join(file).exists());
     let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|it| it.lines().count() > 1);
-    match (is_counted, has_swap) {
+    match (has_file(&home, file), has_swap) {
         (true, _) => Ok(version(home)),
         (false, false) => Ok("there is no swap".into()),
         (false, true) => Err(("the kernel does not count swap".into(), "boot with swapaccount=1")),
@@ -128,6 +135,32 @@ fn gpus(hierarchies: &Hierarchies) -> Verdict {
             "use a kernel with CONFIG_CGROUP_BPF, and leave the agent CAP_SYS_ADMIN",
         )),
     }
+}
+
+fn gpu_memory() -> Verdict {
+    match crate::hardware::probe_gpu_holders() {
+        Ok(()) => Ok("NVML's list of processes".into()),
+        Err(cause) => Err((cause, "it needs NVIDIA's GPUs and driver")),
+    }
+}
+
+fn disk(home: Home) -> Verdict {
+    let can_throttle = match home.is_unified {
+        // Until the controller is enabled, no child has its files.
+        true => has_file(&home, disks::UNIFIED_FILE) || !has_file(&home, "io.weight"),
+        false => has_file(&home, disks::LEGACY_FILES[0]),
+    };
+    if !can_throttle {
+        return Err((
+            "the kernel cannot throttle".into(),
+            "build it with CONFIG_BLK_DEV_THROTTLING",
+        ));
+    }
+    if disks::local().is_empty() {
+        return Err(("there is no local disk".into(), "declare no disk bandwidth for this node"));
+    }
+    let gap = if home.is_unified { "" } else { ", but not for writes through the page cache" };
+    Ok(version(home) + gap)
 }
 
 fn private_tmp() -> Verdict {

@@ -69,6 +69,14 @@ pub fn attach_device_filter(filter: BorrowedFd, cgroup: BorrowedFd) -> io::Resul
     }
 }
 
+/// Drops a NUMA policy that was inherited from the agent. Each page then comes from the node of the
+/// core that first touches it, also after the job has moved, and from another if that one is full.
+pub fn prefer_local_memory() {
+    let (nodes, count) = (std::ptr::null::<libc::c_ulong>(), 0 as libc::c_ulong);
+    // SAFETY: with no set of nodes, the kernel reads nothing. One without NUMA only refuses.
+    unsafe { libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_DEFAULT, nodes, count) };
+}
+
 /// Locks one byte, until the last descriptor of this opening of the file closes. Returns whether no
 /// other opening had it.
 pub fn lock_byte(file: BorrowedFd, at: u32) -> io::Result<bool> {

@@ -6,6 +6,7 @@
 mod cgroups;
 mod cores;
 mod devices;
+mod disks;
 pub mod doctor;
 mod gpus;
 mod job_memory;
@@ -52,8 +53,7 @@ pub struct Enclosure {
 
 impl Enclosure {
     pub fn new(launch: &Launch, dir: &AttemptDir, trail: &Trail) -> Result<Self, Failure> {
-        let share = launch.job.run.as_ref().and_then(|run| run.shares.get(launch.share as usize));
-        let share = share.ok_or("the job has no share of this node")?;
+        let share = launch.own_share().ok_or("the job has no share of this node")?;
         // Several clusters may share one parent cgroup, and each has a job 1.
         let claim = trail.0.metadata().map_err(cannot("read the claim"))?;
         let name = format!("{}-{}-{}", launch.attempt.job, std::process::id(), claim.ino());
@@ -94,13 +94,27 @@ impl Enclosure {
         {
             cgroup.set("pids.max", &most.to_string()).map_err(cannot("limit its processes"))?;
         }
+        if let Some(rate) = launch.enforcement.disk_mib_per_s {
+            self.limit_disks(rate, trail)?;
+        }
         // Under an external launcher too: profiles, task prologs and epilogs never pass through it.
         if let Some(declared) = launch.declared {
             self.take_hardware(launch, share, declared, dir.node_dir(), trail)?;
         }
+        self.gpus.settle_memory(share.gpu_share, launch.job.request.wants().gpu_memory_mib);
         if rules.private_tmp && scratch::is_possible() {
             let scratch = Scratch::new(self.job, rules.tmp_base.as_deref(), trail);
             self.scratch = Some(scratch.map_err(cannot("make its own /tmp"))?);
+        }
+        Ok(())
+    }
+
+    fn limit_disks(&mut self, mib_per_s: u64, trail: &Trail) -> Result<(), Failure> {
+        for controller in disks::CONTROLLERS {
+            if let Some((cgroup, is_unified)) = self.cgroups.with(controller, trail)? {
+                let limited = disks::limit(&cgroup, is_unified, &disks::local(), mib_per_s);
+                return limited.map_err(cannot("limit its use of the disks"));
+            }
         }
         Ok(())
     }
@@ -116,16 +130,17 @@ impl Enclosure {
     ) -> Result<(), Failure> {
         let rules = &launch.rules.confinement;
         let machine = hardware::recall(node_dir).map_err(cannot("read the node's hardware"))?;
+        let beside_gpus = Vec::from_iter(machine.gpus.iter().flat_map(|it| &it.near_cpus).copied());
         if (1..=machine.gpus.len()).contains(&(declared.gpus as usize)) {
             let is_own = |(number, _): &(u32, _)| share.gpus.iter().any(|own| own == *number);
             let (own, others): (Vec<_>, Vec<_>) = (0..).zip(machine.gpus).partition(is_own);
-            let others = Vec::from_iter(others.iter().map(|(_, gpu)| (gpu.major, gpu.minor)));
+            let others = devices::barred(&own, &others);
             let is_fenced = rules.devices && devices::deny(&others, &mut self.cgroups, trail)?;
             self.gpus = OwnGpus::new(own, is_fenced);
         }
         if rules.cores && declared.cpus as usize <= machine.cpus.len() {
-            let wish =
-                cores::Wish::new(machine.cpus, declared.cpus, share.cpus, self.gpus.near_cpus());
+            let wish = cores::Wish::new(machine.cpus, declared.cpus, share.cpus)
+                .by_gpus(self.gpus.near_cpus(), beside_gpus);
             let cgroup =
                 if wish.is_for_all() { None } else { self.cgroups.with("cpuset", trail)? };
             let cores =
@@ -191,6 +206,11 @@ impl Enclosure {
     /// The task, with its GPUs as it will see them.
     pub fn place<'a>(&self, task: &'a Task) -> Cow<'a, Task> {
         self.gpus.place(task)
+    }
+
+    /// Its share, or all of its smallest GPU.
+    pub fn gpu_memory_mib(&self) -> Option<u64> {
+        self.gpus.memory_mib()
     }
 
     /// Only real devices count.

@@ -1,10 +1,13 @@
 //! How busy and how full the GPUs are, as NVML has it.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use duly_core::telemetry::GpuLoad;
 use duly_wire::Gpu;
-use nvml_wrapper::Nvml;
+use nvml_wrapper::enums::device::UsedGpuMemory;
+use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
 
 use super::gpus::NVIDIA_MAJOR;
 
@@ -17,8 +20,8 @@ pub struct GpuLoads {
 
 struct Library {
     nvml: Nvml,
-    /// For each GPU. They differ from its number if one before it could not be used.
-    indexes: Vec<Option<u32>>,
+    /// By NVML's index. That differs from a GPU's number if one before it could not be used.
+    minors: Vec<Option<u32>>,
 }
 
 impl GpuLoads {
@@ -26,18 +29,11 @@ impl GpuLoads {
         Self { gpus: gpus.to_vec(), library: Mutex::default() }
     }
 
-    /// One for each GPU. It blocks for as long as the driver does.
+    /// One for each GPU. It blocks for as long as the driver does. NVML has no utilisation for MIG.
     pub fn read(&self) -> Vec<GpuLoad> {
-        let mut library = self.library.lock().unwrap_or_else(PoisonError::into_inner);
-        if library.is_none() && self.gpus.iter().any(|gpu| gpu.major == NVIDIA_MAJOR) {
-            *library = Library::load(&self.gpus);
-        }
-        let load = |number: u32| {
-            let device = library
-                .as_ref()
-                .and_then(|it| it.nvml.device_by_index(it.indexes[number as usize]?).ok());
-            let busy = device.as_ref().and_then(|it| it.utilization_rates().ok());
-            let memory = device.as_ref().and_then(|it| it.memory_info().ok());
+        let load = |number| {
+            let figures = |it: Device| Ok((it.utilization_rates().ok(), it.memory_info().ok()));
+            let (busy, memory) = self.ask(number, figures).unwrap_or_default();
             GpuLoad {
                 number,
                 busy_permille: busy.map(|it| u64::from(it.gpu.min(100)) * 10),
@@ -46,15 +42,50 @@ impl GpuLoads {
         };
         (0..self.gpus.len() as u32).map(load).collect()
     }
+
+    /// The MiB that each process holds on that GPU, by pid.
+    pub fn holders(&self, number: u32) -> Result<BTreeMap<u32, u64>, NvmlError> {
+        self.ask(number, |device| {
+            let graphics = device.running_graphics_processes().unwrap_or_default();
+            let all = device.running_compute_processes()?.into_iter().chain(graphics);
+            // One that both computes and draws is in both lists, with all of its memory.
+            let held = all.filter_map(|process| match process.used_gpu_memory {
+                UsedGpuMemory::Used(bytes) => Some((process.pid, bytes >> 20)),
+                UsedGpuMemory::Unavailable => None,
+            });
+            Ok(held.collect())
+        })
+    }
+
+    fn ask<T>(
+        &self,
+        number: u32,
+        question: impl FnOnce(Device) -> Result<T, NvmlError>,
+    ) -> Result<T, NvmlError> {
+        let gpu = self.gpus.get(number as usize).filter(|gpu| gpu.major == NVIDIA_MAJOR);
+        let gpu = gpu.ok_or(NvmlError::NotSupported)?;
+        let mut library = self.library.lock().unwrap_or_else(PoisonError::into_inner);
+        let library = match &mut *library {
+            Some(library) => library,
+            none => none.insert(Library::load()?),
+        };
+        question(library.device(gpu)?)
+    }
 }
 
 impl Library {
-    fn load(gpus: &[Gpu]) -> Option<Box<Self>> {
-        let nvml = Nvml::init().ok()?;
+    fn load() -> Result<Box<Self>, NvmlError> {
+        let nvml = Nvml::init()?;
         let minor = |index| nvml.device_by_index(index).and_then(|it| it.minor_number()).ok();
-        let minors = Vec::from_iter((0..nvml.device_count().ok()?).map(minor));
-        let index = |gpu: &Gpu| minors.iter().position(|it| *it == Some(gpu.minor));
-        let indexes = gpus.iter().map(|gpu| index(gpu).map(|it| it as u32)).collect();
-        Some(Box::new(Self { nvml, indexes }))
+        let minors = (0..nvml.device_count()?).map(minor).collect();
+        Ok(Box::new(Self { nvml, minors }))
+    }
+
+    fn device(&self, gpu: &Gpu) -> Result<Device<'_>, NvmlError> {
+        if let Some(uuid) = &gpu.uuid {
+            return self.nvml.device_by_uuid(&**uuid);
+        }
+        let index = self.minors.iter().position(|it| *it == Some(gpu.minor));
+        self.nvml.device_by_index(index.ok_or(NvmlError::NotFound)? as u32)
     }
 }

@@ -5,31 +5,25 @@ use std::fs;
 use std::path::Path;
 
 use duly_wire::Gpu;
-use nvml_wrapper::Nvml;
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
 use rustix::thread::CpuSet;
 
 use super::cpus::parse_list;
+use super::mig;
 
 /// Linux has assigned it to NVIDIA's driver.
 pub(super) const NVIDIA_MAJOR: u32 = 195;
 const AMD_VENDOR: &str = "0x1002";
 
-/// In the order of the PCI bus, as `nvidia-smi` numbers them. Also says why some may be missing.
+/// Whole ones in the order of the PCI bus, as `nvidia-smi` has them, and then MIG instances by
+/// profile. Also says why some may be missing.
 pub fn find() -> (Vec<Gpu>, Option<String>) {
-    let (mut gpus, mut trouble) = (Vec::new(), None);
-    match Nvml::init().and_then(|nvml| Ok((nvml.device_count()?, nvml))) {
-        Ok((count, nvml)) => {
-            for index in 0..count {
-                match nvidia(&nvml, index) {
-                    Ok(gpu) => gpus.push(gpu),
-                    Err(error) => trouble = Some(format!("NVML, of GPU {index}: {error}")),
-                }
-            }
-        }
-        Err(NvmlError::LibloadingError(_)) => trouble = Some("NVML is not installed".to_owned()),
-        Err(error) => trouble = Some(format!("NVML: {error}")),
-    }
+    let (gpus, trouble) = match Nvml::init().and_then(|nvml| Ok((nvml.device_count()?, nvml))) {
+        Ok((count, nvml)) => nvidia(&nvml, count),
+        Err(NvmlError::LibloadingError(_)) => (Vec::new(), Some("NVML is not installed".into())),
+        Err(error) => (Vec::new(), Some(format!("NVML: {error}"))),
+    };
     // Without that device, no AMD GPU can compute.
     if gpus.is_empty() && Path::new("/dev/kfd").exists() {
         return (amd(Path::new("/sys/class/drm")), None);
@@ -37,8 +31,27 @@ pub fn find() -> (Vec<Gpu>, Option<String>) {
     (gpus, trouble)
 }
 
-fn nvidia(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
-    let device = nvml.device_by_index(index)?;
+fn nvidia(nvml: &Nvml, count: u32) -> (Vec<Gpu>, Option<String>) {
+    let has_mig =
+        (0..count).any(|at| nvml.device_by_index(at).is_ok_and(|it| mig::is_enabled(&it)));
+    let parts = |index| {
+        let device = nvml.device_by_index(index).map_err(|error| error.to_string())?;
+        let gpu = whole(&device, has_mig).map_err(|error| error.to_string())?;
+        if mig::is_enabled(&device) { mig::instances(&device, &gpu) } else { Ok(vec![gpu]) }
+    };
+    let (mut gpus, mut trouble) = (Vec::new(), None);
+    for index in 0..count {
+        match parts(index) {
+            Ok(parts) => gpus.extend(parts),
+            Err(error) => trouble = Some(format!("NVML, of GPU {index}: {error}")),
+        }
+    }
+    // A node lists each type once, and several GPUs may have instances of one profile.
+    gpus.sort_by_key(|gpu| gpu.profile().cloned());
+    (gpus, trouble)
+}
+
+fn whole(device: &Device, needs_uuid: bool) -> Result<Gpu, NvmlError> {
     let minor = device.minor_number()?;
     let bits = c_ulong::BITS as usize;
     let mask = device.cpu_affinity(CpuSet::MAX_CPU / bits).unwrap_or_default();
@@ -49,6 +62,9 @@ fn nvidia(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
         major: NVIDIA_MAJOR,
         minor,
         near_cpus: near.map(|cpu| cpu as u32).collect(),
+        memory_mib: device.memory_info().ok().map(|it| it.total >> 20),
+        uuid: needs_uuid.then(|| device.uuid()).transpose()?.map(Into::into),
+        mig: None,
     })
 }
 
@@ -59,12 +75,16 @@ fn amd(class: &Path) -> Vec<Gpu> {
         read("device/vendor").filter(|vendor| vendor == AMD_VENDOR)?;
         let numbers = read("dev")?;
         let (major, minor) = numbers.split_once(':')?;
+        let bytes = read("device/mem_info_vram_total").and_then(|it| it.parse::<u64>().ok());
         Some(Gpu {
             model: read("device/product_name").as_deref().unwrap_or("AMD").into(),
             file: Path::new("/dev/dri").join(name).into(),
             major: major.parse().ok()?,
             minor: minor.parse().ok()?,
             near_cpus: parse_list(&read("device/local_cpulist").unwrap_or_default()),
+            memory_mib: bytes.map(|it| it >> 20),
+            uuid: None,
+            mig: None,
         })
     };
     let mut gpus: Vec<_> =
@@ -90,9 +110,19 @@ mod tests {
             fs::write(dir.join("dev"), format!("226:{minor}\n")).unwrap();
             fs::write(dir.join("device/vendor"), format!("{vendor}\n")).unwrap();
             fs::write(dir.join("device/local_cpulist"), "0-2,8\n").unwrap();
+            fs::write(dir.join("device/mem_info_vram_total"), "68702699520\n").unwrap();
         }
         let (model, file) = ("AMD".into(), Path::new("/dev/dri/renderD130").into());
-        let found = Gpu { model, file, major: 226, minor: 130, near_cpus: vec![0, 1, 2, 8] };
+        let found = Gpu {
+            model,
+            file,
+            major: 226,
+            minor: 130,
+            near_cpus: vec![0, 1, 2, 8],
+            memory_mib: Some(65520),
+            uuid: None,
+            mig: None,
+        };
         assert_eq!(amd(class.path()), [found]);
     }
 }

@@ -4,6 +4,7 @@ mod cpus;
 mod gpu_errors;
 mod gpu_loads;
 mod gpus;
+mod mig;
 
 use std::path::Path;
 use std::{fs, io};
@@ -23,6 +24,17 @@ pub fn find() -> Hardware {
     let (gpus, trouble) = gpus::find();
     let gpu_trouble = trouble.map(Into::into);
     Hardware { cpus: cpus::find(), memory_mib: (bytes >> 20) as u64, gpus, gpu_trouble }
+}
+
+/// Whether NVML tells which processes hold each GPU's memory. The error says why not.
+pub(crate) fn probe_gpu_holders() -> Result<(), String> {
+    let (gpus, trouble) = gpus::find();
+    if gpus.is_empty() {
+        return Err(trouble.unwrap_or("there is no GPU".into()));
+    }
+    let loads = GpuLoads::of(&gpus);
+    let probe = |it| loads.holders(it).map(drop).map_err(|error| format!("GPU {it}: {error}"));
+    (0..gpus.len() as u32).try_for_each(probe)
 }
 
 /// An agent that restarts on a full disk has nothing new to write.

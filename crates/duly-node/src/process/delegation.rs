@@ -10,7 +10,7 @@ use super::cgroup::write_to;
 use super::hierarchy::{LEAF, lists};
 use super::table::read_pids;
 
-const CONTROLLERS: [&str; 3] = ["cpuset", "memory", "pids"];
+const CONTROLLERS: [&str; 4] = ["cpuset", "io", "memory", "pids"];
 /// A process may fork while the others are being moved.
 const TRIES: u32 = 20;
 const PAUSE: Duration = Duration::from_millis(10);

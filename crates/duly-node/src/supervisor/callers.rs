@@ -73,7 +73,7 @@ impl Callers {
         }
         let spec = &launch.job.spec;
         let is_held = spec.is_interactive && launch.leads();
-        let share = launch.job.run.as_ref().and_then(|run| run.shares.get(launch.share as usize));
+        let share = launch.own_share();
         Ok(Self {
             listener: OwnedFd::from(socket).into(),
             paused_until: None,
@@ -219,6 +219,13 @@ impl Callers {
         }
         let message = Event::Message(text);
         self.links().filter(|link| !link.is_backed_up()).for_each(|link| link.send(&message));
+    }
+
+    /// For a node with no script: on the standard error of a step, or else to whoever holds the job.
+    pub fn tell(&mut self, text: &str) {
+        if !self.steps.iter_mut().any(|step| step.tell(&format!("duly: {text}\n"))) {
+            self.links().for_each(|link| link.send(&Event::Message(text.to_owned())));
+        }
     }
 
     pub fn has_steps(&self) -> bool {

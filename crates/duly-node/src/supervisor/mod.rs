@@ -5,6 +5,7 @@ mod callers;
 mod clock;
 mod connection;
 mod cores;
+mod gpu_memory;
 mod inbox;
 mod member;
 mod mpi;

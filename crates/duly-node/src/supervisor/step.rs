@@ -294,6 +294,14 @@ impl Step {
         Some(exit)
     }
 
+    /// Adds to the standard error of a task that runs. Returns whether there is one.
+    pub fn tell(&mut self, text: &str) -> bool {
+        let task = self.tasks.iter().find(|task| task.is_running && self.number != NO_STEP);
+        let Some(rank) = task.map(|task| task.rank) else { return false };
+        self.link.send(&Event::Output { rank, stream: Stream::Stderr, bytes: text.into() });
+        true
+    }
+
     fn tell_of_memory_kills(&mut self, job: &impl Job, rank: u32) {
         let kills = self.memory.kills(job).filter(|_| self.number != NO_STEP);
         if let Some((enclosure, kills)) = job.enclosure().zip(kills) {

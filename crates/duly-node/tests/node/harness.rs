@@ -104,8 +104,15 @@ impl Rig {
         let owner = User { uid, gid: process::getegid().as_raw(), name: "someone".into() };
         let spec =
             JobSpec { program: Some(Box::new(program)), ..JobSpec::new(owner, "test".into()) };
-        let (pools, gpus) = (Vec::new(), GpuSet::default());
-        let share = ShareView { node: NODE.into(), tasks: 1, cpus: 1, memory_mib: 0, pools, gpus };
+        let share = ShareView {
+            node: NODE.into(),
+            tasks: 1,
+            cpus: 1,
+            memory_mib: 0,
+            pools: Vec::new(),
+            gpus: GpuSet::default(),
+            gpu_share: None,
+        };
         let run = RunView {
             attempt: 1,
             started: Time(0),
@@ -114,6 +121,8 @@ impl Rig {
             stop: None,
             suspended_for: Span::ZERO,
             steps: Steps::new(),
+            provenance: Default::default(),
+            cost: None,
         };
         let job = JobView {
             id: JobId(id),
@@ -142,6 +151,7 @@ impl Rig {
             launching: Default::default(),
             rules: Default::default(),
             declared: None,
+            enforcement: Default::default(),
         }
     }
 

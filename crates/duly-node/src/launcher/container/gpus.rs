@@ -64,11 +64,12 @@ mod tests {
         assert_eq!(libraries(listing), expected);
 
         let dev = tempfile::TempDir::new().unwrap();
-        for name in ["nvidia0", "nvidiactl", "kfd", "nvme0", "null"] {
+        for name in ["nvidia0", "nvidiactl", "nvidia-caps", "kfd", "nvme0", "null"] {
             fs::write(dev.path().join(name), "").unwrap();
         }
         let mut found: Vec<_> = devices(dev.path()).into_iter().map(|it| it.target).collect();
         found.sort();
-        assert_eq!(found, ["kfd", "nvidia0", "nvidiactl"].map(|name| dev.path().join(name)));
+        let wanted = ["kfd", "nvidia-caps", "nvidia0", "nvidiactl"];
+        assert_eq!(found, wanted.map(|name| dev.path().join(name)));
     }
 }

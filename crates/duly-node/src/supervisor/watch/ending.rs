@@ -30,6 +30,8 @@ impl<J: Job> Watch<'_, J> {
             Lifeline::Released(exit) => exit,
             _ => self.job.script_exit().unwrap_or(Exit { code: 0, signal: libc::SIGKILL as u8 }),
         };
+        ended.finished.gpu_excess = self.gpu_excess;
+        ended.finished.container_digest = self.job.container_digest();
         if stuck::give_up(self.dir, ended, &pids).is_err() {
             self.deadline = after(RETRY_EARLY_RESULT);
             return;
@@ -43,6 +45,7 @@ impl<J: Job> Watch<'_, J> {
         // It also finds the script's peak, so it is taken even where nobody keeps readings.
         let totals =
             Totals { elapsed: self.limit.clock.shown(), memory_kib: None, ..self.job.totals() };
+        let container_digest = self.job.container_digest();
         let (mut exit, used) = self.job.finish()?;
         let mut note = inbox.note().filter(|_| self.cause == Cause::Stopped);
         match (self.callers.lifeline, self.cause) {
@@ -64,7 +67,8 @@ impl<J: Job> Watch<'_, J> {
         ended.finished.extras =
             used.filter(|_| runs_script(self.launch)).map(|it| it.extras.into());
         ended.finished.totals = self.launch.rules.sampling.interval.map(|_| totals.into());
-        ended.finished.memory_kills = memory_kills;
+        (ended.finished.memory_kills, ended.finished.gpu_excess) = (memory_kills, self.gpu_excess);
+        ended.finished.container_digest = container_digest;
         ended.at = idle_since.unwrap_or(ended.at);
         Ok(ended)
     }

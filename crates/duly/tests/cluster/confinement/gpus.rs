@@ -16,15 +16,26 @@ fn with_two_gpus(cgroups: &str) -> Cluster {
     configured(Cluster::new(), cgroups, "")
 }
 
-pub fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
-    for (name, minor) in [("a", 201), ("b", 200)].into_iter().filter(|_| is_root()) {
+/// Only root can.
+pub fn make_device(cluster: &Cluster, name: &str, major: u32, minor: u32) {
+    if is_root() {
         let (path, kind) = (cluster.work.join(name), FileType::CharacterDevice);
-        mknodat(CWD, path, kind, Mode::RUSR, makedev(195, minor)).unwrap();
+        mknodat(CWD, path, kind, Mode::RUSR, makedev(major, minor)).unwrap();
     }
+}
+
+/// The stand-in, and the files `a` and `b` of its GPUs.
+pub fn install_nvml(cluster: &Cluster) {
+    make_device(cluster, "a", 195, 201);
+    make_device(cluster, "b", 195, 200);
     cluster.write("nvml.c", include_str!("nvml.c"));
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", "-o", "libnvidia-ml.so.1", "nvml.c"]);
     Running::start(compiler.current_dir(&cluster.work)).finish().exits(0);
+}
+
+pub fn configured(cluster: Cluster, cgroups: &str, tables: &str) -> Cluster {
+    install_nvml(&cluster);
     let cpus = doctor(&cluster)["hardware"]["cpus"].clone();
     cluster.write(
         "cluster.toml",

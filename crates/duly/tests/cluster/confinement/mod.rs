@@ -5,6 +5,7 @@
 
 pub mod gpus;
 mod memory;
+mod shared_gpus;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -67,6 +68,29 @@ fn a_job_has_no_more_processes_than_the_site_allows() {
     cluster.ending(cluster.submit("", script));
     let most = if enforces(&cluster, "processes") { "7\n" } else { "20\n" };
     assert_eq!(cluster.read("started"), most);
+}
+
+#[test]
+fn a_job_is_kept_to_the_disk_bandwidth_that_it_asked_for() {
+    let cluster = Cluster::up(&format!("{ONE_NODE}bandwidth = {{ disk = '500M' }}\n"));
+    let _never = cluster.gate("never");
+    let limits = |options: &str| {
+        let pid = cluster.script_pid(cluster.launch(options, "read _ < never"));
+        let cgroups = fs::read_to_string(process::entry(pid, "cgroup")).unwrap();
+        let own = cgroups.lines().filter_map(|line| Some(line.split_once(":/")?.1));
+        let read = |path: &str| {
+            let unified = format!("/sys/fs/cgroup/{path}/io.max");
+            let legacy =
+                |way| format!("/sys/fs/cgroup/blkio/{path}/blkio.throttle.{way}_bps_device");
+            [unified, legacy("read"), legacy("write")]
+                .map(|it| fs::read_to_string(it).unwrap_or_default())
+                .concat()
+        };
+        own.filter(|path| path.contains("duly-job-")).map(read).collect::<String>()
+    };
+    let (asked, silent) = (limits("--mem=50 --bandwidth=disk=20M"), limits("--mem=50"));
+    let is_limited = asked.matches(&(20 << 20).to_string()).count() >= 2;
+    assert_eq!((is_limited, &*silent), (enforces(&cluster, "disks"), ""), "{asked}");
 }
 
 #[test]
