@@ -27,6 +27,7 @@ tests:
       - {series: 'duly_findings{kind="switch"}', values: 1x180}
       - {series: 'duly_nodes_unmeasured', values: 3x180}
       - {series: 'duly_fairness_groups{finding="flagged"}', values: 1x180}
+      - {series: 'duly_budgets{state="spent"}', values: 1x180}
       - {series: 'duly_http_requests_total{route="/api/v1/jobs",code="503"}', values: 0+20x180}
       - {series: 'duly_http_requests_total{route="/api/v1/jobs",code="200"}', values: 0+80x180}
     alert_rule_test:
@@ -149,6 +150,13 @@ tests:
             exp_annotations:
               summary: 'The regular audit finds that some groups wait longer than they should.'
               description: '`duly fairness` names them.'
+      - alertname: DulyBudgetRunningOut
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: info, state: spent}
+            exp_annotations:
+              summary: 'Some accounts have used most or all of their budgets.'
+              description: '`duly cost --budgets` names them.'
       - alertname: DulyApiFailing
         eval_time: 3h
         exp_alerts:
@@ -181,6 +189,7 @@ tests:
       - {series: 'duly_findings{kind="straggler"}', values: 1x180}
       - {series: 'duly_nodes_unmeasured', values: 0x178 3x1}
       - {series: 'duly_fairness_groups{finding="flagged"}', values: 0x180}
+      - {series: 'duly_budgets{state="within"}', values: 3x180}
       - {series: 'duly_http_requests_total{route="/readyz",code="503"}', values: 0+20x180}
       - {series: 'duly_http_requests_total{route="/api/v1/jobs",code="200"}', values: 0+80x180}
     alert_rule_test:
@@ -201,4 +210,5 @@ tests:
       - {alertname: DulyHardwareSlowsJobs, eval_time: 3h}
       - {alertname: DulyTelemetryStale, eval_time: 3h}
       - {alertname: DulyFairnessDrift, eval_time: 3h}
+      - {alertname: DulyBudgetRunningOut, eval_time: 3h}
       - {alertname: DulyApiFailing, eval_time: 3h}

@@ -144,6 +144,14 @@ groups:
           summary: 'The regular audit finds that some groups wait longer than they should.'
           description: '`duly fairness` names them.'
 
+      - alert: DulyBudgetRunningOut
+        expr: 'duly_budgets{state=~"warning|spent"} > 0'
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: 'Some accounts have used most or all of their budgets.'
+          description: '`duly cost --budgets` names them.'
+
       - alert: DulyApiFailing
         expr: >-
           sum without (route, code) (rate(duly_http_requests_total{code=~"5..", route!~"/healthz|/readyz"}[10m]))

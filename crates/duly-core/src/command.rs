@@ -68,6 +68,8 @@ pub struct Trial {
     pub followers: Vec<JobView>,
     /// The earliest start that could be guaranteed, or why none could.
     pub quote: Result<Time, Refusal>,
+    /// Where there are prices.
+    pub cost: Option<crate::CostOutlook>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

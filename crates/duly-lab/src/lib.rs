@@ -7,12 +7,15 @@ mod audit;
 mod card;
 mod chronicle;
 mod command;
+pub mod cost;
 mod demo;
 pub mod fairness;
 mod fork;
+mod gauge;
 mod hope;
 mod inquiry;
 pub mod ledger;
+mod manifest;
 mod pledge;
 mod prose;
 mod replay;
@@ -42,11 +45,13 @@ pub use audit::{
 };
 pub use card::{Card, ReservationCard, counted, find_job, job_label, rough_length};
 pub use chronicle::{Chronicle, Memory, MemoryChronicle, Readings, StoredChronicle, each_finished};
-pub use command::{Command, Desk, PolicyCommand, Reply, failure};
+pub use command::{Command, Desk, PolicyCommand, Reply, Submitter, failure};
 pub use demo::demo;
 pub use fairness::{Drift, Fairness, FairnessQuery};
 pub use fork::Work;
+pub use gauge::gauge;
 pub use inquiry::{Inquiry, InquiryError, Stamp, inert_json, local_time, public_json};
+pub use manifest::{Contents, Manifest};
 pub use pledge::{
     Pledge, PromiseNote, READY_WITHIN, ReservationLife, Standing, Term, pledge, pledges,
     reservation_lives,

@@ -18,6 +18,7 @@ mod surveyor;
 mod tenure;
 mod term;
 mod tokens;
+mod treasurer;
 mod waits;
 mod warden;
 mod web;

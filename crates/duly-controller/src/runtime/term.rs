@@ -19,6 +19,7 @@ use super::stepper::Stepper;
 use super::surveyor::Surveyor;
 use super::tenure::Tenure;
 use super::tokens::Tokens;
+use super::treasurer::Treasurer;
 use super::warden::Warden;
 use super::web::Web;
 use super::{
@@ -119,6 +120,9 @@ pub(super) fn serve(
     let (_in_term, term) = mpsc::channel();
     let ombudsman = Ombudsman { term, published: published.clone(), store, papers: papers.clone() };
     thread::Builder::new().name("ombudsman".into()).spawn(|| ombudsman.run())?;
+    let (_in_office, term) = mpsc::channel();
+    let treasurer = Treasurer { term, published: published.clone(), papers: papers.clone() };
+    thread::Builder::new().name("treasurer".into()).spawn(|| treasurer.run())?;
     let notifier = Notifier::start(&papers, &published)?;
     let tokens = Tokens::open(papers.clone())?;
     let front = Arc::new(Front::new(

@@ -47,29 +47,28 @@ pub(crate) fn check_cap(
 
 pub(super) fn check_budgets(
     state: &State,
-    now: Time,
+    (now, caller): (Time, &Caller),
     (spec, shape): (&JobSpec, &Shape),
     tasks: u64,
 ) -> Result<(), Refusal> {
     let (site, pricing) = (&state.site, state.site.pricing());
-    if !pricing.budgets.iter().any(|budget| budget.refuse) {
+    let mut refusing = pricing.budgets.iter().filter(|budget| budget.refuse).peekable();
+    let payers = refusing.peek().map(|_| site.payers(spec)).unwrap_or_default();
+    let uses = state.uses(refusing.filter(|it| payers.contains(&*it.account)), now);
+    if uses.is_empty() {
         return Ok(());
     }
     let range = |length| site.cost_range(shape, length, start_range(spec, length, now));
     let least = shape.request.time_limit().finite().and_then(range).map(|it| it.0.times(tasks));
-    let uses = state.budgets_of(spec, now);
     let is_over = |it: &&BudgetUse| least.map_or(it.left() == Money(0), |own| own > it.left());
-    let Some(over) = uses.iter().filter(|it| it.budget.refuse).find(is_over) else { return Ok(()) };
+    let Some(over) = uses.iter().find(is_over) else { return Ok(()) };
+    let standing = match state.sight(caller).sees_usage(&over.budget.account, None) {
+        true => state.budget_words(over),
+        false => "too little is left of a budget that the job counts towards".to_owned(),
+    };
     let own = least
         .map(|it| format!(", and at its time limit the job costs at least {}", pricing.spell(it)));
-    Err(too_dear(format!(
-        "account {} has {} left of its budget of {} {}{}",
-        over.budget.account,
-        pricing.spell(over.left()),
-        pricing.spell(over.budget.amount.0),
-        over.budget.period.words(),
-        own.unwrap_or_default()
-    )))
+    Err(too_dear(standing + &own.unwrap_or_default()))
 }
 
 /// The submission with the begin time and the hardware of its cheapest start, and the guarantee

@@ -163,8 +163,13 @@ pub fn trial(
         *forecast = forecast::for_job(&with(state, now, &facts)?, now, id).map(Box::new);
     }
     let members = job.spec.part.into_iter().flat_map(|part| part.members(id));
-    let followers = members.filter(|it| *it != id).map(view).collect::<Result<_, _>>()?;
-    bare.sight(caller).trial(Trial { job, followers, quote: planner.quote() }).ok_or_else(vanished)
+    let others: Vec<_> = members.filter(|it| *it != id).collect();
+    let slot_of = |id| slots.iter().find(|(job, _)| *job == id).map(|(_, slot)| slot);
+    let all = [id].into_iter().chain(others.iter().copied());
+    let cost = bare.cost_outlook(caller, &Vec::from_iter(all.map(|id| (id, slot_of(id)))), now);
+    let followers = others.into_iter().map(view).collect::<Result<_, _>>()?;
+    let trial = Trial { job, followers, quote: planner.quote(), cost };
+    bare.sight(caller).trial(trial).ok_or_else(vanished)
 }
 
 /// The state as the facts would leave it.

@@ -66,7 +66,7 @@ pub fn submit(
         shape = state.queue.shape(Arc::new(request), &spec, site);
     }
     terms::check_submitted(state, &shape, array_size.max(1))?;
-    cost::check_budgets(state, now, (&spec, &shape), array_size.max(1))?;
+    cost::check_budgets(state, (now, caller), (&spec, &shape), array_size.max(1))?;
 
     dependency.iter_mut().for_each(|it| dependency::drop_unknown(it, state, past));
     dependency.take_if(|it| it.terms.is_empty() && !it.singleton);

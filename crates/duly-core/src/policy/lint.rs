@@ -23,7 +23,12 @@ impl Policy {
             };
             warnings.into_iter().map(placed).collect::<Vec<_>>()
         };
-        self.book.rules.iter().flat_map(of_rule).collect()
+        self.book
+            .rules
+            .iter()
+            .flat_map(of_rule)
+            .chain(self.economy.cost.warnings(now, site))
+            .collect()
     }
 }
 

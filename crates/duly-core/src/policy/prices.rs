@@ -3,6 +3,7 @@
 //! The comments on keys are the schema's descriptions, and so the reference's.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use toml::Spanned;
 
@@ -13,9 +14,6 @@ use crate::{Money, Name, Resource, Span, Time};
 
 const MOST_PRICES: usize = 200;
 const MOST_BUDGETS: usize = 2000;
-/// Past so many changes of price, the rest of a stretch costs what it has so far on average.
-const MOST_CHANGES: usize = 1000;
-const HOUR: Span = Span::minutes(60);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +48,7 @@ pub struct Price {
     /// Only for jobs of these QOS.
     pub qos: Option<Names>,
     /// Only at these times.
-    during: Option<Window>,
+    pub(super) during: Option<Window>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -70,7 +68,7 @@ pub struct Budget {
     pub refuse: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum BudgetPeriod {
     #[default]
@@ -99,22 +97,15 @@ pub struct Pricing {
     pub offers_cheapest: bool,
     pub prices: Vec<Price>,
     pub budgets: Vec<Budget>,
-    zone: TimeZone,
-}
-
-/// Some of one resource on one node, or of a licence.
-pub(crate) struct Item<'a> {
-    pub resource: Resource,
-    /// In millionths of the unit that is priced.
-    pub amount: u64,
-    /// The names that its hardware goes by.
-    pub hardware: Vec<&'a str>,
+    pub(super) zone: TimeZone,
+    /// In the file: of each price, and then of each budget.
+    pub(super) offsets: Vec<usize>,
 }
 
 impl Default for Pricing {
     fn default() -> Self {
-        let (currency, prices, budgets) = Default::default();
-        Self { currency, offers_cheapest: true, prices, budgets, zone: TimeZone::UTC }
+        let (currency, prices, budgets, offsets) = Default::default();
+        Self { currency, offers_cheapest: true, prices, budgets, zone: TimeZone::UTC, offsets }
     }
 }
 
@@ -138,7 +129,10 @@ impl CostKeys {
         if let Some(first) = first.filter(|_| !has_prices) {
             return Err((first.start, "factors and budgets need a price with per_hour"));
         }
+        let spans =
+            self.price.iter().map(Spanned::span).chain(self.budget.iter().map(Spanned::span));
         Ok(Pricing {
+            offsets: spans.map(|it| it.start).collect(),
             currency: self.currency.map(|it| it.into_inner().into()).unwrap_or_default(),
             offers_cheapest: self.cheapest.unwrap_or(true),
             prices: self.price.into_iter().map(Spanned::into_inner).collect(),
@@ -165,10 +159,13 @@ impl Price {
         self.resource.as_deref().map(super::file::resource)
     }
 
-    fn applies(&self, item: &Item, qos: &str) -> bool {
-        self.priced().is_none_or(|it| it == item.resource)
-            && self.qos.as_ref().is_none_or(|names| names.has(qos))
-            && self.hardware.as_ref().is_none_or(|it| item.hardware.iter().any(|own| it.has(own)))
+    pub fn hours(&self) -> Option<String> {
+        self.during.as_ref().map(ToString::to_string)
+    }
+
+    pub(super) fn covers(&self, hardware: &[&str], qos: &str) -> bool {
+        self.qos.as_ref().is_none_or(|names| names.has(qos))
+            && self.hardware.as_ref().is_none_or(|it| hardware.iter().any(|own| it.has(own)))
     }
 }
 
@@ -187,6 +184,16 @@ impl BudgetPeriod {
             Self::Quarter => month - month.rem_euclid(3),
             Self::Year => month - month.rem_euclid(12),
             Self::Total => i32::MIN,
+        }
+    }
+
+    /// As a policy spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Month => "month",
+            Self::Quarter => "quarter",
+            Self::Year => "year",
+            Self::Total => "total",
         }
     }
 
@@ -216,6 +223,26 @@ impl Pricing {
         date.map_or(0, |it| i32::from(it.year()) * 12 + i32::from(it.month()) - 1)
     }
 
+    /// Those whose hours have this time, in the file's order.
+    pub fn in_force(&self, at: Time) -> impl Iterator<Item = &Price> {
+        self.prices.iter().filter(move |price| self.is_in_force(price, at))
+    }
+
+    /// When the period began that `now` is in. A total has no beginning.
+    pub fn period_start(&self, period: BudgetPeriod, now: Time) -> Option<Time> {
+        let month = period.first_month(self.month(now));
+        let day = Date::new(i16::try_from(month / 12).ok()?, (month % 12) as i8 + 1, 1).ok()?;
+        Some(Time(self.zone.to_timestamp(day.at(0, 0, 0, 0)).ok()?.as_millisecond()))
+    }
+
+    pub fn zone_name(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
+    }
+
+    pub fn is_in_force(&self, price: &Price, at: Time) -> bool {
+        price.during.as_ref().is_none_or(|window| window.is_open(&self.zone, at))
+    }
+
     pub fn next_change(&self, after: Time) -> Option<Time> {
         let windows = self.prices.iter().filter_map(|price| price.during.as_ref());
         windows.filter_map(|window| window.next_change(&self.zone, after)).min()
@@ -226,36 +253,5 @@ impl Pricing {
     pub(crate) fn next_turn(&self, after: Time, length: Span) -> Option<Time> {
         let ending = self.next_change(after + length).map(|change| change - length);
         self.next_change(after).into_iter().chain(ending).min()
-    }
-
-    pub(crate) fn cost(&self, items: &[Item], qos: &str, from: Time, until: Time) -> Money {
-        let applying = |item| Vec::from_iter(self.prices.iter().filter(|it| it.applies(item, qos)));
-        let prices: Vec<_> = items.iter().map(applying).collect();
-        let (mut time, mut sum) = (from, 0_u128);
-        for _ in 0..MOST_CHANGES {
-            if time >= until {
-                break;
-            }
-            let end = self.next_change(time).map_or(until, |change| change.min(until));
-            let each = items.iter().zip(&prices).map(|(item, own)| self.hourly(item, own, time));
-            let hourly = each.fold(0, u128::saturating_add);
-            sum = sum.saturating_add(hourly.saturating_mul((end - time).0 as u128));
-            time = end;
-        }
-        if time < until {
-            sum = (sum / (time - from).0 as u128).saturating_mul((until - from).0 as u128);
-        }
-        Money((sum / (HOUR.0 as u128 * u128::from(Money::UNIT))).try_into().unwrap_or(u64::MAX))
-    }
-
-    /// In millionths of [`Money`]'s own unit.
-    fn hourly(&self, item: &Item, prices: &[&Price], at: Time) -> u128 {
-        let is_open = |it: &&&Price| it.during.as_ref().is_none_or(|it| it.is_open(&self.zone, at));
-        let open = prices.iter().filter(is_open);
-        let each = open.clone().rev().find_map(|price| price.per_hour).map_or(0, |it| it.0.0);
-        open.filter_map(|price| price.factor)
-            .fold(u128::from(each) * u128::from(item.amount), |rate, factor| {
-                rate.saturating_mul(factor.0.0.into()) / u128::from(Money::UNIT)
-            })
     }
 }

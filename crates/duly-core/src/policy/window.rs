@@ -1,5 +1,7 @@
 //! The dates, days and hours in which a rule is in force.
 
+use std::fmt;
+
 use jiff::civil::{self, Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -131,6 +133,30 @@ impl Window {
         let mut edges: Vec<_> = edges.chain([dates.start, dates.end]).collect();
         edges.sort_unstable();
         edges.into_iter().find(is_change)
+    }
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Day(day) => day.fmt(f),
+            Self::Local(time) => time.fmt(f),
+            Self::Exact(time) => time.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Window {
+    /// As in `sat,sun 22:00-06:00 from 2030-05-08`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = |days: &Vec<Day>| Vec::from_iter(days.iter().map(|it| format!("{it:?}")));
+        let parts = [
+            self.days.as_ref().map(|days| names(days).join(",").to_lowercase()),
+            self.hours.map(|it| format!("{}-{}", it.0.strftime("%R"), it.1.strftime("%R"))),
+            self.from.map(|it| format!("from {it}")),
+            self.until.map(|it| format!("until {it}")),
+        ];
+        f.pad(&Vec::from_iter(parts.into_iter().flatten()).join(" "))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::successors;
 
 use super::Site;
-use crate::policy::Item;
+use crate::policy::{Item, Tariff};
 use crate::shape::Shape;
 use crate::{
     Allocation, GPU, Money, NORMAL_QOS, Name, NodeId, Pricing, Resource, SHARD, Share, Span, Time,
@@ -22,13 +22,27 @@ impl Site {
     }
 
     pub fn cost(&self, held: &Allocation, qos: Option<&Name>, from: Time, until: Time) -> Money {
+        self.cost_under(&self.pricing().tariff(from, until), held, qos, (from, until))
+    }
+
+    pub(crate) fn cost_under(
+        &self,
+        tariff: &Tariff,
+        held: &Allocation,
+        qos: Option<&Name>,
+        (from, until): (Time, Time),
+    ) -> Money {
+        tariff.cost(&self.all_items(held), qos.map_or(NORMAL_QOS, |it| it), from, until)
+    }
+
+    fn all_items(&self, held: &Allocation) -> Vec<Item<'_>> {
         let mut items: Vec<_> = held.shares.iter().flat_map(|share| self.items(share)).collect();
         items.extend(held.licences.iter().map(|it| Item {
             resource: Resource::Licence(self.cluster.licences[it.pool as usize].name.clone()),
             amount: it.count.saturating_mul(Money::UNIT),
             hardware: Vec::new(),
         }));
-        self.pricing().cost(&items, qos.map_or(NORMAL_QOS, |it| it), from, until)
+        items
     }
 
     fn items(&self, share: &Share) -> Vec<Item<'_>> {
@@ -105,8 +119,10 @@ impl Site {
         (from, last): (Time, Time),
     ) -> Option<(Money, Money)> {
         let (starts, places) = (self.priced_starts(length, from, last), self.priced_places(shape));
-        let costs = places.iter().flat_map(|place| {
-            starts.iter().map(move |start| self.cost(place, shape.qos(), *start, *start + length))
+        let tariff = &self.pricing().tariff(from, *starts.last()? + length);
+        let qos = shape.qos().map_or(NORMAL_QOS, |it| it);
+        let costs = places.iter().map(|place| self.all_items(place)).flat_map(|items| {
+            starts.iter().map(move |start| tariff.cost(&items, qos, *start, *start + length))
         });
         costs.map(|it| (it, it)).reduce(|(least, most), (it, _)| (least.min(it), most.max(it)))
     }

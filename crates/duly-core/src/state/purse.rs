@@ -3,6 +3,7 @@
 use imbl::OrdMap;
 
 use super::State;
+use crate::policy::Tariff;
 use crate::{Budget, Job, JobId, Money, Name, Run, Time};
 
 /// Older months are kept as one sum.
@@ -20,15 +21,28 @@ pub struct Purse {
 impl State {
     /// `None` if it has run under no prices. A suspended job costs nothing.
     pub(crate) fn bill(&self, job: &Job, run: &Run, until: Time) -> Option<Money> {
-        let accrued = (!self.purse.accrued.is_empty()).then(|| self.purse.accrued.get(&job.id));
-        let (mut amount, since) = match accrued.flatten() {
-            Some(accrued) => *accrued,
-            None => self.site.pricing().is_set().then_some((Money(0), run.started))?,
-        };
+        let (_, since) = self.accrued(job, run)?;
+        self.bill_under(&self.site.pricing().tariff(since, until), job, run, until)
+    }
+
+    pub(crate) fn bill_under(
+        &self,
+        tariff: &Tariff,
+        job: &Job,
+        run: &Run,
+        until: Time,
+    ) -> Option<Money> {
+        let ((mut amount, since), qos) = (self.accrued(job, run)?, job.spec.qos.as_ref());
         if run.suspension.is_none() {
-            amount = amount + self.site.cost(&run.allocation, job.spec.qos.as_ref(), since, until);
+            amount = amount + self.site.cost_under(tariff, &run.allocation, qos, (since, until));
         }
         Some(job.request.wants().max_cost.map_or(amount, |cap| amount.min(cap)))
+    }
+
+    fn accrued(&self, job: &Job, run: &Run) -> Option<(Money, Time)> {
+        let noted = (!self.purse.accrued.is_empty()).then(|| self.purse.accrued.get(&job.id));
+        let from_start = self.site.pricing().is_set().then_some((Money(0), run.started));
+        noted.flatten().copied().or(from_start)
     }
 
     /// Comes before the job is suspended, or goes on.
@@ -37,7 +51,8 @@ impl State {
         self.purse.accrued.extend(bill.map(|amount| (id, (amount, self.now))));
     }
 
-    /// With each running job charged until now at the prices that are about to be replaced.
+    /// With each running job charged until now at the prices, and on the hardware, that are about to
+    /// be replaced.
     pub(super) fn purse_before_new_prices(&self) -> Purse {
         let accrued = |job: &Job| {
             let amount = self.bill(job, job.run.as_deref()?, self.now).unwrap_or_default();

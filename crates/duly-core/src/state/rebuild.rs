@@ -50,7 +50,8 @@ impl State {
             header.policy = Arc::clone(policy);
             header.policy_version = header.policy_version.saturating_add(1);
             header.ranking = Ranking::default();
-            if policy.economy.cost != *self.site.pricing() {
+            let (old, new) = (self.site.pricing(), &policy.economy.cost);
+            if (old.is_set() || new.is_set()) && old != new {
                 header.purse = self.purse_before_new_prices();
             }
         };
@@ -109,6 +110,9 @@ impl State {
             header.ready_nodes = cluster.nodes.iter().map(|node| was_ready(&node.name)).collect();
             header.closures = self.closures_under(cluster);
             header.cluster = Arc::clone(cluster);
+            if old.pricing().is_set() {
+                header.purse = self.purse_before_new_prices();
+            }
             // On other nodes, jobs have other sizes.
             if header.policy.book.reads_size() {
                 (header.review.due, header.review.cursor) = (Some(self.now), None);

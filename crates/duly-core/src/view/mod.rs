@@ -21,7 +21,7 @@ mod words;
 pub use census::{Census, Demand, Headcount, Hindrance, NodeState, Supply};
 pub use choices::Forgone;
 pub use cluster::{ClusterView, NodeView};
-pub use costs::{BudgetUse, Estimate};
+pub use costs::{BudgetLevel, BudgetUse, CostOutlook, Estimate};
 pub use fragmentation::Fragmentation;
 pub use job::{
     ArrayView, Detail, GpuShare, JobView, Phase, Planned, Reason, RunView, ShareView, Size, Status,

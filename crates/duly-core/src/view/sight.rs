@@ -149,7 +149,7 @@ impl Sight<'_> {
 
     pub fn trial(&self, trial: Trial) -> Option<Trial> {
         let followers = trial.followers.into_iter().filter_map(|it| self.job(it)).collect();
-        Some(Trial { job: self.job(trial.job)?, followers, quote: trial.quote })
+        Some(Trial { job: self.job(trial.job)?, followers, ..trial })
     }
 
     pub fn cluster(&self) -> ClusterView {

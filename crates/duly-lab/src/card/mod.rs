@@ -1,6 +1,7 @@
 //! A job's card: all that is known of it, on one screen or as JSON.
 
 mod company;
+mod cost;
 mod parts;
 mod receipt;
 mod reservation;
@@ -9,10 +10,11 @@ mod slots;
 mod slurm;
 mod text;
 mod timeline;
+mod wants;
 mod words;
 
 use duly_core::{
-    Caller, Fact, JobFilter, JobQuery, JobView, Limit, Phase, Private, Registry, Subject, Time,
+    Caller, Fact, JobFilter, JobQuery, JobView, Phase, Private, Registry, Span, Subject, Time,
 };
 use duly_slurm::report::{Named, reason_of};
 use duly_slurm::syntax::{fold_hosts, format_tasks, state_name};
@@ -50,6 +52,8 @@ pub struct Card {
     policy: Option<VersionNote>,
     #[serde(flatten)]
     company: company::Company,
+    #[serde(flatten)]
+    wants: wants::Wants,
     time_limit_s: Option<i64>,
     as_of: Stamp,
     submitted: Stamp,
@@ -79,6 +83,9 @@ pub struct Card {
     allocation: Vec<Share>,
     attempts: Vec<Attempt>,
     preemptible: Option<Preemption>,
+    /// Where it has met prices.
+    #[serde(default)]
+    pub cost: Option<crate::cost::JobCost>,
     /// Those in the telemetry that name it.
     #[serde(default)]
     findings: Vec<Finding>,
@@ -170,11 +177,9 @@ impl Card {
             notes,
             rules: RuleNote::all_of(&job.spec),
             policy: version_that_started(chronicle, &job)?,
-            company: company::Company::of(&job.request),
-            time_limit_s: match job.request.time_limit() {
-                Limit::Finite(limit) => Some(limit.as_seconds()),
-                Limit::Unlimited => None,
-            },
+            company: company::Company::of(&job),
+            wants: wants::Wants::of(&job),
+            time_limit_s: job.request.time_limit().finite().map(Span::as_seconds),
             as_of: Stamp(chronicle.state().now()),
             submitted: Stamp(job.submitted),
             eligible: job.eligible.map(Stamp),
@@ -203,6 +208,7 @@ impl Card {
             allocation: job.run.iter().flat_map(|run| &run.shares).map(Into::into).collect(),
             attempts,
             preemptible: Preemption::of(&job),
+            cost: cost::of(chronicle.state(), sight, &job, &earlier),
             findings: Finding::all_of(chronicle.state(), sight, job.id, &entries),
         };
         if chronicle.is_foreign() {

@@ -82,11 +82,13 @@ impl Card {
         rows.add("rules", self.rules.iter().map(RuleNote::words));
         rows.add("size", [self.size_words()]);
         rows.add("placement", self.company.words());
+        self.wants.rows().into_iter().for_each(|(name, lines)| rows.add(name, lines));
         rows.add("nodes", self.nodes.clone());
         rows.add(
             "allocation",
             abridged(&allocation_lines(&self.allocation), MOST_NODES, String::clone),
         );
+        self.cost_rows().into_iter().for_each(|(name, lines)| rows.add(name, lines));
         rows.add("submitted", [when(self.submitted)]);
         rows.add("eligible", self.eligible.filter(|it| *it > self.submitted).map(when));
         rows.add("deadline", self.deadline.map(when));

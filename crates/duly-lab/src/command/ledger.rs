@@ -75,21 +75,29 @@ struct Checked {
     promises_left_out: u64,
 }
 
+/// Reads `--since` and `--until`.
+pub(super) fn read_period(
+    desk: &mut dyn Desk,
+    since: Option<&str>,
+    until: Option<&str>,
+) -> Result<(Option<Stamp>, Option<Stamp>), Failure> {
+    let (now, zone) = (desk.now()?, desk.zone());
+    let read = |text: Option<&str>| {
+        let time = text.map(|text| parse_plain_past_time(text, now, &zone).map(Stamp));
+        time.transpose().map_err(failure)
+    };
+    let (since, until) = (read(since)?, read(until)?);
+    if let Some((since, until)) = since.zip(until).filter(|(since, until)| since >= until) {
+        let (since, until) = (since.local(&zone), until.local(&zone));
+        return Err(failure(format!("--since is {since}, which is not before --until, {until}")));
+    }
+    Ok((since, until))
+}
+
 impl Choice {
     pub fn scope(self, desk: &mut dyn Desk) -> Result<Scope, Failure> {
-        let (now, zone) = (desk.now()?, desk.zone());
-        let read = |text: Option<String>| {
-            let time = text.map(|text| parse_plain_past_time(&text, now, &zone).map(Stamp));
-            time.transpose().map_err(failure)
-        };
-        let (since, until) = (read(self.since)?, read(self.until)?);
-        if let Some((since, until)) = since.zip(until).filter(|(since, until)| since >= until) {
-            let (since, until) = (since.local(&zone), until.local(&zone));
-            return Err(failure(format!(
-                "--since is {since}, which is not before --until, {until}"
-            )));
-        }
-        let zone = Zone::new(&zone, Stamp(now));
+        let (since, until) = read_period(desk, self.since.as_deref(), self.until.as_deref())?;
+        let zone = Zone::new(&desk.zone(), Stamp(desk.now()?));
         Ok(Scope { since, until, accounts: self.account, zone, ..Scope::default() })
     }
 }

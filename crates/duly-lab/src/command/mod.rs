@@ -3,20 +3,25 @@
 mod advise;
 mod audit;
 mod card;
+mod cost;
 mod fairness;
 mod findings;
 mod import;
 mod ledger;
+mod manifest;
 mod policy;
 mod promise;
 mod quote;
+mod rerun;
 mod why;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Parser;
-use duly_core::{Change, Receipt, Refusal, Submission, Time, Trial};
+use duly_core::{
+    Change, ClusterView, JobId, JobQuery, JobView, Receipt, Refusal, Submission, Time, Trial, User,
+};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::syntax::with_zoned_times;
@@ -25,7 +30,7 @@ pub use policy::PolicyCommand;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Inquiry, public_json};
+use crate::{Contents, Inquiry, public_json};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -49,6 +54,12 @@ pub enum Command {
     Quote(quote::Arguments),
     /// List and total the promises that were kept and missed
     Ledger(ledger::Arguments),
+    /// Show what jobs have cost, what is left of budgets, and the prices
+    Cost(cost::Arguments),
+    /// Show what a job was given and what it ran on, and what has changed since
+    Manifest(manifest::Arguments),
+    /// Submit a job again as it was, on the same class of hardware
+    Rerun(rerun::Arguments),
     /// The program has more of these, so it gives them their place itself.
     #[command(skip)]
     Policy(PolicyCommand),
@@ -74,6 +85,31 @@ pub trait Desk {
     fn consult(&mut self, _text: &str, _question: &str) -> Result<Option<bool>, Failure> {
         Ok(None)
     }
+    fn write_text(&mut self, _path: &Path, _text: &str) -> Result<(), Failure> {
+        Err(failure("no file can be written here"))
+    }
+    /// For a job that has a program.
+    fn contents(&mut self, _job: JobId) -> Result<Contents, Failure> {
+        Err(failure("jobs have no scripts here"))
+    }
+    fn submitter(&mut self) -> Result<&mut dyn Submitter, Failure> {
+        Err(failure("no job can be submitted here"))
+    }
+}
+
+/// A cluster that takes jobs.
+pub trait Submitter {
+    /// Whose they would be.
+    fn user(&self) -> User;
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure>;
+    fn cluster_view(&mut self) -> Result<ClusterView, Failure>;
+    fn try_out(&mut self, submission: Submission) -> Result<Result<Trial, Refusal>, Failure>;
+    /// A simulated job has no contents.
+    fn submit(
+        &mut self,
+        submission: Submission,
+        contents: Option<Contents>,
+    ) -> Result<Result<JobId, Refusal>, Failure>;
 }
 
 /// What a command has to say.
@@ -126,6 +162,9 @@ impl Command {
             Self::Promise(arguments) => arguments.run(desk)?,
             Self::Quote(arguments) => arguments.run(desk)?,
             Self::Ledger(arguments) => arguments.run(desk)?,
+            Self::Cost(arguments) => arguments.run(desk)?,
+            Self::Manifest(arguments) => arguments.run(desk)?,
+            Self::Rerun(arguments) => arguments.run(desk)?,
             Self::Policy(command) => command.run(desk)?,
         })
     }

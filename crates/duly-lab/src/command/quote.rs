@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::{Desk, Reply, failure};
+use crate::cost::JobCost;
 use crate::{Stamp, rough_length};
 
 #[derive(clap::Args)]
@@ -33,13 +34,15 @@ struct Quote {
     p90: Option<Stamp>,
     planned: Option<Stamp>,
     planned_nodes: Option<String>,
+    /// Where there are prices.
+    cost: Option<JobCost>,
 }
 
 impl Arguments {
     pub fn run(self, desk: &mut dyn Desk) -> Result<Reply, Stop> {
         let (json, arguments): (Vec<_>, Vec<_>) =
             self.arguments.into_iter().partition(|it| it == "--json");
-        let Trial { job, quote, .. } =
+        let Trial { job, quote, cost, .. } =
             desk.trial(&arguments)?.map_err(|it| failure(desk.reason(&it)))?;
         let (planned, forecast) = match job.phase {
             Phase::Waiting { planned, forecast, .. } => (planned, forecast),
@@ -53,6 +56,7 @@ impl Arguments {
             p90: forecast.map(|it| Stamp(it.p90)),
             planned: planned.as_ref().and_then(|it| it.start).map(Stamp),
             planned_nodes: planned.map(|it| fold_hosts(&it.nodes)),
+            cost: cost.as_ref().map(|it| JobCost::from(it).asked_as(&job.request)),
         };
         let reply = desk.reply(&quote, self.json || !json.is_empty(), Quote::text);
         Ok(Reply { has_failed: quote.earliest.is_none(), ..reply })
@@ -80,6 +84,10 @@ impl Quote {
                 p90.local(zone)
             )
         });
-        guarantee + &likely.unwrap_or_default()
+        let cost = self.cost.iter().flat_map(|it| it.receipt("It would")).enumerate();
+        let sentence = |(at, line): (usize, String)| {
+            format!("{}{}.\n", if at == 0 { "" } else { "Warning: " }, harmless(&line))
+        };
+        guarantee + &likely.unwrap_or_default() + &cost.map(sentence).collect::<String>()
     }
 }

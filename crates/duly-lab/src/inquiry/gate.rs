@@ -26,7 +26,8 @@ pub(super) fn check(
         // These leave out, row by row, what is private.
         Inquiry::Ledger(_) | Inquiry::Claims(_) | Inquiry::Usage(_) => return Ok(()),
         // They have checks of their own.
-        Inquiry::Policy(_) | Inquiry::Findings(_) => return Ok(()),
+        Inquiry::Policy(_) | Inquiry::Findings(_) | Inquiry::Cost(_) => return Ok(()),
+        Inquiry::Manifest(_) => return Ok(()),
         // Pages call these directly, so their checks are their own.
         Inquiry::AdviceOnDraft(_) | Inquiry::Avail | Inquiry::Fairness(_) | Inquiry::Drift => {
             return Ok(());

@@ -28,6 +28,7 @@ pub enum Inquiry {
     Claims(Vec<Claim>),
     Audit(AuditRequest),
     Why(String),
+    Manifest(String),
     Findings(crate::FindingsQuery),
     Top(TopQuery),
     Advice(String),
@@ -45,6 +46,7 @@ pub enum Inquiry {
     },
     Trail(TrailQuery),
     Policy(PolicyQuery),
+    Cost(crate::cost::CostQuery),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,6 +80,7 @@ impl Inquiry {
                 document(report)
             }
             Self::Why(job) => document(why(chronicle, caller, job)?),
+            Self::Manifest(job) => document(crate::Manifest::of(chronicle, caller, job)?),
             Self::Findings(query) => document(crate::Findings::of(chronicle, caller, query)?),
             Self::Top(query) => document(Top::of(chronicle, caller, query)?),
             Self::Advice(job) => document(Advice::of(chronicle, caller, job)?),
@@ -95,6 +98,7 @@ impl Inquiry {
             }
             Self::Trail(query) => document(trail::read(chronicle, query)?),
             Self::Policy(query) => query.answer(chronicle, caller),
+            Self::Cost(query) => query.answer(chronicle, caller),
         }
     }
 

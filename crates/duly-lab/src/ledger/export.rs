@@ -33,7 +33,7 @@ fn is_formula(text: &str) -> bool {
 }
 
 /// A quote mark in front keeps it text. So does one after a semicolon, where some locales split.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let piece =
         |piece: &str| if is_formula(piece) { format!("'{piece}") } else { piece.to_owned() };
     harmless(text).split(';').map(piece).collect::<Vec<_>>().join(";")
@@ -46,7 +46,7 @@ pub(super) fn plain(cell: &str) -> String {
     pieces.collect::<Vec<_>>().join(";")
 }
 
-fn cell(value: Option<impl ToString>) -> String {
+pub(crate) fn cell(value: Option<impl ToString>) -> String {
     value.map(|it| inert(&it.to_string())).unwrap_or_default()
 }
 

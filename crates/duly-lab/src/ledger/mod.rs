@@ -2,7 +2,7 @@
 
 mod accounts;
 mod claims;
-mod export;
+pub(crate) mod export;
 mod gains;
 pub(crate) mod import;
 mod period;

@@ -4,6 +4,7 @@ use duly_core::{Aligned, Order, Policy, PolicyRule, align};
 use duly_slurm::report::harmless;
 use serde::Serialize;
 
+use super::economy;
 use crate::prose::Page;
 
 /// Unchanged lines that are shown on each side of a change.
@@ -18,6 +19,9 @@ pub(crate) struct Diff {
     rules_added: Vec<String>,
     rules_removed: Vec<String>,
     rules_changed: Vec<String>,
+    /// Prices and budgets. One that has changed is in both.
+    cost_removed: Vec<String>,
+    cost_added: Vec<String>,
     /// Each begins with `-`, `+`, a space or `@@`.
     lines: Vec<String>,
 }
@@ -38,7 +42,7 @@ fn settings(policy: &Policy) -> Vec<(&'static str, String)> {
     };
     let slots = if policy.slots == u32::MAX { "all".to_owned() } else { policy.slots.to_string() };
     let weights = &policy.weights;
-    vec![
+    let own = [
         ("queue.order", order.to_owned()),
         ("queue.pools", policy.has_pools.to_string()),
         ("plan.slots", slots),
@@ -50,7 +54,8 @@ fn settings(policy: &Policy) -> Vec<(&'static str, String)> {
         ("priority.size", weights.size.to_string()),
         ("priority.partition", weights.partition.to_string()),
         ("priority.qos", weights.qos.to_string()),
-    ]
+    ];
+    own.into_iter().chain(economy::settings(&policy.economy)).collect()
 }
 
 impl Diff {
@@ -67,7 +72,11 @@ impl Diff {
                 was != *rule
             })
         };
+        let (cost_removed, cost_added) =
+            economy::cost_changes(&old.economy.cost, &new.economy.cost);
         Self {
+            cost_removed,
+            cost_added,
             from,
             to,
             settings: pairs.map(|((key, from), (_, to))| Setting { key, from, to }).collect(),
@@ -93,6 +102,10 @@ impl Diff {
         ];
         let kinds = kinds.into_iter().filter(|(_, names)| !names.is_empty());
         page.table("Rules", kinds.map(|(kind, names)| vec![kind.to_owned(), names.join(", ")]));
+        let cost = [("removed", &self.cost_removed), ("added", &self.cost_added)].into_iter();
+        let cost =
+            cost.flat_map(|(kind, all)| all.iter().map(move |it| vec![kind.into(), it.clone()]));
+        page.table("Prices and budgets", cost);
         let mut text = page.finish();
         if !text.is_empty() {
             text.push('\n');

@@ -1,6 +1,7 @@
 //! The policy's versions, what a change would do, and the guards of a rollout.
 
 mod diff;
+mod economy;
 mod guards;
 mod log;
 mod preview;

@@ -1,12 +1,14 @@
 //! What `duly top` shows: totals, and one window each on the queue, the running jobs and the plan.
 //! It costs the nodes, the running jobs and the rows asked for, and not the queue.
 
+mod fragmentation;
 mod plan;
 mod rows;
 
 use std::ops::Range;
 
 use duly_core::{Caller, Hindrance, NodeState, Private, State, Supply};
+pub use fragmentation::Fragmentation;
 pub use plan::{Cell, NodeRow, Plan};
 pub use rows::{JobRow, Rows};
 use serde::{Deserialize, Serialize};
@@ -48,6 +50,7 @@ pub struct Top {
     pub cpus: Use,
     pub memory_mib: Use,
     pub gpus: Use,
+    pub fragmentation: Fragmentation,
     /// In the order of their turns, and then those that are kept back.
     pub waiting: Rows<JobRow>,
     /// The first to reach its limit is first.
@@ -109,6 +112,7 @@ impl Top {
             cpus: of(|it| it.cpus),
             memory_mib: of(|it| it.memory_mib),
             gpus: of(|it| it.gpus),
+            fragmentation: Fragmentation::of(state),
             waiting: rows::waiting(state, &sight, owner, &query.waiting),
             running: rows::running(state, &sight, owner, &query.running),
             plan: (!sight.hides(Private::Nodes)).then(|| Plan::of(state, &sight, query)),

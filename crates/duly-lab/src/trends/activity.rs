@@ -22,6 +22,11 @@ pub struct Activity {
     pub requeued: u64,
     /// Cancelled, requeued or suspended to make way.
     pub preempted: u64,
+    /// Attempts that were cut to a gap, and those of them that did not save.
+    pub slices: u64,
+    pub slices_lost: u64,
+    /// Running jobs that were told to save and go on elsewhere.
+    pub moves: u64,
     pub ends: Ends,
     /// The jobs that ended while they waited. They are among the `ends` too.
     pub withdrawn: u64,
@@ -153,6 +158,9 @@ impl Activity {
         self.backfilled += other.backfilled;
         self.requeued += other.requeued;
         self.preempted += other.preempted;
+        self.slices += other.slices;
+        self.slices_lost += other.slices_lost;
+        self.moves += other.moves;
         self.ends.absorb(&other.ends);
         self.withdrawn += other.withdrawn;
         self.waits.absorb(&other.waits);

@@ -88,6 +88,8 @@ impl Trends {
                 let is_new = run.is_some_and(|run| run.suspension.is_none());
                 self.books.enter(at, |it| it.preempted += u64::from(is_new));
             }
+            Fact::Sliced(_) => self.books.enter(at, |it| it.slices += 1),
+            Fact::MoveOrdered(_) => self.books.enter(at, |it| it.moves += 1),
             Fact::Launched { job } | Fact::PromiseVoided { job } => self.stir(*job),
             Fact::ReservationReady { name } | Fact::Unreserved { name, .. } => {
                 self.promises.stir(Subject::Reservation(name.clone()))
@@ -161,6 +163,7 @@ impl Trends {
             *counter_of(it, ending) += count;
             it.withdrawn += if was_waiting { count } else { 0 };
             it.preempted += u64::from(is_preempted);
+            it.slices_lost += u64::from(ending.outcome == Outcome::Requeued(StopCause::SliceLost));
             it.forecasts_scored += u64::from(has_outlived);
         });
     }

@@ -2,6 +2,7 @@
 
 mod acts;
 mod answer;
+mod cost;
 mod events;
 mod insights;
 mod jobs;

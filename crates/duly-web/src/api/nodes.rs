@@ -1,6 +1,7 @@
 //! The nodes, as `sinfo` and `scontrol` describe them.
 
 use duly_core::{ClusterView, Private, Time};
+use duly_lab::top::Fragmentation;
 use duly_slurm::report::NodeSnapshot;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -33,6 +34,9 @@ pub(super) struct Node {
     reason: Option<String>,
     partitions: Vec<String>,
     features: Vec<String>,
+    /// Its class, as `--hardware` and prices name it.
+    hardware: String,
+    zones: Vec<String>,
     cpus: u32,
     used_cpus: u32,
     memory_mib: u64,
@@ -81,6 +85,10 @@ pub(super) async fn show(call: Call) -> Result<Json<Node>, Problem> {
     Ok(Json::of(&node.ok_or_else(unknown)?))
 }
 
+pub(super) async fn fragmentation(call: Call) -> Result<Json<Fragmentation>, Problem> {
+    call.read(Pace::Quick, |chronicle, _| Ok(Json::of(&Fragmentation::of(chronicle.state())))).await
+}
+
 impl Node {
     fn of(snapshot: &NodeSnapshot, at: usize) -> Option<Self> {
         let found = snapshot.node(at)?;
@@ -102,6 +110,8 @@ impl Node {
             reason: found.reason().map(Into::into),
             partitions: partitions.map(|it| it.name.to_string()).collect(),
             features: node.features.iter().map(ToString::to_string).collect(),
+            hardware: node.class().to_string(),
+            zones: node.zones.iter().map(ToString::to_string).collect(),
             cpus: node.cpus,
             used_cpus: used.used_cpus,
             memory_mib: node.memory_mib,

@@ -6,7 +6,7 @@ use axum::http::Method;
 
 use super::params::{JOB, LIMIT, POSITION};
 use super::route::Route;
-use super::{acts, events, insights, jobs, nodes, reports, submit, usage};
+use super::{acts, cost, events, insights, jobs, nodes, reports, submit, usage};
 
 const GET: Method = Method::GET;
 const POST: Method = Method::POST;
@@ -43,6 +43,9 @@ pub(super) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
         Route::new(GET, "/jobs/{job}/advice", insights::advice)
             .named("show_advice", "Say what a job like this one had better ask for")
             .with(&[JOB]),
+        Route::new(GET, "/jobs/{job}/cost", cost::bill)
+            .named("show_bill", "Give what a job has been billed, and the estimate for the rest")
+            .with(&[JOB]),
         Route::new(POST, "/jobs/{job}/promises", acts::promise)
             .named("make_promise", "Promise a job a start, or record a promise made elsewhere")
             .with(&[JOB])
@@ -61,6 +64,16 @@ pub(super) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
             .with(usage::OF_NODE),
         Route::new(GET, "/availability", insights::availability)
             .named("show_availability", "Say what is free in each partition, now and as forecast"),
+        Route::new(GET, "/fragmentation", nodes::fragmentation).named(
+            "show_fragmentation",
+            "Say how much of what is free the usual jobs could not use",
+        ),
+        Route::new(GET, "/cost", cost::report)
+            .named("report_cost", "Give what a period's jobs have cost, in groups")
+            .with(cost::SCOPE),
+        Route::new(GET, "/cost/budgets", cost::budgets)
+            .named("list_budgets", "List the budgets, with what is spent and left"),
+        Route::new(GET, "/cost/prices", cost::prices).named("list_prices", "List the prices"),
         Route::new(GET, "/findings", insights::findings)
             .named("list_findings", "List stragglers and anomalies, with their evidence")
             .with(insights::FINDINGS),

@@ -19,6 +19,9 @@ pub(super) fn report(sheet: &mut Sheet, counters: &Counters, partitions: &[&Name
         ("jobs_requeued", "Attempts that ended in a requeue.", all.requeued),
         ("jobs_preempted", "Attempts that were ended or suspended to make way.", all.preempted),
         ("jobs_withdrawn", "Jobs that ended while they waited.", all.withdrawn),
+        ("slices", "Attempts that were cut to fit a gap.", all.slices),
+        ("slices_lost", "Attempts that did not save when they were told to.", all.slices_lost),
+        ("moves", "Running jobs that were told to save and go on elsewhere.", all.moves),
         ("forecasts_scored", "First forecasts whose outcomes are known.", all.forecasts_scored),
     ] {
         sheet.counter(name, help).count(&[], count);

@@ -2,6 +2,7 @@
 //! account or a node. A scrape costs the nodes and the running jobs, and never the queue.
 
 mod controller;
+mod economy;
 mod history;
 mod present;
 mod requests;
@@ -25,6 +26,7 @@ pub fn render(look: &Look) -> String {
     let partitions: Vec<&Name> = partitions.take(if is_hidden { 0 } else { MOST_NAMED }).collect();
     controller::report(&mut sheet, look.vitals, true);
     present::report(&mut sheet, look.chronicle, &partitions);
+    economy::report(&mut sheet, state);
     trouble::report(&mut sheet, look.chronicle, look.is_live);
     history::report(&mut sheet, look.trends.counters(), &partitions);
     sheet.text()

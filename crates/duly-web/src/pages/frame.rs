@@ -15,11 +15,12 @@ pub(super) enum Section {
     Nodes,
     Ledger,
     Shares,
+    Cost,
     Policy,
     None,
 }
 
-const SECTIONS: [(Section, &str, &str); 8] = [
+const SECTIONS: [(Section, &str, &str); 9] = [
     (Section::Overview, "/", "Overview"),
     (Section::Plan, "/plan", "Plan"),
     (Section::Mine, "/mine", "My jobs"),
@@ -27,6 +28,7 @@ const SECTIONS: [(Section, &str, &str); 8] = [
     (Section::Nodes, "/nodes", "Nodes"),
     (Section::Ledger, "/ledger", "Ledger"),
     (Section::Shares, "/shares", "Fair-share"),
+    (Section::Cost, super::cost::PATH, "Cost"),
     (Section::Policy, "/policy", "Policy"),
 ];
 
@@ -49,6 +51,7 @@ pub(super) fn around(visit: &Visit, content: Content) -> String {
     let is_shown = |section: Section| match section {
         _ if look.is_anonymous => false,
         Section::Plan | Section::Nodes => !visit.sight.hides(Private::Nodes),
+        Section::Cost => visit.state.policy().economy.cost.is_set() || content.section == section,
         _ => true,
     };
     let bar = html! {

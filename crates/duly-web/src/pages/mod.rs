@@ -3,8 +3,10 @@
 
 mod address;
 mod chart;
+mod cost;
 mod fairness;
 mod findings;
+mod fragmentation;
 mod frame;
 mod job;
 mod jobs;
@@ -68,6 +70,7 @@ fn route(visit: &Visit, path: &str) -> Result<Content, InquiryError> {
         "/ledger" => ledger::page(visit),
         "/shares" => shares::page(visit),
         fairness::PATH => fairness::page(visit),
+        cost::PATH => cost::page(visit),
         "/policy" => policy::page(visit),
         _ => job::page(visit, path.strip_prefix("/jobs/").ok_or_else(no_such_page)?),
     }
@@ -75,7 +78,7 @@ fn route(visit: &Visit, path: &str) -> Result<Content, InquiryError> {
 
 /// Whether the page replays the scheduler, or reads a long stretch of the record.
 pub fn is_slow(path: &str) -> bool {
-    [plan::PAST, fairness::PATH, "/ledger", "/findings"].contains(&path)
+    [plan::PAST, fairness::PATH, cost::PATH, "/ledger", "/findings"].contains(&path)
         || path.strip_prefix("/jobs/").is_some_and(|rest| rest.contains('/'))
 }
 

@@ -99,6 +99,7 @@ pub(super) fn list(visit: &Visit) -> Result<Content, InquiryError> {
         (heading("Nodes and GPUs", "What jobs hold, beside what the agents measure.", ""))
         (end_of_run(visit))
         (tiles(in_service(&all), &all))
+        (super::fragmentation::section(visit))
         @if all.len() >= LEAST_FOR_A_MAP { (panel("map", "Every node", "Filled as far as its CPUs are held, and hatched if out of service", map(&all))) }
         @if view.cluster.partitions.len() > 1 { (panel("partitions", "Partitions", "", partitions(&view, &all))) }
         section.panel id="nodes" aria-label="Nodes" {

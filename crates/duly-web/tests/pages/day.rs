@@ -3,11 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use duly_core::{Caller, Role, State, Uid};
+use duly_core::{Caller, Policy, Role, State, Uid};
 use duly_lab::{Play, Saver, Scenario, StoredChronicle, Trends, play};
 use duly_slurm::conf;
 use duly_store::{History, Kind, SqliteStore};
-use duly_web::{Look, pages};
+use duly_web::{Look, metrics, pages};
 use tempfile::TempDir;
 
 pub const ROOT: &Caller = &Caller::owner(Uid(0));
@@ -16,7 +16,7 @@ pub const FIRST_USER: &Caller = &Caller::user(Uid(1000));
 pub const FOUR_NODES: &str = "NodeName=n[1-4] CPUs=8 RealMemory=32000";
 
 /// All that there are, but for those of a job.
-pub const PATHS: [&str; 12] = [
+pub const PATHS: [&str; 13] = [
     "/",
     "/plan",
     "/plan/past?at=2030-01-01T11:45:00Z",
@@ -28,6 +28,7 @@ pub const PATHS: [&str; 12] = [
     "/ledger",
     "/shares",
     "/fairness",
+    "/cost",
     "/policy",
 ];
 
@@ -40,6 +41,15 @@ pub struct Day {
 
 impl Day {
     pub fn play(nodes: &str, scenario: &str) -> Self {
+        Self::with(None, nodes, scenario)
+    }
+
+    /// `policy` is a policy file's text.
+    pub fn under(policy: &str, nodes: &str, scenario: &str) -> Self {
+        Self::with(Some(Policy::parse(policy).unwrap()), nodes, scenario)
+    }
+
+    fn with(policy: Option<Policy>, nodes: &str, scenario: &str) -> Self {
         let text = format!(
             "ClusterName=test\nSchedulerType=sched/backfill\nSelectType=select/cons_tres\n\
              SelectTypeParameters=CR_Core\nPriorityType=priority/basic\n{nodes}\n\
@@ -52,7 +62,7 @@ impl Day {
         let finale = play(Play {
             scenario: &Scenario::parse(scenario).unwrap(),
             cluster: conf.cluster,
-            policy: conf.policy,
+            policy: policy.unwrap_or(conf.policy),
             forecasts: scenario.lines().count() < 100,
             configure: &|| Err("there is one configuration".to_owned()),
             recorder: Some(&mut saver),
@@ -69,6 +79,14 @@ impl Day {
 
     pub fn get(&self, caller: &Caller, address: &str) -> pages::Page {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
+        self.look(caller, |look| pages::render(look, path, query))
+    }
+
+    pub fn metrics(&self) -> String {
+        self.look(ROOT, metrics::render)
+    }
+
+    fn look<T>(&self, caller: &Caller, render: impl FnOnce(&Look) -> T) -> T {
         let look = Look {
             chronicle: &chronicle(&self.history, &self.state),
             caller,
@@ -77,7 +95,7 @@ impl Day {
             trends: &self.trends,
             vitals: None,
         };
-        pages::render(&look, path, query)
+        render(&look)
     }
 
     #[track_caller]

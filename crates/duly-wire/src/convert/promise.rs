@@ -1,6 +1,6 @@
 use duly_core::{
-    Ask, Forecast, ForecastCause, JobId, PromiseSettings, PromiseTerms, Receipt, Refusal, Time,
-    Timing, Trial,
+    Ask, CostOutlook, Estimate, Forecast, ForecastCause, JobId, Money, PromiseSettings,
+    PromiseTerms, Receipt, Refusal, Time, Timing, Trial,
 };
 
 use super::{Decoded, Wire, present};
@@ -40,14 +40,39 @@ impl Wire for (JobId, Time) {
     }
 }
 
+impl Wire for CostOutlook {
+    type Message = pb::CostOutlook;
+
+    fn to_wire(&self) -> pb::CostOutlook {
+        let Estimate { likely, at_limit } = self.estimate;
+        pb::CostOutlook {
+            currency: self.currency.to_wire(),
+            likely: likely.0,
+            least_at_limit: at_limit.map(|(least, _)| least.0),
+            most_at_limit: at_limit.map(|(_, most)| most.0),
+            warnings: self.warnings.to_wire(),
+        }
+    }
+
+    fn from_wire(message: pb::CostOutlook) -> Decoded<Self> {
+        let at_limit = message.least_at_limit.map(Money).zip(message.most_at_limit.map(Money));
+        Ok(Self {
+            currency: Wire::from_wire(message.currency)?,
+            estimate: Estimate { likely: Money(message.likely), at_limit },
+            warnings: Wire::from_wire(message.warnings)?,
+        })
+    }
+}
+
 impl Wire for Result<Trial, Refusal> {
     type Message = pb::TrialReply;
 
     fn to_wire(&self) -> pb::TrialReply {
         let answer = match self {
-            Ok(Trial { job, followers, quote }) => Answer::Trial(Box::new(pb::Trial {
+            Ok(Trial { job, followers, quote, cost }) => Answer::Trial(Box::new(pb::Trial {
                 job: Some(job.to_wire()),
                 followers: followers.to_wire(),
+                cost: cost.to_wire(),
                 quote: Some(match quote {
                     Ok(earliest) => Quote::Earliest(earliest.0),
                     Err(refusal) => Quote::Refusal(refusal.to_wire()),
@@ -63,6 +88,7 @@ impl Wire for Result<Trial, Refusal> {
             Answer::Trial(trial) => Ok(Trial {
                 job: Wire::required(trial.job, "job")?,
                 followers: Wire::from_wire(trial.followers)?,
+                cost: Wire::from_wire(trial.cost)?,
                 quote: match present(trial.quote, "quote")? {
                     Quote::Earliest(time) => Ok(Time(time)),
                     Quote::Refusal(refusal) => Err(Wire::from_wire(refusal)?),

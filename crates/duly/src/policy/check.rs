@@ -40,6 +40,8 @@ struct Report {
     valid: bool,
     name: Option<String>,
     rules: usize,
+    prices: usize,
+    budgets: usize,
     /// The one that names were held against.
     cluster: Option<String>,
     errors: Vec<Finding>,
@@ -79,6 +81,8 @@ pub fn run(layout: &Layout, arguments: &Arguments) -> Result<ExitCode> {
         valid: errors.is_empty(),
         name: policy.as_ref().ok().map(|it| it.name.to_string()),
         rules: policy.as_ref().map_or(0, |it| it.book.rules.len()),
+        prices: policy.as_ref().map_or(0, |it| it.economy.cost.prices.len()),
+        budgets: policy.as_ref().map_or(0, |it| it.economy.cost.budgets.len()),
         cluster: against.map(|(cluster, _)| cluster.name.to_string()),
         errors,
         warnings: warnings.chain(of_guards).map(|it| place(&it)).collect(),
@@ -143,9 +147,12 @@ impl Report {
                 counted(self.rules as u64, "rule"),
                 counted(self.warnings.len() as u64, "warning"),
             );
-            text += &format!("Policy {} is valid: {rules}, {warnings}.", harmless(name));
+            let cost = [(self.prices, "price"), (self.budgets, "budget")].into_iter();
+            let cost = cost.filter(|it| it.0 > 0).map(|it| counted(it.0 as u64, it.1) + ", ");
+            let cost: String = cost.collect();
+            text += &format!("Policy {} is valid: {rules}, {cost}{warnings}.", harmless(name));
             text += &match &self.cluster {
-                _ if self.rules == 0 => "\n".to_owned(),
+                _ if self.rules + self.prices == 0 => "\n".to_owned(),
                 Some(cluster) => {
                     format!(" Names were held against cluster {}.\n", harmless(cluster))
                 }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use duly_core::{JobId, JobView, Phase, Submission, Uid, User, forecast};
+use duly_core::{JobId, JobView, Phase, Submission, Trial, Uid, User, forecast};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::sbatch::{
@@ -75,10 +75,12 @@ fn queue(arguments: &[OsString]) -> Result<ExitCode, Stop> {
     let cluster = manner.clusters.as_deref().map(check).transpose()?;
     let has_reader = !manner.parsable && !manner.quiet && session::has_person();
     if manner.is_trial {
-        let job = try_out(&mut client, &prepared.submission).map_err(trial_failure)?;
+        let Trial { job, cost, .. } =
+            try_out(&mut client, &prepared.submission).map_err(trial_failure)?;
         if has_reader {
             session::show_notes(&notes);
             session::show_notes(forecast_note(&job, &TimeZone::system()).as_slice());
+            session::show_notes(&duly_lab::cost::outlook_lines(cost.as_ref()));
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -105,11 +107,11 @@ fn resources(dir: Option<&Path>) -> Result<String, Failure> {
     Ok(resource_help(pools.map(|pool| &*pool.name)))
 }
 
-fn try_out(client: &mut Client, submission: &Submission) -> Result<JobView, Failure> {
+fn try_out(client: &mut Client, submission: &Submission) -> Result<Trial, Failure> {
     let trial =
         client.trial(submission).map_err(|it| client_failure(Submitter::Sbatch.lead(), it))??;
     session::say(trial_line(&trial, &TimeZone::system()));
-    Ok(trial.job)
+    Ok(trial)
 }
 
 /// Waits a moment for a forecast, if one is to come.
@@ -177,8 +179,7 @@ pub(super) fn with_surroundings<T>(
     })?;
     let host = nix::unistd::gethostname().unwrap_or_default();
     let around = Surroundings {
-        // The controller puts in whoever is at this end of its socket.
-        owner: User { uid: Uid(geteuid().as_raw()), gid: getegid().as_raw(), name: "".into() },
+        owner: own_user(),
         environment: &environment(),
         work_dir: &work_dir,
         host: &host.to_string_lossy(),
@@ -187,6 +188,11 @@ pub(super) fn with_surroundings<T>(
         zone: TimeZone::system,
     };
     read(&around)
+}
+
+/// The controller puts in whoever is at this end of its socket.
+pub fn own_user() -> User {
+    User { uid: Uid(geteuid().as_raw()), gid: getegid().as_raw(), name: "".into() }
 }
 
 /// With this process's resource limits and nice value, which travel as variables.

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use duly_core::{JobFilter, JobId, JobQuery, JobView, Name, Private, Submission, Time};
+use duly_lab::cost::{Bill, CostQuery, JobCost};
 use duly_lab::{Card, Inquiry};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
@@ -73,6 +74,9 @@ pub fn show_job_notes(client: &mut Client, job: &JobView) {
         if let Some(card) = card(client, job.origin()) {
             say_notes(card.promise_receipt(&TimeZone::system()));
             say_notes(card.sooner);
+            if let Some(cost) = card.cost {
+                say_notes(whole_cost(client, job).unwrap_or(cost).receipt("it will"));
+            }
         }
     }
 }
@@ -103,6 +107,13 @@ pub fn dependency_notes(client: &mut Client, submission: &Submission) -> Vec<Str
 fn card(client: &mut Client, job: JobId) -> Option<Card> {
     let question = Inquiry::Card(job.to_string()).to_json().ok()?;
     serde_json::from_slice(&client.inquire(question).ok()?).ok()
+}
+
+/// For a job of several records, of which a card has only one.
+fn whole_cost(client: &mut Client, job: &JobView) -> Option<JobCost> {
+    (job.array.is_some() || job.spec.part.is_some()).then_some(())?;
+    let question = Inquiry::Cost(CostQuery::Job(job.origin().to_string())).to_json().ok()?;
+    serde_json::from_slice::<Bill>(&client.inquire(question).ok()?).ok()?.cost
 }
 
 pub fn has_person() -> bool {

@@ -107,7 +107,10 @@ fn totals(view: &View, top: &Top) -> Vec<Line> {
                 &format!("{} running{suspended}, {} waiting{details}", jobs.running, jobs.waiting),
             )
             .and(Tone::Coloured(Color::Red), &list(&[(jobs.at_risk, "at risk")])),
-        Line::of(Tone::Strong, "Nodes ").and(Tone::Plain, &nodes.join(", ")),
+        Line::of(Tone::Strong, "Nodes ").and(Tone::Plain, &nodes.join(", ")).and(
+            Tone::Coloured(Color::Yellow),
+            &top.fragmentation.words().map(|it| format!("  stranded: {it}")).unwrap_or_default(),
+        ),
         gauges,
     ]
 }

@@ -61,3 +61,37 @@ fn a_default_that_the_cluster_lacks_is_a_mistake_and_guards_that_see_nothing_get
     };
     assert_eq!((said.code, lines("errors"), lines("warnings")), (1, json!([6]), json!([3, 3])));
 }
+
+#[test]
+fn prices_and_budgets_that_name_what_the_cluster_lacks_get_warnings_in_their_lines() {
+    let dir = TempDir::new().unwrap();
+    let cluster = "nodes = [{ names = 'g1', cpus = 4, memory = '8G', gres = 'gpu:a100:2' }]\n\
+                   accounts = 'accounts.toml'\n";
+    let accounts = "[accounts.physics]\n[qos.normal]\n[qos.rush]\n";
+    let text = "name = 'p'\nextends = 'easy'\n[cost]\nprice = [\n\
+                { resource = 'gpu', per_hour = 1, hardware = 'a100', qos = 'rush' },\n\
+                { resource = 'gpus', per_hour = 1 },\n\
+                { factor = 2, hardware = 'a10' },\n\
+                { factor = 2, qos = 'rash' },\n\
+                { factor = 2, during = { until = 2001-01-01 } },\n]\n\
+                [[cost.budget]]\naccount = 'fysics'\namount = 1\n\
+                [[cost.budget]]\naccount = 'physics'\namount = 1\n";
+    fs::write(dir.path().join("cluster.toml"), cluster).unwrap();
+    fs::write(dir.path().join("accounts.toml"), accounts).unwrap();
+    fs::write(dir.path().join("p.toml"), text).unwrap();
+    let said =
+        duly(dir.path(), &["policy", "check", "p.toml", "--json", "--config", "cluster.toml"]);
+    let report: Value = serde_json::from_str(&said.out).expect(&said.err);
+    let lacks = |line, what, nearest| {
+        let message = format!("{what}, which this cluster lacks; the nearest is {nearest:?}");
+        json!({ "line": line, "column": 1, "message": message })
+    };
+    let wanted = json!([
+        lacks(6, r#"a price names the resource "gpus""#, "gpu"),
+        lacks(7, r#"a price names the hardware "a10""#, "a100"),
+        lacks(8, r#"a price names the QOS "rash""#, "rush"),
+        { "line": 9, "column": 1, "message": "a price is in force at no time to come" },
+        lacks(11, r#"a budget names the account "fysics""#, "physics"),
+    ]);
+    assert_eq!(report["warnings"], wanted);
+}

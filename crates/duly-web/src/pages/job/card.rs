@@ -84,14 +84,16 @@ pub(super) struct Preemption {
 }
 
 pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, InquiryError> {
-    let card: Card = visit.ask(&Inquiry::Card(subject.label.clone()))?;
+    let whole: duly_lab::Card = visit.ask(&Inquiry::Card(subject.label.clone()))?;
+    let card = serde_json::to_value(&whole).and_then(serde_json::from_value::<Card>);
+    let card = card.map_err(|cause| InquiryError::Invalid(cause.to_string()))?;
     let on_plan = plan::address_at(card.started.map_or(visit.now, |it| it.0));
     Ok(html! {
         (alerts(visit, subject, &card))
         (panel("timeline", "Timeline", html! { a href=(on_plan) { "See the plan" @if card.started.is_some() { " at its start" } } }, timeline::draw(visit, subject, &card)))
         div.columns {
             (panel("times", "Times", "", times(visit, subject, &card)))
-            (panel("request", "Request", "", request(subject, &card)))
+            (panel("request", "Request", "", request(subject, &card, whole.terms())))
         }
         (findings::about_job(visit, &subject.label)?)
         (usage::section(visit, &subject.job)?)
@@ -178,7 +180,7 @@ fn times(visit: &Visit, subject: &Subject, card: &Card) -> Markup {
     }
 }
 
-fn request(Subject { job, .. }: &Subject, card: &Card) -> Markup {
+fn request(Subject { job, .. }: &Subject, card: &Card, terms: Vec<(&str, Vec<String>)>) -> Markup {
     let has_memory = job.request.memory != Memory::Unspecified || job.size.memory_mib > 0;
     html! {
         dl.facts {
@@ -189,6 +191,9 @@ fn request(Subject { job, .. }: &Subject, card: &Card) -> Markup {
             @if let Some(account) = &job.spec.account { dt { "Account" } dd { (parts::text(account)) } }
             @if let Some(qos) = &job.spec.qos { dt { "QOS" } dd { (parts::text(qos)) } }
             @if let Some(nodes) = &card.nodes { dt { "Nodes" } dd { (parts::text(nodes)) } }
+            @for (name, lines) in &terms {
+                dt { (words::capital(name)) } dd { @for line in lines { div { (prose::inline(line)) } } }
+            }
             @if let Some(policy) = &card.policy {
                 dt { "Started by" } dd { "policy " (parts::text(&policy.name)) ", version " (policy.version) }
             }

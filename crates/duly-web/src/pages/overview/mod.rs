@@ -35,6 +35,7 @@ pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {
     let body = html! {
         (heading("Overview", about, period.choices(visit)))
         (alerts(visit, &census))
+        @if is_known { (super::cost::alert(visit)) }
         @if visit.look.is_live && total.submitted + census.all.waiting.jobs + census.all.running.jobs == 0 {
             (notice(Tone::Blue, html! { span {
                 strong { "Nothing runs or waits. " } "Submit a job with " code { "sbatch --wrap 'sleep 60'" } ", and this page follows it."

@@ -106,7 +106,11 @@ records! {
     }
     Hardware { cpus memory_mib gpus gpu_trouble }
     Cpu { socket core number domain }
-    Gpu { model file major minor near_cpus }
+    Gpu { model file major minor near_cpus memory_mib uuid mig }
+    MigInstance { profile major minors }
+    Enforcement { gpu_memory disk_mib_per_s }
+    GpuMemoryRule { stops grace }
+    GpuExcess { used_mib share_mib }
     Declared { cpus gpus }
     MemoryKills { count peak_kib limit_kib step }
     Health {
@@ -127,11 +131,11 @@ records! {
     JobQuery { filter ended_since submitted_until earlier_attempts }
     Attempt { job number }
     Hello { node diagnoses running ended hardware }
-    Finished { attempt diagnosis ago cause exit usage note memory_kills extras totals }
+    Finished { attempt diagnosis ago cause exit usage note memory_kills gpu_excess container_digest extras totals }
     Order { as_of epoch kind }
     Launch {
         attempt share cluster job script environment grace components withheld_limits rules
-        launching declared
+        launching declared enforcement
     }
     StopOrder { reason grace }
     Switches { count max_wait }
@@ -184,7 +188,9 @@ records! {
     PromiseSettings { are_open_to_all most_open mail_program webhook }
     Forecast { at p50 p90 raw_wait cause }
     Receipt { reservation promised at_risk }
-    Trial { job followers quote }
+    Trial { job followers quote cost }
+    CostOutlook { currency estimate warnings }
+    Estimate { likely at_limit }
     Violation { entry rule message }
     Step { number key name started shares overlaps labels ending }
     StepShare { node tasks cpus memory_mib gpus }

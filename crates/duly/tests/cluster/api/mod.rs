@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod client;
+mod cost;
 mod events;
 mod jobs;
 mod rights;
