@@ -154,6 +154,14 @@ pub fn preemption_notice(job: JobId, by: JobId, grace: Span) -> String {
     format!("duly: job {job} is preempted by job {by}{course}")
 }
 
+/// Duly's own line, with its newline, for a job that did not save for a slice's end or a move.
+pub fn lost_slice_notice(job: JobId, cause: &str) -> String {
+    format!(
+        "duly: job {job} has lost this slice: {cause}. It is requeued, and will not be sliced or \
+         moved again\n"
+    )
+}
+
 /// `what` is a job or a step, and `node` is its first.
 pub(crate) fn notice(what: &str, node: &str, at: Time, due_to: Option<DueTo>) -> String {
     let at = TimeZone::system().to_datetime(Timestamp::from_millisecond(at.0).unwrap_or_default());

@@ -16,10 +16,12 @@ pub mod syntax;
 mod variables;
 
 pub use failure::Failure;
-pub use files::{DueTo, JobFiles, SCRIPT_FILE_NAME, job_files, preemption_notice, stop_notice};
+pub use files::{
+    DueTo, JobFiles, SCRIPT_FILE_NAME, job_files, lost_slice_notice, preemption_notice, stop_notice,
+};
 pub use variables::{
-    CLOSEST_GPUS_VARIABLE, DEVICE_LISTS, component_variables, hook_variables, is_stale_variable,
-    job_variables, node_variables,
+    CLOSEST_GPUS_VARIABLE, DEVICE_LISTS, GPU_MEMORY_VARIABLE, component_variables, hook_variables,
+    is_stale_variable, job_variables, node_variables,
 };
 
 /// The release of Slurm whose behaviour the commands follow.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use duly_core::{Exit, GpuSet, JobView, Memory, RunView, SHARD, ShareView};
+use duly_core::{Exit, GpuSet, JobView, Memory, RunView, ShareView, Span};
 
 use crate::syntax::{digits, fold_hosts};
 use crate::{UNNAMED_JOB, job_files, labels};
@@ -13,6 +13,14 @@ pub const DEVICE_LISTS: [&str; 4] =
 
 /// Asks a task's node for `--gpu-bind=closest`. The node removes it.
 pub const CLOSEST_GPUS_VARIABLE: &str = "DULY_CLOSEST_GPUS";
+
+const SAVES: &str = "DULY_SAVES";
+const SLICE: &str = "DULY_SLICE";
+const DATA: &str = "DULY_DATA";
+const REMOTE_DATA: &str = "DULY_DATA_REMOTE";
+
+/// The GPU memory that a job may use on its node. The node sets it.
+pub const GPU_MEMORY_VARIABLE: &str = "DULY_GPU_MEMORY_MIB";
 
 /// Between a variable's name and the number of the component that it describes.
 pub(crate) const GROUP_SUFFIX: &str = "_HET_GROUP_";
@@ -93,6 +101,7 @@ impl Variables {
         variables.identity(job, cluster);
         if let Some(run) = &job.run {
             variables.placement(job, run);
+            variables.slices_and_data(job, run);
         }
         variables
     }
@@ -174,6 +183,18 @@ impl Variables {
         }
     }
 
+    fn slices_and_data(&mut self, job: &JobView, run: &RunView) {
+        let (request, datasets) = (&job.request, &run.provenance.datasets);
+        self.set_some(SAVES, request.checkpointing().map(|it| it.course.saves));
+        let slice = request.time_limit().finite().filter(|_| request.is_in_slice());
+        self.set_some(SLICE, slice.map(Span::as_seconds));
+        if !datasets.is_empty() {
+            let remote = datasets.iter().filter(|it| it.transfer > Span::ZERO);
+            self.set(&[DATA], list(datasets.iter().map(|it| &it.name)));
+            self.set(&[REMOTE_DATA], list(remote.map(|it| &it.name)));
+        }
+    }
+
     fn tasks(&mut self, job: &JobView, shares: &[ShareView]) {
         let (request, nodes) = (&job.request, shares.len() as u32);
         let overcommitted = labels::get(&job.spec, labels::TASKS).and_then(digits::<u32>);
@@ -199,8 +220,7 @@ impl Variables {
         self.set(&["SLURM_PROCID", "SLURM_LOCALID", "SLURM_GTIDS"], 0);
         self.set(&["SLURM_CPUS_ON_NODE"], here.cpus);
         self.devices(here.gpus);
-        let shards = here.pools.iter().find(|pool| *pool.name == *SHARD);
-        self.set_some("SLURM_SHARDS_ON_NODE", shards.map(|pool| pool.count));
+        self.set_some("SLURM_SHARDS_ON_NODE", here.gpu_share.map(|it| it.shards));
         if !here.gpus.is_empty() {
             self.set(&["SLURM_JOB_GPUS"], list(here.gpus.iter()));
             self.set(&["SLURM_GPUS_ON_NODE"], here.gpus.len());
@@ -259,9 +279,13 @@ pub fn is_stale_variable(name: &[u8]) -> bool {
         "TASK_PID",
     ];
     let Ok(name) = std::str::from_utf8(name) else { return false };
-    match name.split(GROUP_SUFFIX).next().unwrap_or(name).strip_prefix("SLURM_") {
+    let plain = name.split(GROUP_SUFFIX).next().unwrap_or(name);
+    match plain.strip_prefix("SLURM_") {
+        None if [SAVES, SLICE, DATA, REMOTE_DATA].contains(&plain) => true,
         Some("JOB_DEPENDENCY") => false,
         Some(rest) => NAMES.contains(&rest) || FAMILIES.iter().any(|it| rest.starts_with(it)),
-        None => name == "SLURMD_NODENAME" || DEVICE_LISTS.contains(&name),
+        None => {
+            ["SLURMD_NODENAME", GPU_MEMORY_VARIABLE].contains(&name) || DEVICE_LISTS.contains(&name)
+        }
     }
 }

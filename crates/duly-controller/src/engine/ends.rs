@@ -68,11 +68,12 @@ impl Links {
         let has_prolog_failed = results
             .filter_map(|(finished, _)| finished.diagnosis.as_ref())
             .any(|diagnosis| diagnosis.ailment == Ailment::Prolog);
+        let unplanned = job.restarts.saturating_sub(job.request.course().saves);
         let is_to_hold = match ending.outcome {
             Outcome::LaunchFailed if has_prolog_failed => {
                 state.cluster().settings.on_nodes.health.holds_after_prolog
             }
-            Outcome::NodeFailed if job.restarts < MAX_RESTARTS_AFTER_LOSS => false,
+            Outcome::NodeFailed if unplanned < MAX_RESTARTS_AFTER_LOSS => false,
             _ => return Ok(ending),
         };
         let facts = admit::requeue_after_fault(state, draft.now, job, is_to_hold);
@@ -104,14 +105,23 @@ impl Links {
         }
         let script = results().next()?.1;
         let others: Vec<_> = results().skip(1).filter_map(|(node, it)| Some((node, it?))).collect();
-        let (outcome, note) = verdict(job, run, script, &others);
+        // The node that stopped it has brought about the end on all the others.
+        let excess = results().find_map(|(node, result)| Some((node, result?.0.gpu_excess?)));
+        let (outcome, note) = match excess {
+            Some((node, excess)) => {
+                let note = format!("out of GPU memory on {node}: {excess}");
+                (Outcome::OutOfMemory, Some(note.into()))
+            }
+            None => verdict(job, run, script, &others),
+        };
         let at = results().map(|(_, result)| result.map_or(now, |(_, at)| *at)).max()?;
         let usage = results().filter_map(|(_, result)| result?.0.usage).reduce(Usage::add);
         let exit = script.map(|(finished, _)| finished.exit).unwrap_or_default();
         let spread = script.and_then(|(it, _)| it.usage.zip(it.extras.as_deref()));
         let spread = spread.map(|(own, extras)| TaskSpread::of_one(own, Some(extras), 0, 0).into());
         let at = at.max(run.started);
-        Some(Ending { at, outcome, exit, usage, spread, note, container_digest: None })
+        let container_digest = script.and_then(|(it, _)| it.container_digest.clone());
+        Some(Ending { at, outcome, exit, usage, spread, note, container_digest })
     }
 }
 

@@ -118,11 +118,12 @@ impl Links {
                 return nodes_of(state, run).for_each(|node| streaks.note_success(node, owner));
             }
             // Its own limit would have stopped it anywhere.
-            Cause::Exited if end.memory_kills.is_some() => false,
+            Cause::Exited if end.memory_kills.is_some() || end.gpu_excess.is_some() => false,
             Cause::Exited => is_alone && at <= run.started + SOON,
             cause => cause == Cause::LaunchFailed && end.diagnosis.is_none(),
         };
-        if !has_failed || run.stop.is_some() || run.cancelled_by.is_some() {
+        let was_to_save = job.request.save_after().is_some_and(|it| at >= run.started + it);
+        if !has_failed || was_to_save || run.stop.is_some() || run.cancelled_by.is_some() {
             return;
         }
         let jobs = streaks.note_failure(node, owner, job.id);

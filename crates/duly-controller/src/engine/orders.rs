@@ -1,8 +1,7 @@
 //! What the agents are told once a step is on disk: the gap between the state and what they know.
 
 use duly_core::{
-    Exit, Fact, Job, JobId, JobView, Name, PreemptMode, Run, Signal, SignalScope, Span, State,
-    StopCause, Time,
+    Exit, Fact, Job, JobId, JobView, Name, Run, Signal, SignalScope, Span, State, StopCause, Time,
 };
 use duly_store::{Store, StoreError};
 use duly_wire::{Attempt, Cause, Finished, Launch, Order, OrderKind, StopOrder, StopReason};
@@ -11,6 +10,7 @@ use super::draft::Draft;
 use super::ends::is_fault;
 use super::health::examination;
 use super::links::Links;
+use super::machines::enforcement;
 use super::parts::{attempt_of, nodes_of};
 use super::{Engine, LinkId};
 
@@ -103,6 +103,8 @@ impl<S: Store> Engine<S> {
                         usage: None,
                         note,
                         memory_kills: None,
+                        gpu_excess: None,
+                        container_digest: None,
                         extras: None,
                         totals: None,
                     };
@@ -145,6 +147,7 @@ impl<S: Store> Engine<S> {
             withheld_limits: cluster.settings.withheld_limits.clone(),
             rules: cluster.settings.on_nodes.clone(),
             declared: self.links.declared(&self.state, attempt, share),
+            enforcement: enforcement(&self.state, attempt, share).unwrap_or_default(),
             job,
             script,
             environment,
@@ -159,15 +162,15 @@ impl Links {
         let results = || nodes_of(state, run).filter_map(|node| self.parts.result(attempt, node));
         let has_fault = results().any(|(finished, _)| is_fault(finished));
         let has_timed_out = results().any(|(finished, _)| finished.cause == Cause::TimedOut);
+        let is_in_slice = || state.job(attempt.job).is_some_and(|job| job.request.is_in_slice());
         let reason = match (run.cancelled_by, run.stop.map(|stop| stop.cause)) {
             (Some(_), _) => StopReason::Cancelled,
             (_, Some(StopCause::Preempted { by, mode })) => StopReason::Preempted { by, mode },
-            (_, Some(StopCause::Moved { by })) => {
-                StopReason::Preempted { by, mode: PreemptMode::Checkpoint }
-            }
+            (_, Some(StopCause::Moved { by })) => StopReason::Moved { by },
             (_, Some(StopCause::Asked { .. })) => StopReason::Requeued,
             (_, Some(StopCause::NodeDown)) => StopReason::NodeDown,
             (_, Some(StopCause::LeaderEnded)) => StopReason::Over,
+            _ if has_timed_out && is_in_slice() => StopReason::SliceOver,
             _ if has_timed_out => StopReason::TimeLimit,
             _ if has_fault => StopReason::NodeDown,
             _ => results().next().map(|_| StopReason::Over)?,

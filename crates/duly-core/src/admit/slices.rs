@@ -2,17 +2,12 @@
 
 use crate::{Ending, Job, Outcome, Run, Stop, StopCause};
 
-/// What a shell adds to the number of a signal that ended its command.
-const SIGNALLED: u8 = 128;
-
 /// Why the attempt is to be followed by another, if a slice or a move is the cause. A job that
 /// exits after its signal is taken to have saved, since running it again loses nothing.
 pub(super) fn interruption(job: &Job, run: &Run, ending: &Ending) -> Option<StopCause> {
     let terms = job.request.checkpointing().filter(|_| run.cancelled_by.is_none())?;
-    let by_signal = terms.signal.and_then(|it| it.signal.number.checked_add(SIGNALLED));
     // One that its node lost track of has a note.
-    let has_exited =
-        ending.note.is_none() && ending.exit.signal == 0 && Some(ending.exit.code) != by_signal;
+    let has_exited = ending.note.is_none() && terms.is_saved_by(ending.exit);
     let saved_or_lost =
         |has_saved, cause| Some(if has_saved { cause } else { StopCause::SliceLost });
     let was_told = |time| job.request.save_after().is_some_and(|it| run.run_time(time) >= it);

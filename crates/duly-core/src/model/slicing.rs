@@ -1,6 +1,9 @@
 //! Jobs that can save their work and go on later: in slices, or on other nodes.
 
-use super::{JobId, JobSpec, Limit, Request, Slot, Span, Time, Warning};
+use super::{Exit, JobId, JobSpec, Limit, Request, Slot, Span, Time, Warning};
+
+/// What a shell adds to the number of a signal that ended its command.
+const SIGNALLED: u8 = 128;
 
 /// A checkpointable job's terms, and how far it has got. Only `least_slice` is the submitter's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,6 +54,12 @@ impl Checkpointing {
     /// From the signal until it must be gone.
     pub fn lead(&self) -> Span {
         Span::seconds(self.signal.map_or(0, |it| it.lead_s.into()))
+    }
+
+    /// Whether a script that was told to save, and then ended so, is taken to have saved.
+    pub fn is_saved_by(&self, exit: Exit) -> bool {
+        let by_signal = self.signal.and_then(|it| it.signal.number.checked_add(SIGNALLED));
+        exit.signal == 0 && Some(exit.code) != by_signal
     }
 }
 

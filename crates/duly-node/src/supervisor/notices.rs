@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use duly_core::{PreemptMode, Span, Time};
-use duly_slurm::{DueTo, stop_notice};
+use duly_slurm::{DueTo, lost_slice_notice, stop_notice};
 use duly_wire::{Launch, StopReason};
 
 use crate::complain;
@@ -16,6 +16,8 @@ pub fn write_stop_file(dir: &AttemptDir, launch: &Launch, reason: StopReason, le
         StopReason::Cancelled => ("cancelled", "", None),
         StopReason::TimeLimit => ("time-limit", "", None),
         StopReason::Requeued => ("requeued", "", None),
+        StopReason::SliceOver => ("slice-over", "checkpoint", None),
+        StopReason::Moved { by } => ("moved", "checkpoint", Some(by.to_string())),
         StopReason::NodeDown => ("node-down", "", None),
         StopReason::Preempted { by, mode } => ("preempted", mode_word(mode), Some(by.to_string())),
     };
@@ -44,6 +46,12 @@ pub fn notice(launch: &Launch, reason: StopReason) -> String {
         StopReason::Preempted { .. } => Some(DueTo::Preemption),
         StopReason::Requeued => Some(DueTo::Requeue),
         StopReason::NodeDown => Some(DueTo::NodeFailure),
+        StopReason::SliceOver | StopReason::Moved { .. } => {
+            return lost_slice_notice(
+                launch.job.id,
+                "it was told to save, and did not exit in time",
+            );
+        }
     };
     stop_notice(&launch.job, now(), due_to)
 }

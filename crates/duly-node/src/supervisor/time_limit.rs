@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use duly_core::{Limit, Span};
-use duly_wire::Launch;
+use duly_core::{Limit, Signal, Span, Warning};
+use duly_wire::{Launch, StopReason};
 
 use super::clock::Clock;
 
@@ -13,21 +13,45 @@ const EARLIEST_WARNING: Span = Span::seconds(2);
 pub struct TimeLimit {
     pub clock: Clock,
     limit: Limit,
-    /// How long before the limit the job wants its warning.
-    lead: Option<Span>,
+    own_warning: Option<Warning>,
+    /// While the limit is that of a slice: what tells the job to save.
+    slice_warning: Option<Warning>,
     pub is_warned: bool,
 }
 
 impl TimeLimit {
     pub fn of(launch: &Launch) -> Self {
-        let lead = launch.job.spec.warning.map(|warning| Span::seconds(warning.lead_s.into()));
-        let limit = launch.job.request.time_limit();
-        Self { clock: Clock::default(), limit, lead, is_warned: false }
+        let (request, spec) = (&launch.job.request, &launch.job.spec);
+        Self {
+            clock: Clock::default(),
+            limit: request.time_limit(),
+            own_warning: spec.warning,
+            slice_warning: request.warning(spec).filter(|_| request.is_in_slice()),
+            is_warned: false,
+        }
     }
 
-    /// Returns whether it is new.
+    /// Returns whether it is new. A slice never grows, so a new limit is the whole job's.
     pub fn change(&mut self, limit: Limit) -> bool {
-        std::mem::replace(&mut self.limit, limit) != limit
+        let is_new = std::mem::replace(&mut self.limit, limit) != limit;
+        self.slice_warning.take_if(|_| is_new);
+        is_new
+    }
+
+    pub fn ends_slice(&self) -> bool {
+        self.slice_warning.is_some()
+    }
+
+    pub fn reason(&self) -> StopReason {
+        if self.ends_slice() { StopReason::SliceOver } else { StopReason::TimeLimit }
+    }
+
+    pub fn warning_signal(&self) -> Option<Signal> {
+        self.warning().map(|warning| warning.signal)
+    }
+
+    fn warning(&self) -> Option<Warning> {
+        self.slice_warning.or(self.own_warning)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -54,7 +78,8 @@ impl TimeLimit {
     /// On the job's own clock.
     fn warning_time(&self) -> Option<Span> {
         let length = self.length()?;
-        let due = Span(length.0.saturating_sub(self.lead?.0));
+        let lead = Span::seconds(self.warning()?.lead_s.into());
+        let due = Span(length.0.saturating_sub(lead.0));
         Some(due.max(EARLIEST_WARNING.min(Span(length.0 / 2))))
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use duly_core::{
-    ArrayView, Ending, Exit, GpuSet, JobId, JobView, Outcome, Phase, RunView, ShareView, Size,
-    Span, Steps,
+    ArrayView, DatasetUse, Ending, Exit, GpuSet, JobId, JobView, Outcome, Phase, RunView,
+    ShareView, Size, Span, Steps,
 };
 use duly_slurm::sbatch::wait_status;
 use duly_slurm::{
@@ -93,6 +93,23 @@ fn variables() {
             ("SLURM_ARRAY_JOB_ID of sbatch", "unset"),
         ],
     );
+}
+
+#[test]
+fn a_job_is_told_of_its_saves_and_its_data_and_passes_neither_on() {
+    let mut job = running("sbatch --checkpointable");
+    let used = |(name, transfer): (&str, _)| DatasetUse {
+        name: name.into(),
+        version: None,
+        size_mib: 1,
+        transfer,
+    };
+    let datasets = [("far", Span::seconds(5)), ("near", Span::ZERO)];
+    job.run.as_mut().unwrap().provenance.datasets = datasets.map(used).to_vec();
+    let own = job_variables(&job, "lab").into_iter().filter(|it| it.0.starts_with("DULY_"));
+    let own = own.inspect(|(name, _)| assert!(is_stale_variable(name.as_bytes()), "{name}"));
+    let own: Vec<_> = own.map(|(name, value)| format!("{name}={value}")).collect();
+    assert_eq!(own, ["DULY_SAVES=0", "DULY_DATA=far,near", "DULY_DATA_REMOTE=far"]);
 }
 
 #[test]

@@ -98,6 +98,8 @@ impl Wire for Finished {
             usage: self.usage.to_wire(),
             note: self.note.to_wire(),
             memory_kills: self.memory_kills.to_wire(),
+            gpu_excess: self.gpu_excess.to_wire(),
+            container_digest: self.container_digest.to_wire(),
             extras: to_boxed(self.extras.as_deref()),
             totals: to_boxed(self.totals.as_deref()),
         }
@@ -113,6 +115,8 @@ impl Wire for Finished {
             usage: Wire::from_wire(message.usage)?,
             note: message.note.map(Into::into),
             memory_kills: Wire::from_wire(message.memory_kills)?,
+            gpu_excess: Wire::from_wire(message.gpu_excess)?,
+            container_digest: message.container_digest.map(Into::into),
             extras: from_boxed(message.extras)?,
             totals: from_boxed(message.totals)?,
         })
@@ -192,6 +196,8 @@ impl Wire for StopOrder {
             StopReason::Cancelled => (pb::StopReason::Cancelled, 0),
             StopReason::TimeLimit => (pb::StopReason::TimeLimit, 0),
             StopReason::Requeued => (pb::StopReason::Requeued, 0),
+            StopReason::SliceOver => (pb::StopReason::SliceOver, 0),
+            StopReason::Moved { by } => (pb::StopReason::Moved, by.0),
             StopReason::NodeDown => (pb::StopReason::NodeDown, 0),
             StopReason::Over => (pb::StopReason::Over, 0),
             StopReason::Preempted { by, mode } => match mode {
@@ -213,6 +219,8 @@ impl Wire for StopOrder {
             pb::StopReason::Cancelled => StopReason::Cancelled,
             pb::StopReason::TimeLimit => StopReason::TimeLimit,
             pb::StopReason::Requeued => StopReason::Requeued,
+            pb::StopReason::SliceOver => StopReason::SliceOver,
+            pb::StopReason::Moved => StopReason::Moved { by },
             pb::StopReason::NodeDown => StopReason::NodeDown,
             pb::StopReason::Over => StopReason::Over,
             pb::StopReason::PreemptCancel => preempted(PreemptMode::Cancel),
@@ -240,6 +248,7 @@ impl Wire for Launch {
             launching: Some(self.launching.to_wire()),
             rules: Some(self.rules.to_wire()),
             declared: self.declared.to_wire(),
+            enforcement: Some(self.enforcement.to_wire()),
             grace_ms: self.grace.0,
         }
     }
@@ -251,6 +260,7 @@ impl Wire for Launch {
             launching: Option::from_wire(message.launching)?.unwrap_or_default(),
             rules: Option::from_wire(message.rules)?.unwrap_or_default(),
             declared: Wire::from_wire(message.declared)?,
+            enforcement: Wire::or_usual(message.enforcement)?,
             attempt: Wire::required(message.attempt, "attempt")?,
             share: message.share,
             cluster: message.cluster.into(),

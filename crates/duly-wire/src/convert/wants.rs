@@ -7,9 +7,20 @@ use duly_core::{
 use super::{Decoded, Wire};
 use crate::pb;
 
-record!(Wants, Wants {
-    gpu_memory_mib, hardware, prefer, data, bandwidth, checkpointing, max_cost, seeks_cheapest, paces
-});
+record!(
+    Wants,
+    Wants {
+        gpu_memory_mib,
+        hardware,
+        prefer,
+        data,
+        bandwidth,
+        checkpointing,
+        max_cost,
+        seeks_cheapest,
+        paces
+    }
+);
 record!(Flow, Flow { channel, mib_per_s, is_inferred });
 record!(Pace, Pace { hardware, run_s });
 record!(Checkpointing, Checkpointing { signal } renamed { least_slice: least_slice_ms }

@@ -1,10 +1,12 @@
 //! The log's lines about jobs, nodes and policy, from what a commit held. Each has an `event` to
 //! search by. What users wrote goes only in fields, which both formats escape.
 
-use duly_core::{ClosureKind, Fact, JobView, NodeId, Outcome, StartReason, State};
+use duly_core::{ClosureKind, Fact, JobView, NodeId, Outcome, StartReason, State, StopCause};
 use duly_slurm::syntax::{fold_hosts, state_name};
 use duly_store::Batch;
 use tracing::{debug, info, warn};
+
+const LOST_SLICE: Outcome = Outcome::Requeued(StopCause::SliceLost);
 
 /// `state` is the one after the batch.
 pub(super) fn log(batch: &Batch, state: &State) {
@@ -28,6 +30,17 @@ fn log_fact(fact: &Fact, state: &State) {
             backfilled = it.reason == StartReason::Backfill,
             "a job started"
         ),
+        Fact::Sliced(it) => {
+            let slice_s = it.limit.as_seconds();
+            info!(event = "job_sliced", job = it.job.0, slice_s, "a job got a slice");
+        }
+        Fact::MoveOrdered(it) => {
+            let for_job = it.berth.makes_way_for.map(|job| job.0);
+            info!(event = "job_moved", job = it.job.0, for_job, "a job was told to move");
+        }
+        Fact::Requeued { job, ending } if ending.outcome == LOST_SLICE => {
+            warn!(event = "slice_lost", job = job.0, "a job did not save when it was told to")
+        }
         Fact::Suspended { job, suspension } => {
             let for_job = suspension.by.map(|it| it.0);
             info!(event = "job_suspended", job = job.0, for_job, "a job was suspended");

@@ -1,16 +1,19 @@
 //! The supervisor's loop: all that is due, each time that something happens.
 
 mod ending;
+mod saving;
+mod gpu_share;
 mod stopping;
 
 use std::time::{Instant, SystemTime};
 
 use duly_core::{Signal, SignalScope, Span};
-use duly_wire::{Cause, Launch, StopReason};
+use duly_wire::{Cause, GpuExcess, Launch, StopReason};
 use rustix::event::PollFlags;
 
 use super::callers::{Admission, Callers, Lifeline};
 use super::clock::{Looks, after, has_passed};
+use super::gpu_memory::GpuMemoryGuard;
 use super::inbox::{Inbox, Ready};
 use super::script_epilog::ScriptEpilog;
 use super::suspension::Suspension;
@@ -43,6 +46,9 @@ pub struct Watch<'a, J> {
     script_epilog: ScriptEpilog,
     limit: TimeLimit,
     looks: Looks,
+    gpu_guard: Option<GpuMemoryGuard>,
+    /// If it is being stopped for that.
+    gpu_excess: Option<GpuExcess>,
     /// Whether the script has started, here or on its own node.
     has_begun: bool,
     stage: Stage,
@@ -58,6 +64,8 @@ pub struct Watch<'a, J> {
 
 impl<'a, J: Job> Watch<'a, J> {
     pub fn new(job: J, callers: Callers, launch: &'a Launch, dir: &'a AttemptDir) -> Self {
+        let share_mib = job.enclosure().and_then(|it| it.gpu_memory_mib());
+        let terms = share_mib.zip(launch.enforcement.gpu_memory);
         Self {
             job,
             launch,
@@ -67,6 +75,8 @@ impl<'a, J: Job> Watch<'a, J> {
             script_epilog: ScriptEpilog::default(),
             limit: TimeLimit::of(launch),
             looks: Looks::new(),
+            gpu_guard: terms.map(|(mib, rule)| GpuMemoryGuard::new(mib, rule)),
+            gpu_excess: None,
             has_begun: launch.leads(),
             stage: Stage::Running,
             deadline: None,
@@ -183,6 +193,7 @@ impl<'a, J: Job> Watch<'a, J> {
             Instruction::Signal(signal) => self.signals.push(signal),
             Instruction::Limit(limit) => self.change_limit(limit),
             Instruction::Gpus(news) => self.job.note_gpus(&news),
+            Instruction::GpuHolders(holders) => self.weigh_gpu_memory(&holders),
         }
     }
 

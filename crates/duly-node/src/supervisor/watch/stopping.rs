@@ -29,6 +29,7 @@ impl<J: Job> Watch<'_, J> {
         {
             self.job.announce(&notice(self.launch, reason));
         }
+        self.tell_if_killed_by_save_signal();
         self.enter(Stage::Settling, SETTLING.min(self.launch.grace));
     }
 
@@ -52,6 +53,10 @@ impl<J: Job> Watch<'_, J> {
         let warning = self.launch.job.spec.warning.map(|warning| warning.signal);
         self.signals.extend(match order.reason {
             StopReason::Preempted { mode: PreemptMode::Checkpoint, .. } => warning,
+            StopReason::Moved { .. } => {
+                let terms = self.launch.job.request.checkpointing();
+                terms.and_then(|it| it.signal).map(|warning| warning.signal)
+            }
             StopReason::Preempted { by, .. } if grace > Span::ZERO => {
                 self.job.announce(&(preemption_notice(self.launch.job.id, by, grace) + "\n"));
                 Some(Signal { number: libc::SIGTERM as u8, scope: SignalScope::Steps })
@@ -92,15 +97,15 @@ impl<J: Job> Watch<'_, J> {
         if has_passed(self.warning_deadline()) {
             self.limit.is_warned = true;
             let left = self.time_left().unwrap_or_default();
-            write_stop_file(self.dir, self.launch, StopReason::TimeLimit, left);
-            self.signals.extend(self.launch.job.spec.warning.map(|warning| warning.signal));
+            write_stop_file(self.dir, self.launch, self.limit.reason(), left);
+            self.signals.extend(self.limit.warning_signal());
         }
         let is_due = has_passed(self.deadline) || has_passed(self.limit_deadline());
         match self.stage {
             _ if !is_due => {}
             Stage::Running => {
                 self.cause = Cause::TimedOut;
-                self.announce_and_terminate(StopReason::TimeLimit);
+                self.announce_and_terminate(self.limit.reason());
             }
             Stage::Grace(reason) => self.announce_and_terminate(reason),
             Stage::Settling => {
@@ -114,7 +119,7 @@ impl<J: Job> Watch<'_, J> {
         }
     }
 
-    fn announce_and_terminate(&mut self, reason: StopReason) {
+    pub(super) fn announce_and_terminate(&mut self, reason: StopReason) {
         write_stop_file(self.dir, self.launch, reason, self.launch.grace);
         self.callers.tell_of_stop(StopOrder::at_once(reason));
         self.job.announce(&notice(self.launch, reason));

@@ -15,7 +15,9 @@ use crate::{
     Attempt, Cause, Diagnosis, Examination, Finished, Hello, Launch, Order, OrderKind, Report,
     StepEnd, StopOrder, StopReason, SubmitRequest, Violation,
 };
-use crate::{Cpu, Declared, Gpu, Hardware, MemoryKills};
+use crate::{
+    Cpu, Declared, Enforcement, Gpu, GpuExcess, GpuMemoryRule, Hardware, MemoryKills, MigInstance,
+};
 
 pub struct Dice(ChaCha8Rng);
 
@@ -236,7 +238,7 @@ random! { d:
     StopReason => {
         let mode = one_of!(d: PreemptMode::Cancel, PreemptMode::Requeue, PreemptMode::Checkpoint);
         one_of!(d: Self::Cancelled, Self::TimeLimit, Self::Requeued, Self::NodeDown, Self::Over,
-            Self::Preempted { by: d.any(), mode })
+            Self::SliceOver, Self::Moved { by: d.any() }, Self::Preempted { by: d.any(), mode })
     };
     OrderKind => one_of!(d: Self::Launch(d.any()), Self::Begin(d.any()),
         Self::Stop(d.any(), d.any()), Self::Suspend(d.any(), d.any()), Self::Resume(d.any()),

@@ -45,7 +45,8 @@ pub fn launch(
     // Each node takes a descriptor, and each task may take two.
     let most_files = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: most_files, maximum: most_files });
-    let mut wiring = Wiring::new(srun, plans);
+    let has_saved = placed.iter().any(|it| it.job.request.course().saves > 0);
+    let mut wiring = Wiring::new(srun, plans, has_saved);
     let mut wired: Vec<_> = plans.iter().map(|plan| wiring.node(plan)).collect::<Result<_, _>>()?;
     // Programs meet at this address, as PyTorch's do.
     if let Some(address) = duly_wire::host::own_address(&desk.layout) {

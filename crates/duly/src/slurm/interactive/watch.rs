@@ -231,7 +231,9 @@ impl<'a> Watch<'a> {
                 (Outcome::Preempted { by }, Some(DueTo::Preemption))
             }
             StopReason::NodeDown => (Outcome::NodeFailed, Some(DueTo::NodeFailure)),
-            StopReason::Requeued => (cancelled(), Some(DueTo::Requeue)),
+            StopReason::Requeued | StopReason::SliceOver | StopReason::Moved { .. } => {
+                (cancelled(), Some(DueTo::Requeue))
+            }
             StopReason::Cancelled | StopReason::Over => (cancelled(), None),
         };
         self.outcome = Some(outcome);

@@ -23,6 +23,7 @@ const STREAM_NAMES: [&str; 2] = ["stdout", "stderr"];
 pub struct Wiring<'a> {
     srun: &'a Srun,
     task_count: u32,
+    appends: bool,
     /// How many tasks write each file whose name depends on the task.
     writers: HashMap<&'a Path, u32>,
     files: HashMap<PathBuf, Sink>,
@@ -33,7 +34,8 @@ pub struct Wiring<'a> {
 }
 
 impl<'a> Wiring<'a> {
-    pub fn new(srun: &'a Srun, plans: &'a [NodePlan]) -> Self {
+    /// A job that goes on from a save keeps what its steps wrote before.
+    pub fn new(srun: &'a Srun, plans: &'a [NodePlan], has_saved: bool) -> Self {
         let (mut writers, mut task_count) = (HashMap::new(), 0);
         for TaskPlan { routes: [_, out, error], .. } in plans.iter().flat_map(|plan| &plan.tasks) {
             task_count += 1;
@@ -50,7 +52,8 @@ impl<'a> Wiring<'a> {
         }
         let pty = size.map(|size| Pty { size, term: std::env::var_os("TERM").unwrap_or_default() });
         let (files, own_streams) = Default::default();
-        Self { srun, task_count, writers, files, own_streams, source: None, pty }
+        let appends = srun.conduct.appends || has_saved;
+        Self { srun, task_count, appends, writers, files, own_streams, source: None, pty }
     }
 
     pub fn node(&mut self, plan: &NodePlan) -> Result<(Vec<Task>, Outlets), Failure> {
@@ -121,7 +124,7 @@ impl<'a> Wiring<'a> {
         let sink = match route {
             Route::Nothing => return Ok((Output::None, None)),
             Route::Own(path) if !conduct.labels && self.writers.get(path.as_path()) == Some(&1) => {
-                return Ok((Output::File { path: path.clone(), append: conduct.appends }, None));
+                return Ok((Output::File { path: path.clone(), append: self.appends }, None));
             }
             Route::Own(path) | Route::Shared(path) => self.file(path),
             Route::Srun => self.own_stream(stream),
@@ -137,7 +140,7 @@ impl<'a> Wiring<'a> {
         if let Some(sink) = self.files.get(path) {
             return Ok(sink.clone());
         }
-        let emptying = if self.srun.conduct.appends { 0 } else { libc::O_TRUNC };
+        let emptying = if self.appends { 0 } else { libc::O_TRUNC };
         let file = File::options().append(true).create(true).custom_flags(emptying).open(path)?;
         Ok(self.files.entry(path.into()).or_insert(Sink::new(file)).clone())
     }

@@ -13,7 +13,10 @@ pub enum Event {
     Began,
     /// Well or badly.
     Ended,
+    /// Other than after a save.
     Requeued,
+    /// It did not save when it was told to, and is requeued.
+    LostSlice,
     InvalidDependency,
     /// This percentage of its time limit.
     Reached(u8),
@@ -27,6 +30,7 @@ impl Event {
             Self::Ended => 2,
             Self::Requeued => 3,
             Self::InvalidDependency => 4,
+            Self::LostSlice => 5,
             Self::Reached(percent) => percent,
         }
     }
@@ -55,6 +59,7 @@ impl<'a> Wishes<'a> {
             Event::Began => self.covers("BEGIN"),
             Event::Ended => self.covers("END") || self.covers("FAIL"),
             Event::Requeued => self.covers("REQUEUE"),
+            Event::LostSlice => !self.0.trim().is_empty() && !self.lists("NONE"),
             Event::InvalidDependency => self.covers("INVALID_DEPEND"),
             Event::Reached(100) => self.lists("TIME_LIMIT"),
             Event::Reached(percent) => self.lists(&format!("TIME_LIMIT_{percent}")),

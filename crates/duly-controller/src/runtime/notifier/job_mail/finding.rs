@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use duly_core::{
     Fact, Job, JobFilter, JobId, JobQuery, JobView, Limit, Outcome, Phase, Reason, Span, State,
-    Time, Uid, Verdict,
+    StopCause, Time, Uid, Verdict,
 };
 use duly_lab::each_finished;
 use duly_store::StoreError;
@@ -84,7 +84,13 @@ impl Postman {
     ) -> Result<Option<(JobView, Vec<Event>)>, StoreError> {
         let (id, events) = match fact {
             Fact::Started(started) => (started.job, vec![Event::Began]),
-            Fact::Requeued { job, .. } => (*job, vec![Event::Requeued]),
+            Fact::Requeued { job, ending } => match ending.outcome {
+                Outcome::Requeued(StopCause::SliceEnded | StopCause::Moved { .. }) => {
+                    return Ok(None);
+                }
+                Outcome::Requeued(StopCause::SliceLost) => (*job, vec![Event::LostSlice]),
+                _ => (*job, vec![Event::Requeued]),
+            },
             Fact::Ended { job, ending } => match ending.outcome {
                 Outcome::TimedOut => (*job, vec![Event::Reached(100), Event::Ended]),
                 Outcome::DependencyFailed => (*job, vec![Event::InvalidDependency, Event::Ended]),
@@ -117,6 +123,8 @@ impl Postman {
                 false => ControlFlow::Continue(()),
             })?;
         }
+        // A job that goes on from a save has begun already.
+        found.take_if(|job| events == [Event::Began] && job.request.course().saves > 0);
         Ok(found.filter(|job| Wishes::of(&job.spec).is_some()).map(|job| (job, events)))
     }
 
@@ -141,7 +149,7 @@ impl Postman {
             let Some(wishes) = wishes.flatten() else { continue };
             let mut events = Vec::from_iter(is_doubtful.then_some(Event::InvalidDependency));
             for part in PARTS_OF_LIMIT.into_iter().filter(|it| wishes.has(Event::Reached(*it))) {
-                match reaches(job, part) {
+                match reaches(state, job, part) {
                     Some(at) if at <= present.now() => events.push(Event::Reached(part)),
                     at => next = next.into_iter().chain(at).min(),
                 }
@@ -179,9 +187,14 @@ fn has_failed_term(job: &Job) -> bool {
     })
 }
 
-/// When a job that goes on running will have had so many hundredths of its limit.
-fn reaches(job: &Job, percent: u8) -> Option<Time> {
+/// When a job that goes on running will have had so many hundredths of its limit. Slices add up,
+/// and each moment of the limit belongs to one of them.
+fn reaches(state: &State, job: &Job, percent: u8) -> Option<Time> {
     let run = job.run.as_ref().filter(|run| run.suspension.is_none())?;
-    let Limit::Finite(limit) = job.request.time_limit() else { return None };
-    Some(run.started + run.suspended_for + Span(limit.0 / 100 * i64::from(percent)))
+    let Limit::Finite(limit) = job.request.uncut_limit() else { return None };
+    let course = job.request.course();
+    let after = Span((course.saved + limit).0 / 100 * i64::from(percent) - course.saved.0);
+    let is_behind = course.saves > 0 && after <= state.policy().economy.slices.restore.0;
+    let is_beyond = job.request.save_after().is_some_and(|save| after > save);
+    (!is_behind && !is_beyond).then(|| run.started + run.suspended_for + after)
 }

@@ -13,6 +13,8 @@ use crate::runtime::notifier::mail::{Letter, one_line, plain_name};
 /// What Slurm reports of tasks that it stopped.
 const KILL: u8 = 9;
 const MOST_CHARS_OF_CAUSE: usize = 200;
+const LOST_SLICE: &str = "it did not save and exit when it was told to. It runs again from its \
+                          last save, if it has one, and will not be sliced or moved again";
 
 type Variables = Vec<(&'static str, String)>;
 
@@ -73,7 +75,7 @@ fn word(event: Event) -> String {
     match event {
         Event::Began => "Began".to_owned(),
         Event::Ended => "Ended".to_owned(),
-        Event::Requeued => "Requeued".to_owned(),
+        Event::Requeued | Event::LostSlice => "Requeued".to_owned(),
         Event::InvalidDependency => "Invalid dependency".to_owned(),
         Event::Reached(100) => "Reached time limit".to_owned(),
         Event::Reached(percent) => format!("Reached {percent}% of time limit"),
@@ -123,12 +125,19 @@ pub fn of_job(job: &JobView, event: Event, wishes: Wishes, now: Time) -> Option<
         }
     };
     let note = job.ending().filter(|_| event == Event::Ended).and_then(|it| it.note.as_deref());
-    Some(letter(job, &title, word, &detail, variables, note))
+    let (loss, why) = loss(event);
+    Some(letter(job, &title, word, &(detail + loss), variables, why.or(note)))
 }
 
 /// For the first time that this befalls any of an array's tasks.
 pub fn of_array(task: &JobView, event: Event) -> Letter {
-    letter(task, &array_title(task), word(event), "", placement(task, event), None)
+    let (loss, why) = loss(event);
+    letter(task, &array_title(task), word(event), loss, placement(task, event), why)
+}
+
+/// For the subject, and for the body.
+fn loss(event: Event) -> (&'static str, Option<&'static str>) {
+    if event == Event::LostSlice { (", Slice lost", Some(LOST_SLICE)) } else { ("", None) }
 }
 
 pub fn of_array_end(task: &JobView, tally: &Tally, wishes: Wishes) -> Option<Letter> {
@@ -189,7 +198,7 @@ fn exit_variables(code: u8, signal: u8) -> [(&'static str, String); 4] {
 fn placement(job: &JobView, event: Event) -> Variables {
     let state = match event {
         Event::Began | Event::Reached(_) => Status::Running,
-        Event::Requeued | Event::InvalidDependency => Status::Waiting,
+        Event::Requeued | Event::LostSlice | Event::InvalidDependency => Status::Waiting,
         Event::Ended => job.status(),
     };
     let shares = job.run.as_ref().map_or(&[][..], |run| &run.shares);
