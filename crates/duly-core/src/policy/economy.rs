@@ -69,8 +69,11 @@ pub struct Hardware {
     /// hardware to those that gain more from it. It is on in `default` and `guaranteed`.
     speeds: Option<bool>,
     /// A job with no GPU, which could run on nodes with none, leaves beside each free GPU the CPUs
-    /// and memory that a usual GPU job takes. It is on in `default` and `guaranteed`.
+    /// and memory that a usual GPU job takes, on as many nodes as such jobs would fill. It is on in `default` and `guaranteed`.
     keep_for_gpus: Option<bool>,
+    /// `duly advise` proposes a chain of jobs for one that holds GPUs through long work without
+    /// them. The default is true.
+    pub stages: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -122,7 +125,7 @@ impl Default for Bandwidth {
 
 impl Default for Hardware {
     fn default() -> Self {
-        Self { prefer: true, speeds: None, keep_for_gpus: None }
+        Self { prefer: true, speeds: None, keep_for_gpus: None, stages: true }
     }
 }
 

@@ -37,7 +37,12 @@ pub(super) fn is_worthwhile(needed: u64, asked: u64) -> bool {
     u128::from(needed) * 100 <= u128::from(asked) * u128::from(WORTHWHILE_PERCENT)
 }
 
-fn round_time(millis: u64) -> Span {
+/// A sample of one busy thread can read a little over one CPU.
+pub(super) fn cpus_for(milli: u64) -> u64 {
+    (milli - milli / 20).div_ceil(1000).max(1)
+}
+
+pub(super) fn round_time(millis: u64) -> Span {
     let minutes = millis.div_ceil(60_000).max(1);
     let step = [(60, 5), (360, 15)].iter().find(|(most, _)| minutes <= *most).map_or(60, |it| it.1);
     Span::minutes(minutes.next_multiple_of(step) as i64)
@@ -80,12 +85,12 @@ impl Sizer<'_> {
 
     pub fn time(&mut self) -> Option<Idea> {
         let (runs, count) = (&self.past.runs, self.telling().count());
-        let longest = runs.iter().map(|run| run.ran).max()?;
+        let longest = runs.iter().map(Run::worked).max()?;
         let outlasted = self.past.completed().map(|run| run.ran).max().unwrap_or_default();
         // A run that was cut off needed more by an unknown amount, unless a longer one has completed.
         let timed_out = runs.iter().filter(|run| run.outcome == Some(Outcome::TimedOut));
-        let cut: Vec<_> = timed_out.filter(|run| run.ran >= outlasted).collect();
-        let limit_of = |run: &&Run| match run.request.time_limit() {
+        let cut: Vec<_> = timed_out.filter(|run| run.worked() >= outlasted).collect();
+        let limit_of = |run: &&Run| match run.request.as_submitted().time_limit() {
             Limit::Finite(limit) => limit,
             Limit::Unlimited => run.ran,
         };
@@ -170,8 +175,7 @@ impl Sizer<'_> {
             return None;
         }
         let most = known.iter().map(|it| it.0).max()?;
-        // A sample of one busy thread can read a little over one CPU.
-        let needed = (most - most / 20).div_ceil(1000).max(1);
+        let needed = cpus_for(most);
         let (runs, is_measured) = (counted(known.len(), "run"), known.iter().all(|it| it.1));
         if is_measured && needed == 1 && size.tasks > 1 {
             self.notes.push(format!(

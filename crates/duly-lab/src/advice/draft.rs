@@ -8,6 +8,7 @@ use duly_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::draft_wants::DraftWants;
 use super::lines::GpuForm;
 use super::past::HISTORY;
 use super::tryout::{Wish, signal_lead_s};
@@ -44,6 +45,7 @@ pub struct Draft {
     licences: Vec<(String, u64)>,
     reservation: Option<String>,
     switches: Option<(u32, Option<i64>)>,
+    wants: DraftWants,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -79,11 +81,11 @@ struct DraftGres {
     per: Per,
 }
 
-fn strings(names: &[Name]) -> Vec<String> {
+pub(super) fn strings(names: &[Name]) -> Vec<String> {
     names.iter().map(ToString::to_string).collect()
 }
 
-fn names(strings: &[String]) -> Vec<Name> {
+pub(super) fn names(strings: &[String]) -> Vec<Name> {
     strings.iter().map(|it| it.as_str().into()).collect()
 }
 
@@ -130,6 +132,7 @@ impl Draft {
             licences: request.licences.iter().map(|(name, it)| (name.to_string(), *it)).collect(),
             reservation: request.reservation.as_deref().map(Into::into),
             switches: request.switches.map(|it| (it.count, it.max_wait.map(|wait| wait.0))),
+            wants: DraftWants::new(request.wants()),
         })
     }
 
@@ -168,6 +171,7 @@ impl Draft {
                 .map(|(count, wait)| Switches { count, max_wait: wait.map(Span) }),
             // The jobs that it names are gone by the next run.
             neighbours: None,
+            wants: self.wants.wants(),
         }
     }
 

@@ -4,7 +4,7 @@ use duly_core::{
     Features, GPU, GresRequest, JobSpec, Limit, Memory, Name, Partition, Per, Request, Span, State,
 };
 use duly_slurm::labels;
-use duly_slurm::syntax::parse_gres;
+use duly_slurm::syntax::parse_wanted_gres;
 use serde::{Deserialize, Serialize};
 
 use super::tryout::Wish;
@@ -36,7 +36,8 @@ impl GpuForm {
     pub fn of(spec: &JobSpec) -> Self {
         let has = |label| labels::get(spec, label).is_some();
         let counts = [labels::TRES_PER_NODE, labels::TRES_PER_JOB, labels::TRES_PER_TASK];
-        let typed = counts.into_iter().filter_map(|it| parse_gres(labels::get(spec, it)?).ok());
+        let typed =
+            counts.into_iter().filter_map(|it| parse_wanted_gres(labels::get(spec, it)?).ok());
         let count = typed.filter(|pools| pools.iter().any(|it| *it.name == *GPU)).count();
         if count > 1 || has(labels::TRES_PER_SOCKET) || has(labels::NTASKS_PER_GPU) {
             Self::Tied
@@ -94,19 +95,33 @@ pub(super) fn spell_mib(mib: u64) -> String {
     if mib.is_multiple_of(1024) { format!("{}G", mib / 1024) } else { format!("{mib}M") }
 }
 
-fn spell_time(span: Span) -> String {
+pub(super) fn spell_time(span: Span) -> String {
     slurm_time((span.as_seconds().max(0) as u64).div_ceil(60))
 }
 
-fn spell_features(Features(choices): &Features) -> String {
+pub(super) fn spell_limit(limit: Limit) -> String {
+    limit.finite().map_or("UNLIMITED".to_owned(), spell_time)
+}
+
+pub(super) fn spell_memory(memory: Memory) -> Option<String> {
+    match memory {
+        Memory::PerNode(mib) => Some(format!("--mem={}", spell_mib(mib))),
+        Memory::PerCpu(mib) => Some(format!("--mem-per-cpu={}", spell_mib(mib))),
+        Memory::PerGpu(mib) => Some(format!("--mem-per-gpu={}", spell_mib(mib))),
+        Memory::All => Some("--mem=0".to_owned()),
+        Memory::Unspecified => None,
+    }
+}
+
+pub(super) fn spell_features(Features(choices): &Features) -> String {
     let choice = |all: &Vec<Name>| match all.len() > 1 && choices.len() > 1 {
         true => format!("({})", all.join("&")),
         false => all.join("&"),
     };
-    format!("\"{}\"", choices.iter().map(choice).collect::<Vec<_>>().join("|"))
+    choices.iter().map(choice).collect::<Vec<_>>().join("|")
 }
 
-fn spell_gpus(request: &Request, gpus: &GresRequest, form: GpuForm) -> String {
+pub(super) fn spell_gpus(request: &Request, gpus: &GresRequest, form: GpuForm) -> String {
     let amount = |it: &GresRequest| match &it.kind {
         Some(kind) => format!("{kind}:{}", it.count),
         None => it.count.to_string(),
@@ -135,22 +150,13 @@ pub(super) fn options(state: &State, wish: &Wish, new: &Request) -> Vec<String> 
 
     let mut options = Vec::new();
     if old.limit != new.limit || default_time(old) != default_time(new) {
-        options.extend(new.limit.map(|limit| match limit {
-            Limit::Finite(limit) => format!("--time={}", spell_time(limit)),
-            Limit::Unlimited => "--time=UNLIMITED".to_owned(),
-        }));
+        options.extend(new.limit.map(|limit| format!("--time={}", spell_limit(limit))));
     }
     if let Some(least) = new.least_limit.filter(|_| old.least_limit != new.least_limit) {
         options.push(format!("--time-min={}", spell_time(least)));
     }
     if old.memory != new.memory || default_memory(old) != default_memory(new) {
-        options.extend(match new.memory {
-            Memory::PerNode(mib) => Some(format!("--mem={}", spell_mib(mib))),
-            Memory::PerCpu(mib) => Some(format!("--mem-per-cpu={}", spell_mib(mib))),
-            Memory::PerGpu(mib) => Some(format!("--mem-per-gpu={}", spell_mib(mib))),
-            Memory::All => Some("--mem=0".to_owned()),
-            Memory::Unspecified => None,
-        });
+        options.extend(spell_memory(new.memory));
     }
     if old.cpus_per_task != new.cpus_per_task {
         options.push(format!("--cpus-per-task={}", new.cpus_per_task));
@@ -162,7 +168,7 @@ pub(super) fn options(state: &State, wish: &Wish, new: &Request) -> Vec<String> 
         options.push(format!("--partition={}", new.partitions.join(",")));
     }
     if old.features != new.features {
-        options.push(format!("--constraint={}", spell_features(&new.features)));
+        options.push(format!("--constraint=\"{}\"", spell_features(&new.features)));
     }
     options
 }

@@ -12,7 +12,7 @@ use crate::prose::counted;
 
 const LEAST_MIB: u64 = 64;
 
-fn round_mib(mib: u64) -> u64 {
+pub(super) fn round_mib(mib: u64) -> u64 {
     let step = [(1024, LEAST_MIB), (4096, 256)].into_iter().find(|(most, _)| mib <= *most);
     mib.max(1).checked_next_multiple_of(step.map_or(1024, |it| it.1)).unwrap_or(mib)
 }

@@ -3,11 +3,13 @@
 mod amounts;
 mod avail;
 mod draft;
+mod draft_wants;
 mod idle;
 mod lines;
 mod memory;
 mod past;
 mod places;
+mod stages;
 mod text;
 mod tryout;
 
@@ -18,6 +20,7 @@ use duly_slurm::report::Named;
 pub(crate) use idle::idle_note;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use stages::{Chain, Stage};
 
 use self::amounts::Sizer;
 use self::lines::{Edit, lines};
@@ -45,6 +48,8 @@ pub struct Advice {
     pub lines: Vec<String>,
     #[serde(flatten)]
     pub saving: Saving,
+    /// For a job that holds GPUs through long work without them. It takes the place of `lines`.
+    pub chain: Option<Chain>,
     pub notes: Vec<String>,
 }
 
@@ -207,6 +212,10 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
     }
     if let Some(idea) = places::hardware(&now, past, &together) {
         offer(&mut together, idea);
+    }
+    // No stage gets more than the job asks for, so that must be enough.
+    if raised.is_empty() {
+        advice.chain = stages::chain(&now, past, &partitions, as_it_is[0]);
     }
     let cuts_steps = |tip: &Tip| match tip.topic {
         Topic::Memory => !raised.contains(&Topic::Memory),

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use duly_core::telemetry::Footprint;
+use duly_core::telemetry::{Footprint, Probe, Reading};
 use duly_core::{
-    GPU, JobFilter, JobQuery, JobView, Name, Outcome, Phase, Request, ShareView, Sight, Span, Time,
-    Usage,
+    GPU, JobFilter, JobId, JobQuery, JobView, Name, Outcome, Phase, Request, ShareView, Sight,
+    Span, Time, Usage,
 };
 use duly_store::StoreError;
 
+use super::lines::gpus_of;
 use super::tryout::Wish;
 use crate::Chronicle;
 
@@ -18,11 +19,16 @@ pub(super) const HISTORY: Span = Span::days(90);
 pub(super) const FEWEST_RUNS: usize = 3;
 /// The latest are kept.
 const MOST_RUNS: usize = 5000;
+/// Whole series are read for so many of the latest runs, if they are no wider than this.
+const MOST_TRACED: usize = 10;
+const MOST_TRACED_NODES: usize = 64;
 /// Jobs get these for want of a name.
 const NO_NAMES: [&str; 6] = ["", "wrap", "sbatch", "interactive", "bash", "sh"];
 
 /// One attempt.
 pub(super) struct Run {
+    attempt: (JobId, u32),
+    pub started: Time,
     pub ran: Span,
     /// It did all of its work in this one attempt. Of any other, the figures are lower bounds.
     pub is_complete: bool,
@@ -33,9 +39,12 @@ pub(super) struct Run {
     pub gpus: u64,
     /// With how much of the run that covers, it may still be only a lower bound.
     pub footprint: Option<Footprint>,
+    /// For each of its nodes, or for none.
+    pub series: Vec<Vec<Reading>>,
     /// The script's, and then each step's.
     pub usages: Vec<Usage>,
     pub has_steps: bool,
+    was_suspended: bool,
 }
 
 pub(super) struct Past {
@@ -53,17 +62,39 @@ impl Run {
         let run = job.run?;
         let of_steps = run.steps.iter().filter_map(|step| step.ending.as_ref()?.usage);
         Some(Self {
+            attempt: (job.id, run.attempt),
+            started: run.started,
+            series: Vec::new(),
             ran: (over - run.suspended_for - run.started).max(Span::ZERO),
             is_complete: outcome == Some(Outcome::Completed) && job.restarts == 0,
             outcome,
             request: job.request,
             gpus: job.size.gpus,
             footprint: None,
+            was_suspended: run.suspended_for > Span::ZERO,
             has_steps: run.steps.iter().next().is_some(),
             usages: usage.flatten().into_iter().chain(of_steps).collect(),
             partition: run.partition,
             shares: run.shares,
         })
+    }
+
+    /// With what it had saved in earlier slices.
+    pub fn worked(&self) -> Span {
+        self.ran + self.request.course().saved
+    }
+
+    fn trace(&mut self, chronicle: &dyn Chronicle) -> Result<(), StoreError> {
+        let ((job, attempt), until) = (self.attempt, chronicle.state().now());
+        let of = |share: &ShareView| {
+            let probe = Probe::Job { job, attempt, node: share.node.clone() };
+            chronicle.telemetry().series(&probe, self.started, until)
+        };
+        self.series = self.shares.iter().map(of).collect::<Result<_, _>>()?;
+        if self.series.iter().all(Vec::is_empty) {
+            self.series.clear();
+        }
+        Ok(())
     }
 
     /// If the readings cover most of the run.
@@ -92,7 +123,7 @@ fn is_like(wish: &Wish, own_stem: &str, job: &JobView) -> bool {
     let is_same_work = || match programs {
         _ if !NO_NAMES.contains(&own_stem) => true,
         Some((own, other)) if !wish.spec.is_interactive => own.script == other.script,
-        _ => own.limit == other.limit,
+        _ => own.limit == other.limit_as_submitted(),
     };
     job.spec.is_interactive == wish.spec.is_interactive
         && layout(own) == layout(other)
@@ -128,6 +159,18 @@ impl Past {
             let footprint = chronicle.telemetry().footprint(job.id, attempt)?;
             runs.extend(Run::of(job, chronicle.state().now()).map(|run| Run { footprint, ..run }));
         }
+        let kind = gpus_of(&wish.request).and_then(|it| it.kind.as_ref());
+        let is_telling = |run: &&mut Run| {
+            run.is_complete
+                && !run.was_suspended
+                && run.gpus > 0
+                && run.gpus == wish.size.gpus
+                && (kind.is_none() || run.gpu_kind() == kind)
+                && run.request.cpus_per_task == wish.request.cpus_per_task
+                && run.shares.len() <= MOST_TRACED_NODES
+        };
+        let latest = runs.iter_mut().rev().filter(is_telling);
+        latest.take(MOST_TRACED).try_for_each(|run| run.trace(chronicle))?;
         Ok(Self { runs })
     }
 

@@ -4,7 +4,7 @@ use duly_core::Span;
 use duly_slurm::report::harmless;
 use jiff::tz::TimeZone;
 
-use super::{Advice, Avail, Free, PartitionAvail, Saving, Topic};
+use super::{Advice, Avail, Chain, Free, PartitionAvail, Saving, Topic};
 use crate::prose::{Clock, Page, counted};
 use crate::rough_length;
 
@@ -45,6 +45,14 @@ impl Saving {
 
 impl Advice {
     pub fn text(&self) -> String {
+        let Some(chain) = &self.chain else { return self.suggestions_text() };
+        let mut page = Page::default();
+        page.paragraph(if self.lines.is_empty() { "Stages:" } else { "Or, in stages:" });
+        page.note(&format!("{} {} {}", chain.evidence, chain.words(), Chain::HOW_TO));
+        with_lines(format!("{}\n{}", self.suggestions_text(), page.finish()), &chain.commands())
+    }
+
+    fn suggestions_text(&self) -> String {
         let mut page = Page::default();
         let subject = match &self.job {
             Some(job) => format!("job {job} ({})", self.name),
@@ -68,15 +76,21 @@ impl Advice {
         }
         self.notes.iter().for_each(|note| page.paragraph(note));
         if self.lines.is_empty() {
-            page.paragraph("No change is advised.");
+            if self.chain.is_none() {
+                page.paragraph("No change is advised.");
+            }
             return page.finish();
         }
         let saving = Some(self.saving.words()).filter(|it| has_several && !it.is_empty());
         saving.iter().for_each(|words| page.paragraph(&format!("All together: {words}")));
         page.paragraph("Paste these below the script's last #SBATCH line:");
-        // A directive must begin its line, and must not be wrapped.
-        self.lines.iter().fold(page.finish() + "\n", |text, line| text + &harmless(line) + "\n")
+        with_lines(page.finish(), &self.lines)
     }
+}
+
+/// A directive or a command must begin its line, and must not be wrapped.
+fn with_lines(text: String, lines: &[String]) -> String {
+    lines.iter().fold(text + "\n", |text, line| text + &harmless(line) + "\n")
 }
 
 fn gpu_count(free: &Free) -> u64 {

@@ -22,6 +22,7 @@ pub(super) struct Wish {
     pub groups: Vec<Name>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Tryout<'a> {
     pub state: &'a State,
     pub wish: &'a Wish,
@@ -47,7 +48,7 @@ impl Wish {
             program: job.spec.program.clone(),
             ..JobSpec::new(job.spec.owner.clone(), job.spec.name.clone())
         };
-        let mut request = Request { neighbours: None, ..(*job.request).clone() };
+        let mut request = Request { neighbours: None, ..job.request.as_submitted() };
         request.reservation.take_if(|name| state.reservation(name).is_none());
         let array_tasks = job.array.as_ref().map(|array| array.count.into());
         let mut wish = Self {

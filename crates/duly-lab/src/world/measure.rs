@@ -5,7 +5,7 @@ use duly_core::{NodeId, Span, State, Time};
 
 use super::World;
 use super::noise::Noise;
-use super::runner::{NETWORK, Runner, STORAGE};
+use super::runner::{DISK, NETWORK, Runner, STORAGE};
 use crate::chronicle::Readings;
 
 /// How much one reading differs from the next, and one job from its twins.
@@ -61,17 +61,19 @@ pub fn take(
             first_rank += ranks.len() as u32;
             let flow =
                 |of: usize| runner.demands[of] * runner.pace() * noise.of(of as u64).factor(JITTER);
+            let disk = flow(DISK);
             let own = Use {
                 cpu: ranks.iter().filter_map(|it| it.cpu_milli).sum::<u64>() as f64,
                 network: flow(NETWORK),
-                storage: flow(STORAGE),
+                storage: flow(STORAGE) + disk,
                 io_stall: runner.io_stall(),
             };
             let total = &mut totals[share.node.index()];
             *total = Use {
                 cpu: total.cpu + own.cpu,
                 network: total.network + if runner.is_isolated { 0.0 } else { own.network },
-                storage: total.storage + own.storage,
+                // A node's counters have its own disks alone.
+                storage: total.storage + disk,
                 io_stall: total.io_stall.max(own.io_stall),
             };
             if is_lost(share.node) {
@@ -120,6 +122,7 @@ fn ranks(runner: &Runner, position: usize, first: u32, noise: Noise) -> Vec<Rank
 
 fn gpu(world: &World, runner: &Runner, number: u32, noise: Noise) -> GpuLoad {
     let usual = f64::from(runner.profile.gpu_percent) / 100.0 * runner.effort * runner.pace();
+    let usual = if runner.uses_gpus { usual } else { 0.0 };
     let part = world.job_gpus.get(&runner.attempt).unwrap_or(&usual);
     let busy = (part * noise.of(3).of(number.into()).factor(JITTER)).min(1.0);
     GpuLoad {

@@ -8,8 +8,11 @@ use super::{Attempt, Profile, World};
 /// Positions in `demands` and `rations`.
 pub const NETWORK: usize = 0;
 pub const STORAGE: usize = 1;
+pub const DISK: usize = 2;
+pub const MEMORY: usize = 3;
+const CHANNELS: usize = 4;
 /// A job that moves so many bytes a second on each node spends half of its time on that.
-const HALF_BOUND: f64 = 100e6;
+const HALF_BOUND: [f64; CHANNELS] = [100e6, 100e6, 100e6, 10e9];
 const CHECKPOINT: Span = Span::minutes(2);
 /// What is left of its computing and talking while it loads or saves, and how its I/O rises then.
 const LULL: f64 = 0.15;
@@ -29,16 +32,17 @@ pub struct Runner<'a> {
     pub size: f64,
     /// Of its usual computing.
     pub effort: f64,
+    pub uses_gpus: bool,
     /// For each share and each rank there: the part of a CPU that it gets, and the speed of that.
     pub ranks: Vec<Vec<(f64, f64)>>,
     /// That of its slowest rank.
     speed: f64,
     /// In bytes a second on each node, at full pace.
-    pub demands: [f64; 2],
+    pub demands: [f64; CHANNELS],
     /// Its network traffic stays on a loopback of its own.
     pub is_isolated: bool,
     /// The part of their usual speed at which its transfers go.
-    rations: [f64; 2],
+    rations: [f64; CHANNELS],
 }
 
 impl<'a> Runner<'a> {
@@ -79,14 +83,18 @@ impl<'a> Runner<'a> {
             done,
             size: noise.of(3).factor(f64::from(profile.spread_percent) / 100.0),
             effort,
+            uses_gpus: done >= profile.before_gpus
+                && (profile.after_gpus == Span::ZERO || done + profile.after_gpus < runs),
             speed: ranks.iter().flatten().map(|(cpu, clock)| cpu * clock).fold(1.0, f64::min),
             ranks,
             demands: [
                 profile.network_bytes_per_s as f64 * effort * drift(NETWORK),
                 profile.storage_bytes_per_s as f64 * io * drift(STORAGE),
+                profile.disk_bytes_per_s as f64 * io * drift(DISK),
+                profile.memory_bytes_per_s as f64 * effort * drift(MEMORY),
             ],
             is_isolated: job.spec.labels.get(Labels::ISOLATE_NETWORK).is_some(),
-            rations: [1.0; 2],
+            rations: [1.0; CHANNELS],
         })
     }
 
@@ -96,12 +104,14 @@ impl<'a> Runner<'a> {
 
     /// The time that it waits in addition, for each unit of its usual time.
     fn delay(&self, of: usize, ration: f64) -> f64 {
-        let part = self.demands[of] / (self.demands[NETWORK] + self.demands[STORAGE] + HALF_BOUND);
+        let weight = |of: usize| self.demands[of] / HALF_BOUND[of];
+        let part = weight(of) / (1.0 + (0..CHANNELS).map(weight).sum::<f64>());
         part * (1.0 / self.rations[of].min(ration) - 1.0)
     }
 
     fn pace_with(&self, of: usize, ration: f64) -> f64 {
-        self.speed / (1.0 + self.delay(of, ration) + self.delay(1 - of, 1.0))
+        let delay = |it: usize| self.delay(it, if it == of { ration } else { 1.0 });
+        self.speed / (1.0 + (0..CHANNELS).map(delay).sum::<f64>())
     }
 
     /// 1 is undisturbed.
@@ -109,9 +119,9 @@ impl<'a> Runner<'a> {
         self.pace_with(NETWORK, 1.0)
     }
 
-    /// The part of its time that it waits for a crowded file system.
+    /// The part of its time that it waits for a crowded file system or disk.
     pub fn io_stall(&self) -> f64 {
-        self.delay(STORAGE, 1.0) * self.pace() / self.speed
+        (self.delay(STORAGE, 1.0) + self.delay(DISK, 1.0)) * self.pace() / self.speed
     }
 }
 

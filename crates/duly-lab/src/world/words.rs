@@ -18,7 +18,10 @@ pub struct Profile {
     pub gpu_percent: u32,
     pub memory_percent: u32,
     pub network_bytes_per_s: u64,
+    /// To a shared file system.
     pub storage_bytes_per_s: u64,
+    pub disk_bytes_per_s: u64,
+    pub memory_bytes_per_s: u64,
     /// Its ranks keep their CPUs busy while they wait.
     pub spins: bool,
     /// How much its tasks differ in length.
@@ -30,6 +33,9 @@ pub struct Profile {
     pub pause: Span,
     /// The same for two minutes, so often.
     pub checkpoints: Span,
+    /// It leaves its GPUs idle for so long at its start, and so long at its end.
+    pub before_gpus: Span,
+    pub after_gpus: Span,
 }
 
 impl Profile {
@@ -45,16 +51,20 @@ impl Profile {
                 ("memory", value) => it.memory_percent = percent(value)?,
                 ("net", value) => it.network_bytes_per_s = rate(value)?,
                 ("io", value) => it.storage_bytes_per_s = rate(value)?,
+                ("disk", value) => it.disk_bytes_per_s = rate(value)?,
+                ("mem", value) => it.memory_bytes_per_s = rate(value)?,
                 ("spin", "") => it.spins = true,
                 ("spread", value) => it.spread_percent = percent(value)?.min(100),
                 ("drift", value) => it.drift_percent = percent(value)?.min(100),
                 ("warmup", value) => it.warm_up = length(value)?,
+                ("before", value) => it.before_gpus = length(value)?,
+                ("after", value) => it.after_gpus = length(value)?,
                 ("pause", value) => it.pause = length(value)?,
                 ("checkpoints", value) => it.checkpoints = length(value)?,
                 _ => {
                     return Err(format!(
-                        "a load has no {}; it has cpu, gpu, memory, net, io, spin, spread, drift, \
-                         warmup, pause and checkpoints",
+                        "a load has no {}; it has cpu, gpu, memory, net, io, disk, mem, spin, \
+                         spread, drift, warmup, pause, checkpoints, before and after",
                         shown(item)
                     ));
                 }
@@ -113,6 +123,6 @@ fn rate(text: &str) -> Result<u64, String> {
     parse_mib(text).ok().filter(|it| *it <= MOST_MIB).map(|mib| mib << 20).ok_or_else(wrong)
 }
 
-fn shown(word: &str) -> String {
+pub(super) fn shown(word: &str) -> String {
     format!("{:?}", word.chars().take(60).collect::<String>())
 }

@@ -6,6 +6,7 @@ mod late_news;
 mod planted;
 mod reports;
 mod review;
+mod stages;
 mod why;
 
 use std::path::Path;

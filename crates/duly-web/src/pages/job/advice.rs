@@ -1,5 +1,6 @@
 //! What the job should have asked for, as lines to paste.
 
+use duly_lab::advice::Chain;
 use duly_lab::{Advice, Inquiry, InquiryError};
 use duly_slurm::report::harmless;
 use maud::{Markup, html};
@@ -17,9 +18,15 @@ pub(super) fn section(visit: &Visit, subject: &Subject) -> Result<Markup, Inquir
         advice.completed_runs
     );
     let body = html! {
-        @if advice.lines.is_empty() { (empty("No change is advised", "")) } @else {
+        @if advice.lines.is_empty() {
+            @if advice.chain.is_none() { (empty("No change is advised", "")) }
+        } @else {
             p { "Paste these below the script's last #SBATCH line. " (advice.saving.words()) }
             (lines(&advice.lines))
+        }
+        @if let Some(chain) = &advice.chain {
+            p { (chain.evidence) " " strong { (chain.words()) } " " (Chain::HOW_TO) }
+            (lines(&chain.commands()))
         }
         @for note in &advice.notes { p.soft { (prose::inline(note)) } }
     };
