@@ -8,9 +8,9 @@ use duly_slurm::options::Stop;
 use duly_slurm::report::{read_accounts, read_formats, write_accounts};
 use duly_slurm::sbatch::{CommandLine, Surroundings};
 use duly_slurm::syntax::{
-    MAX_HOSTS, expand_hosts, fold_hosts, format_tasks, parse_array, parse_constraint,
-    parse_dependency, parse_gres, parse_host_file, parse_limit, parse_mib, parse_past_time,
-    parse_span, parse_start_by, parse_tasks, parse_time,
+    MAX_HOSTS, expand_hosts, flows_text, fold_hosts, format_tasks, parse_array, parse_constraint,
+    parse_dependency, parse_flows, parse_gres, parse_host_file, parse_limit, parse_mib,
+    parse_past_time, parse_span, parse_start_by, parse_tasks, parse_time, parse_wanted_gres,
 };
 use duly_wire::step::{Mpi, MpiKind, MpiNode};
 use jiff::tz::TimeZone;
@@ -101,7 +101,10 @@ pub fn sizes(input: &[u8]) {
     if let Ok(mib) = parse_mib(&text) {
         assert_eq!(parse_mib(&format!("{mib}M")), Ok(mib));
     }
-    for pool in parse_gres(&text).unwrap_or_default() {
+    if let Ok(flows) = parse_flows(&text) {
+        assert_eq!(parse_flows(&flows_text(flows.iter())), Ok(flows));
+    }
+    for pool in [parse_gres(&text), parse_wanted_gres(&text)].into_iter().flatten().flatten() {
         assert!(!pool.name.is_empty());
     }
     if let Ok(array) = parse_array(&text) {

@@ -50,7 +50,9 @@ pub fn parse_flows(text: &str) -> Result<Vec<Flow>, SyntaxError> {
     let mut flows = Vec::<Flow>::new();
     for item in text.split(',') {
         let named = item.split_once(['=', ':']).map(|(name, rate)| (name.trim(), rate));
-        let (name, rate) = named.filter(|(name, _)| is_name(name)).ok_or_else(|| {
+        let (name, rate) = named
+            .filter(|(name, _)| is_name(name) && is_bare(channel_name(name)))
+            .ok_or_else(|| {
             error("write NAME=RATE, where NAME is disk, net, mem or a file system, as in disk=200M")
         })?;
         let channel = Name::from(format!("{}{BANDWIDTH_SUFFIX}", channel_name(name)));
@@ -93,6 +95,11 @@ pub fn parse_wanted_names(text: &str, separators: &[char]) -> Result<Vec<Name>, 
         }
     }
     Ok(names)
+}
+
+/// As the name of a channel is, without its suffix.
+fn is_bare(name: &str) -> bool {
+    !name.is_empty() && !name.ends_with(BANDWIDTH_SUFFIX)
 }
 
 fn is_name(text: &str) -> bool {

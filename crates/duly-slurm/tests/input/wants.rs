@@ -90,6 +90,7 @@ fn bandwidth_is_named_by_channel() {
             ("disk=0", &refusal),
             ("disk=1G,disk_bw=2G", &refusal),
             ("=1G", &refusal),
+            ("_bw=1G", &refusal),
         ],
     );
 }

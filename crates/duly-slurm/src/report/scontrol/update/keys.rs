@@ -217,7 +217,14 @@ fn priority(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
 fn requeue(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
     let invalid = || invalid("Requeue", pair).because("write 0 or 1");
     let number: u16 = digits(pair.text()).ok_or_else(invalid)?;
-    edit(move |draft| draft.spec.requeue = Some(number > 0))
+    Ok(Box::new(move |draft| {
+        if number == 0 && draft.request.checkpointing().is_some() {
+            let cause = "a checkpointable job is requeued to go on; scancel ends it";
+            return Err(Objection::of_kind(RefusalKind::Malformed, cause));
+        }
+        draft.spec.requeue = Some(number > 0);
+        Ok(())
+    }))
 }
 
 fn file(pair: &Pair, place: fn(&mut Program) -> &mut Option<Box<Path>>) -> Result<Edit, Failure> {
