@@ -52,11 +52,11 @@ struct Report {
 pub fn run(layout: &Layout, arguments: Arguments) -> Result<ExitCode> {
     let view = Client::connect(layout).and_then(|mut client| client.cluster()).ok();
     let cluster = view.as_ref().map(|view| &*view.cluster);
+    let hardware = duly_node::hardware::find();
     let (agent, findings) = match running_agent(layout, cluster) {
         Some((node, findings)) => (Some(node), findings),
-        None => (None, doctor::examine().map_err(Error::new)?),
+        None => (None, doctor::examine(&hardware).map_err(Error::new)?),
     };
-    let hardware = duly_node::hardware::find();
     let node =
         cluster.and_then(|it| it.nodes.iter().find(|node| Some(&*node.name) == agent.as_deref()));
     let is_host = layout.is_joined();

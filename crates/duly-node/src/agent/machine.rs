@@ -14,7 +14,8 @@ pub fn survey(hierarchies: &Hierarchies, node_dir: &Path) -> io::Result<Hardware
     if let Err(error) = delegate(hierarchies) {
         tracing::warn!("cannot enable the controllers of the agent's cgroup: {error}");
     }
-    let findings = doctor::findings(hierarchies, false);
+    let found = hardware::find();
+    let findings = doctor::findings(hierarchies, &found, false);
     for finding in findings.iter().filter(|it| it.remedy.is_some()) {
         tracing::info!(
             "not enforced: {:?}: {}; see `duly doctor`",
@@ -25,7 +26,6 @@ pub fn survey(hierarchies: &Hierarchies, node_dir: &Path) -> io::Result<Hardware
     if let Err(error) = doctor::save(&findings, node_dir) {
         tracing::warn!("cannot leave its findings for `duly doctor`: {error}");
     }
-    let found = hardware::find();
     hardware::save(&found, node_dir)?;
     Ok(found)
 }

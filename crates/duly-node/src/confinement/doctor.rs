@@ -4,9 +4,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::{fs, io};
 
+use duly_wire::Hardware;
 use serde::{Deserialize, Serialize};
 
 use super::{devices, disks, scratch};
+use crate::hardware::GpuLoads;
 use crate::process::{Hierarchies, Home, can_delegate};
 
 const FILE_NAME: &str = "enforcement.json";
@@ -43,12 +45,16 @@ pub struct Finding {
 type Verdict = Result<String, (String, &'static str)>;
 
 /// For an agent in the caller's place. It changes nothing. An error is a bad `DULY_CGROUPS`.
-pub fn examine() -> Result<Vec<Finding>, String> {
-    Ok(findings(&Hierarchies::find()?, true))
+pub fn examine(hardware: &Hardware) -> Result<Vec<Finding>, String> {
+    Ok(findings(&Hierarchies::find()?, hardware, true))
 }
 
 /// `may_delegate` counts on the controllers that an agent would enable as it starts.
-pub(crate) fn findings(hierarchies: &Hierarchies, may_delegate: bool) -> Vec<Finding> {
+pub(crate) fn findings(
+    hierarchies: &Hierarchies,
+    hardware: &Hardware,
+    may_delegate: bool,
+) -> Vec<Finding> {
     let home = |controller| controller_home(hierarchies, controller, may_delegate);
     let only_affinity = |(cause, remedy)| {
         (format!("{cause}; a job is put on its cores, and can leave them"), remedy)
@@ -63,7 +69,7 @@ pub(crate) fn findings(hierarchies: &Hierarchies, may_delegate: bool) -> Vec<Fin
         (Subject::Swap, home("memory").and_then(swap)),
         (Subject::Processes, home("pids").map(version)),
         (Subject::Gpus, gpus(hierarchies)),
-        (Subject::GpuMemory, gpu_memory()),
+        (Subject::GpuMemory, gpu_memory(hardware)),
         (Subject::Disks, hierarchies.legacy("blkio").map_or_else(|| home("io"), Ok).and_then(disk)),
         (Subject::PrivateTmp, private_tmp()),
     ];
@@ -137,17 +143,22 @@ fn gpus(hierarchies: &Hierarchies) -> Verdict {
     }
 }
 
-fn gpu_memory() -> Verdict {
-    match crate::hardware::probe_gpu_holders() {
-        Ok(()) => Ok("NVML's list of processes".into()),
-        Err(cause) => Err((cause, "it needs NVIDIA's GPUs and driver")),
+fn gpu_memory(hardware: &Hardware) -> Verdict {
+    const REMEDY: &str = "use NVIDIA's GPUs, with a driver that lists their processes";
+    if hardware.gpus.is_empty() {
+        return Err((hardware.gpu_trouble.as_deref().unwrap_or("there is no GPU").into(), REMEDY));
     }
+    let loads = GpuLoads::of(&hardware.gpus);
+    for number in 0..hardware.gpus.len() as u32 {
+        loads.holders(number).map_err(|error| (format!("GPU {number}: {error}"), REMEDY))?;
+    }
+    Ok("NVML's list of processes".into())
 }
 
 fn disk(home: Home) -> Verdict {
     let can_throttle = match home.is_unified {
-        // Until the controller is enabled, no child has its files.
-        true => has_file(&home, disks::UNIFIED_FILE) || !has_file(&home, "io.weight"),
+        // The root cgroup, which alone has no type, does not tell until the controller is enabled.
+        true => has_file(&home, disks::UNIFIED_FILE) || !home.dir.join("cgroup.type").exists(),
         false => has_file(&home, disks::LEGACY_FILES[0]),
     };
     if !can_throttle {

@@ -26,17 +26,6 @@ pub fn find() -> Hardware {
     Hardware { cpus: cpus::find(), memory_mib: (bytes >> 20) as u64, gpus, gpu_trouble }
 }
 
-/// Whether NVML tells which processes hold each GPU's memory. The error says why not.
-pub(crate) fn probe_gpu_holders() -> Result<(), String> {
-    let (gpus, trouble) = gpus::find();
-    if gpus.is_empty() {
-        return Err(trouble.unwrap_or("there is no GPU".into()));
-    }
-    let loads = GpuLoads::of(&gpus);
-    let probe = |it| loads.holders(it).map(drop).map_err(|error| format!("GPU {it}: {error}"));
-    (0..gpus.len() as u32).try_for_each(probe)
-}
-
 /// An agent that restarts on a full disk has nothing new to write.
 pub(crate) fn save(hardware: &Hardware, node_dir: &Path) -> io::Result<()> {
     if recall(node_dir).is_ok_and(|saved| saved == *hardware) {

@@ -74,6 +74,7 @@ fn a_job_over_its_share_is_warned_and_stopped_with_no_controller_and_no_telemetr
          memory = '1G'\ngres = 'gpu:1,shard:8'\ngpu_memory = '40G'\n",
     );
     with_nvml(&cluster, false, "duly up --detach --config cluster.toml").exits(0);
+    assert_has(&with_nvml(&cluster, false, "duly doctor").out, &["gpu_memory   enforced"]);
     let gate = cluster.gate("gate");
     let launch = |name: &str, options: &str| {
         let script =
