@@ -68,6 +68,13 @@ impl<S: Store> Engine<S> {
                 let facts = admit::respond(&draft.state, draft.now, caller.uid, seen);
                 record_acts(draft, caller, facts).map(|()| Ok(Answer::Done))
             }
+            Call::Gauge(news) => {
+                let state = &draft.state;
+                let runs = |job| state.job(job).is_some_and(|job| job.run.is_some());
+                let is_wanted = |job| runs(job) && state.policy().economy.infers_bandwidth();
+                let fact = |(job, flows)| is_wanted(job).then_some(Fact::Gauged { job, flows });
+                draft.record(news.into_iter().filter_map(fact).collect()).map(|()| Ok(Answer::Done))
+            }
             Call::Pressure(nodes) => {
                 let news = |(name, is_pressed): (Name, bool)| {
                     let node = draft.state.node_id(&name)?;

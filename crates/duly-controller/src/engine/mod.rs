@@ -67,6 +67,8 @@ pub enum Call {
     Audit(Box<Finding>),
     /// From its own surveyor: all the trouble that the telemetry shows.
     Survey(Vec<duly_core::Anomaly>),
+    /// From its own surveyor: the bandwidth that these jobs' like jobs are found to use.
+    Gauge(Vec<(JobId, Vec<duly_core::Flow>)>),
     /// From its own collector: for each node, whether it is under pressure.
     Pressure(Vec<(Name, bool)>),
     /// From the controller itself.

@@ -1,5 +1,5 @@
-//! The thread that looks for stragglers and anomalies. It reads published states and the
-//! telemetry, so the engine never waits for it, and it calls on the engine only with news.
+//! The thread that looks for stragglers and anomalies, and gauges jobs' bandwidth. It reads published
+//! states and the telemetry, so the engine never waits for it, and it calls on the engine only with news.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -7,8 +7,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use duly_core::{Anomaly, Caller, Deed, Span, State, Time, admit};
-use duly_lab::StoredChronicle;
 use duly_lab::anomaly::{Finding, between_surveys, has_something_to_survey, survey};
+use duly_lab::{StoredChronicle, gauge};
 use duly_store::{History, Location, StoreError};
 use jiff::tz::TimeZone;
 use tokio::sync::{oneshot, watch};
@@ -64,18 +64,27 @@ impl Surveyor {
         }
         let (state, is_wanted) = (&state.as_of(now()), &|| self.published.has_changed().is_ok());
         let history = &History::at(&self.store)?;
-        let seen = survey(&StoredChronicle { history, state, length, is_wanted })?;
+        let chronicle = &StoredChronicle { history, state, length, is_wanted };
+        let news = gauge(chronicle)?;
+        if !news.is_empty() {
+            self.call(Call::Gauge(news));
+        }
+        let seen = survey(chronicle)?;
         if admit::respond(state, state.now(), owner().uid, seen.clone()).is_empty() {
             return Ok(());
         }
-        let (ticket, answer) = oneshot::channel();
-        self.mailbox.send(Input::Call { ticket, caller: owner(), call: Call::Survey(seen) });
-        // What could not be recorded is seen again by the next survey.
-        if matches!(answer.blocking_recv(), Ok(Ok(_))) {
+        if self.call(Call::Survey(seen)) {
             let after = self.published.borrow().state.clone();
             after.anomalies().for_each(|it| announce(state, it));
         }
         Ok(())
+    }
+
+    /// Whether it was recorded. If not, the next survey sees the same again.
+    fn call(&self, call: Call) -> bool {
+        let (ticket, answer) = oneshot::channel();
+        self.mailbox.send(Input::Call { ticket, caller: owner(), call });
+        matches!(answer.blocking_recv(), Ok(Ok(_)))
     }
 }
 

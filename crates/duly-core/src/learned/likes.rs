@@ -99,20 +99,14 @@ impl Likes {
         if like.is_none() && request.wants.is_none() {
             return;
         }
-        let counted = request.gres.iter().map(|it| &it.name);
-        let named: Vec<_> =
-            counted.chain(request.licences.iter().map(|it| &it.0)).cloned().collect();
+        let flows = like.iter().filter(|_| economy.infers_bandwidth()).flat_map(|it| &it.flows);
+        let unsaid = flows.filter(|flow| !request.states_rate_of(&flow.channel));
+        let inferred: Vec<_> = unsaid.map(|it| Flow { is_inferred: true, ..it.clone() }).collect();
         request.change_wants(|wants| {
             let paces = like.filter(|_| economy.heeds_speeds()).map(|it| it.paces.clone());
             wants.paces = paces.unwrap_or_default();
             wants.bandwidth.retain(|flow| !flow.is_inferred);
-            for flow in like.iter().filter(|_| economy.infers_bandwidth()).flat_map(|it| &it.flows)
-            {
-                let is_said = wants.bandwidth.iter().any(|own| own.channel == flow.channel);
-                if !is_said && !named.contains(&flow.channel) {
-                    wants.bandwidth.push(Flow { is_inferred: true, ..flow.clone() });
-                }
-            }
+            wants.bandwidth.extend(inferred);
             wants.bandwidth.sort_unstable();
         });
     }
@@ -132,7 +126,21 @@ impl Likes {
     }
 }
 
+impl Request {
+    /// By `--bandwidth`, or as a counted resource or a licence.
+    pub fn states_rate_of(&self, channel: &Name) -> bool {
+        self.wants().bandwidth.iter().any(|it| it.channel == *channel && !it.is_inferred)
+            || self.gres.iter().any(|it| it.name == *channel)
+            || self.licences.iter().any(|it| it.0 == *channel)
+    }
+}
+
 impl State {
+    /// The bandwidth that the job's like jobs were last found to use.
+    pub fn flows_of_likes(&self, job: &Job) -> &[Flow] {
+        self.learned.likes.of(&job.spec, &job.request).map_or(&[], |it| &it.flows)
+    }
+
     /// Only a whole run on one class of hardware tells its speed.
     pub(super) fn learn_speed(&mut self, id: JobId, ending: &Ending) {
         let Some((job, run)) = self.job(id).and_then(|job| Some((job, job.run.as_deref()?))) else {
@@ -156,7 +164,8 @@ impl State {
         self.learn_of_likes(id, |like| like.flows = flows.to_vec());
     }
 
-    /// The like jobs that wait are told too, unless they hold a slot, which they would lose.
+    /// The like jobs that wait are told too, unless they hold a slot that lasts. Any other stands
+    /// until the next pass plans it again, or an array at the head of the queue would never learn.
     fn learn_of_likes(&mut self, id: JobId, change: impl FnOnce(&mut Like)) {
         let Some(Job { spec, request, .. }) = self.job(id).cloned() else { return };
         if !self.learned.likes.change(Likeness::of(&spec, &request), self.now, change) {
@@ -167,16 +176,18 @@ impl State {
         let renewed = |job: &Job| {
             let waiting = self.jobs.get(&job.id)?.waiting.as_ref()?;
             let is_free = job.promise.is_none()
-                && !self.slots.contains_key(&waiting.rank)
+                && !(self.slots.contains_key(&waiting.rank) && self.slot_lasts(job.id))
                 && waiting.standing != Standing::Doomed;
             let mut request = Request::clone(&job.request);
             self.learned.likes.inform(&self.site.policy.economy, &job.spec, &mut request);
-            (is_free && request != *job.request).then(|| (job.id, Arc::new(request)))
+            let slot = || self.slots.get(&waiting.rank).map(|held| held.slot.clone());
+            (is_free && request != *job.request).then(|| (job.id, Arc::new(request), slot()))
         };
         let records = namesakes.flat_map(|(.., origin)| self.records_of(*origin));
-        for (id, request) in records.filter_map(renewed).collect::<Vec<_>>() {
+        for (id, request, slot) in records.filter_map(renewed).collect::<Vec<_>>() {
             // Each waits, so this cannot fail.
             _ = self.change_waiting(id, |job| job.request = request);
+            _ = slot.map(|slot| self.hold_slot(id, &slot));
         }
     }
 }
@@ -196,8 +207,8 @@ mod tests {
     #[test]
     fn a_class_is_slower_only_when_its_runs_leave_no_doubt() {
         assert_eq!(paces(&[("a", &[100, 110, 105]), ("b", &[300, 290, 310])]), [105, 300]);
-        assert_eq!(paces(&[("a", &[100, 110, 105]), ("b", &[300, 290])]), []);
-        assert_eq!(paces(&[("a", &[100, 400, 105]), ("b", &[300, 290, 310])]), []);
-        assert_eq!(paces(&[("a", &[100, 100, 100]), ("b", &[105, 106, 107])]), []);
+        assert_eq!(paces(&[("a", &[100, 110, 105]), ("b", &[300, 290])]), [0_u32; 0]);
+        assert_eq!(paces(&[("a", &[100, 400, 105]), ("b", &[300, 290, 310])]), [0_u32; 0]);
+        assert_eq!(paces(&[("a", &[100, 100, 100]), ("b", &[105, 106, 107])]), [0_u32; 0]);
     }
 }

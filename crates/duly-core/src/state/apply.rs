@@ -295,7 +295,7 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn hold_slot(&mut self, id: JobId, slot: &Slot) -> Result<(), ApplyError> {
+    pub(crate) fn hold_slot(&mut self, id: JobId, slot: &Slot) -> Result<(), ApplyError> {
         self.check_allocation(id, &slot.allocation)?;
         let (_, waiting) = self.waiting(id)?;
         if waiting.standing != Standing::Queued && !self.is_promised(id) {

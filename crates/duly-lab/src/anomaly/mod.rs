@@ -21,6 +21,8 @@ use duly_store::StoreError;
 pub(crate) use fabric::Fabric;
 pub use report::{Evidence, Finding, Findings, FindingsQuery, Involved, Response};
 use scene::Scene;
+pub(crate) use scene::{network_in, storage_in};
+pub(crate) use trace::{Grid, SLICES, Trace};
 
 use crate::Chronicle;
 

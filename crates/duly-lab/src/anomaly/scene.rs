@@ -74,11 +74,11 @@ pub fn work_in(reading: &Reading, quantity: Quantity) -> Option<u64> {
     busy().fold(0, u64::saturating_add).checked_div(busy().count() as u64)
 }
 
-fn network_in(Reading { load, .. }: &Reading) -> Option<u64> {
+pub fn network_in(Reading { load, .. }: &Reading) -> Option<u64> {
     Some(load.received_bytes_per_s?.saturating_add(load.sent_bytes_per_s?))
 }
 
-fn storage_in(Reading { load, .. }: &Reading) -> Option<u64> {
+pub fn storage_in(Reading { load, .. }: &Reading) -> Option<u64> {
     Some(load.disk_read_bytes_per_s?.saturating_add(load.disk_written_bytes_per_s?))
 }
 

@@ -7,7 +7,7 @@ use super::statistics::median;
 
 /// The slices of one window.
 pub const WINDOW: usize = 5;
-const SLICES: usize = 5 * WINDOW;
+pub const SLICES: usize = 5 * WINDOW;
 /// Among the last slices, so many may be missing, as readings that are on their way are.
 const SLACK: usize = 2;
 
@@ -94,6 +94,10 @@ impl Trace {
             let (sum, count) = values.fold((0.0, 0), |(sum, count), it| (sum + it, count + 1));
             (count > 0 && 2 * count >= traces.len()).then(|| sum / count as f32)
         }))
+    }
+
+    pub fn at(&self, slice: usize) -> Option<f64> {
+        self.0[slice].map(f64::from)
     }
 
     fn times(self, factor: f32) -> Self {

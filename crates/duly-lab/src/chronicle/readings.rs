@@ -25,6 +25,12 @@ impl Readings {
         });
     }
 
+    /// Those that have a reading after `time`.
+    pub(crate) fn probes_since(&self, time: Time) -> Vec<Probe> {
+        let fresh = self.0.iter().filter(|(_, all)| all.last().is_some_and(|it| it.at > time));
+        fresh.map(|(probe, _)| probe.clone()).collect()
+    }
+
     fn until(&self, probe: &Probe, time: Time) -> &[Reading] {
         let series = self.0.get(probe).map_or(&[][..], Vec::as_slice);
         &series[..series.partition_point(|it| it.at <= time)]

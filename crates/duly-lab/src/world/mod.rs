@@ -4,18 +4,24 @@
 mod measure;
 mod noise;
 mod runner;
+mod speeds;
 mod words;
 
 use std::collections::BTreeMap;
 
-use duly_core::{JobId, Name, Span, State, Time};
+use duly_core::{
+    BANDWIDTH_SUFFIX, DISK_BANDWIDTH, Fact, JobId, MEMORY_BANDWIDTH, NETWORK_BANDWIDTH, Name,
+    NodeId, Pool, Span, State, Time,
+};
+use duly_store::{StoreError, Telemetry};
 use noise::Noise;
 use runner::Runner;
+pub use speeds::Speeds;
 pub use words::{Profile, Setting};
 
-use crate::anomaly::Fabric;
+use crate::anomaly::{Fabric, between_surveys};
 use crate::chronicle::Readings;
-use crate::{Chronicle, find_job};
+use crate::{Chronicle, Recorder, Simulation, find_job, gauge};
 
 const STEPS_IN_WINDOW: i64 = 10;
 /// Readings are kept for so many steps, and the world stands still after so many.
@@ -23,6 +29,13 @@ const STEPS_KEPT: u32 = 720;
 const MOST_STEPS: u32 = 50_000;
 
 type Attempt = (JobId, u32);
+
+/// What a job is like beside its length. The scheduler never sees it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Nature {
+    pub load: Option<Profile>,
+    pub speeds: Option<Speeds>,
+}
 
 #[derive(Default)]
 pub struct World {
@@ -41,20 +54,39 @@ pub struct World {
     /// How much of its work each running attempt has done, in the time that it takes undisturbed.
     done: BTreeMap<Attempt, Span>,
     steps: u32,
+    /// The next of each is no earlier.
+    step_due: Time,
+    survey_due: Time,
 }
 
 impl World {
-    pub fn load(&mut self, job: JobId, profile: Profile, runs: Span) {
-        self.profiles.insert(job, (profile, runs));
+    /// For a submission that has not started.
+    pub fn admit<R: Recorder>(
+        &mut self,
+        simulation: &mut Simulation<R>,
+        job: JobId,
+        nature: &Nature,
+        runs: Span,
+    ) {
+        self.profiles.extend(nature.load.map(|profile| (job, (profile, runs))));
+        if let Some(speeds) = &nature.speeds {
+            simulation.set_speeds(job, speeds.clone());
+        }
     }
 
-    pub fn set(&mut self, setting: Setting, chronicle: &dyn Chronicle) -> Result<(), String> {
-        let state = chronicle.state();
+    /// Only with a chronicle can a setting name a job.
+    pub fn set(
+        &mut self,
+        setting: Setting,
+        state: &State,
+        chronicle: Option<&dyn Chronicle>,
+    ) -> Result<(), String> {
         let node = |name: &str| match state.node_id(name) {
             Some(_) => Ok(Name::from(name)),
             None => Err(format!("there is no node {}", name.escape_debug())),
         };
         let attempt = |name: &str| {
+            let chronicle = chronicle.ok_or("jobs have no names here")?;
             let (job, _) = find_job(chronicle, name).map_err(|cause| cause.to_string())?;
             let is_loaded = job.ending().is_none() && self.profiles.contains_key(&job.origin());
             let run = job.run.filter(|_| is_loaded);
@@ -84,17 +116,35 @@ impl World {
         Ok(())
     }
 
-    /// Whether it takes any part in the scenario.
-    pub fn is_alive(&self) -> bool {
-        !self.profiles.is_empty() && self.steps < MOST_STEPS
+    /// While nothing is measured, it waits for the next thing that happens. With no load, it takes
+    /// no part in the play.
+    pub fn next_step<R: Recorder>(&self, simulation: &mut Simulation<R>) -> Option<Time> {
+        let (state, is_alive) = (simulation.state(), self.steps < MOST_STEPS);
+        let due = simulation.now().max(self.step_due);
+        (is_alive && !self.profiles.is_empty()).then_some(())?;
+        let is_loaded = state.running_jobs().any(|job| self.profiles.contains_key(&job.origin()));
+        match is_loaded || state.anomalies().next().is_some() {
+            true => Some(due),
+            false => Some(simulation.next_event()?.max(due)),
+        }
     }
 
-    pub fn is_loaded(&self, state: &State) -> bool {
-        state.running_jobs().any(|job| self.profiles.contains_key(&job.origin()))
+    /// Whether a live controller would look at the readings now.
+    pub fn takes_survey(&mut self, state: &State, now: Time) -> bool {
+        let is_due = now >= self.survey_due;
+        if is_due {
+            self.survey_due = now + between_surveys(state);
+        }
+        is_due
     }
 
-    pub fn step_length(state: &State) -> Span {
-        Span(state.policy().book.findings.window().0 / STEPS_IN_WINDOW)
+    /// What the controller would learn of bandwidth from the readings.
+    pub fn gauge(state: &State, now: Time, readings: &Readings) -> Result<Vec<Fact>, StoreError> {
+        let state = &state.as_of(now);
+        let Some(view) = gauge::view(state) else { return Ok(Vec::new()) };
+        let series = |probe: &_, since, until| readings.series(probe, since, until);
+        let news = gauge::news(state, readings.probes_since(view.start()), &series)?;
+        Ok(news.into_iter().map(|(job, flows)| Fact::Gauged { job, flows }).collect())
     }
 
     /// Works out the step that begins `now`. Returns how much time each job loses in it.
@@ -104,7 +154,8 @@ impl World {
         now: Time,
         readings: &mut Readings,
     ) -> Vec<(JobId, Span)> {
-        let length = Self::step_length(state);
+        let length = Span(state.policy().book.findings.window().0 / STEPS_IN_WINDOW);
+        self.step_due = now + length;
         let mut runners: Vec<_> =
             state.running_jobs().filter_map(|job| Runner::of(self, state, job, now)).collect();
         let fabric = Fabric::of(state.cluster());
@@ -115,7 +166,10 @@ impl World {
             let users = users.filter_map(|(it, crossed)| Some((it, *crossed.get(&position)?)));
             runner::ration(users.collect(), runner::NETWORK, capacity);
         }
-        if let Some(capacity) = self.file_system {
+        ration_nodes(state, &mut runners);
+        let declared =
+            state.cluster().licences.iter().find(|it| it.name.ends_with(BANDWIDTH_SUFFIX));
+        if let Some(capacity) = self.file_system.or(declared.map(bytes_per_s)) {
             let counts: Vec<_> = runners.iter().map(|it| it.nodes().len()).collect();
             runner::ration(runners.iter_mut().zip(counts).collect(), runner::STORAGE, capacity);
         }
@@ -129,5 +183,28 @@ impl World {
         }
         let losses = runners.iter().map(|it| (it.attempt.0, Span(length.0 - progress(it).0)));
         losses.filter(|it| it.1 != Span::ZERO).collect()
+    }
+}
+
+fn bytes_per_s(bandwidth: &Pool) -> f64 {
+    bandwidth.count as f64 * f64::from(1 << 20)
+}
+
+/// A node carries what it declares, whether or not the policy counts that.
+fn ration_nodes(state: &State, runners: &mut [Runner]) {
+    let channels = [
+        (DISK_BANDWIDTH, runner::DISK),
+        (NETWORK_BANDWIDTH, runner::NETWORK),
+        (MEMORY_BANDWIDTH, runner::MEMORY),
+    ];
+    for (id, node) in (0..).map(NodeId).zip(&state.cluster().nodes) {
+        for (name, of) in channels {
+            let Some(pool) = node.pools.iter().find(|it| *it.name == *name) else { continue };
+            let users = runners.iter_mut().filter(|it| {
+                it.shares.iter().any(|share| share.node == id)
+                    && !(of == runner::NETWORK && it.is_isolated)
+            });
+            runner::ration(users.map(|it| (it, 1)).collect(), of, bytes_per_s(pool));
+        }
     }
 }

@@ -1,15 +1,14 @@
 //! Randomness that depends only on the seed and on what it is for.
 
+use duly_core::forecast::scramble;
+
 #[derive(Clone, Copy, Default)]
 pub struct Noise(pub u64);
 
 impl Noise {
-    /// Another stream, by SplitMix64's finaliser.
+    /// Another stream.
     pub fn of(self, purpose: u64) -> Self {
-        let mut bits = (self.0 ^ purpose).wrapping_add(0x9e37_79b9_7f4a_7c15);
-        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        Self(bits ^ (bits >> 31))
+        Self(scramble(self.0 ^ purpose))
     }
 
     /// From 0 to 1.
