@@ -72,6 +72,18 @@ impl Usual {
         self.kinds.iter().any(|(kind, _)| kind.is_wide)
     }
 
+    /// How many GPUs the usual jobs would hold, if they held so many CPUs.
+    pub(crate) fn gpus_beside(&self, cpus: u64) -> u64 {
+        let sum = |amount: fn(&JobKind) -> u32| -> u128 {
+            self.kinds
+                .iter()
+                .map(|(kind, count)| u128::from(amount(kind)) * u128::from(*count))
+                .sum()
+        };
+        let each = (sum(|it| it.cpus) * u128::from(WHOLE_GPU)).max(1);
+        (sum(|it| it.gpu_milli) * u128::from(cpus) / each).try_into().unwrap_or(u64::MAX)
+    }
+
     /// The median CPUs and memory that go with one GPU, if GPU jobs are common.
     pub(crate) fn beside_a_gpu(&self) -> Option<(u64, u64)> {
         let with_gpus = || self.kinds.iter().filter(|(kind, _)| kind.gpu_milli > 0);

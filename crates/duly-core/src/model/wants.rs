@@ -9,6 +9,7 @@ pub const MEMORY_BANDWIDTH: &str = "mem_bw";
 pub const NODE_CHANNELS: [&str; 3] = [DISK_BANDWIDTH, NETWORK_BANDWIDTH, MEMORY_BANDWIDTH];
 /// A licence whose name ends so is the bandwidth of a shared file system, as in `scratch_bw`.
 pub const BANDWIDTH_SUFFIX: &str = "_bw";
+const IDLE_AT_MOST_ONE_IN: u64 = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Wants {
@@ -67,6 +68,17 @@ impl Wants {
 }
 
 impl Flow {
+    /// What the plan counts of a channel's capacity. Inferred rates must not leave much of it idle
+    /// while jobs wait for it, so then they count as so little that one more job fits.
+    pub fn counted_of(&self, capacity: u64) -> u64 {
+        let rate = self.mib_per_s.min(capacity).max(1);
+        match self.is_inferred {
+            false => self.mib_per_s,
+            true if capacity % rate <= capacity / IDLE_AT_MOST_ONE_IN => rate.min(capacity),
+            true => (capacity / (capacity / rate + 1)).max(1),
+        }
+    }
+
     pub fn is_on_nodes(&self) -> bool {
         NODE_CHANNELS.contains(&&*self.channel)
     }

@@ -13,6 +13,7 @@ mod seats;
 mod tenants;
 mod track;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 pub(crate) use holding::{divide, each_held, each_share, kept_until, licence_node};
@@ -24,7 +25,7 @@ use smallvec::SmallVec;
 pub(crate) use track::{Reach, Track};
 
 use crate::site::Site;
-use crate::{Allocation, NodeId, Share, Slot, Span, State, Time, Usual};
+use crate::{Allocation, Node, NodeId, Share, Slot, Span, State, Time, Usual};
 
 #[derive(Clone)]
 pub(crate) struct Plan<'s> {
@@ -34,6 +35,7 @@ pub(crate) struct Plan<'s> {
     loads: SmallVec<[Draft<'s>; 4]>,
     /// How many jobs have been started on it.
     starts: usize,
+    nodes_kept_for_gpus: OnceCell<usize>,
 }
 
 /// A load that is copied on its first change. Unlike a `Cow`, it is small while borrowed.
@@ -72,7 +74,21 @@ impl<'s> Plan<'s> {
             }
             load
         };
-        Self { site, now, usual, loads: loads.map(view).collect(), starts: 0 }
+        let loads = loads.map(view).collect();
+        Self { site, now, usual, loads, starts: 0, nodes_kept_for_gpus: OnceCell::new() }
+    }
+
+    /// CPUs are kept only beside the first GPUs, as many as the usual jobs would hold if they
+    /// filled the cluster. Beside any more they would only stand idle.
+    pub fn is_kept_for_gpus(&self, node: NodeId) -> bool {
+        let count = || {
+            let nodes = &self.site.cluster.nodes;
+            let wanted = self.usual.gpus_beside(nodes.iter().map(|it| u64::from(it.cpus)).sum());
+            let less =
+                |left: &mut u64, it: &Node| left.checked_sub(it.gpu_count()).map(|it| *left = it);
+            nodes.iter().scan(wanted, less).count()
+        };
+        node.index() < *self.nodes_kept_for_gpus.get_or_init(count)
     }
 
     pub fn load(&self, node: NodeId) -> &Load {

@@ -129,7 +129,9 @@ impl Quest<'_, '_> {
     /// By track. No GPU is kept more than its even part of the node.
     fn spared_on(&self, node: NodeId, start: Time, end: Time) -> [u64; FIRST_POOL] {
         let (own, mut spared) = (self.plan.site.node(node), [0; FIRST_POOL]);
-        if let Some((cpus, memory_mib)) = self.spared.filter(|_| own.gpu_count() > 0) {
+        if let Some((cpus, memory_mib)) = self.spared.filter(|_| own.gpu_count() > 0)
+            && self.plan.is_kept_for_gpus(node)
+        {
             let free = Room::of(own, self.plan.load(node), start, end).whole_gpus;
             spared[CPUS] = free * cpus.min(u64::from(own.cpus) / own.gpu_count());
             spared[MEMORY] = free * memory_mib.min(own.memory_mib / own.gpu_count());
@@ -330,6 +332,9 @@ impl Search {
                     .as_ref()
                     .map(|it| it.dislike(plan.site, node))
                     .unwrap_or_default(),
+                is_crowded: (fit.squeezed.iter()).any(|&(track, rate)| {
+                    load.free_during(track, start, quest.reach.end(start)) < rate
+                }),
                 opens_gpu: quest.shards.is_some() && quest.joinable(node, start).is_none(),
                 weight: fit.weight,
                 strands_gpus: fit.strands_gpus,

@@ -145,8 +145,7 @@ impl Need {
     fn bandwidth(flow: &Flow, node: &Node) -> Option<Self> {
         let (track, pool) =
             (FIRST_POOL..).zip(&node.pools).find(|(_, it)| it.name == flow.channel)?;
-        let base = if flow.is_inferred { flow.mib_per_s.min(pool.count) } else { flow.mib_per_s };
-        Some(Self { base, ..Self::of(track) })
+        Some(Self { base: flow.counted_of(pool.count), ..Self::of(track) })
     }
 
     fn tracks(self) -> impl Iterator<Item = usize> {
@@ -182,6 +181,8 @@ pub(crate) struct Fit {
     pub weight: u32,
     /// The pools that it takes GPUs from, in the order in which it does.
     pub gpu_tracks: Vec<usize>,
+    /// The bandwidths of which it is planned for less than it would use, and what it would.
+    pub squeezed: Vec<(usize, u64)>,
 }
 
 impl Fit {
@@ -210,9 +211,14 @@ impl Fit {
                     .filter_map(|it| Need::bandwidth(it, node)),
             );
         let (needs, strands_gpus) = (needs.collect(), node.gpu_count() > 0 && !request.uses_gpus());
-        let mut fit =
-            Self { needs, most, strands_gpus, weight: node.weight, gpu_tracks: Vec::new() };
         let pools = (FIRST_POOL..).zip(&node.pools);
+        let squeezed = flows.iter().filter_map(|flow| {
+            let (track, pool) = pools.clone().find(|(_, it)| it.name == flow.channel)?;
+            let rate = flow.mib_per_s.min(pool.count);
+            (flow.counted_of(pool.count) < rate).then_some((track, rate))
+        });
+        let (squeezed, gpu_tracks) = (squeezed.collect(), Vec::new());
+        let mut fit = Self { needs, most, strands_gpus, weight: node.weight, gpu_tracks, squeezed };
         let mut gpus: Vec<_> =
             pools.filter(|(track, it)| *it.name == *GPU && fit.draws_on(*track)).collect();
         // The best liked, and then the smallest that has the memory that it asks for.

@@ -89,7 +89,8 @@ impl Shape {
             let asked =
                 request.licences.iter().find(|(name, _)| *name == licence.name).map(|it| it.1);
             let flow = || flows.iter().find(|it| it.channel == licence.name && !it.is_on_nodes());
-            let count = asked.or_else(|| Some(flow()?.mib_per_s.min(licence.count)))?;
+            let count =
+                asked.or_else(|| Some(flow()?.counted_of(licence.count).min(licence.count)))?;
             (1..=licence.count).contains(&count).then_some(PoolShare { pool, count })
         });
         let reservation =

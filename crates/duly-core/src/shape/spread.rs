@@ -39,6 +39,8 @@ pub(crate) struct Cost {
     pub lost_work: u64,
     pub distance: Distance,
     pub dislike: Dislike,
+    /// It would get less bandwidth than its like jobs have used.
+    pub is_crowded: bool,
     /// The job's shards would take a GPU that is not shared yet.
     pub opens_gpu: bool,
     pub weight: u32,
