@@ -7,7 +7,7 @@ use duly_core::{Entry, Time};
 
 use crate::postgres::{self, Purpose, Session};
 use crate::sqlite::upkeep as sqlite;
-pub use crate::tables::prune::Pruned;
+pub use crate::tables::prune::{Pruned, Scripts};
 use crate::tables::{journal, papers};
 use crate::{Batch, Database, Location, Recovered, StoreError};
 
@@ -73,11 +73,10 @@ pub fn migrate(dir: &Path, database: &Database) -> Result<PathBuf, StoreError> {
     })
 }
 
-/// Deletes the journal's routine entries from before a time, and the scripts and environments of
-/// jobs that ended by then. The store may be running.
-pub fn prune(store: &Location, before: Time) -> Result<Pruned, StoreError> {
+/// Deletes the journal's routine entries from before a time. The store may be running.
+pub fn prune(store: &Location, before: Time, scripts: Scripts) -> Result<Pruned, StoreError> {
     match store {
-        Location::Dir(dir) => sqlite::prune(dir, before),
-        Location::Postgres(database) => postgres::upkeep::prune(database, before),
+        Location::Dir(dir) => sqlite::prune(dir, before, scripts),
+        Location::Postgres(database) => postgres::upkeep::prune(database, before, scripts),
     }
 }

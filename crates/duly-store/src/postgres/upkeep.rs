@@ -8,7 +8,7 @@ use crate::error::Fault;
 use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
-use crate::tables::prune::{Pruned, Pruner};
+use crate::tables::prune::{Pruned, Pruner, Scripts};
 use crate::{Batch, StoreError};
 
 /// Nobody can take the lease until the transaction ends, and whoever had it is deposed.
@@ -32,7 +32,7 @@ pub fn fill(from: &dyn Db, database: &Database, sequel: &Batch) -> Result<(), St
     })
 }
 
-pub fn prune(database: &Database, before: Time) -> Result<Pruned, StoreError> {
+pub fn prune(database: &Database, before: Time, scripts: Scripts) -> Result<Pruned, StoreError> {
     // Unlike the session below, this makes no tables where there are none.
     Session::open(database, Purpose::Read)?;
     Session::unconnected(database, Purpose::Upkeep).run(|connection| {
@@ -41,7 +41,7 @@ pub fn prune(database: &Database, before: Time) -> Result<Pruned, StoreError> {
         if db.one(&lock, &[], |_| Ok(()))?.is_none() {
             return Err(Fault::unusable("the store is being pruned already".into()));
         }
-        let pruned = Pruner { db, take_turn: &|| Ok(()) }.prune(before)?;
+        let pruned = Pruner { db, take_turn: &|| Ok(()) }.prune(before, scripts)?;
         connection.script(format!("SELECT pg_advisory_unlock({LOCKS}, {PRUNING})"))?;
         Ok(pruned)
     })

@@ -13,7 +13,7 @@ use crate::error::{Fallible, Fault};
 use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
-use crate::tables::prune::{Pruned, Pruner};
+use crate::tables::prune::{Pruned, Pruner, Scripts};
 use crate::{Batch, Kind, Recovered, StoreError};
 
 type Outcome<T> = Result<T, StoreError>;
@@ -116,20 +116,20 @@ pub fn retire(dir: &Path, leave: impl FnOnce(&dyn Db) -> Outcome<()>) -> Outcome
     })
 }
 
-pub fn prune(dir: &Path, before: Time) -> Outcome<Pruned> {
+pub fn prune(dir: &Path, before: Time, scripts: Scripts) -> Outcome<Pruned> {
     let files = existing(dir)?;
     let Some(_alone) = in_files(&files, || files.try_lock("prune.lock"))? else {
         return Err(StoreError::Unusable("the store is being pruned already".into()));
     };
     match SqliteStore::open(dir, Kind::Live) {
-        Ok(store) => store.read(|db| Pruner { db, take_turn: &|| Ok(()) }.prune(before)),
+        Ok(store) => store.read(|db| Pruner { db, take_turn: &|| Ok(()) }.prune(before, scripts)),
         Err(StoreError::InUse) => in_files(&files, || {
             let turn = files.take_turn()?;
             let db = connect::for_writing(&files.database)?;
             schema::expect(&db, &files, Kind::Live)?;
             db.pragma_update(None, "synchronous", "FULL")?;
             drop(turn);
-            Pruner { db: &db, take_turn: &|| files.take_turn() }.prune(before)
+            Pruner { db: &db, take_turn: &|| files.take_turn() }.prune(before, scripts)
         }),
         Err(error) => Err(error),
     }

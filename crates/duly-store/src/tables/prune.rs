@@ -1,4 +1,4 @@
-//! Deleting the old routine of the journal, and the scripts that go with it, beside a writer.
+//! Deleting the old routine of the journal, and perhaps the scripts that go with it, beside a writer.
 //!
 //! Each transaction is short and leaves a sound store, so a pruning that is cut off is finished by
 //! the next. Only one may run at a time.
@@ -26,6 +26,14 @@ pub struct Pruned {
     pub blobs: u64,
 }
 
+/// What becomes of the scripts and environments of the jobs that ended in the part that is pruned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scripts {
+    /// So each job's manifest stays whole, and it can run again.
+    Keep,
+    Delete,
+}
+
 pub struct Pruner<'a, Turn> {
     pub db: &'a dyn Db,
     /// What it returns is held during each write.
@@ -33,7 +41,7 @@ pub struct Pruner<'a, Turn> {
 }
 
 impl<Turn> Pruner<'_, Turn> {
-    pub fn prune(&self, before: Time) -> Fallible<Pruned> {
+    pub fn prune(&self, before: Time, scripts: Scripts) -> Fallible<Pruned> {
         let mut horizon = horizon::read(self.db)?;
         self.delete_stray_parts()?;
         if let Some(next) = self.next_horizon(horizon.map_or(0, |it| it.length), before)? {
@@ -45,7 +53,8 @@ impl<Turn> Pruner<'_, Turn> {
             return Ok(Pruned { horizon, entries: 0, blobs: 0 });
         };
         let entries = self.delete_entries(length)?;
-        Ok(Pruned { horizon, entries, blobs: self.delete_blobs(since)? })
+        let blobs = if scripts == Scripts::Delete { self.delete_blobs(since)? } else { 0 };
+        Ok(Pruned { horizon, entries, blobs })
     }
 
     /// Afterwards it leaves the store to the writer for as long as it had it.

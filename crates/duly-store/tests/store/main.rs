@@ -39,5 +39,6 @@ mod sample_rules;
 mod sample_settings;
 mod sample_steering;
 mod sample_values;
+mod sample_wants;
 mod snapshots;
 mod telemetry;

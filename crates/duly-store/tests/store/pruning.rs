@@ -3,7 +3,7 @@ use std::thread;
 
 use duly_core::*;
 use duly_store::mention::Topic;
-use duly_store::upkeep::prune;
+use duly_store::upkeep::{Scripts, prune};
 use duly_store::{Batch, Horizon, StoreError, blob_id};
 
 use crate::fixture::*;
@@ -57,10 +57,12 @@ fn old_routine_goes_and_accounting_promises_and_needed_scripts_stay(engine: Engi
     let (history, all) = (site.history(), all_time(JobFilter::default()));
     let accounting = list(&history, &all);
 
-    assert_eq!(prune(&site.location, Time(0)).unwrap().horizon, None);
+    assert_eq!(prune(&site.location, Time(0), Scripts::Delete).unwrap().horizon, None);
     let horizon = Horizon { length: 11, since: Time(10_001) };
-    for counts in [(6, 2), (0, 0)] {
-        let pruned = prune(&site.location, before).unwrap();
+    for (scripts, counts) in
+        [(Scripts::Keep, (6, 0)), (Scripts::Delete, (0, 2)), (Scripts::Delete, (0, 0))]
+    {
+        let pruned = prune(&site.location, before, scripts).unwrap();
         assert_eq!((pruned.horizon, (pruned.entries, pruned.blobs)), (Some(horizon), counts));
     }
     assert_eq!((history.horizon(), history.length()), (Ok(Some(horizon)), Ok(12)));
@@ -82,7 +84,7 @@ fn old_routine_goes_and_accounting_promises_and_needed_scripts_stay(engine: Engi
 
     // A stopped store can be pruned too, and the last entry always stays.
     drop(site.store);
-    assert_eq!(prune(&site.location, Time::MAX).unwrap().entries, 1);
+    assert_eq!(prune(&site.location, Time::MAX, Scripts::Delete).unwrap().entries, 1);
     site.store = open(&site.location, duly_store::Kind::Live);
     assert!(site.store.recover().unwrap().state == site.state);
     site.snapshot();
@@ -95,7 +97,7 @@ fn a_snapshot_that_pruning_overtakes_is_not_recovered_from(engine: Engine) {
     let mut snapshot = site.begin_snapshot();
     assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(false));
     site.submit(3);
-    assert_eq!(prune(&site.location, Time::MAX).unwrap().entries, 2_003);
+    assert_eq!(prune(&site.location, Time::MAX, Scripts::Delete).unwrap().entries, 2_003);
     assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(true));
     assert!(site.left_by_a_crash().state == site.state);
 }
@@ -108,7 +110,7 @@ fn a_script_that_is_used_again_during_pruning_stays(engine: Engine) {
     }
     let (location, before, mut used) = (site.location.clone(), now(&site), 0);
     thread::scope(|scope| {
-        let pruning = scope.spawn(|| prune(&location, before).unwrap());
+        let pruning = scope.spawn(|| prune(&location, before, Scripts::Delete).unwrap());
         while !pruning.is_finished() && used < 60 {
             used += 1;
             submit(&mut site, used);

@@ -32,7 +32,7 @@ fn format_1_opens_with_its_values() {
     assert_eq!(store.job_for_key(OWNER, KEY), Ok(Some(JobId(100))));
     assert_eq!(store.blob(blob_id(SCRIPT)).unwrap(), SCRIPT);
     let recovered = store.recover().unwrap();
-    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 27));
+    assert_eq!((recovered.length, recovered.facts_since_snapshot), (7, 31));
 
     raw(dir.path()).execute_batch("DELETE FROM snapshots").unwrap();
     assert_eq!(
@@ -53,9 +53,11 @@ fn image_of(state: &State) -> Image {
     (state.header(), state.arrays_from(JobId::MIN).cloned().collect(), jobs.collect())
 }
 
+/// Without what the snapshot has for variety, and does not follow from the entries.
 fn unlearned(state: &State) -> Image {
     let (header, arrays, jobs) = image_of(state);
-    (Header { learned: Learned::default(), ..header }, arrays, jobs)
+    let (learned, moves, purse) = Default::default();
+    (Header { learned, moves, purse, ..header }, arrays, jobs)
 }
 
 #[test]

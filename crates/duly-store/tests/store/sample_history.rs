@@ -6,6 +6,7 @@ use duly_core::*;
 
 use crate::sample_settings::pool;
 use crate::sample_values::*;
+use crate::sample_wants::{dataset_use, wanting_all};
 
 /// In the order of reports. They are chosen for their variety, and do not follow from the entries.
 pub fn finished() -> Vec<JobView> {
@@ -30,6 +31,7 @@ pub fn finished() -> Vec<JobView> {
         memory_mib: 2_048,
         pools: vec![pool("gpu", Some("a100"), 2)],
         gpus: GpuSet(1 << 63 | 1),
+        gpu_share: Some(GpuShare { shards: 2, of: 8, memory_mib: Some(20_480) }),
     };
     let run = RunView {
         attempt: 2,
@@ -38,6 +40,12 @@ pub fn finished() -> Vec<JobView> {
         shares: vec![share],
         stop: Some(stop(StopCause::NodeDown)),
         suspended_for: Span(800),
+        provenance: Provenance {
+            policy_version: 3,
+            hardware: vec!["a100".into()],
+            datasets: vec![dataset_use()],
+        },
+        cost: Some(Money(1_250_000)),
         steps: vec![step(0, Some(ending(Outcome::Completed))), step(1, None)].into(),
     };
     let array = ArrayView {
@@ -65,9 +73,12 @@ pub fn finished() -> Vec<JobView> {
         attempt(1, Outcome::Requeued(ASKED)),
         attempt(2, Outcome::Requeued(StopCause::NodeDown)),
         attempt(3, Outcome::Requeued(StopCause::LeaderEnded)),
-        attempt(4, Outcome::Preempted { by: JobId(81) }),
+        attempt(4, Outcome::Requeued(StopCause::Moved { by: JobId(81) })),
+        attempt(5, Outcome::Requeued(StopCause::SliceEnded)),
+        attempt(6, Outcome::Requeued(StopCause::SliceLost)),
+        attempt(7, Outcome::Preempted { by: JobId(81) }),
         JobView { spec: Arc::new(interactive), ..bare(80, usual_request(), Outcome::Completed) },
-        bare(81, limited(None), Outcome::Completed),
+        bare(81, wanting_all(), Outcome::Completed),
         bare(82, limited(Some(Limit::Unlimited)), Outcome::LaunchFailed),
         bare(83, request(Memory::PerCpu(100), Per::Task), Outcome::TimedOut),
         bare(84, request(Memory::PerGpu(200), Per::Job), Outcome::Cancelled { by: Uid(7) }),

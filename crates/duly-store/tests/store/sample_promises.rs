@@ -6,6 +6,7 @@ use duly_core::*;
 
 use crate::sample_settings::policy;
 use crate::sample_values::{OWNER, dependency, ending, plain_spec, time, usual_request};
+use crate::sample_wants;
 
 pub fn promise(kind: PromiseKind, basis: Basis) -> Box<Promise> {
     let contract = (kind == PromiseKind::External).then(|| "C-17".into());
@@ -29,6 +30,7 @@ pub fn after_snapshot() -> Vec<Fact> {
         let (planner, report) = ("0.1.0".into(), r#"{"causes":["fault"]}"#.into());
         Fact::Audited(Box::new(Finding { subject, by: time(1), planner, report }))
     };
+    let [sliced, moved, gauged] = sample_wants::facts();
     vec![
         Fact::SlotDropped { job: JobId(101) },
         Fact::PlanCompressed,
@@ -58,11 +60,14 @@ pub fn after_snapshot() -> Vec<Fact> {
         Fact::Amended(Box::new(Amended {
             job: JobId(103),
             spec: Arc::new(JobSpec { priority: 77.try_into().ok(), ..(*plain_spec()).clone() }),
-            request: usual_request(),
+            request: sample_wants::checkpointable(),
             priority: 77,
             dependency: dependency(Join::All),
             by: Uid(7),
         })),
+        sliced,
+        moved,
+        gauged,
         Fact::Throttled { array: JobId(101), throttle: Some(9), by: OWNER },
         Fact::Ended { job: JobId(102), ending: ending(Outcome::Deadline) },
         Fact::Revived(Box::new(Revived {
@@ -95,6 +100,7 @@ pub fn after_snapshot() -> Vec<Fact> {
         Fact::PolicyActivated(Arc::new(crate::sample_steering::canary().into_policy())),
         crate::sample_steering::steered(),
         Fact::Noticed(crate::sample_anomaly::anomaly(Some(time(1)))),
+        Fact::PolicyActivated(sample_wants::priced_policy()),
         Fact::PolicyActivated(crate::sample_rules::policy()),
         crate::sample_rules::reviewed(),
         Fact::NextId(JobId(200)),
@@ -104,6 +110,7 @@ pub fn after_snapshot() -> Vec<Fact> {
 /// It does not follow from the entries, so that the way of learning is free to change.
 pub fn learned() -> Learned {
     let mut learned = Learned { cluster_changed: time(0), ..Learned::default() };
+    (learned.likes, learned.usual) = (sample_wants::likes(), sample_wants::usual());
     let job = PastJob { traits: Traits { limit_s: 1_800, hint_s: 60, size: 5, name: 6 }, run_s: 2 };
     let habits = Habits { last_end: time(4), jobs: [job].into() };
     learned.run_times.users.insert(OWNER, Arc::new(habits));

@@ -21,6 +21,9 @@ fn nodes() -> Vec<Node> {
         pools: vec![pool("gpu", Some("a100"), 4), pool("scratch", None, 900)],
         features: names(&["fast", "big"]),
         weight: 20,
+        hardware: Some("icelake".into()),
+        zones: names(&["eu"]),
+        gpu_memory_mib: vec![(None, 16_384), (Some("a100".into()), 81_920)],
         sockets: Some(Sockets { count: 1, cores_each: 8, threads_a_core: 2 }),
         declared_closed,
         ..Node::new(name.into(), 16, 65_536)
@@ -154,7 +157,16 @@ pub fn cluster(by: PreemptBy) -> Arc<Cluster> {
     ];
     let licences = vec![pool("ansys", None, 1), pool("matlab", None, 30)];
     let (nodes, partitions) = (nodes(), partitions());
-    Arc::new(Cluster { name: "sample".into(), nodes, partitions, switches, licences, settings })
+    let datasets = vec![crate::sample_wants::dataset()];
+    Arc::new(Cluster {
+        name: "sample".into(),
+        nodes,
+        datasets,
+        partitions,
+        switches,
+        licences,
+        settings,
+    })
 }
 
 pub fn policy(order: Order, persist: bool) -> Arc<Policy> {
@@ -183,6 +195,12 @@ pub fn policy(order: Order, persist: bool) -> Arc<Policy> {
         persist,
         backfill: true,
         book: Arc::default(),
+        economy: Arc::new(Economy::default().with_heritage([
+            Some(persist),
+            None,
+            Some(false),
+            None,
+        ])),
         canary: None,
         text,
     })

@@ -11,6 +11,7 @@ use duly_store::blob_id;
 
 use crate::sample_promises::{after_snapshot, learned, promise};
 use crate::sample_settings::{closure, cluster, edits, policy, reservation};
+use crate::sample_wants::{berth, dataset_use, purse};
 
 pub const SCRIPT: &[u8] = b"#!/bin/sh\necho sample\n";
 pub const ENVIRONMENT: &[u8] = b"HOME=/home/ada\0";
@@ -101,6 +102,7 @@ pub fn request(memory: Memory, per: Per) -> Arc<Request> {
         licences: vec![("matlab".into(), 3)],
         reservation: (per == Per::Task).then(|| "class".into()),
         switches: Some(Switches { count: 1, max_wait: Some(Span(1_000)) }),
+        wants: Some(Box::new(Wants { data: vec!["genome".into()], ..Wants::default() })),
         neighbours: (per == Per::Task).then(|| {
             let (near, apart_from) = (vec![JobId(7)], vec![JobId(8), JobId(9)]);
             Box::new(Neighbours { near, apart_from, is_exempt: false })
@@ -130,7 +132,7 @@ fn allocation(gpus: u64) -> Allocation {
     }
 }
 
-fn slot() -> Slot {
+pub fn slot() -> Slot {
     Slot { start: time(2_000), allocation: allocation(0) }
 }
 
@@ -156,6 +158,7 @@ pub fn ending(outcome: Outcome) -> Ending {
         usage: Some(Usage { user_cpu: Span(1_500), system_cpu: Span(250), max_rss_kib: 9_000 }),
         spread: (outcome == Outcome::Completed).then(|| Box::new(spread())),
         note: Some("a note".into()),
+        container_digest: (outcome == Outcome::Failed).then(|| "sha256:0af3".into()),
     }
 }
 
@@ -267,7 +270,7 @@ pub fn entries() -> Vec<Entry> {
         split(JobId(104), 1),
         started(104, 0b1010, StartReason::Backfill),
         Fact::Suspended { job: JobId(104), suspension: suspension(Some(JobId(103)), time(2)) },
-        started(103, 0b1010, StartReason::InTurn),
+        started(103, 0b1010, StartReason::Moved),
     ];
     let commands = vec![
         Fact::StepStarted { job: JobId(100), step: Box::new(step(0, None)) },
@@ -372,6 +375,9 @@ pub fn image() -> Image {
         learned: learned(),
         review: RuleReview { returned: vec![JobId(103)], ..RuleReview::default() },
         awaited_reservations: vec!["class".into()],
+        berths: vec![(JobId(100), berth())],
+        moves: vec![MoveCharge { at: time(3), lost_cpu_s: 600 }],
+        purse: purse(),
     };
     let progress = Progress {
         all: [1, 3, 5].into(),
@@ -396,6 +402,8 @@ pub fn image() -> Image {
     };
     let run = Some(Box::new(Run {
         awaits_launch: false,
+        policy_version: 3,
+        datasets: vec![dataset_use()],
         attempt: 1,
         started: time(2),
         release_by: time(27),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use duly_core::Time;
 use duly_slurm::syntax::parse_past_time;
-use duly_store::upkeep::{self, Pruned};
+use duly_store::upkeep::{self, Pruned, Scripts};
 use duly_store::{Database, Location, Recovered, Standing, StoreError};
 use duly_wire::Layout;
 use jiff::tz::TimeZone;
@@ -47,13 +47,16 @@ pub enum Command {
         #[command(flatten)]
         place: Place,
     },
-    /// Delete old journal entries and scripts, and keep accounting and the ledger
+    /// Delete old journal entries, and keep accounting, manifests and the ledger
     ///
     /// It cannot be undone. Afterwards audits, sreport and `duly verify` reach back only to that time.
     Prune {
         /// A time in the past, such as 2026-01-01 or now-90days
         #[arg(long, value_name = "TIME")]
         before: String,
+        /// Also delete the scripts and environments of the jobs that had ended, which then cannot run again
+        #[arg(long)]
+        scripts: bool,
         #[command(flatten)]
         place: Place,
     },
@@ -89,7 +92,10 @@ pub fn run(layout: &Layout, command: Command) -> Result<()> {
             format!("The store is now {database}. The old one is kept as {}.\n", shell_word(&old))
         }
         Command::Controllers { json, place } => controllers(&place.find(layout)?, json)?,
-        Command::Prune { before, place } => prune(&place.find(layout)?, &before)?,
+        Command::Prune { before, scripts, place } => {
+            let scripts = if scripts { Scripts::Delete } else { Scripts::Keep };
+            prune(&place.find(layout)?, &before, scripts)?
+        }
     })
 }
 
@@ -129,7 +135,7 @@ fn controllers(location: &Location, as_json: bool) -> Result<String> {
     Ok(all.iter().map(line).collect())
 }
 
-fn prune(location: &Location, text: &str) -> Result<String> {
+fn prune(location: &Location, text: &str, scripts: Scripts) -> Result<String> {
     let now = session::now();
     let before = parse_past_time(text, now, &TimeZone::system())
         .map_err(|_| Error::new(format!("{text:?} is not a time")))
@@ -137,12 +143,16 @@ fn prune(location: &Location, text: &str) -> Result<String> {
     if before > now {
         return Err(Error::new(format!("{text:?} is in the future")));
     }
-    let Pruned { horizon, entries, blobs } = upkeep::prune(location, before).map_err(explain)?;
+    let Pruned { horizon, entries, blobs } =
+        upkeep::prune(location, before, scripts).map_err(explain)?;
+    let blobs = match scripts {
+        Scripts::Keep => String::new(),
+        Scripts::Delete => format!(" and {blobs} scripts or environments"),
+    };
     Ok(match horizon {
         None => "Nothing in the journal is that old.\n".into(),
         Some(horizon) => format!(
-            "Pruned {entries} journal entries and {blobs} scripts or environments. \
-             The journal is whole from {horizon}.\n"
+            "Pruned {entries} journal entries{blobs}. The journal is whole from {horizon}.\n"
         ),
     })
 }
