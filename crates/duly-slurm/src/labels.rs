@@ -48,6 +48,8 @@ pub const SHARING: &str = "sharing";
 /// In whole minutes.
 pub const TIME_MIN: &str = "time-min";
 pub const SUBMIT_HOST: &str = "submit-host";
+/// The job that `duly rerun` made this one from.
+pub const RERUN_OF: &str = "rerun-of";
 /// The command line, cut to [`MAX_SUBMIT_LINE_BYTES`].
 pub const SUBMIT_LINE: &str = Labels::SUBMIT_LINE;
 

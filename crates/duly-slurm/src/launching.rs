@@ -24,6 +24,11 @@ pub fn of_job(spec: &JobSpec) -> Result<Launching, String> {
     })
 }
 
+/// Of a bundle, from its `config.json`. Its root could take hours to read.
+pub fn bundle_digest(config: &[u8]) -> String {
+    format!("blake3:{}", blake3::hash(config))
+}
+
 /// Relative paths start at `here`.
 pub(crate) fn labels_of(
     choices: &Choices,

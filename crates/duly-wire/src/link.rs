@@ -83,6 +83,8 @@ pub struct Finished {
     pub memory_kills: Option<MemoryKills>,
     /// The node has stopped it for this.
     pub gpu_excess: Option<GpuExcess>,
+    /// It was signalled for the end of its slice, so its exit does not mean that it has finished.
+    pub was_told_to_save: bool,
     /// Of the container that the script ran in.
     pub container_digest: Option<Name>,
     /// The script's.

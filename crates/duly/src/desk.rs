@@ -5,12 +5,15 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
-use duly_core::{Caller, Change, Receipt, Refusal, Submission, Time, Trial, Uid};
-use duly_lab::{Command, Desk, Inquiry, StoredChronicle, failure};
+use duly_core::{
+    Caller, Change, ClusterView, JobId, JobQuery, JobView, Receipt, Refusal, Submission, Time,
+    Trial, Uid, User,
+};
+use duly_lab::{Command, Contents, Desk, Inquiry, StoredChronicle, Submitter, failure};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_store::{History, Recovered};
-use duly_wire::{Client, Layout};
+use duly_wire::{Client, Layout, SubmitRequest, fresh_key};
 use jiff::tz::TimeZone;
 
 use crate::config::Source;
@@ -139,6 +142,23 @@ impl Desk for Terminal {
         Source::text_of(path).cannot("read", path).map_err(failed)
     }
 
+    fn write_text(&mut self, path: &Path, text: &str) -> Result<(), Failure> {
+        std::fs::write(path, text).cannot("write", path).map_err(failed)
+    }
+
+    fn contents(&mut self, job: JobId) -> Result<Contents, Failure> {
+        let Cluster::Live(client) = self.cluster()? else {
+            return Err(failure("only a running controller gives them out"));
+        };
+        let script = client.script(job).map_err(failure)?;
+        Ok(Contents { script, environment: client.environment(job).map_err(failure)? })
+    }
+
+    fn submitter(&mut self) -> Result<&mut dyn Submitter, Failure> {
+        self.client()?;
+        Ok(self)
+    }
+
     fn consult(&mut self, text: &str, question: &str) -> Result<Option<bool>, Failure> {
         if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
             return Ok(None);
@@ -147,5 +167,34 @@ impl Desk for Terminal {
         let mut answer = String::new();
         io::stdin().read_line(&mut answer).map_err(failure)?;
         Ok(Some(matches!(&*answer.trim().to_lowercase(), "y" | "yes")))
+    }
+}
+
+impl Submitter for Terminal {
+    fn user(&self) -> User {
+        sbatch::own_user()
+    }
+
+    fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure> {
+        self.client()?.jobs(query).map_err(failure)
+    }
+
+    fn cluster_view(&mut self) -> Result<ClusterView, Failure> {
+        self.client()?.cluster().map_err(failure)
+    }
+
+    fn try_out(&mut self, submission: Submission) -> Result<Result<Trial, Refusal>, Failure> {
+        self.client()?.trial(&submission).map_err(failure)
+    }
+
+    fn submit(
+        &mut self,
+        submission: Submission,
+        contents: Option<Contents>,
+    ) -> Result<Result<JobId, Refusal>, Failure> {
+        let Contents { script, environment } =
+            contents.ok_or_else(|| failure("the job has no script"))?;
+        let submission = Submission { key: Some(fresh_key()), ..submission };
+        self.client()?.submit(&SubmitRequest { submission, script, environment }).map_err(failure)
     }
 }

@@ -39,7 +39,11 @@ impl Links {
             if let Some(ending) = job.and_then(|job| self.ending(&draft.state, job, draft.now)) {
                 let ending = self.arrange_requeue(draft, id, ending)?;
                 let job = draft.state.job(id);
-                let mut facts = vec![admit::attempt_ended(&draft.state, id, ending)];
+                let mut facts =
+                    vec![match job.and_then(|it| self.was_told_to_save(&draft.state, it)) {
+                        Some(true) => admit::attempt_ended_after_signal(&draft.state, id, ending),
+                        _ => admit::attempt_ended(&draft.state, id, ending),
+                    }];
                 self.mark_memory_kills(&draft.state, &mut facts[0]);
                 if let [Fact::Ended { ending, .. }] = &facts[..]
                     && matches!(ending.outcome, Outcome::NodeFailed | Outcome::LaunchFailed)
@@ -52,6 +56,12 @@ impl Links {
             }
         }
         Ok(has_ended_one)
+    }
+
+    /// As the script's node says, if it has reported.
+    fn was_told_to_save(&self, state: &State, job: &Job) -> Option<bool> {
+        let node = nodes_of(state, job.run.as_deref()?).next()?;
+        Some(self.parts.result(attempt_of(job)?, node)?.0.was_told_to_save)
     }
 
     /// A job whose attempt was lost, or whose prolog failed, runs again if it may.

@@ -104,6 +104,7 @@ impl<S: Store> Engine<S> {
                         note,
                         memory_kills: None,
                         gpu_excess: None,
+                        was_told_to_save: false,
                         container_digest: None,
                         extras: None,
                         totals: None,

@@ -34,6 +34,9 @@ impl<S: Store> Engine<S> {
                     usage: None,
                     note: Some(NOTE.into()),
                     memory_kills: None,
+                    gpu_excess: None,
+                    was_told_to_save: false,
+                    container_digest: None,
                     extras: None,
                     totals: None,
                 };

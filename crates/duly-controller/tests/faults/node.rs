@@ -6,10 +6,12 @@ use duly_core::{Ailment, Exit, JobView, Limit, Name, PreemptMode, ShareView, Spa
 use duly_wire::{Attempt, Cause, Finished, Hello, Launch, Order, OrderKind, Report};
 use duly_wire::{Diagnosis, StopOrder, StopReason};
 
-use crate::work::Script;
+use crate::economy::{FUSSY, SLOW};
+use crate::work::{Habit, Script};
 
 /// From TERM, or from a checkpoint's signal, until the processes are gone.
 const DYING: Span = Span::seconds(2);
+const BY_SIGNAL: Exit = Exit { code: 0, signal: 10 };
 
 /// One node's part of an attempt.
 pub struct Process {
@@ -19,6 +21,11 @@ pub struct Process {
     script: Option<Script>,
     pub limit: Limit,
     grace: Span,
+    /// In a slice: when on its clock it is told to save.
+    save_at: Option<Span>,
+    has_asked_for_requeue: bool,
+    /// How it exits when it is stopped.
+    last_exit: Exit,
     /// On its clock, before `clock_started`.
     counted: Span,
     /// Absent until it begins, and while it is suspended.
@@ -49,6 +56,9 @@ impl Process {
             script: None,
             limit: Limit::Unlimited,
             grace: Span::ZERO,
+            save_at: None,
+            has_asked_for_requeue: false,
+            last_exit: Exit { code: 0, signal: 15 },
             counted: Span::ZERO,
             is_to_say_up: false,
             clock_started: None,
@@ -65,17 +75,52 @@ impl Process {
     fn new(launch: Launch, script: Option<Script>) -> Self {
         let (limit, grace) = (launch.job.request.time_limit(), launch.grace);
         let is_to_say_up = !launch.leads();
+        let save_at = launch.job.request.save_after();
         let (job, position) = (Some(launch.job), launch.share as usize);
-        Self { job, position, script, limit, grace, is_to_say_up, ..Self::unlaunched(Time::MAX) }
+        Self {
+            job,
+            position,
+            script,
+            limit,
+            grace,
+            save_at,
+            is_to_say_up,
+            ..Self::unlaunched(Time::MAX)
+        }
+    }
+
+    /// When on its clock it is told to save for the end of a slice, and what it then does.
+    fn told(&self) -> Option<(Span, Habit)> {
+        let (script, at) = (self.script?, self.save_at?);
+        (at < script.runs).then_some((at, script.when_told))
+    }
+
+    fn was_told_by(&self, time: Time) -> bool {
+        let shown = self.counted + self.clock_started.map_or(Span::ZERO, |since| time - since);
+        self.told().is_some_and(|(at, _)| at <= shown)
+    }
+
+    /// A slice never grows, so a new limit is the whole job's.
+    fn change_limit(&mut self, limit: Limit, now: Time) {
+        if std::mem::replace(&mut self.limit, limit) != limit && !self.was_told_by(now) {
+            self.save_at = None;
+        }
+    }
+
+    /// Whether it has exited with work left to do, as one that is done would.
+    fn has_saved(&self) -> bool {
+        self.end().1 == Cause::Exited && matches!(self.told(), Some((_, Habit::Saves)))
     }
 
     /// How it ends if it is left alone, and after how much more time on its clock.
     fn fate(&self) -> Option<(Span, Cause, Exit)> {
-        let (total, cause, exit) = match (self.limit, self.script) {
-            (Limit::Finite(limit), script) if script.is_none_or(|it| limit < it.runs) => {
+        let (total, cause, exit) = match (self.limit, self.script, self.told()) {
+            (.., Some((at, Habit::Saves))) => (at + DYING, Cause::Exited, Exit::default()),
+            (.., Some((at, Habit::Dies))) => (at, Cause::Exited, BY_SIGNAL),
+            (Limit::Finite(limit), script, _) if script.is_none_or(|it| limit < it.runs) => {
                 (limit + self.grace, Cause::TimedOut, Exit { code: 0, signal: 9 })
             }
-            (_, script) => {
+            (_, script, _) => {
                 (script?.runs, Cause::Exited, Exit { code: script?.exit_code, signal: 0 })
             }
         };
@@ -99,7 +144,7 @@ impl Process {
         };
         own.map(|(since, (left, cause, exit))| (since + left, cause, exit))
             .filter(|(at, ..)| *at <= self.stopped)
-            .unwrap_or((self.stopped, cause, Exit { code: 0, signal: 15 }))
+            .unwrap_or((self.stopped, cause, self.last_exit))
     }
 
     /// Brings its clock in line with whether it runs.
@@ -111,16 +156,28 @@ impl Process {
     fn stop(&mut self, order: StopOrder, now: Time) {
         let checkpoints = !self.is_suspended
             && matches!(order.reason, StopReason::Preempted { mode: PreemptMode::Checkpoint, .. });
-        let grace = if checkpoints { Span::ZERO } else { order.grace };
+        let is_moved = !self.is_suspended && matches!(order.reason, StopReason::Moved { .. });
+        let habit =
+            self.script.filter(|_| is_moved && self.stopped == Time::MAX).map(|it| it.when_told);
+        match habit {
+            Some(Habit::Saves | Habit::Requeues) => self.last_exit = Exit::default(),
+            Some(Habit::Dies) => self.last_exit = BY_SIGNAL,
+            Some(Habit::Ignores) | None => {}
+        }
+        let is_quick = checkpoints || habit.is_some_and(|it| it != Habit::Ignores);
+        let grace = if is_quick { Span::ZERO } else { order.grace };
         self.stopped = self.stopped.min(now + grace + DYING);
     }
 }
 
 pub struct Node {
     pub name: Name,
+    is_slow: bool,
     pub attempts: BTreeMap<Attempt, Process>,
     /// Every launch that started a supervisor, with the script if it was to run here.
     pub starts: Vec<(Attempt, Option<Script>)>,
+    /// The attempts that saved at the end of a slice, and exited.
+    pub saves: BTreeSet<Attempt>,
     /// The attempts that reached their time limit here.
     pub timeouts: Vec<Attempt>,
     /// The attempts whose resources the controller knowingly gives away while they may be in use.
@@ -142,10 +199,12 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new(name: Name) -> Self {
+    pub fn new(node: &duly_core::Node) -> Self {
         let (starts, timeouts) = (Vec::new(), Vec::new());
         Self {
-            name,
+            name: node.name.clone(),
+            is_slow: node.hardware.as_deref() == Some(SLOW),
+            saves: BTreeSet::new(),
             attempts: BTreeMap::new(),
             starts,
             timeouts,
@@ -174,6 +233,15 @@ impl Node {
             self.failed.insert(*attempt);
         }
         self.crash_agent();
+    }
+
+    /// The attempts whose scripts have just saved, and now ask to be requeued.
+    pub fn requeues(&mut self, now: Time) -> Vec<Attempt> {
+        let asks = |(attempt, it): (&Attempt, &mut Process)| {
+            let is_due = it.told()?.1 == Habit::Requeues && it.is_alive(now) && it.was_told_by(now);
+            (is_due && !std::mem::replace(&mut it.has_asked_for_requeue, true)).then_some(*attempt)
+        };
+        self.attempts.iter_mut().filter_map(asks).collect()
     }
 
     fn diagnosis(&mut self, now: Time) -> Diagnosis {
@@ -219,6 +287,7 @@ impl Node {
             process.is_reported = true;
             let (at, cause, exit) = process.end();
             self.timeouts.extend((cause == Cause::TimedOut).then_some(attempt));
+            self.saves.extend(process.has_saved().then_some(attempt));
             let ailment = match process.mishap {
                 Some(Mishap::Prolog) => Some(Ailment::Prolog),
                 Some(Mishap::Epilog) => Some(Ailment::Epilog),
@@ -235,6 +304,9 @@ impl Node {
                 usage: None,
                 note: None,
                 memory_kills: None,
+                gpu_excess: None,
+                was_told_to_save: process.was_told_by(at),
+                container_digest: None,
                 extras: None,
                 totals: None,
             }
@@ -248,7 +320,9 @@ impl Node {
                 self.launch(*launch, now)
             }
             OrderKind::Launch(_) | OrderKind::Signal(..) | OrderKind::Examine(_) => {}
-            OrderKind::Limit(attempt, limit) => self.change(attempt, now, |it| it.limit = limit),
+            OrderKind::Limit(attempt, limit) => {
+                self.change(attempt, now, |it| it.change_limit(limit, now))
+            }
             OrderKind::Confirm(attempt) => {
                 self.confirmations.insert(attempt);
                 self.change(attempt, now, |it| (it.is_to_say_up, it.has_said_up) = (true, false));
@@ -278,7 +352,13 @@ impl Node {
         if self.attempts.contains_key(&attempt) {
             return;
         }
-        let script = launch.leads().then(|| Script::decode(&launch.script));
+        let script = launch.leads().then(|| {
+            let (whole, saved) =
+                (Script::decode(&launch.script), launch.job.request.course().saved);
+            let is_slowed = self.is_slow && *launch.job.spec.name == *FUSSY;
+            let runs = if is_slowed { Span(4 * whole.runs.0) } else { whole.runs };
+            Script { runs: Span(runs.0 - saved.0).max(Span(1)), ..whole }
+        });
         let mut process = Process::new(launch, script);
         process.mishap = self.next_mishap.take();
         if process.mishap == Some(Mishap::Prolog) {

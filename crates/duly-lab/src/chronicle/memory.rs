@@ -21,7 +21,7 @@ pub struct Memory {
     /// Positions in `entries`.
     mentions: BTreeSet<(Subject, usize)>,
     promises: BTreeSet<(Time, Subject)>,
-    /// Finished jobs and attempts, by origin.
+    /// Finished jobs and attempts, by origin or leader.
     records: BTreeMap<JobId, Vec<JobView>>,
     /// For the tasks that have an id of their own.
     origins: BTreeMap<JobId, JobId>,
@@ -35,9 +35,10 @@ impl Recorder for Memory {
         self.promises.extend(mention::promises(&entry));
         self.entries.push(entry);
         for job in finished.iter() {
-            self.origins.extend(job.array.as_ref().map(|array| (job.id, array.id)));
+            let origin = job.leader().unwrap_or(job.origin());
+            self.origins.extend((origin != job.id).then_some((job.id, origin)));
             self.restarts.extend((job.restarts > 0).then_some((job.id, job.restarts)));
-            self.records.entry(job.origin()).or_default().push(job.clone());
+            self.records.entry(origin).or_default().push(job.clone());
         }
         Ok(())
     }

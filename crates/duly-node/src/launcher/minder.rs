@@ -71,6 +71,11 @@ impl<'a> Program<'a> {
         self.variables.get(name.as_bytes()).map(|value| OsStr::from_bytes(value))
     }
 
+    /// Of the container that it is about to run in.
+    pub fn note_digest(&self, digest: &str) {
+        self.reporter.pass_digest(digest);
+    }
+
     /// From now on the job counts as launched, and no failure is one of its launch.
     pub fn note_start(&self) {
         self.has_started.set(true);

@@ -20,7 +20,7 @@ mod task;
 use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 
-use duly_core::Exit;
+use duly_core::{Exit, Name};
 use duly_wire::step::{Task, TaskSample};
 use duly_wire::{GpuNews, Launch, Totals};
 
@@ -87,6 +87,11 @@ pub trait Job {
 
     /// Once the script has ended, if the launcher knows it before [`Job::finish`].
     fn script_exit(&self) -> Option<Exit> {
+        None
+    }
+
+    /// Of the container that the script has run in.
+    fn container_digest(&self) -> Option<Name> {
         None
     }
 

@@ -150,6 +150,10 @@ impl Job for ProcessTree {
         self.script.as_ref()?.exit
     }
 
+    fn container_digest(&self) -> Option<Name> {
+        self.script.as_ref()?.preparation.container_digest.clone()
+    }
+
     fn start_task(
         &self,
         task: &Task,

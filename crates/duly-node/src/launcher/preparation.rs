@@ -6,6 +6,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use duly_core::Name;
 use rustix::io::Errno;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -13,8 +14,11 @@ use rustix::net::{
 };
 
 use super::Failure;
+use super::container::digest;
 
 const MAX_FAILURE_BYTES: usize = 1000;
+/// No failure begins with it.
+const DIGEST_MARK: u8 = 1;
 
 /// The end that the script's process holds. It closes when the script starts.
 pub struct Reporter(pub OwnedFd);
@@ -24,6 +28,7 @@ pub struct Preparation {
     socket: Option<OwnedFd>,
     pub stderr: Option<OwnedFd>,
     pub failure: Option<Failure>,
+    pub container_digest: Option<Name>,
 }
 
 impl Reporter {
@@ -34,6 +39,10 @@ impl Reporter {
         rights.push(SendAncillaryMessage::ScmRights(&files));
         sendmsg(&self.0, &[IoSlice::new(&[0])], &mut rights, SendFlags::NOSIGNAL)?;
         Ok(())
+    }
+
+    pub fn pass_digest(&self, digest: &str) {
+        let _ = send(&self.0, &[&[DIGEST_MARK], digest.as_bytes()].concat(), SendFlags::NOSIGNAL);
     }
 
     /// Says that the program has started, for a process that does not become it.
@@ -57,7 +66,8 @@ impl Preparation {
     pub fn new() -> io::Result<(Self, Reporter)> {
         let (own, other) =
             socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        Ok((Self { socket: Some(own), stderr: None, failure: None }, Reporter(other)))
+        let (stderr, failure, container_digest) = Default::default();
+        Ok((Self { socket: Some(own), stderr, failure, container_digest }, Reporter(other)))
     }
 
     pub fn events(&self) -> Option<BorrowedFd<'_>> {
@@ -81,6 +91,7 @@ impl Preparation {
                         self.stderr = files.next();
                     }
                 }
+                Ok([DIGEST_MARK, text @ ..]) => self.container_digest = digest::checked(text),
                 Ok(text) => self.failure = Some(String::from_utf8_lossy(text).into_owned()),
             }
         }

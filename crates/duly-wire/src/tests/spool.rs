@@ -104,6 +104,7 @@ fn launch() -> Launch {
     };
     Launch {
         declared: None,
+        enforcement: Default::default(),
         components: Vec::new(),
         withheld_limits: Vec::new(),
         launching: Default::default(),
@@ -127,6 +128,9 @@ fn finished() -> Finished {
         exit: Exit { code: 3, signal: 15 },
         usage: Some(Usage { user_cpu: Span(900), system_cpu: Span(40), max_rss_kib: 2048 }),
         memory_kills: None,
+        gpu_excess: None,
+        was_told_to_save: false,
+        container_digest: None,
         extras: None,
         totals: None,
         note: Some("ran out of time".into()),

@@ -160,7 +160,12 @@ fn pruning_keeps_accounting_and_the_ledger_and_the_rest_says_what_is_gone() {
     cluster.run("duly store prune --before soon").is_refusal(&["is not a time"]);
     cluster.run("duly store prune --before now+1day").is_refusal(&["in the future"]);
     assert_has(&cluster.ok("duly store prune --before now-1day"), &["Nothing"]);
-    assert_has(&cluster.ok("duly store prune --before now"), &["Pruned", " 3 scripts"]);
+    let manifest = || cluster.ok(&format!("duly manifest {kept}"));
+    assert_has(&cluster.ok("duly store prune --before now"), &["Pruned"]);
+    assert_has(&manifest(), &[": promised"]);
+    assert_has(&cluster.ok("duly store prune --before now --scripts"), &["Pruned", " 3 scripts"]);
+    assert_has(&manifest(), &["policy version 1", "script and environment cannot be read"]);
+    cluster.run(&format!("duly rerun {kept}")).is_refusal(&["cannot be read"]);
     assert_eq!(records(), before);
     assert!(json(&cluster, "ledger")["measured_since"].is_string());
     assert_eq!(json(&cluster, &format!("card {kept}"))["promise"], "kept");

@@ -58,6 +58,7 @@ pub fn configure(
 ) -> Result<Value, Failure> {
     let file = bundle.join("config.json");
     let bytes = read_bounded(&file).map_err(cannot(format_args!("read {file:?}")))?;
+    program.note_digest(&duly_slurm::launching::bundle_digest(&bytes));
     let config: Config = serde_json::from_slice(&bytes)
         .map_err(|error| format!("{file:?} is not an OCI configuration: {error}"))?;
 

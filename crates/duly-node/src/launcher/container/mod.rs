@@ -2,6 +2,7 @@
 //! an image has no right that its owner lacks, and stays within the job's limits.
 
 mod bundle;
+pub mod digest;
 mod gpus;
 mod oci;
 mod podman;

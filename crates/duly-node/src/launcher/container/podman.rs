@@ -62,7 +62,7 @@ pub fn run(
         tempfile::Builder::new().prefix("duly-podman-").permissions(private).tempdir_in("/tmp");
     let state = state.map_err(cannot("make a directory for Podman in /tmp"))?;
     let mut podman = Podman::new(path, runtime, state.path(), program)?;
-    let exit = podman.fetch(image).and_then(|(id, own)| {
+    let exit = podman.fetch(image, program).and_then(|(id, own)| {
         podman.use_own_store()?;
         let exit = podman.run(&id, &own, view, program);
         // With `--rm`, the runtime's warnings would land in the job's standard error.
@@ -135,15 +135,17 @@ impl<'a> Podman<'a> {
     }
 
     /// The image's id and its variables. One that is not in the store is pulled.
-    fn fetch(&self, image: &str) -> Result<(String, Vec<String>), Failure> {
-        let format = "--format={{.Id}} {{json .Config.Env}}";
+    fn fetch(&self, image: &str, program: &Program) -> Result<(String, Vec<String>), Failure> {
+        let format = "--format={{.Digest}},{{.Id}} {{json .Config.Env}}";
         let inspect = |name: &str| self.ask(&["image", "inspect", format, "--", name]);
         let answer = inspect(image).or_else(|_| {
             let id = self.ask(&["pull", "--quiet", "--", image])?;
             inspect(id.lines().last().unwrap_or_default())
         })?;
         let unread = || format!("Podman describes it as {answer:?}");
-        let (id, variables) = answer.split_once(' ').ok_or_else(unread)?;
+        let (digest, rest) = answer.split_once(',').ok_or_else(unread)?;
+        let (id, variables) = rest.split_once(' ').ok_or_else(unread)?;
+        program.note_digest(digest);
         let variables: Option<_> = serde_json::from_str(variables).map_err(|_| unread())?;
         Ok((id.to_owned(), variables.unwrap_or_default()))
     }

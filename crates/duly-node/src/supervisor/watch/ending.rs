@@ -31,6 +31,7 @@ impl<J: Job> Watch<'_, J> {
             _ => self.job.script_exit().unwrap_or(Exit { code: 0, signal: libc::SIGKILL as u8 }),
         };
         ended.finished.gpu_excess = self.gpu_excess;
+        ended.finished.was_told_to_save = self.was_told_to_save;
         ended.finished.container_digest = self.job.container_digest();
         if stuck::give_up(self.dir, ended, &pids).is_err() {
             self.deadline = after(RETRY_EARLY_RESULT);
@@ -69,6 +70,7 @@ impl<J: Job> Watch<'_, J> {
         ended.finished.totals = self.launch.rules.sampling.interval.map(|_| totals.into());
         (ended.finished.memory_kills, ended.finished.gpu_excess) = (memory_kills, self.gpu_excess);
         ended.finished.container_digest = container_digest;
+        ended.finished.was_told_to_save = self.was_told_to_save;
         ended.at = idle_since.unwrap_or(ended.at);
         Ok(ended)
     }

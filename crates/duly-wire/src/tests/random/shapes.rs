@@ -131,7 +131,7 @@ records! {
     JobQuery { filter ended_since submitted_until earlier_attempts }
     Attempt { job number }
     Hello { node diagnoses running ended hardware }
-    Finished { attempt diagnosis ago cause exit usage note memory_kills gpu_excess container_digest extras totals }
+    Finished { attempt diagnosis ago cause exit usage note memory_kills gpu_excess was_told_to_save container_digest extras totals }
     Order { as_of epoch kind }
     Launch {
         attempt share cluster job script environment grace components withheld_limits rules

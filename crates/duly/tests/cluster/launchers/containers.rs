@@ -105,3 +105,22 @@ fn a_cluster_without_root_runs_bundles_in_isolation() {
     let job = site.queue("--container=bundle --isolate-network", script);
     assert_eq!(site.result(job), ("COMPLETED|0:0".into(), "yes\nlo\n".into()));
 }
+
+#[test]
+fn a_manifest_has_the_containers_digest_and_a_rerun_says_that_it_has_changed() {
+    let site = Site::new();
+    site.import_image();
+    let digest = |job| {
+        assert_eq!(site.ending(job), "COMPLETED|0:0");
+        let manifest = site.user(&format!("duly manifest {job} --json"));
+        let manifest: serde_json::Value = serde_json::from_str(&manifest.exits(0).out).unwrap();
+        manifest["runs"][0]["container_digest"].as_str().unwrap().to_owned()
+    };
+    let [bundle, image] = ["-p boxed", IMAGE].map(|it| site.queue(it, "true")).map(digest);
+    assert!(bundle.starts_with("blake3:") && image.starts_with("sha256:"), "{bundle} {image}");
+    assert!(!site.user("duly manifest 1").exits(0).out.contains("Changed"));
+
+    site.write("bundle/config.json", super::BUNDLE.replace("yes", "no"));
+    let receipt = site.user("duly rerun 1");
+    assert_has(&receipt.exits(0).out, &["the container's digest was", &bundle, &digest(3)]);
+}
