@@ -147,11 +147,8 @@ impl Fork<'_> {
         let usual = saving(&self.state, &job.request).max(lag);
         let recorded = course.like.filter(|it| it.number == run.attempt).and_then(|it| {
             let took = Span(it.ran.0 - it.signalled?.0);
-            Some(match it.outcome {
-                Some(Outcome::Requeued(StopCause::SliceEnded | StopCause::SliceLost)) => took,
-                // Something else cut it short.
-                _ => usual.max(took + Span(1)),
-            })
+            // Any other was cut short.
+            Some(if it.has_left_on_signal() { took } else { usual.max(took + Span(1)) })
         });
         Some(signal + recorded.unwrap_or(usual))
     }
@@ -162,19 +159,31 @@ impl Fork<'_> {
         else {
             return Ok(());
         };
+        let course = self.course_of(job, run);
+        // An order to stop can cross the news that it has saved.
+        let is_unasked = run.stop.is_none_or(|stop| {
+            !matches!(stop.cause, StopCause::Asked { .. })
+                && course.like.is_some_and(|it| it.has_left_on_signal())
+        });
         let outcome = match due {
-            Due::RunsItsCourse => self.course_of(job, run).outcome.unwrap_or(Outcome::Completed),
+            Due::RunsItsCourse => course.outcome.unwrap_or(Outcome::Completed),
             Due::TimesOut => Outcome::TimedOut,
-            Due::IsSignalled if run.stop.is_none() && run.cancelled_by.is_none() => {
-                Outcome::Completed
-            }
+            Due::IsSignalled if is_unasked && run.cancelled_by.is_none() => Outcome::Completed,
             Due::IsSignalled | Due::Obeys => Outcome::NodeFailed,
         };
-        self.end(id, outcome)
+        let ending = self.ending(id, outcome);
+        self.apply(&match due {
+            Due::IsSignalled => admit::attempt_ended_after_signal(&self.state, id, ending),
+            _ => admit::attempt_ended(&self.state, id, ending),
+        })
     }
 
     /// `NodeFailed` also stands for a stop on an order.
     pub(super) fn end(&mut self, id: JobId, outcome: Outcome) -> Result<(), Halt> {
+        self.apply(&admit::attempt_ended(&self.state, id, self.ending(id, outcome)))
+    }
+
+    fn ending(&self, id: JobId, outcome: Outcome) -> Ending {
         let running = self.state.job(id).and_then(|it| Some((it, it.run.as_deref()?)));
         let like = running.and_then(|(job, run)| Some((self.course_of(job, run).like?, run)));
         let mut ending = Ending::bare(self.now, outcome);
@@ -182,7 +191,7 @@ impl Fork<'_> {
             ending.at = (self.now - like.lag).max(run.started);
             ending.exit.signal = if like.has_lost_slice() { SIGKILL } else { 0 };
         }
-        self.apply(&admit::attempt_ended(&self.state, id, ending))
+        ending
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) struct Attempt {
     pub uncut: Limit,
     /// What it first spent on reading its checkpoint back.
     pub restored: Span,
-    /// The run time at which the end of a slice, or a move, told it to save.
+    /// The run time at which the end of its slice, or a move, tells it to save.
     pub signalled: Option<Span>,
     /// `None` while it runs.
     pub outcome: Option<Outcome>,
@@ -91,7 +91,7 @@ impl Attempt {
             limit: request.time_limit(),
             uncut: request.uncut_limit(),
             restored: restoring(state, request),
-            signalled: request.save_after().filter(|it| *it <= ran),
+            signalled: request.save_after(),
             outcome,
             lag,
             launch_took,
@@ -105,8 +105,17 @@ impl Attempt {
 
     /// The work that it did, which is below zero if it ended while it was restoring.
     fn work(&self) -> Span {
-        let until = self.signalled.filter(|_| !self.has_run_its_course()).unwrap_or(self.ran);
-        Span(until.min(self.ran).0 - self.restored.0)
+        let until = match self.signalled {
+            Some(signal) if self.has_left_on_signal() => signal,
+            Some(signal) if !self.has_run_its_course() => signal.min(self.ran),
+            _ => self.ran,
+        };
+        Span(until.0 - self.restored.0)
+    }
+
+    /// That can be early, by a node that has not heard of a suspension.
+    pub fn has_left_on_signal(&self) -> bool {
+        self.has_saved_on_signal() || self.has_lost_slice()
     }
 
     /// Predictions are for the work that is left after these.
