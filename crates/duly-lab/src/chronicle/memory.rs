@@ -23,7 +23,7 @@ pub struct Memory {
     promises: BTreeSet<(Time, Subject)>,
     /// Finished jobs and attempts, by origin or leader.
     records: BTreeMap<JobId, Vec<JobView>>,
-    /// For the tasks that have an id of their own.
+    /// For the tasks and components that have an id of their own.
     origins: BTreeMap<JobId, JobId>,
     /// Of each id's last record, unless that is its first.
     restarts: BTreeMap<JobId, u32>,

@@ -181,8 +181,9 @@ fn assigned(line: &str) -> Vec<Find> {
             }
             _ if is_secret_name(name) => {
                 let marked = rest.trim_start_matches(['"', '\'', ']']).trim_start();
-                let after =
-                    [":-", ":=", "==", "=", ":"].iter().find_map(|it| marked.strip_prefix(it));
+                let after = [": str =", ":-", ":=", "==", "=", ":"]
+                    .iter()
+                    .find_map(|it| marked.strip_prefix(it));
                 let is_spaced =
                     name.starts_with('-') || name.ends_with("_access_key") || name == "password";
                 value(after.map(str::trim_start).or_else(|| word().filter(|_| is_spaced)))
@@ -198,6 +199,13 @@ fn assigned(line: &str) -> Vec<Find> {
 
 /// Inside its quotes, if it has any. What only says where the secret comes from is none.
 fn value_at(line: &str, start: usize) -> Option<Range<usize>> {
+    // As in Bash's `$'x'`, and Python's `b"x"` and `"""x"""`.
+    let lead = match &line.as_bytes()[start..] {
+        [b'$' | b'b' | b'f' | b'r', b'"' | b'\'', ..] => 1,
+        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => 2,
+        _ => 0,
+    };
+    let start = start + lead;
     let quote = line[start..].chars().next().filter(|it| "\"'".contains(*it));
     let start = start + usize::from(quote.is_some());
     let start =
@@ -303,6 +311,8 @@ mod tests {
             ("PASSWORD='§' run", "two $words"),
             ("x = {\"api_key\": \"§\"}", "é\\\"b"),
             ("os.environ['API_KEY'] = '§'", "abc"),
+            ("PASSWORD=$'§'", "abc"),
+            ("token: str = \"\"\"§\"\"\"", "abc"),
             ("echo ${TOKEN:-§", "abc}"),
             ("train --lr 3 --api-key § --seed 4", "abc"),
             ("curl -H 'Authorization: Bearer §' host", "abc"),

@@ -123,4 +123,11 @@ fn a_manifest_has_the_containers_digest_and_a_rerun_says_that_it_has_changed() {
     site.write("bundle/config.json", super::BUNDLE.replace("yes", "no"));
     let receipt = site.user("duly rerun 1");
     assert_has(&receipt.exits(0).out, &["the container's digest was", &bundle, &digest(3)]);
+
+    // The name now stands for another image, which only a job that runs in it can tell.
+    site.import_image();
+    site.user("duly rerun 2").exits(0);
+    let newer = digest(4);
+    assert_has(&site.user("duly rerun 2 --dry-run").exits(0).out, &[&image, &newer, "since job 4"]);
+    assert_has(&site.user("duly manifest 4").exits(0).out, &["rerun of job 2", &image]);
 }
