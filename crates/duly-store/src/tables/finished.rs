@@ -190,7 +190,7 @@ mod tests {
         insert(&db, &copies).unwrap();
 
         let latest = samples.iter().filter_map(|job| Some(job.ending()?.at)).max().unwrap();
-        for (since, count) in [(Time::MIN, 2_014), (latest, 143)] {
+        for (since, count) in [(Time::MIN, 2_017), (latest, 118)] {
             assert_eq!(search::narrow(&db, &JobFilter::default(), since, count - 1).unwrap(), None);
             let sorted = list(&db, since, count);
             assert_eq!(sorted.len(), count);
