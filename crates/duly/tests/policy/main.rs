@@ -2,11 +2,13 @@
 
 mod check;
 mod compare;
+mod gains;
 mod gpu_traces;
 mod import;
 mod mismatch;
 mod observe;
 mod records;
+mod slices;
 mod tune;
 
 use std::path::{Path, PathBuf};
