@@ -31,7 +31,7 @@ pub(super) fn amend(
     if job.spec != amendment.old_spec || job.request != amendment.old_request || !has_tasks {
         return Err(Refusal::new(RefusalKind::Outdated, format!("job {id} has changed meanwhile")));
     }
-    super::wants::check_edit(&job.request, &mut amendment.request)?;
+    super::wants::check_edit(job, &mut amendment.request)?;
     let mut facts = Vec::new();
     if let Some(most) = amendment.throttle {
         let not_one = || Refusal::new(RefusalKind::BadArray, format!("job {id} is not an array"));

@@ -204,13 +204,28 @@ pub(crate) fn stop(site: &Site, job: &Job, cause: StopCause, now: Time) -> Optio
 /// The fact for an attempt whose processes are gone. One that was stopped on an order comes as
 /// `NodeFailed`, and gets the outcome that the order stood for.
 pub fn attempt_ended(state: &State, job: JobId, ending: Ending) -> Fact {
+    ended(state, job, ending, false)
+}
+
+/// The same for an attempt whose node had told it to save for the end of a slice.
+pub fn attempt_ended_after_signal(state: &State, job: JobId, ending: Ending) -> Fact {
+    ended(state, job, ending, true)
+}
+
+fn ended(state: &State, job: JobId, mut ending: Ending, was_signalled: bool) -> Fact {
     let record = state.job(job);
-    if let Some(cause) = record.and_then(|it| slices::interruption(it, it.run.as_deref()?, &ending))
+    if let Some(cause) =
+        record.and_then(|it| slices::interruption(it, it.run.as_deref()?, &ending, was_signalled))
     {
         return Fact::Requeued {
             job,
             ending: Ending { outcome: Outcome::Requeued(cause), ..ending },
         };
+    }
+    // It has only saved, and is not to run again. What depends on its success must not start.
+    if was_signalled && ending.outcome == Outcome::Completed {
+        let is_cancelled = record.and_then(|it| it.run.as_ref()?.cancelled_by).is_some();
+        ending.outcome = if is_cancelled { Outcome::NodeFailed } else { Outcome::TimedOut };
     }
     // A component that reaches its limit while its job is being requeued must come back with it.
     let is_on_order = |it: &&Job| {

@@ -36,7 +36,7 @@ use std::sync::Arc;
 
 pub use again::{again, judge_again, promise_again, promise_unasked, treat_again};
 pub(crate) use change::stop;
-pub use change::{Changed, attempt_ended, change, component_failed};
+pub use change::{Changed, attempt_ended, attempt_ended_after_signal, change, component_failed};
 pub use check::{MAX_DEPENDENCIES, MAX_TEXT_BYTES};
 use components::check_room;
 pub(crate) use components::{Crowding, crowding};

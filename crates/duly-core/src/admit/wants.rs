@@ -6,7 +6,7 @@ use super::names::unknown;
 use crate::shape::{MAX_LIMIT, Shape, ShapeKey};
 use crate::site::{MAX_AMOUNT, Site, repeated};
 use crate::{
-    BANDWIDTH_SUFFIX, Dataset, GPU, JobSpec, NODE_CHANNELS, Name, Node, Refusal, RefusalKind,
+    BANDWIDTH_SUFFIX, Dataset, GPU, Job, JobSpec, NODE_CHANNELS, Name, Node, Refusal, RefusalKind,
     Request, Signal, SignalScope, Span, Wants, Warning,
 };
 
@@ -95,7 +95,13 @@ pub(super) fn settle_checkpointing(
 }
 
 /// An edit cannot free a job of its data's zones, or make up what its slices have done.
-pub(super) fn check_edit(old: &Request, new: &mut Request) -> Result<(), Refusal> {
+pub(super) fn check_edit(job: &Job, new: &mut Request) -> Result<(), Refusal> {
+    let old = &job.request;
+    if job.spec.part.is_some() && new.wants().data.iter().any(|it| !old.wants().data.contains(it)) {
+        let message = "a heterogeneous job's datasets bind all of its components, so they cannot \
+                       change; submit it again";
+        return Err(Refusal::new(RefusalKind::NotPermitted, message));
+    }
     if let Some(name) = old.wants().data.iter().find(|name| !new.wants().data.contains(name)) {
         let message = format!("a job cannot give up dataset {name}; submit it again without it");
         return Err(Refusal::new(RefusalKind::NotPermitted, message));

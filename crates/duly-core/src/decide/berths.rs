@@ -24,7 +24,12 @@ impl Pass<'_> {
 
     fn as_laid(&self, job: JobId, berth: &Berth) -> Option<(Slot, Span)> {
         let mut slot = Slot { start: berth.slot.start.max(self.plan.now), ..berth.slot.clone() };
-        slot.allocation.note_company(self.state.company_of(self.state.job(job)?).as_ref());
+        // A suspended job will not be back in time, and its own berth could keep it from going on.
+        let job = self
+            .state
+            .job(job)
+            .filter(|it| it.run.as_ref().is_none_or(|run| run.suspension.is_none()))?;
+        slot.allocation.note_company(self.state.company_of(job).as_ref());
         let span = berth.until - slot.start;
         (span > Span::ZERO).then_some((slot, span))
     }

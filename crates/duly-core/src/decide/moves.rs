@@ -97,6 +97,8 @@ impl<'s> Pass<'s> {
     /// With an answer, the plan has the moves and the job's new slot. Without, it is as it was.
     fn clearing(&mut self, rank: Rank) -> Option<Clearing> {
         let state = self.state;
+        // A task's start in this pass may have used up its array's throttle.
+        self.may_start(state.job(rank.job)?).then_some(())?;
         let (old, shape) =
             (self.held.get(&rank)?.clone(), &*state.jobs.get(&rank.job)?.waiting.as_ref()?.shape);
         (!shape.key.is_of_components && old.start > self.plan.now + state.site.imminence())
@@ -200,9 +202,8 @@ impl<'s> Pass<'s> {
             || state.has_promised_dependents(job);
         (!is_tied).then_some(())?;
         let (slices, ran) = (site.policy.economy.slices, run.run_time(now));
-        let preemptible = site.preemptible(&job.spec, run.allocation.partition);
         let least = slices.least.0.max(terms.least_slice.unwrap_or_default());
-        let least = least.max(preemptible.map(|it| it.guaranteed_runtime).unwrap_or_default());
+        let least = least.max(site.guaranteed_runtime(&job.spec));
         if ran < least {
             self.wake_at(now + Span(least.0 - ran.0));
             return None;

@@ -181,11 +181,14 @@ impl Site {
             }
             (_, grace, _) => grace,
         };
-        let guaranteed_runtime = by_rule
-            .and_then(|it| it.guaranteed_runtime)
-            .or(qos.and_then(|qos| qos.guaranteed_runtime))
-            .unwrap_or(settings.guaranteed_runtime);
-        Some(Preemptible { mode, guaranteed_runtime, grace })
+        Some(Preemptible { mode, guaranteed_runtime: self.guaranteed_runtime(spec), grace })
+    }
+
+    /// How long the job runs before it may be preempted or moved.
+    pub fn guaranteed_runtime(&self, spec: &JobSpec) -> Span {
+        let by_rule = spec.yielding().and_then(|it| it.guaranteed_runtime);
+        let own = by_rule.or_else(|| self.qos(spec.qos.as_ref())?.guaranteed_runtime);
+        own.unwrap_or(self.cluster.settings.preemption.guaranteed_runtime)
     }
 
     /// From a job being told to end until its resources are back.

@@ -49,6 +49,8 @@ pub struct Watch<'a, J> {
     gpu_guard: Option<GpuMemoryGuard>,
     /// If it is being stopped for that.
     gpu_excess: Option<GpuExcess>,
+    /// For the end of its slice.
+    was_told_to_save: bool,
     /// Whether the script has started, here or on its own node.
     has_begun: bool,
     stage: Stage,
@@ -77,6 +79,7 @@ impl<'a, J: Job> Watch<'a, J> {
             looks: Looks::new(),
             gpu_guard: terms.map(|(mib, rule)| GpuMemoryGuard::new(mib, rule)),
             gpu_excess: None,
+            was_told_to_save: false,
             has_begun: launch.leads(),
             stage: Stage::Running,
             deadline: None,

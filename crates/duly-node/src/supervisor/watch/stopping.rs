@@ -96,6 +96,7 @@ impl<J: Job> Watch<'_, J> {
     pub(super) fn keep_time(&mut self) {
         if has_passed(self.warning_deadline()) {
             self.limit.is_warned = true;
+            self.was_told_to_save |= self.limit.ends_slice();
             let left = self.time_left().unwrap_or_default();
             write_stop_file(self.dir, self.launch, self.limit.reason(), left);
             self.signals.extend(self.limit.warning_signal());
