@@ -3,6 +3,8 @@
 
 #[path = "support/company.rs"]
 mod company;
+#[path = "support/economy.rs"]
+mod economy;
 #[path = "support/rules.rs"]
 mod rules;
 
@@ -90,6 +92,15 @@ fn accounts() -> Vec<Edit> {
     ]
 }
 
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    /// Guarantees.
+    kept: usize,
+    /// These two are counted only while a guarantee is open.
+    slices: usize,
+    moves: usize,
+}
+
 /// Follows each guarantee through the journal, beside the verifier.
 #[derive(Default)]
 struct Watch {
@@ -97,7 +108,7 @@ struct Watch {
     origins: BTreeMap<JobId, JobId>,
     open: BTreeMap<JobId, Time>,
     entries: u64,
-    kept: usize,
+    counts: Counts,
     missed: Vec<String>,
     log: Vec<String>,
 }
@@ -120,13 +131,15 @@ impl Recorder for Watch {
                 | Fact::Ended { job, .. } => {
                     self.open.remove(job);
                 }
+                Fact::Sliced(_) => self.counts.slices += usize::from(!self.open.is_empty()),
+                Fact::MoveOrdered(_) => self.counts.moves += usize::from(!self.open.is_empty()),
                 Fact::PromiseRisk { job, is_at_risk: true } if self.open.contains_key(job) => {
                     self.missed.push(format!("job {job} is at risk"))
                 }
                 Fact::Started(Started { job, .. }) => {
                     match self.open.remove(self.origins.get(job).unwrap_or(job)) {
                         Some(by) if entry.at > by => self.missed.push(format!("job {job} is late")),
-                        promise => self.kept += usize::from(promise.is_some()),
+                        promise => self.counts.kept += usize::from(promise.is_some()),
                     }
                 }
                 _ => {}
@@ -141,6 +154,8 @@ struct Day {
     random: ChaCha8Rng,
     simulation: Simulation<Watch>,
     has_faults: bool,
+    /// With slices, moves, mixed hardware, data, bandwidth and prices.
+    is_thrifty: bool,
     log: Vec<String>,
 }
 
@@ -154,8 +169,12 @@ impl Day {
         let uid = self.random.random_range(0..USERS.len());
         let options = OPTIONS.map(|choices| *choices.choose(&mut self.random).unwrap()).join(" ");
         let options = options.replace("JOB", &self.some_job().to_string());
-        let more = company::options(&options, self.seed, self.simulation.state().next_job_id().0);
-        let line = format!("-t {} {options}{more}", self.random.random_range(1..60));
+        let number = self.simulation.state().next_job_id().0;
+        let more = company::options(&options, self.seed, number);
+        let mut line = format!("-t {} {options}{more}", self.random.random_range(1..60));
+        if self.is_thrifty {
+            line += &economy::options(&line, self.seed, number);
+        }
         let now = self.simulation.now();
         let owner = User { uid: Uid(1000 + uid as u32), gid: 100, name: USERS[uid].into() };
         let caller = &Caller::user(owner.uid);
@@ -170,7 +189,9 @@ impl Day {
         let state = self.simulation.state();
         let quote = admit::quote(state, now, caller, submission.clone(), &[]).ok();
         let slack = Span::minutes(*[0, 0, 10, 90].choose(&mut self.random).unwrap());
-        let by = quote.filter(|_| self.random.random_ratio(1, 2)).map(|quote| quote + slack);
+        let quote = quote.filter(|_| !submission.request.wants().seeks_cheapest);
+        let one_in = if self.is_thrifty { 4 } else { 2 };
+        let by = quote.filter(|_| self.random.random_ratio(1, one_in)).map(|quote| quote + slack);
         let by = by.map(|by| Some(by).filter(|_| self.random.random_ratio(3, 4)));
         submission.promise = by.map(|by| Ask { by, ..Ask::default() });
         let runs = Span::minutes(self.random.random_range(0..70));
@@ -261,6 +282,13 @@ impl Day {
         }
     }
 
+    fn gauge(&mut self) {
+        let job = self.some_job();
+        if self.simulation.state().job(job).is_some_and(|it| it.run.is_some()) {
+            self.simulation.input(vec![economy::gauged(job)]).unwrap();
+        }
+    }
+
     fn check_image(&self) {
         let state = self.simulation.state();
         let jobs = state.jobs_from(JobId::MIN).map(|(job, slot)| (job.clone(), slot.cloned()));
@@ -288,22 +316,31 @@ fn reserve(node: Name, start: Time) -> Change {
     Change::Reserve { reservation, node_count: None, features: Features::default(), is_new: true }
 }
 
-/// Returns how many guarantees were kept, or what went wrong.
-fn play(seed: u64, has_faults: bool) -> Result<usize, String> {
+fn play(seed: u64, has_faults: bool, is_thrifty: bool) -> Result<Counts, String> {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let (config, policies) = (cluster(&mut random), Policy::shipped_names().collect::<Vec<_>>());
     let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
     let mut cluster = conf::read(Path::new("slurm.conf"), &config, no_file).unwrap().cluster;
     cluster.settings.promises.are_open_to_all = true;
     let name = *policies.choose(&mut random).unwrap();
-    let policy = company::policy(rules::policy(name, seed), seed);
+    let policy_of = |seed| {
+        let plain = rules::policy(name, seed);
+        company::policy(if is_thrifty { economy::policy(plain, seed) } else { plain }, seed)
+    };
+    let policy = policy_of(seed);
+    if is_thrifty {
+        economy::equip(&mut cluster);
+    }
     let heading = format!("seed {seed}\n{}\n{config}", policy.text);
     let simulation = Simulation::new(cluster, policy, Time(0), Watch::default()).unwrap();
-    let mut day = Day { seed, random, simulation, has_faults, log: vec![heading] };
+    let mut day = Day { seed, random, simulation, has_faults, is_thrifty, log: vec![heading] };
     day.change(ROOT, Change::Registry { version: 0, edits: accounts() });
     for step in 1..=50 {
         if step % 20 == 0 && seed % 4 == 1 {
-            day.activate(company::policy(rules::policy(name, seed + step), seed + step));
+            day.activate(policy_of(seed + step));
+        }
+        if is_thrifty && step % 10 == 0 {
+            day.gauge();
         }
         let pause = Span::minutes(day.random.random_range(0..8));
         day.simulation.advance_to(day.simulation.now() + pause).unwrap();
@@ -318,28 +355,40 @@ fn play(seed: u64, has_faults: bool) -> Result<usize, String> {
     let violations = watch.verifier.finish().into_iter().map(|it| format!("{it:?}"));
     let unstarted = watch.open.keys().map(|job| format!("job {job} never starts"));
     let misses = watch.missed.into_iter().chain(unstarted).filter(|_| !has_faults);
-    let Some(failure) = misses.chain(violations).next() else { return Ok(watch.kept) };
+    let Some(failure) = misses.chain(violations).next() else { return Ok(watch.counts) };
     println!("{}\n{}", day.log.join("\n"), watch.log.join("\n"));
     Err(format!("seed {seed}, {name}: {failure}"))
 }
 
 /// `DULY_SEEDS=0..1000` plays others.
-fn play_all(has_faults: bool) {
-    let seeds = std::env::var("DULY_SEEDS").unwrap_or("0..60".into());
+fn play_all(has_faults: bool, is_thrifty: bool) {
+    let seeds =
+        std::env::var("DULY_SEEDS").unwrap_or(if is_thrifty { "0..30" } else { "0..60" }.into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let days: Vec<_> =
-        (first.parse().unwrap()..end.parse().unwrap()).map(|it| play(it, has_faults)).collect();
+    let days: Vec<_> = (first.parse().unwrap()..end.parse().unwrap())
+        .map(|it| play(it, has_faults, is_thrifty))
+        .collect();
     let failures: Vec<_> = days.iter().filter_map(|day| day.clone().err()).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
-    assert!(days.iter().flatten().sum::<usize>() > 3 * days.len(), "too few promises were made");
+    let sum = |count: fn(&Counts) -> usize| days.iter().flatten().map(count).sum::<usize>();
+    let (kept, slices, moves) = (sum(|it| it.kept), sum(|it| it.slices), sum(|it| it.moves));
+    println!("{kept} guarantees were kept, beside {slices} slices and {moves} moves");
+    assert!(kept > 3 * days.len(), "too few promises were made");
+    assert!(!is_thrifty || (slices > days.len() && moves > 0), "too few slices or moves");
 }
 
 #[test]
 fn with_no_fault_or_forced_act_no_guarantee_is_missed() {
-    play_all(false);
+    play_all(false, false);
+}
+
+#[test]
+fn no_guarantee_is_missed_for_a_slice_a_move_a_choice_or_a_price() {
+    play_all(false, true);
 }
 
 #[test]
 fn faults_and_forced_acts_break_no_rule() {
-    play_all(true);
+    play_all(true, false);
+    play_all(true, true);
 }

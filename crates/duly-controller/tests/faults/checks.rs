@@ -59,9 +59,16 @@ fn node_is_not_over_allocated(node: &duly_core::Node, processes: &[&Process]) {
         assert!(count <= pool.count, "{} holds {count} of {pool:?}", node.name);
         gpus += if is_gpu { count } else { 0 };
     }
-    let devices: BTreeSet<_> =
-        shares(|it| !it.has_lent_gpus).flat_map(|it| it.gpus.iter()).collect();
-    assert_eq!(devices.len() as u64, gpus, "a GPU is shared");
+    let whole = shares(|it| !it.has_lent_gpus).filter(|it| it.gpu_share.is_none());
+    let devices: BTreeSet<_> = whole.flat_map(|it| it.gpus.iter()).collect();
+    assert_eq!(devices.len() as u64, gpus, "a whole GPU is shared");
+    let mut parts = BTreeMap::<_, u64>::new();
+    for (share, part) in shares(|_| true).filter_map(|it| Some((it, it.gpu_share?))) {
+        let device = share.gpus.iter().next().unwrap();
+        let used = parts.entry(device).or_default();
+        *used += part.shards;
+        assert!(*used <= part.of && !devices.contains(&device), "GPU {device} is overfull");
+    }
 }
 
 /// What runs on a node that is out of touch is given up when that is set down, or has long been
@@ -151,6 +158,7 @@ pub fn the_journal_is_sound(disk: &Disk) -> Vec<&'static str> {
             after_pruning.push(Verifier::resume(&state, length as u64));
         }
         after_pruning.iter_mut().chain([&mut verifier]).for_each(|it| it.check(entry));
+        seen.extend(events::of_pass(&state, entry));
         for fact in &entry.facts {
             seen.extend(events::of_fact(&state, fact));
             if let Fact::NodeClosed { node, closure: Closure { ailment: Some(_), .. } } = fact {
@@ -277,8 +285,18 @@ pub fn everything_is_accounted_for(
         );
         let was_failed = nodes.iter().any(|node| node.failed.contains(&attempt));
         let outcome = job.ending().unwrap().outcome;
+        assert!(
+            outcome != Outcome::Completed || nodes.iter().all(|it| !it.saves.contains(&attempt)),
+            "{attempt:?} only saved, and is said to have completed"
+        );
         if !(was_failed && matches!(outcome, Outcome::LaunchFailed | Outcome::NodeFailed)) {
-            result_is_true(job, script, nodes.iter().any(|node| node.timeouts.contains(&attempt)));
+            result_is_true(
+                job,
+                script,
+                nodes
+                    .iter()
+                    .any(|it| it.timeouts.contains(&attempt) || it.saves.contains(&attempt)),
+            );
         }
         assert!(job.spec.begin.is_none_or(|begin| begin <= run.started));
         // `duly verify` follows dependencies and names as they change. This knows the first only.
@@ -316,6 +334,9 @@ fn result_is_true(job: &JobView, script: Option<Script>, has_timed_out: bool) {
         Outcome::Cancelled { .. } => {}
         Outcome::Preempted { by } => {
             assert!(matches!(cause, Some(StopCause::Preempted { by: it, .. }) if it == by))
+        }
+        Outcome::Requeued(StopCause::SliceEnded | StopCause::SliceLost) => {
+            assert!(job.request.is_in_slice() || matches!(cause, Some(StopCause::Moved { .. })))
         }
         Outcome::Requeued(told) => {
             assert_eq!(cause, Some(told), "job {} was lost", job.id);

@@ -1,8 +1,12 @@
 //! What the test must meet, or else it could pass by avoiding it.
 
+use std::sync::Arc;
+
 use duly_core::*;
 
-pub const EVENTS: [&str; 77] = [
+use crate::economy::BULKY;
+
+pub const EVENTS: &[&str] = &[
     "controller crash",
     "crash before the answers",
     "agent crash",
@@ -80,6 +84,29 @@ pub const EVENTS: [&str; 77] = [
     "start of a component",
     "component preempted",
     "ended with its leader",
+    "slice",
+    "slice with a berth",
+    "slice of a task",
+    "slice beside a guarantee",
+    "slice ended",
+    "slice ended by its own requeue",
+    "slice lost by ignoring the signal",
+    "slice lost by dying of the signal",
+    "start after a slice",
+    "move",
+    "start in a berth",
+    "berth given up",
+    "waited by choice",
+    "start on a share of a GPU's memory",
+    "start with bandwidth",
+    "start with inferred bandwidth",
+    "start with learned speeds",
+    "start within its zones",
+    "start on listed hardware",
+    "start under a cap on cost",
+    "cheapest start",
+    "refused as too dear",
+    "refused for its zones",
 ];
 
 pub fn of_result(job: &JobView) -> Option<&'static str> {
@@ -104,6 +131,28 @@ pub fn of_wait(job: &JobView) -> Option<&'static str> {
     }
 }
 
+/// `state` is the one before the entry. A job waits by choice if it would start at once without its
+/// data, which may be used anywhere.
+pub fn of_pass(state: &State, entry: &Entry) -> Option<&'static str> {
+    let could_start = |job: &Job| {
+        let (mut state, mut request) = (state.clone(), Request::clone(&job.request));
+        request.change_wants(|wants| wants.data.clear());
+        let (spec, request, priority) = (Arc::clone(&job.spec), Arc::new(request), job.priority);
+        let amended =
+            Amended { job: job.id, spec, request, priority, dependency: None, by: Uid(0) };
+        state.apply(entry.at, &Fact::Amended(Box::new(amended))).unwrap();
+        let facts = decide(&state, entry.at).facts;
+        facts.iter().any(|it| matches!(it, Fact::Started(it) if it.job == job.id))
+    };
+    let mut planned = entry.facts.iter().filter_map(|fact| match fact {
+        Fact::SlotHeld { job, .. } if entry.source != Source::Input => state.job(*job),
+        _ => None,
+    });
+    let has_chosen =
+        planned.any(|job| job.request.wants().data == [BULKY.into()] && could_start(job));
+    has_chosen.then_some("waited by choice")
+}
+
 /// `state` is the one before the fact.
 pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
     let has_running_jobs = || state.jobs_from(JobId::MIN).any(|(job, _)| job.run.is_some());
@@ -126,7 +175,45 @@ pub fn of_fact(state: &State, fact: &Fact) -> Vec<&'static str> {
             StopCause::Asked { .. } => only("requeued on request"),
             StopCause::NodeDown => only("stopped by a node set down"),
             StopCause::LeaderEnded => only("ended with its leader"),
+            StopCause::Moved { .. } => only("move"),
+            StopCause::SliceEnded | StopCause::SliceLost => {
+                unreachable!("only outcomes have these")
+            }
         },
+        Fact::Sliced(sliced) => {
+            let mut jobs = state.jobs_from(JobId::MIN).map(|(job, _)| job);
+            let is_guaranteed = |job: &Job| {
+                job.id != sliced.job
+                    && job.run.is_none()
+                    && job.promise.as_ref().is_some_and(|it| it.kind == PromiseKind::Guaranteed)
+            };
+            those_that_hold([
+                (true, "slice"),
+                (sliced.berth.is_some(), "slice with a berth"),
+                (state.job(sliced.job).unwrap().tasks.is_some(), "slice of a task"),
+                (jobs.any(is_guaranteed), "slice beside a guarantee"),
+            ])
+        }
+        Fact::Requeued { job, ending } => {
+            let is_stopped = state.job(*job).unwrap().run.as_ref().unwrap().stop.is_some();
+            match (ending.outcome, ending.exit.signal) {
+                (Outcome::Requeued(StopCause::SliceEnded), _) if is_stopped => {
+                    only("slice ended by its own requeue")
+                }
+                (Outcome::Requeued(StopCause::SliceEnded), _) => only("slice ended"),
+                (Outcome::Requeued(StopCause::SliceLost), 10) => {
+                    only("slice lost by dying of the signal")
+                }
+                (Outcome::Requeued(StopCause::SliceLost), _) => {
+                    only("slice lost by ignoring the signal")
+                }
+                _ => Vec::new(),
+            }
+        }
+        Fact::SlotDropped { job } if state.header().berths.iter().any(|it| it.0 == *job) => {
+            only("berth given up")
+        }
+        Fact::Submitted(it) if it.request.wants().seeks_cheapest => only("cheapest start"),
         Fact::Suspended { job, suspension } => {
             let mut events = match suspension.by {
                 Some(_) => of_preemption(state, *job, PreemptMode::Suspend),
@@ -193,7 +280,21 @@ fn those_that_hold<const N: usize>(events: [(bool, &'static str); N]) -> Vec<&'s
 
 fn of_start(state: &State, started: &Started) -> Vec<&'static str> {
     let job = state.job(started.job).unwrap();
+    let (wants, economy) = (job.request.wants(), &state.policy().economy);
+    let flows = || wants.bandwidth.iter().filter(|_| economy.bandwidth.enabled);
     those_that_hold([
+        (job.request.course().saves > 0, "start after a slice"),
+        (started.reason == StartReason::Moved, "start in a berth"),
+        (
+            job.request.gpu_part().is_some_and(|it| it.memory_mib.is_some()),
+            "start on a share of a GPU's memory",
+        ),
+        (flows().any(|it| !it.is_inferred), "start with bandwidth"),
+        (flows().any(|it| it.is_inferred), "start with inferred bandwidth"),
+        (!wants.paces.is_empty(), "start with learned speeds"),
+        (wants.data.iter().any(|it| **it != *BULKY), "start within its zones"),
+        (!wants.hardware.is_empty(), "start on listed hardware"),
+        (wants.max_cost.is_some() && economy.cost.is_set(), "start under a cap on cost"),
         (state.policy().order == Order::Multifactor, "start under multifactor"),
         (state.policy().has_pools, "start within a pool"),
         (job.spec.treatment.is_some(), "start under a rule"),

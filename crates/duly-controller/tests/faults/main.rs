@@ -6,6 +6,7 @@
 
 mod checks;
 mod disk;
+mod economy;
 mod events;
 mod node;
 mod rules;

@@ -7,6 +7,8 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 
+use crate::economy;
+
 pub const USERS: [&str; 2] = ["ada", "bob"];
 /// Each with its parent, which comes before it.
 pub const ACCOUNTS: [(&str, &str); 4] = [
@@ -20,15 +22,18 @@ pub const QOS: [&str; 3] = ["low", NORMAL_QOS, "high"];
 pub const RESERVATIONS: [&str; 2] = ["class", "repair"];
 pub const LICENCE: &str = "solver";
 
-const MODES: [PreemptMode; 4] =
-    [PreemptMode::Cancel, PreemptMode::Requeue, PreemptMode::Suspend, PreemptMode::Checkpoint];
+/// A suspension is of use least often, since it frees no memory.
+const MODES: [PreemptMode; 6] = {
+    use PreemptMode::*;
+    [Cancel, Requeue, Suspend, Suspend, Suspend, Checkpoint]
+};
 
 pub fn pick<T: Clone>(random: &mut ChaCha8Rng, choices: &[T]) -> T {
     choices.choose(random).unwrap().clone()
 }
 
-pub fn hardware(random: &mut ChaCha8Rng) -> Vec<Node> {
-    let count = random.random_range(1..=5);
+pub fn hardware(random: &mut ChaCha8Rng, fewest: usize) -> Vec<Node> {
+    let count = random.random_range(fewest..=5);
     let node = |number| {
         let (cpus, memory_mib) = (random.random_range(2..=8), 1000 * random.random_range(4..=12));
         let pools = [(GPU, "a100"), ("disk", "ssd"), (GPU, "v100")].map(|(name, kind)| Pool {
@@ -36,7 +41,12 @@ pub fn hardware(random: &mut ChaCha8Rng) -> Vec<Node> {
             kind: Some(kind.into()),
             count: random.random_range(0..=2),
         });
-        Node { pools: pools.into(), ..Node::new(format!("n{number}").into(), cpus, memory_mib) }
+        let mut node = Node {
+            pools: pools.into(),
+            ..Node::new(format!("n{number}").into(), cpus, memory_mib)
+        };
+        economy::equip(random, number, &mut node);
+        node
     };
     (0..count).map(node).collect()
 }
@@ -73,13 +83,16 @@ pub fn cluster(random: &mut ChaCha8Rng, hardware: &[Node]) -> Cluster {
         switch("upper", Some(2), ids(upper)),
         switch("top", None, Vec::new()),
     ];
-    let licences = vec![Pool { name: LICENCE.into(), kind: None, count: 2 }];
+    let licences = [(LICENCE, 2), (economy::SCRATCH, economy::SCRATCH_MIB_PER_S)];
     Cluster {
         name: "model".into(),
         nodes,
         partitions,
         switches,
-        licences,
+        licences: licences
+            .map(|(name, count)| Pool { name: name.into(), kind: None, count })
+            .into(),
+        datasets: economy::datasets(random, hardware),
         settings: settings(random),
     }
 }
@@ -87,9 +100,10 @@ pub fn cluster(random: &mut ChaCha8Rng, hardware: &[Node]) -> Cluster {
 /// A cluster with less than it had, which running jobs may forbid.
 pub fn reduced_cluster(random: &mut ChaCha8Rng, hardware: &[Node]) -> Cluster {
     let mut cluster = cluster(random, hardware);
-    match random.random_range(0..3) {
+    match random.random_range(0..4) {
         0 => cluster.nodes[0].cpus -= 1,
         1 => cluster.licences[0].count = 1,
+        2 => economy::reduce(random, &mut cluster),
         _ => cluster.partitions[1].state = PartitionState::Down,
     }
     cluster
@@ -107,7 +121,7 @@ fn settings(random: &mut ChaCha8Rng) -> Settings {
         guaranteed_runtime: Span::seconds(pick(random, &[0, 0, 45])),
         checkpoints_if_warned: random.random(),
         suspend_hooks: random
-            .random::<bool>()
+            .random_ratio(3, 4)
             .then(|| SuspendHooks { suspend: hook(), resume: hook() }),
     };
     let accounting = Accounting {
@@ -130,12 +144,14 @@ fn settings(random: &mut ChaCha8Rng) -> Settings {
 /// A shipped policy, one with rules, or another mix of their parts.
 pub fn policy(random: &mut ChaCha8Rng) -> Policy {
     let shipped: Vec<_> = Policy::shipped_names().collect();
-    if random.random_ratio(1, 3) {
-        let (parent, rules) = (pick(random, &shipped), crate::rules::text(random));
-        return Policy::parse(&format!("name = 'ruled'\nextends = '{parent}'\n{rules}")).unwrap();
-    }
-    if random.random_ratio(2, 3) {
+    if random.random_ratio(1, 8) {
         return Policy::shipped(pick(random, &shipped)).unwrap();
+    }
+    let (parent, economy) = (pick(random, &shipped), economy::text(random, false));
+    if random.random_ratio(3, 4) {
+        let rules = if random.random() { crate::rules::text(random) } else { String::new() };
+        let text = format!("name = 'own'\nextends = '{parent}'\n{rules}{economy}");
+        return Policy::parse(&text).unwrap();
     }
     let order = pick(random, &["submission", "shortest-limit", "multifactor"]);
     let (slots, persist) = (pick(random, &["1", "3", "'all'"]), random.random::<bool>());
@@ -144,9 +160,9 @@ pub fn policy(random: &mut ChaCha8Rng) -> Policy {
     );
     if order == "multifactor" {
         text += "priority = { age = 500, fair_share = 1000, qos = 300, size = 50, \
-                 max_age_minutes = 10, period_minutes = 1 }";
+                 max_age_minutes = 10, period_minutes = 1 }\n";
     }
-    Policy::parse(&text).unwrap()
+    Policy::parse(&(text + &economy)).unwrap()
 }
 
 fn limits(random: &mut ChaCha8Rng) -> Limits {
@@ -302,6 +318,7 @@ pub fn relief(random: &mut ChaCha8Rng, state: &State, hardware: &[Node]) -> Opti
     let cpus = |nodes: &[Node]| nodes.iter().map(|node| node.cpus).sum::<u32>();
     let is_reduced = cpus(&header.cluster.nodes) < cpus(hardware)
         || header.cluster.licences[0].count < 2
+        || economy::is_reduced(&header.cluster)
         || header.cluster.partitions[1].state != PartitionState::Up;
     if is_reduced {
         Some(configure(cluster(random, hardware), random))

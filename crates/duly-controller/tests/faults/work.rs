@@ -13,6 +13,7 @@ use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 
+use crate::economy;
 use crate::site::{ACCOUNTS, LICENCE, QOS, RESERVATIONS, USERS, pick};
 
 /// All that a model job does.
@@ -20,15 +21,29 @@ use crate::site::{ACCOUNTS, LICENCE, QOS, RESERVATIONS, USERS, pick};
 pub struct Script {
     pub runs: Span,
     pub exit_code: u8,
+    pub when_told: Habit,
 }
+
+/// What it does when it is told to save.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Habit {
+    Saves,
+    /// It saves, and asks to be requeued.
+    Requeues,
+    Ignores,
+    Dies,
+}
+
+const HABITS: [Habit; 4] = [Habit::Saves, Habit::Requeues, Habit::Ignores, Habit::Dies];
 
 impl Script {
     pub fn decode(bytes: &[u8]) -> Self {
-        Self { runs: Span(i64::from_le_bytes(bytes[1..].try_into().unwrap())), exit_code: bytes[0] }
+        let runs = Span(i64::from_le_bytes(bytes[2..].try_into().unwrap()));
+        Self { runs, exit_code: bytes[0], when_told: HABITS[bytes[1] as usize] }
     }
 
     fn encode(self) -> Vec<u8> {
-        [&[self.exit_code][..], &self.runs.0.to_le_bytes()].concat()
+        [&[self.exit_code, self.when_told as u8][..], &self.runs.0.to_le_bytes()].concat()
     }
 }
 
@@ -85,6 +100,22 @@ fn request(random: &mut ChaCha8Rng) -> Request {
             per: Per::Node,
         });
     }
+    if random.random_ratio(1, 3) {
+        economy::add_wants(random, &mut request);
+    }
+    request
+}
+
+/// One that needs little, so that it finds gaps, and has a choice of nodes.
+fn small_request(random: &mut ChaCha8Rng) -> Request {
+    let limit = Some(Limit::Finite(Span::minutes(2)));
+    let mut request =
+        Request { tasks: Some(pick(random, &[1, 1, 2, 4])), limit, ..Request::default() };
+    match random.random_range(0..4) {
+        0 => request.change_wants(|wants| wants.data = vec![economy::BULKY.into()]),
+        1 => economy::add_wants(random, &mut request),
+        _ => {}
+    }
     request
 }
 
@@ -105,11 +136,66 @@ fn dependency(random: &mut ChaCha8Rng, known: &[JobId]) -> Dependency {
     }
 }
 
-pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> SubmitRequest {
+/// In a `thrifty` world most jobs are made to be sliced, moved, priced or compared with their likes.
+pub fn submission(
+    random: &mut ChaCha8Rng,
+    now: Time,
+    state: &State,
+    known: &[JobId],
+    is_thrifty: bool,
+) -> SubmitRequest {
     let exit_code = if random.random_ratio(1, 4) { random.random_range(1..=9) } else { 0 };
-    let script = Script { runs: Span(random.random_range(1..240_000)), exit_code }.encode();
-    let program = Program {
-        script: blob_id(&script),
+    let when_told = if random.random() { Habit::Saves } else { pick(random, &HABITS) };
+    let mut script = Script { runs: Span(random.random_range(1..240_000)), exit_code, when_told };
+    let mut submission = any_submission(random, now, known);
+    if random.random_ratio(if is_thrifty { 5 } else { 1 }, 6) && submission.components.is_empty() {
+        make_thrifty(random, now, state, &mut submission, &mut script);
+    }
+    let script = script.encode();
+    Arc::make_mut(&mut submission.spec).program = Some(Box::new(program(&script)));
+    let spec = &submission.spec;
+    submission.components.iter_mut().for_each(|it| it.spec = Arc::clone(spec));
+    SubmitRequest { submission, script, environment: Vec::new() }
+}
+
+fn make_thrifty(
+    random: &mut ChaCha8Rng,
+    now: Time,
+    state: &State,
+    job: &mut Submission,
+    script: &mut Script,
+) {
+    let spec = Arc::make_mut(&mut job.spec);
+    if random.random_ratio(3, 4) {
+        (job.request, job.promise, job.dependency) = (small_request(random), None, None);
+    }
+    match (random.random_range(0..10), economy::whole_node(random, state)) {
+        (0..6, Some(request)) => {
+            (job.request, job.array, script.runs) = (request, None, Span::seconds(20));
+        }
+        (5 | 6, _) if random.random() => {
+            let limit = Some(Limit::Finite(Span::minutes(3)));
+            (spec.name, job.request) =
+                (economy::FUSSY.into(), Request { limit, cpus_per_task: 2, ..Request::default() });
+            job.array = Some(Box::new(ArraySpec { indexes: (0..12).collect(), throttle: None }));
+            (script.runs, script.exit_code) = (Span::seconds(20), 0);
+        }
+        (7, _) => {
+            let deadline = Some(now + Span::minutes(random.random_range(10..25)));
+            spec.timing = Some(Box::new(Timing { deadline, ..Timing::default() }));
+            (job.array, job.promise) = (None, None);
+            job.request.change_wants(|wants| wants.seeks_cheapest = true);
+        }
+        _ => {
+            economy::checkpointable(random, &mut job.request);
+            (spec.requeue, script.runs) = (None, script.runs + Span::seconds(60));
+        }
+    }
+}
+
+fn program(script: &[u8]) -> Program {
+    Program {
+        script: blob_id(script),
         environment: blob_id(&[]),
         source: None,
         arguments: Box::default(),
@@ -119,7 +205,10 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
         stderr: None,
         append_output: false,
         umask: 0o022,
-    };
+    }
+}
+
+fn any_submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submission {
     let user = random.random_range(0..USERS.len());
     let owner = User { uid: Uid(user as u32 + 1), gid: 1, name: USERS[user].into() };
     let warning = Warning { signal: Signal { number: 10, scope: SignalScope::Script }, lead_s: 15 };
@@ -136,7 +225,6 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
             let deadline = Some(now + Span::minutes(random.random_range(5..20)));
             Box::new(Timing { deadline, ..Timing::default() })
         }),
-        program: Some(Box::new(program)),
         ..JobSpec::new(owner, pick(random, &["a", "b", "c"]).into())
     };
     let array = random.random_ratio(1, 4).then(|| ArraySpec {
@@ -154,7 +242,7 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
         Component { spec: Arc::new(spec.clone()), request }
     };
     let components = (0..count).map(component).collect();
-    let submission = Submission {
+    Submission {
         key: Some(SubmissionKey(random.random())),
         spec: Arc::new(spec),
         request: request(random),
@@ -164,8 +252,7 @@ pub fn submission(random: &mut ChaCha8Rng, now: Time, known: &[JobId]) -> Submit
         groups: Vec::new(),
         components,
         promise: random.random_ratio(1, 4).then(|| ask(random, now)),
-    };
-    SubmitRequest { submission, script, environment: Vec::new() }
+    }
 }
 
 fn ask(random: &mut ChaCha8Rng, now: Time) -> Ask {
@@ -195,7 +282,7 @@ pub fn amendment(random: &mut ChaCha8Rng, state: &State, known: &[JobId]) -> Opt
     if random.random() {
         amendment.tasks = amendment.tasks.map(|tasks| tasks.min().into_iter().collect());
     }
-    match random.random_range(0..5) {
+    match random.random_range(0..7) {
         0 => amendment.spec.name = pick(random, &["a", "b", "c"]).into(),
         1 => {
             amendment.dependency = Some(Box::new(Dependency {
@@ -209,6 +296,8 @@ pub fn amendment(random: &mut ChaCha8Rng, state: &State, known: &[JobId]) -> Opt
         }
         2 => amendment.spec.priority = std::num::NonZeroU32::new(random.random()),
         3 => amendment.spec.qos = Some(pick(random, &QOS).into()),
+        4 => economy::add_wants(random, &mut amendment.request),
+        5 => amendment.request.partitions = request(random).partitions,
         _ => amendment.request = request(random),
     }
     Some(amendment)
@@ -254,6 +343,16 @@ pub fn interruption(random: &mut ChaCha8Rng, state: &State) -> Option<Control> {
     Some(about(job, action))
 }
 
+/// What a script does once it has saved.
+pub fn own_requeue(job: JobView) -> (Caller, Call) {
+    (Caller::user(job.spec.owner.uid), Call::Control(about(job, Action::Requeue)))
+}
+
+pub fn gauge(random: &mut ChaCha8Rng, state: &State) -> Option<Call> {
+    let job = started_job(random, state)?.id;
+    Some(economy::gauge(random, job))
+}
+
 /// Requeues a job that has finished, or some tasks of an array.
 pub fn revival(random: &mut ChaCha8Rng, state: &State, known: &[JobId]) -> Option<Control> {
     let is_apt = |id: &JobId| state.job(*id).is_none_or(|job| job.tasks.is_some());
@@ -269,7 +368,11 @@ pub fn revival(random: &mut ChaCha8Rng, state: &State, known: &[JobId]) -> Optio
 
 /// Lets go what is held, and cancels only what can never start. So a job that the scheduler has
 /// overlooked fails the test, as does one that is told in vain that waiting will help.
-pub fn unblocking(job: JobView, accepted: &BTreeMap<JobId, Submission>) -> Option<Control> {
+pub fn unblocking(
+    job: JobView,
+    accepted: &BTreeMap<JobId, Submission>,
+    is_idle: bool,
+) -> Option<Control> {
     // Admission does not ask whether any nodes could run a held job.
     let came_held = accepted.get(&job.origin()).is_some_and(|it| it.held);
     let action = match &job.phase {
@@ -278,6 +381,8 @@ pub fn unblocking(job: JobView, accepted: &BTreeMap<JobId, Submission>) -> Optio
             (Reason::Held(_), _) => Action::Release,
             (Reason::DependencyFailed | Reason::ReservationGone, _) => Action::Cancel,
             (Reason::TooWide, _) if job.spec.part.is_some() || came_held => Action::Cancel,
+            // Prices may have risen past its cap.
+            (_, _) if job.request.wants().max_cost.is_some() && is_idle => Action::Cancel,
             (_, Some(Detail::Breach(breach))) if !breach.waiting_helps => Action::Cancel,
             _ => return None,
         },

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::checks::{self, Shadow};
 use crate::disk::{Disk, Trouble};
 use crate::node::{Mishap, Node};
-use crate::{events, site, work};
+use crate::{economy, events, site, work};
 
 const TICKS_WITH_FAULTS: u32 = 900;
 const MOST_TICKS: u32 = 20_000;
@@ -43,6 +43,8 @@ pub struct World {
     random: ChaCha8Rng,
     now: Time,
     has_faults: bool,
+    /// Its policy has every saving on, its jobs are made for them, and its operators leave them be more.
+    is_thrifty: bool,
     dir: TempDir,
     hardware: Vec<duly_core::Node>,
     /// As last seen in the controller.
@@ -65,16 +67,18 @@ pub struct World {
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
-        let hardware = site::hardware(&mut random);
+        let is_thrifty = seed % 3 == 2;
+        let hardware = site::hardware(&mut random, if is_thrifty { 3 } else { 1 });
         Self {
             seed,
             random,
             now: Time(1_900_000_000_000),
             has_faults: true,
+            is_thrifty,
             dir: TempDir::new().unwrap(),
             controller: None,
             shadow: None,
-            nodes: hardware.iter().map(|node| Node::new(node.name.clone())).collect(),
+            nodes: hardware.iter().map(Node::new).collect(),
             links: vec![None; hardware.len()],
             links_made: 0,
             network: Vec::new(),
@@ -141,7 +145,7 @@ impl World {
         self.step(inputs);
         self.check_limits();
         self.nodes.iter_mut().for_each(|node| checks::excuse_unsuspended(&self.state, node));
-        let licences = self.state.cluster().licences.iter().map(|pool| pool.count).sum();
+        let licences = self.state.cluster().licences.first().map_or(0, |pool| pool.count);
         checks::nothing_is_over_allocated(&self.hardware, licences, &self.nodes, self.now);
     }
 
@@ -177,7 +181,11 @@ impl World {
                 0 => site::cluster(&mut self.random, &self.hardware),
                 _ => Cluster::clone(engine.state().cluster()),
             };
-            engine.configure(self.now, &OPERATOR, cluster, site::policy(&mut self.random)).unwrap();
+            let policy = match self.is_thrifty {
+                true => economy::thrifty_policy(&mut self.random, self.seed),
+                false => site::policy(&mut self.random),
+            };
+            engine.configure(self.now, &OPERATOR, cluster, policy).unwrap();
         }
         self.state = engine.state().clone();
         self.controller = Some(Controller { engine, disk });
@@ -301,8 +309,10 @@ impl World {
 
     fn calls(&mut self) -> Vec<Input<Option<SubmitRequest>>> {
         let known: Vec<_> = self.accepted.keys().copied().collect();
-        while self.has_faults && self.random.random_ratio(1, 12) {
-            self.unanswered.push(work::submission(&mut self.random, self.now, &known));
+        while self.has_faults && self.random.random_ratio(1, if self.is_thrifty { 18 } else { 12 })
+        {
+            let Self { random, now, state, is_thrifty, .. } = self;
+            self.unanswered.push(work::submission(random, *now, state, &known, *is_thrifty));
         }
         let commands = if self.has_faults { self.commands(&known) } else { self.remedies() };
         let mut requests = self.unanswered.clone();
@@ -318,7 +328,20 @@ impl World {
             }
         };
         let command = |call| Input::Call { ticket: None, caller: OPERATOR, call };
-        requests.into_iter().map(submit).chain(commands.into_iter().map(command)).collect()
+        let saved = self.nodes.iter_mut().flat_map(|node| node.requeues(self.now));
+        let saved: Vec<_> = saved.collect();
+        let own = saved.into_iter().filter_map(|attempt| {
+            let job =
+                self.state.view(attempt.job).filter(|it| it.restarts + 1 == attempt.number)?;
+            let (caller, call) = work::own_requeue(job);
+            Some(Input::Call { ticket: None, caller, call })
+        });
+        requests
+            .into_iter()
+            .map(submit)
+            .chain(commands.into_iter().map(command))
+            .chain(own)
+            .collect()
     }
 
     /// What operators and running jobs ask for.
@@ -343,6 +366,7 @@ impl World {
             28..31 => work::limit(random, state, known).map(Call::Change),
             33..38 => work::amendment(random, state, known)
                 .map(|it| Call::Change(Change::Amend(it.into()))),
+            38..41 => work::gauge(random, state),
             110..115 => {
                 let nodes = hardware.iter().map(|node| (node.name.clone(), random.random()));
                 Some(Call::Pressure(nodes.collect()))
@@ -350,6 +374,12 @@ impl World {
             117..120 => Some(Call::Change(site::steer(random, state))),
             _ => None,
         };
+        let one_in = match &call {
+            Some(Call::Change(Change::Configure { .. } | Change::Steer(_))) => 16,
+            Some(Call::Change(Change::Registry { version: 1.., .. })) => 4,
+            _ => 2,
+        };
+        let call = call.filter(|_| !self.is_thrifty || self.random.random_ratio(1, one_in));
         let is_forced = self.random.random_ratio(2, 3);
         call.into_iter().map(|call| if is_forced { work::forced(call) } else { call }).collect()
     }
@@ -363,8 +393,12 @@ impl World {
     fn remedies(&mut self) -> Vec<Call> {
         let relief = site::relief(&mut self.random, &self.state, &self.hardware);
         let everything = JobQuery::default();
-        let unblocking =
-            self.state.views(&everything).filter_map(|job| work::unblocking(job, &self.accepted));
+        let is_idle =
+            self.state.jobs_from(JobId::MIN).all(|(job, slot)| job.run.is_none() && slot.is_none());
+        let unblocking = self
+            .state
+            .views(&everything)
+            .filter_map(|job| work::unblocking(job, &self.accepted, is_idle));
         let calls = relief.map(Call::Change).into_iter().chain(unblocking.map(Call::Control));
         calls.map(work::forced).collect()
     }
@@ -440,10 +474,12 @@ impl World {
                 let first = self.accepted.entry(job).or_insert_with(|| submission.clone());
                 assert_eq!(first.key, submission.key, "id {job} was issued twice");
             }
-            Ok(Answer::Submitted(Err(Refusal { kind: RefusalKind::OverLimit, .. }))) => {
-                self.note("refused over a limit")
-            }
-            Ok(Answer::Submitted(Err(_))) => {}
+            Ok(Answer::Submitted(Err(refusal))) => match refusal.kind {
+                RefusalKind::OverLimit => self.note("refused over a limit"),
+                RefusalKind::TooDear => self.note("refused as too dear"),
+                RefusalKind::NoLegalNode => self.note("refused for its zones"),
+                _ => {}
+            },
             other => panic!("{other:?}"),
         }
         self.unanswered.retain(|other| other.submission.key != submission.key);

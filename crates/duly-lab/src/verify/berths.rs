@@ -1,6 +1,6 @@
 //! Berths: what is kept for the next attempt of a job that is in a slice, or is being moved.
 
-use duly_core::{JobId, Slot, Time};
+use duly_core::{JobId, Name, Slot, Time};
 
 use super::stock::Claims;
 use super::{Books, Broken};
@@ -38,17 +38,26 @@ impl Books {
         Some(slot)
     }
 
-    pub(super) fn drop_berths(&mut self) {
-        Vec::from_iter(self.berths.keys().copied())
-            .into_iter()
-            .for_each(|it| _ = self.drop_berth(it));
+    pub(super) fn drop_berths_on(&mut self, is_one: impl Fn(&Name) -> bool) {
+        let lies_there = |berth: &HeldBerth| {
+            berth
+                .slot
+                .allocation
+                .shares
+                .iter()
+                .any(|it| is_one(&self.site.cluster.nodes[it.node.index()].name))
+        };
+        let gone = self.berths.iter().filter(|(_, berth)| lies_there(berth)).map(|(job, _)| *job);
+        Vec::from_iter(gone).into_iter().for_each(|job| _ = self.drop_berth(job));
     }
 
-    /// For a job that waits again. After a slice it has its slot back. A move's berth stays.
+    /// For a job that waits again. After a slice it has its slot back. A move's berth stays, as
+    /// does one that was promised.
     pub(super) fn return_to_berth(&mut self, id: JobId) -> Result<(), Broken> {
         let Some(berth) = self.berths.get(&id) else { return Ok(()) };
         let may_start = self.check_eligible(self.waiting(id)?).is_ok();
-        if berth.is_for_move && may_start {
+        let was_promised = self.site.policy.promises_all && !self.site.policy.persist;
+        if (berth.is_for_move || was_promised) && may_start {
             return Ok(());
         }
         let slot = self.drop_berth(id).filter(|_| may_start);

@@ -81,6 +81,7 @@ impl Books {
                 self.site.policy = Arc::clone(policy);
                 self.fits.get_mut().clear();
                 self.jobs.values_mut().for_each(|job| job.priority = self.site.first_priority(job));
+                self.drop_berths_on(|_| true);
                 self.line_up();
             }
             Fact::RegistryEdited { edits, .. } => {
@@ -89,6 +90,7 @@ impl Books {
             }
             Fact::Reserved { reservation, .. } => {
                 self.site.reserve(reservation);
+                self.drop_berths_on(|node| reservation.nodes.contains(node));
                 self.drop_plain_slots();
             }
             Fact::Unreserved { name, .. } => {
@@ -299,7 +301,7 @@ impl Books {
     pub fn configure(&mut self, cluster: &Arc<Cluster>) {
         let running: Vec<_> =
             self.running.clone().into_iter().flat_map(|id| self.remove(id)).collect();
-        self.drop_berths();
+        self.drop_berths_on(|_| true);
         let promised = self.queue.drop_slots(&mut self.stock);
         // A controller that is started on a new configuration takes it, whatever it breaks.
         self.promises.excuse_all();

@@ -86,6 +86,7 @@ impl Books {
                 .is_some_and(|it| it.equal_access.is_some() || it.size_bound.is_some())
             || follows_a_start
             || job.spec.part.is_some()
+            || request.wants().max_cost.is_some()
             || (preempts && !self.promises.is_empty())
             || self.suspended > 0
             || partition.tier < site.tier_of(request)

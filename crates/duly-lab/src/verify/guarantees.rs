@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use duly_core::{JobId, Promise, PromiseKind, Time};
 
+use super::jobs::HeldSlot;
 use super::{Books, Rule};
 
 /// The jobs that wait under a promise.
@@ -75,14 +76,18 @@ impl Promises {
 
 impl Books {
     /// Comes before an entry's facts. A slot that has passed means that the controller was away.
+    /// One on a lost node counts on its return, which may not come.
     pub(super) fn note_lateness(&mut self) {
         if self.promises.is_empty() {
             return;
         }
         let launch = self.site.cluster.settings.margins.launch;
-        let has_passed =
-            |job| self.queue.slots.get(job).is_some_and(|it| it.start + launch < self.now);
-        if self.promises.open.keys().any(has_passed) {
+        let is_in_doubt = |held: &HeldSlot| {
+            let mut shares = held.promised.iter().flat_map(|slot| &slot.allocation.shares);
+            held.start + launch < self.now
+                || shares.any(|it| !self.site.nodes[it.node.index()].is_ready)
+        };
+        if self.promises.open.keys().filter_map(|job| self.queue.slots.get(job)).any(is_in_doubt) {
             self.promises.excuse_all();
         }
     }

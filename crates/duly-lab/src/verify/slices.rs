@@ -144,6 +144,7 @@ impl Books {
         let (job, run) = self.running(id)?;
         let left = course(&job.request).uncut.unwrap_or(job.request.time_limit());
         let is_checkpointable = terms(&job.request).is_some();
+        let ran = run.ran_by(ending.at);
         let saved = saved_after(job, run, ending).unwrap_or_else(|cause| {
             let message = format!("job {id} is requeued for a slice or a move, but {cause}");
             self.broken.push((Rule::Slice, message));
@@ -153,7 +154,9 @@ impl Books {
             return Ok(());
         }
         let restore = self.site.policy.economy.slices.restore.0;
-        let gain = saved.map(|it| Span(it.0 - restore.0).max(Span::ZERO));
+        // It is charged for any of its lead beyond the policy's time to save.
+        let worked = Span(ran.0 - self.site.policy.economy.slices.save.0.0);
+        let gain = saved.map(|it| Span(it.max(worked).0 - restore.0).max(Span::ZERO));
         self.alter(id, |job| {
             let request = Arc::make_mut(&mut job.request);
             request.limit = Some(match (left, gain) {

@@ -46,7 +46,6 @@ impl Books {
     }
 
     pub(super) fn drop_plain_slots(&mut self) {
-        self.drop_berths();
         for (job, slot) in self.queue.drop_slots(&mut self.stock) {
             self.carry_slot(job, &slot);
         }
@@ -57,6 +56,8 @@ impl Books {
         let (stopping, margins) = ((margins.grace + margins.cleanup).max(Span(1)), margins.total());
         let window =
             |limit| if let Limit::Finite(limit) = limit { limit + margins } else { FOREVER };
+        let request = &self.job(id)?.request;
+        let is_raised = limit > course(request).uncut.unwrap_or(request.time_limit());
         self.alter(id, |job| {
             let old = job.request.time_limit();
             // The new limit is the whole job's, and a slice that is shorter stays as it is.
@@ -71,7 +72,9 @@ impl Books {
             }
         })?;
         self.fits.get_mut().clear();
-        self.drop_berth(id);
+        if is_raised {
+            self.drop_berth(id);
+        }
         self.drop_plain_slot(id);
         Ok(())
     }

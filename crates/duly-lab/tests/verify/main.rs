@@ -1,5 +1,7 @@
 //! Each test plays a scenario, sees its journal pass, alters it, and sees one rule catch that.
 
+mod economy;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -50,9 +52,19 @@ impl Journal {
     }
 
     fn played(settings: &str, own: Option<Policy>, scenario: &str) -> Self {
+        Self::equipped(settings, own, |_| (), scenario)
+    }
+
+    fn equipped(
+        settings: &str,
+        own: Option<Policy>,
+        equip: fn(&mut Cluster),
+        scenario: &str,
+    ) -> Self {
         let no_file = &mut |_: &Path| Err(std::io::ErrorKind::NotFound.into());
-        let Conf { cluster, policy, .. } =
+        let Conf { mut cluster, policy, .. } =
             conf::read(Path::new("slurm.conf"), &format!("{settings}{CLUSTER}"), no_file).unwrap();
+        equip(&mut cluster);
         let mut journal = Self::default();
         play(Play {
             forecasts: false,
