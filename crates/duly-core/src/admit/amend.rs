@@ -202,6 +202,13 @@ fn replace(
     let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: false };
     let shape = submit::settle(&without, now, &mut spec, request, entrant)?;
     terms::check_submitted(&without, &shape, tasks)?;
+    let (is, was) = (
+        (&shape.request, &spec.account, &spec.qos),
+        (&job.request, &job.spec.account, &job.spec.qos),
+    );
+    if !caller.is_operator() && is != was {
+        super::cost::check_budgets(state, (now, caller), (&spec, &shape), tasks)?;
+    }
     if let Some(dependency) = &mut dependency {
         let cancels = job.dependency.as_ref().is_some_and(|it| it.cancel_if_failed);
         dependency.cancel_if_failed |=

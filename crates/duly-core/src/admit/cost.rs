@@ -1,14 +1,16 @@
 //! Admitting a job within its cap on cost and its account's budgets, and at its cheapest start.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::enqueue::with;
 use super::promise::{HORIZON, Planner};
 use crate::decide::quote_from;
 use crate::shape::Shape;
+use crate::site::Site;
 use crate::{
-    Ask, Basis, BudgetUse, Caller, Fact, JobSpec, Money, Name, Refusal, RefusalKind, Request, Slot,
-    Span, State, Submitted, Time,
+    Ask, Basis, BudgetUse, Caller, Fact, JobSpec, Money, NodeId, Refusal, RefusalKind, Request,
+    Slot, Span, State, Submitted, Time,
 };
 
 /// On each class of hardware, so many of the cheapest starts are held against the plan.
@@ -94,9 +96,11 @@ pub(super) fn cheapest(
     }
     let shape = state.queue.shape(Arc::clone(&submitted.request), &submitted.spec, site);
     let nodes = shape.scopes.iter().flat_map(|it| &site.partition(it.partition).nodes);
-    let classes = site.by_priced_hardware(&shape, &Vec::from_iter(nodes.copied()));
+    let nodes = Vec::from_iter(BTreeSet::from_iter(nodes.copied()));
+    let classes = site.by_priced_hardware(&shape, &nodes);
     let priced = |own: Submitted| Some((cheapest_slot(state, now, &own)?, own));
-    let on_each = classes.into_iter().filter_map(|(name, _)| priced(on_hardware(&submitted, name)));
+    let on_each =
+        classes.iter().filter_map(|own| priced(kept_to(site, &submitted, &shape, (own, &nodes))));
     let best = on_each.min_by_key(|((cost, slot), _)| (*cost, slot.start));
     let mut chosen = submitted.clone();
     if let Some(((_, slot), own)) = best.or_else(|| priced(submitted)) {
@@ -121,9 +125,27 @@ pub(super) fn cheapest(
     Ok(facts)
 }
 
-fn on_hardware(submitted: &Submitted, name: Name) -> Submitted {
+/// By the name of their hardware, if that tells `own` from the rest of `all`, and the job named none.
+fn kept_to(
+    site: &Site,
+    submitted: &Submitted,
+    shape: &Shape,
+    (own, all): (&[NodeId], &[NodeId]),
+) -> Submitted {
     let mut request = Request::clone(&submitted.request);
-    request.change_wants(|wants| wants.hardware = vec![name]);
+    let others =
+        all.iter().filter(|it| own.binary_search(it).is_err() && shape.could_use(site, **it));
+    let others: Vec<_> = others.map(|it| site.node(*it)).collect();
+    let names = own.iter().filter_map(|it| shape.hardware_on(site, site.class_of(*it)).cloned());
+    let mut named = request.clone();
+    named.change_wants(|wants| wants.hardware = Vec::from_iter(BTreeSet::from_iter(names)));
+    let tells = others.iter().all(|node| named.hardware_rank(node, None).is_none());
+    if tells && request.wants().hardware.is_empty() && named.check().is_ok() {
+        request = named;
+    } else {
+        request.excluded_nodes.extend(others.iter().map(|node| node.name.clone()));
+        request.excluded_nodes.sort_unstable();
+    }
     Submitted { request: Arc::new(request), ..submitted.clone() }
 }
 

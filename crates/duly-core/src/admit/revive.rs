@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::control::hold_by;
 use super::enqueue::with;
-use super::{Controlled, guard, judge_again, past_targets, submit, terms};
+use super::{Controlled, cost, guard, judge_again, past_targets, submit, terms};
 use crate::{
-    Action, Array, Caller, Control, Fact, Hold, JobId, JobRef, JobView, Problem, ProblemKind,
-    Progress, RefusalKind, Revived, State, Tasks, Time, priority,
+    Action, Array, Caller, Control, Fact, Hold, JobId, JobRef, JobView, Limit, Problem,
+    ProblemKind, Progress, RefusalKind, Revived, State, Tasks, Time, priority,
 };
 
 /// The finished records that a requeue needs: those that it names, the rest of their arrays, and
@@ -132,13 +132,23 @@ fn revive(
     let array_size = record.array.as_ref().map_or(0, |array| array.count.into());
     let tasks = indexes.map_or(1, |it| it.len());
     let entrant = submit::Entrant { groups: &groups, array_size, tasks, may_lack_nodes: false };
+    let mut request = record.request.as_submitted();
+    // Its limit may have been lowered since its first slice.
+    if let Some(left) = record.request.uncut_limit().finite() {
+        request.limit =
+            request.limit.min(Some(Limit::Finite(left + record.request.course().saved)));
+    }
     let shape = submit::check_room_for_one_more(state)
-        .and_then(|()| {
-            submit::settle(state, now, &mut spec, record.request.as_submitted(), entrant)
-        })
+        .and_then(|()| submit::settle(state, now, &mut spec, request, entrant))
         .and_then(|shape| terms::check_submitted(state, &shape, tasks).map(|()| shape))
+        .and_then(|shape| match caller.is_operator() {
+            true => Ok(shape),
+            false => {
+                cost::check_budgets(state, (now, caller), (&spec, &shape), tasks).map(|()| shape)
+            }
+        })
         .map_err(|refusal| match refusal.kind {
-            RefusalKind::OverLimit => ProblemKind::OverLimit,
+            RefusalKind::OverLimit | RefusalKind::TooDear => ProblemKind::OverLimit,
             _ => ProblemKind::NoLongerAdmitted,
         })?;
     let mut dependency = record.dependency.clone();

@@ -215,7 +215,7 @@ pub(super) fn conflict(
         None if !own.any(is_legal) => {
             format!("partition {} has no node there", partitions.join(" or "))
         }
-        None => format!("there {}", explain().message),
+        None => format!("on the nodes that this leaves, {}", explain().message),
     };
     let rules: Vec<_> = bound.iter().map(rule).collect();
     Some(Refusal::new(RefusalKind::NoLegalNode, format!("{}, and {rest}", rules.join(", "))))

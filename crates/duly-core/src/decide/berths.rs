@@ -1,9 +1,10 @@
 //! Keeping resources for a running job's next attempt, and starting a moved job on them.
 
 use super::pass::Pass;
+use super::place::Place;
 use crate::plan::Reach;
 use crate::shape::Shape;
-use crate::state::Standing;
+use crate::state::{Rank, Standing};
 use crate::{Allocation, Berth, Fact, JobId, Slot, Span, StartReason, Time};
 
 impl Pass<'_> {
@@ -48,6 +49,11 @@ impl Pass<'_> {
                 continue;
             };
             let (job, shape, rank) = (&record.job, &*waiting.shape, waiting.rank);
+            if slot.start > now && waiting.standing == Standing::Queued {
+                self.wake_at(slot.start);
+                self.berthed.push(id);
+                continue;
+            }
             self.plan.unreserve(&slot, span);
             self.openings.forget();
             let may_start = waiting.standing == Standing::Queued
@@ -61,9 +67,37 @@ impl Pass<'_> {
             }
             self.pledge(shape, &slot);
             let id = self.take_task(job);
-            let start = (slot.allocation, now + shape.window, StartReason::Moved);
+            let reason = berth.makes_way_for.map_or(StartReason::InTurn, |_| StartReason::Moved);
+            let start = (slot.allocation, now + shape.window, reason);
             self.launch(id, job, rank, shape, start);
             self.moved.push(id);
+        }
+    }
+
+    /// A job that waits for its berth starts sooner if it can in its turn, and otherwise keeps that.
+    #[cold]
+    pub fn visit_in_berth(&mut self, turn: Rank, rank: Rank, shape: &Shape) {
+        let (state, now) = (self.state, self.plan.now);
+        let laid = state.berths.get(&rank.job).and_then(|berth| self.as_laid(rank.job, berth));
+        let Some((job, (berth, span))) = state.job(rank.job).zip(laid) else { return };
+        self.plan.unreserve(&berth, span);
+        self.openings.forget();
+        match self.place(turn, shape) {
+            Place::At { slot, victims, .. }
+                if slot.start == now
+                    && victims.is_empty()
+                    && self.clears_promises(shape, &slot, &[])
+                    && self.may_start(job) =>
+            {
+                self.pledge(shape, &slot);
+                self.start(job, turn, rank, shape, slot.allocation, now + shape.window);
+                self.berthed.retain(|id| *id != job.id);
+            }
+            _ => {
+                self.plan.reserve(&berth, span);
+                let is_news = state.slots.get(&rank).is_none_or(|old| old.slot != berth);
+                self.hold(rank, shape, &berth, is_news, false);
+            }
         }
     }
 

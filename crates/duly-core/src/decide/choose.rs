@@ -27,12 +27,15 @@ impl<'s> Pass<'s> {
         let (site, now, reach) = (self.plan.site, self.plan.now, shape.reach(None));
         let may_wait = turn == rank && self.waiting_by_choice < MOST_WAITING_BY_CHOICE;
         let (slot, is_counted) = match found {
-            Place::At { victims, .. } if !victims.is_empty() => return None,
+            // With victims too, or it would preempt each job that takes the place that it passed up.
             Place::At { slot, is_counted, .. } => {
                 let (end, is_now) =
                     (slot.start + shape.lag(site, &slot.allocation), slot.start == now);
                 let before = if may_wait || !is_now { Time::MAX } else { now + Span(1) };
-                let better = self.ending_sooner(shape, Some(turn.class()), reach, before, end);
+                let mut better = self.ending_sooner(shape, Some(turn.class()), reach, before, end);
+                better.take_if(|it| {
+                    it.start > slot.start && self.is_out_of_patience(rank, shape, it, slot)
+                });
                 let chosen = better.as_ref().unwrap_or(slot);
                 let modest =
                     (chosen.start == now).then(|| self.sparing_rivals(turn, shape, chosen));
@@ -49,6 +52,53 @@ impl<'s> Pass<'s> {
         };
         self.waiting_by_choice += u32::from(slot.start > now && !is_counted);
         Some(Place::At { slot, victims: Vec::new(), is_counted })
+    }
+
+    /// A job that its cap on cost keeps from an earlier slot takes none of its partition's, and holds
+    /// up no queue. Otherwise anybody could have a wide job go unprotected until the night.
+    #[cold]
+    pub fn stand_aside_for_price(&mut self, shape: &Shape, found: Place<'s>) -> Place<'s> {
+        let (site, now) = (self.plan.site, self.plan.now);
+        if matches!(&found, Place::At { slot, .. } if slot.start == now) {
+            return found;
+        }
+        let limit = shape.request.time_limit().finite();
+        limit.and_then(|it| site.pricing().next_turn(now, it)).inspect(|turn| self.wake_at(*turn));
+        let Place::At { slot, victims, is_counted: true } = found else { return found };
+        let partition = slot.allocation.partition;
+        let scope = shape.scopes.iter().find(|scope| scope.partition == partition);
+        // Waiting for cheaper nodes is waiting for resources, as any job does.
+        let nodes = Vec::from_iter(slot.allocation.shares.iter().map(|share| share.node));
+        let wish = scope.map(|scope| Wish::new(shape, *scope, shape.reach(None), slot.start));
+        if wish.and_then(|wish| self.search.soonest(&self.plan, wish, &nodes)).is_none() {
+            return Place::At { slot, victims, is_counted: true };
+        }
+        if !site.policy_in(partition).backfill || self.waiting_by_choice >= MOST_WAITING_BY_CHOICE {
+            return Place::OverLimit;
+        }
+        self.waiting_by_choice += 1;
+        Place::At { slot, victims, is_counted: false }
+    }
+
+    /// What is kept for GPUs is free again once no job has used any for a while.
+    pub fn wake_when_gpus_are_forgotten(&mut self, found: &Place) {
+        let (now, forgotten) = (self.plan.now, self.plan.usual.gpus_wanted_until());
+        if forgotten > now && !matches!(found, Place::At { slot, .. } if slot.start == now) {
+            self.wake_at(forgotten);
+        }
+    }
+
+    /// Whether the job has had its good slot put off, and would by then have waited longer in all
+    /// than that slot saves. Otherwise better jobs could keep it beside idle nodes for ever.
+    fn is_out_of_patience(&self, rank: Rank, shape: &Shape, good: &Slot, earliest: &Slot) -> bool {
+        let (site, state) = (self.plan.site, self.state);
+        let lag = |slot: &Slot| shape.lag(site, &slot.allocation);
+        let is_put_off = state.slots.get(&rank).is_some_and(|old| {
+            lag(&old.slot) <= lag(good)
+                && good.start > old.slot.start.max(self.plan.now) + site.imminence()
+        });
+        let since = state.job(rank.job).and_then(|job| job.eligible).unwrap_or(self.plan.now);
+        is_put_off && good.start + lag(good) >= since + lag(earliest)
     }
 
     /// Of the slots that start before `before`, the one whose start and lag come to the least, if
@@ -102,7 +152,8 @@ impl<'s> Pass<'s> {
         };
         let behind = |other: &Shape| {
             let next = |after: &Rank| state.queue.next_twin(other, *after);
-            std::iter::successors(next(&turn), next).take(MOST_RIVALS).count() as u64
+            let first = next(&turn).filter(|it| !state.is_held_back(now, it.job));
+            std::iter::successors(first, next).take(MOST_RIVALS).count() as u64
         };
         let rivals = state.queue.choosy().filter(|other| is_keener(other));
         let wanted: u64 = rivals.map(|other| behind(other) * units(other)).sum();
@@ -124,6 +175,11 @@ impl<'s> Pass<'s> {
         // It is not sent where it would run out of time.
         let fastest = shape.request.wants().paces.iter().map(|it| it.run_s).min().unwrap_or(0);
         let run = Span::seconds(fastest.into()) + shape.lag(site, &other.allocation);
-        (run < shape.window && self.may_take(shape, &other)).then_some(other)
+        // Nor away from its data. A mere preference gives way, or every job would have one.
+        let fetching = |slot: &Slot| -> i64 {
+            site.dataset_uses(&shape.request, &slot.allocation).iter().map(|it| it.transfer.0).sum()
+        };
+        let loses_nothing = fetching(&other) <= fetching(slot);
+        (run < shape.window && loses_nothing && self.may_take(shape, &other)).then_some(other)
     }
 }

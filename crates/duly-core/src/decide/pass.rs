@@ -40,7 +40,8 @@ pub(super) struct Pass<'s> {
     pub vain_visits: u32,
     pub returning: Returning,
     pub waiting_by_choice: u32,
-    /// The jobs whose berths are laid in, and those that have started in theirs.
+    /// The jobs whose berths are laid in, and those that have started in theirs. By the walk, the
+    /// first has only jobs that wait.
     pub berthed: Vec<JobId>,
     pub moved: Vec<JobId>,
     /// The slots that this pass has given, if it `notes_slots` for slices or moves to work around.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::pass::{Extra, Pass};
 use crate::Time;
 use crate::shape::Shape;
-use crate::state::Rank;
+use crate::state::{HeldSlot, Rank};
 
 #[derive(Default)]
 pub(super) struct Returning {
@@ -31,14 +31,38 @@ impl Pass<'_> {
             return false;
         }
         let own = state.slots.get(&turn).map_or(Time::MAX, |held| held.slot.start);
-        let mut holders = state.slots.iter().rev().take_while(|(rank, _)| **rank > turn);
-        let last = holders.find(|(rank, held)| {
-            rank.class() == turn.class() && held.slot.start < own && !state.slot_lasts(rank.job)
-        });
+        let is_in_line = |held: &HeldSlot| {
+            held.shape.reservation == shape.reservation
+                && shape.scopes.iter().any(|it| it.partition == held.slot.allocation.partition)
+        };
+        let mut after = None;
+        for (&rank, held) in state.slots.iter().rev().take_while(|(rank, _)| **rank > turn) {
+            if rank.class() != turn.class() || held.slot.start >= own || state.slot_lasts(rank.job)
+            {
+                continue;
+            }
+            // To wait for another partition's turn would let every job of its own go first.
+            match is_in_line(held) {
+                true => after = after.max(Some(rank)),
+                false => self.earmark(rank, held),
+            }
+        }
         // One that holds a slot may itself have been put off.
-        let put_off = self.returning.waiting.iter().rev().find(|(_, start, _)| *start < own);
-        let after = last.map(|(rank, _)| *rank).max(put_off.map(|(after, ..)| *after));
+        let mut put_off = self.returning.waiting.iter().rev();
+        let put_off = put_off.find(|(_, start, other)| {
+            *start < own && state.slots.get(&other.turn).is_some_and(is_in_line)
+        });
+        let after = after.max(put_off.map(|(after, ..)| *after));
         after.is_some_and(|after| self.returning.waiting.insert((after, own, extra)))
+    }
+
+    /// Keeps a slot as it is until its job's turn.
+    fn earmark(&mut self, rank: Rank, HeldSlot { shape, slot }: &HeldSlot) {
+        let stands = slot.start >= self.plan.now && self.plan.can_keep(slot, shape.window);
+        if stands && !shape.key.is_of_components && self.earmarked.insert(rank) {
+            self.plan.reserve(slot, shape.window);
+            self.openings.note_slot(slot.start);
+        }
     }
 
     /// Gives a job its turn if the walk, which would go on with `next`, has passed all before it.

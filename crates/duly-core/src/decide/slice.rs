@@ -7,7 +7,7 @@ use super::pass::Pass;
 use crate::plan::{Reach, Wish};
 use crate::shape::{MAX_LIMIT, Scope, Shape};
 use crate::state::{Rank, Standing};
-use crate::{Allocation, Basis, Fact, Job, Limit, PartitionId, Sliced, Slot, Span, Time};
+use crate::{Allocation, Fact, Job, Limit, PartitionId, Sliced, Slot, Span, Time};
 
 /// Each try looks for nodes with a longer gap than the last one found.
 const MOST_TRIES: usize = 8;
@@ -62,11 +62,7 @@ impl Pass<'_> {
     /// To the job, or to one task of an array after another.
     fn offer_slices(&mut self, job: &Job, rank: Rank, shape: &Shape) -> Offered {
         let (site, now) = (self.plan.site, self.plan.now);
-        // A start that was asked for is for the whole job, and others may count on its end.
-        let is_bound = job.promise.as_ref().is_some_and(|promise| {
-            promise.basis != Basis::Policy || job.tasks.is_some() || job.has_deadline()
-        });
-        if is_bound || !job.spec.is_requeueable() || self.state.has_promised_dependents(job) {
+        if !self.state.is_free_to_slice(job) {
             return Offered::Declined;
         }
         let own = self.held.get(&rank).or(self.promises.slot_of(rank)).cloned();
@@ -86,7 +82,8 @@ impl Pass<'_> {
             }
             self.pledge(&cut, &slot);
             let id = self.take_task(job);
-            let berth = own.clone().filter(|_| id == job.id && self.state.slot_lasts(id));
+            let lasts = self.state.slot_lasts(id) || self.berthed.contains(&id);
+            let berth = own.clone().filter(|_| id == job.id && lasts);
             self.facts.push(Fact::Sliced(Box::new(Sliced { job: id, limit, berth })));
             let reason = self.start_reason(rank, shape, slot.allocation.partition);
             self.launch(id, job, rank, &cut, (slot.allocation, now + cut.window, reason));

@@ -65,6 +65,10 @@ impl Pass<'_> {
             }
             let mut visited = match self.promises.position(rank) {
                 Some(index) if !self.visit_promised(index) => Visited::Done,
+                _ if self.berthed.contains(&rank.job) => {
+                    self.visit_in_berth(turn, rank, shape);
+                    Visited::Done
+                }
                 _ if self.must_give_way(turn, shape) => Visited::GivesWay,
                 _ if shape.key.is_of_components => match self.visit_component(turn, shape) {
                     true => Visited::Component,
@@ -117,6 +121,7 @@ impl Pass<'_> {
             || !self.promises.is_empty()
             || !self.state.resumable.is_empty()
             || self.state.queue.has_choosy()
+            || !self.berthed.is_empty()
             || !site.calendar.reservations.is_empty()
         {
             return u64::MAX;
@@ -167,6 +172,12 @@ impl Pass<'_> {
                 state.queue.has_choosy().then(|| self.choose(turn, rank, shape, &place)).flatten();
             let is_chosen = chosen.is_some();
             let (mut place, mut cut) = (chosen.unwrap_or(place), None);
+            if shape.cost_cap.is_some() {
+                place = self.stand_aside_for_price(shape, place);
+            }
+            if shape.spares_gpus {
+                self.wake_when_gpus_are_forgotten(&place);
+            }
             if shape.request.least_limit.is_some()
                 && let Some((shorter, slot)) = self.shorten(turn, shape, &place)
             {
@@ -181,10 +192,7 @@ impl Pass<'_> {
                 for scope in shape.scopes.iter().filter(|scope| scope.class == turn.class()) {
                     self.leave_waiting(turn, shape, scope.partition);
                 }
-                if let Some(limit) = shape.cost_cap.and(shape.request.time_limit().finite()) {
-                    let turn = self.plan.site.pricing().next_turn(self.plan.now, limit);
-                    turn.inspect(|time| self.wake_at(*time));
-                }
+
                 return Visited::PassedOver;
             };
             let Some(job) = *job.get_or_insert_with(|| state.job(rank.job)) else {

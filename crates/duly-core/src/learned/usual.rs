@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::shape::Shape;
 use crate::site::Site;
+use crate::{Span, Time};
 
 const MOST_KINDS: usize = 128;
 /// At this total the counts are halved, so that they follow the latest jobs.
@@ -12,6 +13,8 @@ const FULL_TALLY: u32 = 8192;
 const MOST_TASKS: u64 = 32;
 /// CPUs are kept for free GPUs while at least one job in so many asks for a GPU.
 const GPU_JOB_IN: u32 = 10;
+/// And for so long after one has started or ended.
+const GPUS_WANTED_FOR: Span = Span::minutes(120);
 pub(crate) const WHOLE_GPU: u32 = 1000;
 
 /// One job's part on each of its nodes.
@@ -29,6 +32,8 @@ pub struct JobKind {
 pub struct Usual {
     /// Ascending, each with how often it has come lately.
     pub kinds: Arc<Vec<(JobKind, u32)>>,
+    /// When a job with a GPU last started or ended.
+    pub last_gpu_job: Option<Time>,
 }
 
 impl JobKind {
@@ -84,8 +89,13 @@ impl Usual {
         (sum(|it| it.gpu_milli) * u128::from(cpus) / each).try_into().unwrap_or(u64::MAX)
     }
 
-    /// The median CPUs and memory that go with one GPU, if GPU jobs are common.
-    pub(crate) fn beside_a_gpu(&self) -> Option<(u64, u64)> {
+    pub(crate) fn gpus_wanted_until(&self) -> Time {
+        self.last_gpu_job.map_or(Time::MIN, |last| last + GPUS_WANTED_FOR)
+    }
+
+    /// The median CPUs and memory that go with one GPU, if GPU jobs are common and still come.
+    pub(crate) fn beside_a_gpu(&self, now: Time) -> Option<(u64, u64)> {
+        (now < self.gpus_wanted_until()).then_some(())?;
         let with_gpus = || self.kinds.iter().filter(|(kind, _)| kind.gpu_milli > 0);
         let count: u64 = with_gpus().map(|(_, count)| u64::from(*count)).sum();
         let all: u64 = self.kinds.iter().map(|(_, count)| u64::from(*count)).sum();

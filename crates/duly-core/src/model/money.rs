@@ -13,7 +13,9 @@ impl Money {
     const MOST: f64 = 1e12;
 
     pub fn from_units(units: f64) -> Option<Self> {
-        (0.0..=Self::MOST).contains(&units).then(|| Self((units * Self::UNIT as f64 + 0.5) as u64))
+        (0.0..=Self::MOST)
+            .contains(&units)
+            .then_some(Self((units * Self::UNIT as f64 + 0.5) as u64))
     }
 
     pub fn as_units(self) -> f64 {

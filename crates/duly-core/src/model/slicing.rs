@@ -116,7 +116,8 @@ impl Request {
     }
 
     pub(crate) fn change_course(&mut self, change: impl FnOnce(&mut Course)) {
-        let terms = self.wants.as_mut().and_then(|it| it.checkpointing.as_mut());
-        terms.map(|it| change(&mut it.course));
+        if let Some(terms) = self.wants.as_mut().and_then(|it| it.checkpointing.as_mut()) {
+            change(&mut terms.course);
+        }
     }
 }

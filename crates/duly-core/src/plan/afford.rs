@@ -19,8 +19,17 @@ impl Search {
     ) -> Option<Slot> {
         let (site, shape, mut best) = (plan.site, wish.shape, None);
         let length = shape.request.time_limit().finite()?;
-        let classes = site.by_priced_hardware(shape, nodes);
-        for nodes in [nodes].into_iter().chain(classes.iter().map(|(_, nodes)| &nodes[..])) {
+        let mut others = site.by_priced_hardware(shape, nodes);
+        // What is free soonest may be spread over more nodes than it need pay for.
+        let places =
+            site.priced_places(shape).into_iter().filter(|it| it.partition == wish.scope.partition);
+        let fewest = places.map(|it| Vec::from_iter(it.shares.iter().map(|share| share.node)));
+        others.extend(
+            fewest.filter(|own| {
+                shape.spread.max_nodes > 1 && own.iter().all(|it| nodes.contains(it))
+            }),
+        );
+        for nodes in [nodes].into_iter().chain(others.iter().map(Vec::as_slice)) {
             let mut from = wish.from;
             for _ in 0..MOST_TURNS {
                 let cheap = Wish { from, takes_fewest: true, ..wish };

@@ -229,7 +229,7 @@ impl Search {
     }
 
     /// Whatever it costs.
-    pub(super) fn soonest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
+    pub fn soonest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
         if wish.shape.licences.is_empty() {
             return self.sweep(plan, wish, nodes, plan.now.max(wish.from));
         }
@@ -248,7 +248,7 @@ impl Search {
     fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
         let Wish { shape, scope, reach, before, takes_fewest, .. } = wish;
         let (company, shards) = (shape.key.company.as_deref(), shape.request.gpu_part());
-        let spared = shape.spares_gpus.then(|| plan.usual.beside_a_gpu()).flatten();
+        let spared = shape.spares_gpus.then(|| plan.usual.beside_a_gpu(plan.now)).flatten();
         let mut quest =
             Quest { plan, shape, scope, reach, before, takes_fewest, company, shards, spared };
         self.enlist(&mut quest, nodes, from);

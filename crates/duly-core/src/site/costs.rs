@@ -7,7 +7,8 @@ use super::Site;
 use crate::policy::{Item, Tariff};
 use crate::shape::Shape;
 use crate::{
-    Allocation, GPU, Money, NORMAL_QOS, Name, NodeId, Pricing, Resource, SHARD, Share, Span, Time,
+    Allocation, GPU, Money, NORMAL_QOS, Name, Node, NodeId, Pricing, Resource, SHARD, Share, Span,
+    Time,
 };
 
 /// Prices that go by days and hours have all had their turn in this time.
@@ -77,18 +78,24 @@ impl Site {
         basics.into_iter().chain(counted).collect()
     }
 
-    /// The nodes that the shape could use, by the hardware that it would have there. It is empty
-    /// unless that makes a difference to some price.
-    pub fn by_priced_hardware(&self, shape: &Shape, nodes: &[NodeId]) -> Vec<(Name, Vec<NodeId>)> {
+    /// The nodes that the shape could use, in groups that the same prices cover. It is empty unless
+    /// some price is for particular hardware.
+    pub fn by_priced_hardware(&self, shape: &Shape, nodes: &[NodeId]) -> Vec<Vec<NodeId>> {
+        let lists: Vec<_> =
+            self.pricing().prices.iter().filter_map(|it| it.hardware.as_ref()).collect();
+        let covering = |(class, node): (usize, &Node)| {
+            let own = shape.hardware_on(self, class).filter(|_| !lists.is_empty())?;
+            let names = || node.features.iter().chain([own, &self.class_names[class]]);
+            Some(Vec::from_iter(lists.iter().map(|list| names().any(|name| list.has(name)))))
+        };
+        let by_class: Vec<_> = self.classes().enumerate().map(covering).collect();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        if self.pricing().prices.iter().any(|price| price.hardware.is_some()) {
-            for &node in nodes.iter().filter(|node| !shape.excludes(**node)) {
-                let name = shape.hardware_on(self, self.class_of(node));
-                name.into_iter()
-                    .for_each(|name| groups.entry(name.clone()).or_default().push(node));
-            }
+        for &node in nodes.iter().filter(|node| !shape.excludes(**node)) {
+            by_class[self.class_of(node)]
+                .iter()
+                .for_each(|it| groups.entry(it).or_default().push(node));
         }
-        groups.into_iter().take(MOST_CLASSES).collect()
+        groups.into_values().take(MOST_CLASSES).collect()
     }
 
     /// The starts at which a run of this length may be cheapest or dearest.
@@ -103,7 +110,7 @@ impl Site {
     pub fn priced_places(&self, shape: &Shape) -> Vec<Allocation> {
         let in_partition = |partition| {
             let groups = self.by_priced_hardware(shape, &self.partition(partition).nodes);
-            let on_each = groups.into_iter().filter_map(move |(_, nodes)| {
+            let on_each = groups.into_iter().filter_map(move |nodes| {
                 shape.place_on_idle(self, partition, |node| nodes.binary_search(&node).is_ok())
             });
             on_each.chain(shape.place_on_idle(self, partition, |_| true))

@@ -98,10 +98,16 @@ impl Site {
         known.cloned().unwrap_or_else(|| ROOT_ACCOUNT.into())
     }
 
-    /// The accounts whose budgets a job counts towards: its own, even as a label, and those above it.
+    /// The accounts whose budgets a job counts towards: its own and those above it. A mere label
+    /// counts only if it has a budget, since users can make up any number of them.
     pub fn payers(&self, spec: &JobSpec) -> BTreeSet<Name> {
         let own = spec.named_account();
-        self.registry.lineage(&own).map(|(name, _)| name.clone()).chain([own.clone()]).collect()
+        let has_budget = self.pricing().budgets.iter().any(|budget| budget.account == *own);
+        self.registry
+            .lineage(&own)
+            .map(|(name, _)| name.clone())
+            .chain(has_budget.then(|| own.clone()))
+            .collect()
     }
 
     fn membership(&self, spec: &JobSpec) -> Holder {

@@ -90,6 +90,7 @@ impl State {
             self.loosen_plan();
         }
         self.take_up(job, &run, Some(self.now))?;
+        self.note_gpu_use(job);
         job.run = Some(Box::new(run));
         job.dependency = None;
 
@@ -110,6 +111,12 @@ impl State {
         }
         self.tell_dependents(id, origin, |progress, task| progress.begin(task, now));
         Ok(())
+    }
+
+    fn note_gpu_use(&mut self, job: &Job) {
+        if job.request.uses_gpus() {
+            self.learned.usual.last_gpu_job = Some(self.now);
+        }
     }
 
     /// `finished` gets the job as history is to have it.
@@ -140,6 +147,7 @@ impl State {
             self.give_up(job, run);
             self.books.charge(&self.site, job, run, self.now);
             self.pay(job, run, ending.at);
+            self.note_gpu_use(job);
             self.loosen_plan();
         }
         self.drop_berth(id);

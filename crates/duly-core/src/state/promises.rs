@@ -113,13 +113,14 @@ impl State {
     pub(super) fn change_limit(&mut self, id: JobId, limit: Limit) -> Result<(), ApplyError> {
         let mut job = self.job(id).ok_or_else(|| ApplyError::unknown(id))?.clone();
         let mut request = Arc::clone(&job.request);
+        if limit > job.request.uncut_limit() {
+            self.drop_berth(id);
+        }
         let limit = Arc::make_mut(&mut request).set_limit(limit);
         request.check().map_err(|cause| ApplyError(format!("job {id}: {cause}")))?;
         let Some(mut run) = job.run.take() else {
-            self.drop_berth(id);
             return self.change_waiting(id, |job| job.request = request);
         };
-        self.drop_berth(id);
         self.give_up(&job, &run);
         if !run.is_leaving() {
             let window = |limit| self.site.window(limit);

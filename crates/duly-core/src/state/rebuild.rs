@@ -1,6 +1,7 @@
 //! Changes to the site. Each rebuilds the state from its image, and drops the slots but
-//! for those that are promised.
+//! for those that are promised. Berths outlast a change that cannot make them unfit.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::running::check_zones;
@@ -23,7 +24,7 @@ impl State {
         let mut header = Header { plan_is_loose: !self.promised.is_empty(), ..old.header() };
         (header.ranking.swept, header.ranking.cursor) = (None, None);
         header.charges.retain(|it| it.until > self.now);
-        header.berths.clear();
+
         change(&mut header);
         let mut jobs = Vec::with_capacity(self.jobs.len());
         for (job, slot) in self.jobs_from(JobId::MIN) {
@@ -48,6 +49,7 @@ impl State {
                 };
             }
             header.policy = Arc::clone(policy);
+            header.berths.clear();
             header.policy_version = header.policy_version.saturating_add(1);
             header.ranking = Ranking::default();
             let (old, new) = (self.site.pricing(), &policy.economy.cost);
@@ -88,6 +90,12 @@ impl State {
             }
             header.reservations.retain(|other| other.name != *name);
             header.reservations.extend(new.cloned());
+            let reserved =
+                new.iter().flat_map(|it| &it.nodes).filter_map(|name| self.node_id(name));
+            let reserved: BTreeSet<_> = reserved.collect();
+            header.berths.retain(|(_, it)| {
+                it.slot.allocation.shares.iter().all(|it| !reserved.contains(&it.node))
+            });
         };
         self.rebuilt(change, |_, _| Ok(()))
     }
@@ -110,6 +118,7 @@ impl State {
             header.ready_nodes = cluster.nodes.iter().map(|node| was_ready(&node.name)).collect();
             header.closures = self.closures_under(cluster);
             header.cluster = Arc::clone(cluster);
+            header.berths.clear();
             if old.pricing().is_set() {
                 header.purse = self.purse_before_new_prices();
             }

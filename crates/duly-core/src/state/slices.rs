@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{ApplyError, Standing, State};
 use crate::{
-    Berth, Ending, Job, JobId, Limit, MAX_LIMIT, MoveCharge, MoveOrder, Outcome, Run, Sliced, Span,
-    StopCause,
+    Berth, Ending, Job, JobId, Limit, MAX_LIMIT, MoveCharge, MoveOrder, Outcome, Run, Sliced,
+    Slices, Span, StopCause,
 };
 
 /// The budget for moves counts what they took in this time.
@@ -63,8 +63,10 @@ impl State {
             Outcome::Requeued(StopCause::Moved { .. }) => run.stop.map(|it| run.run_time(it.at)),
             _ => None,
         };
-        let restore = self.site.policy.economy.slices.restore.0;
-        let gained = saved_after.map(|it| Span(it.0 - restore.0));
+        // Only the policy's time to save is free, or a long lead of its own would be more time to run.
+        let Slices { save, restore, .. } = self.site.policy.economy.slices;
+        let worked = Span(run.run_time(ending.at).0 - save.0.0);
+        let gained = saved_after.map(|it| Span(it.max(worked).0 - restore.0.0));
         let request = Arc::make_mut(&mut job.request);
         let uncut = request.uncut_limit();
         request.limit = Some(match (uncut, gained) {
@@ -84,11 +86,13 @@ impl State {
         });
     }
 
-    /// A job that is back from a slice has its slot again. A move's berth is left for the pass.
+    /// A job that is back from a slice has its slot again. A move's berth is left for the pass, and
+    /// so is one that was promised, since a slot would not last.
     pub(super) fn return_to_berth(&mut self, id: JobId) -> Result<(), ApplyError> {
         let Some(berth) = self.berths.get(&id).cloned() else { return Ok(()) };
         let may_start = self.waiting(id)?.1.standing == Standing::Queued;
-        if berth.makes_way_for.is_none() || !may_start {
+        let is_promised = self.site.policy.promises_all && !self.site.policy.persist;
+        if (berth.makes_way_for.is_none() && !is_promised) || !may_start {
             self.drop_berth(id);
             return if may_start { self.hold_slot(id, &berth.slot) } else { Ok(()) };
         }

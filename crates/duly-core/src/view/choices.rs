@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::decide::{Clearing, clearing_for};
 use crate::plan::{Plan, Room, Search, Wish};
 use crate::shape::{Shape, ShapeKey};
-use crate::{Basis, Berth, Job, JobId, JobKind, Name, Request, Slot, Span, State, Time};
+use crate::{Basis, Berth, Job, JobId, JobKind, Name, Request, Slot, Span, State, Time, Wants};
 
 /// A job holds a slot although it could start sooner elsewhere, since it would end later there.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,25 +68,35 @@ impl State {
     pub fn kept_for_gpus(&self, id: JobId, now: Time) -> Option<(u64, u64)> {
         let none = Default::default();
         let (shape, _) = self.shape_and_slot(id).filter(|(shape, _)| shape.spares_gpus)?;
-        let (kept, mut plan) = (self.learned.usual.beside_a_gpu()?, self.plan_without(id, now));
+        let (kept, mut plan) = (self.learned.usual.beside_a_gpu(now)?, self.plan_without(id, now));
         Self::earliest_in(&plan, shape, now + Span(1)).is_none().then_some(())?;
         plan.usual = &none;
         Self::earliest_in(&plan, shape, now + Span(1)).map(|_| kept)
+    }
+
+    /// Whether the job would start now but for its cap on cost.
+    pub fn waits_for_price(&self, id: JobId, now: Time) -> bool {
+        let capped = self.shape_and_slot(id).filter(|(shape, _)| shape.cost_cap.is_some());
+        capped.is_some_and(|(shape, _)| {
+            self.is_kept_back_by(id, shape, now, |wants| wants.max_cost = None)
+        })
+    }
+
+    fn is_kept_back_by(&self, id: JobId, shape: &Shape, now: Time, lift: fn(&mut Wants)) -> bool {
+        let mut request = Request::clone(&shape.request);
+        request.change_wants(lift);
+        let key = ShapeKey::new(Arc::new(request), shape.key.grant.as_deref().cloned(), false);
+        let (freed, plan) =
+            (self.site.shape(key.keeping(shape.key.company.clone())), self.plan_without(id, now));
+        let starts = |it: &Shape| Self::earliest_in(&plan, it, now + Span(1)).is_some();
+        starts(&freed) && !starts(shape)
     }
 
     /// Whether the job would start now if it needed no bandwidth, and does not as it is.
     pub fn waits_for_bandwidth(&self, id: JobId, now: Time) -> bool {
         let heavy = self.shape_and_slot(id).filter(|it| !it.0.request.wants().bandwidth.is_empty());
         heavy.is_some_and(|(shape, _)| {
-            let mut request = Request::clone(&shape.request);
-            request.change_wants(|wants| wants.bandwidth.clear());
-            let key = ShapeKey::new(Arc::new(request), shape.key.grant.as_deref().cloned(), false);
-            let (light, plan) = (
-                self.site.shape(key.keeping(shape.key.company.clone())),
-                self.plan_without(id, now),
-            );
-            let starts = |it: &Shape| Self::earliest_in(&plan, it, now + Span(1)).is_some();
-            starts(&light) && !starts(shape)
+            self.is_kept_back_by(id, shape, now, |it| it.bandwidth.clear())
         })
     }
 

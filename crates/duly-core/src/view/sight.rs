@@ -130,6 +130,13 @@ impl Sight<'_> {
                 _ => {}
             }
         }
+        if let Some(run) =
+            job.run.as_mut().filter(|_| self.hides(Private::Usage) && !self.caller.owns(&job.spec))
+        {
+            run.cost.take_if(|_| {
+                !self.sees_usage(&job.spec.named_account(), Some(&job.spec.owner.name))
+            });
+        }
         self.sees_job(&job.spec).then(|| JobView { spec: self.spec(&job.spec), ..job })
     }
 

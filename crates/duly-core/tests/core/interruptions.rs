@@ -102,3 +102,26 @@ fn no_job_is_moved_for_an_array_that_has_just_used_up_its_throttle() {
     world.at(40).submit(job(4, 60).asking(anywhere).array(0..2, Some(1)));
     assert!(!is_moved(&world));
 }
+
+#[test]
+fn a_job_that_waits_for_its_data_does_not_preempt_the_guest_in_the_place_that_it_passed_up() {
+    let mut cluster = alike(2, 4);
+    cluster.partitions.push(Partition { tier: 2, ..partition("top", 0..2) });
+    cluster.settings.preemption = Preemption {
+        by: Some(PreemptBy::Tier),
+        mode: PreemptMode::Requeue,
+        ..Preemption::default()
+    };
+    cluster
+        .datasets
+        .push(Dataset { nodes: names(&["n1"]), ..Dataset::new("bulky".into(), 1 << 20) });
+    let mut world = World::new(cluster, "easy");
+    let owners = |minutes| job(4, minutes).asking(|it| it.partitions = names(&["top"]));
+    world.submit(owners(10));
+    world.submit(owners(600).asking(|it| it.change_wants(|wants| wants.data = names(&["bulky"]))));
+    let guest = world.submit(job(4, 60));
+    world.at(1).pass();
+    assert_eq!(world.state.job(guest).unwrap().run.as_ref().unwrap().stop, None);
+    world.at(10).end(JobId(1));
+    world.check(&["2 n1:4", "3 n2:4"]);
+}

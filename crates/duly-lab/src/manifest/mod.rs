@@ -316,7 +316,7 @@ fn runs(chronicle: &dyn Chronicle, records: &[JobView]) -> Vec<Run> {
             attempts: group.len() as u64,
             tasks: (!tasks.is_empty()).then(|| format_tasks(&tasks)),
             first_start: Stamp(group.iter().map(|(_, run)| run.started).min().unwrap_or_default()),
-            nodes: fold_hosts(&Vec::from_iter(nodes)),
+            nodes: fold_hosts(Vec::from_iter(nodes)),
             conditions,
         }
     };

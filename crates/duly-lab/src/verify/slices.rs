@@ -20,8 +20,9 @@ pub fn course(request: &Request) -> Course {
 }
 
 pub fn change_course(request: &mut Request, change: impl FnOnce(&mut Course)) {
-    let terms = request.wants.as_mut().and_then(|wants| wants.checkpointing.as_mut());
-    terms.into_iter().next().map(|it| change(&mut it.course));
+    if let Some(terms) = request.wants.as_mut().and_then(|wants| wants.checkpointing.as_mut()) {
+        change(&mut terms.course);
+    }
 }
 
 /// From the signal to save until the job must be gone.

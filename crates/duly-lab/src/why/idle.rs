@@ -43,6 +43,8 @@ pub enum Held {
     Nobody,
     /// They are free, and it waits for something other than nodes.
     NotAwaited,
+    /// It would end later there, would pay too much, or would take what is kept for GPUs.
+    PassedUp,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -105,8 +107,16 @@ pub(super) fn explain(state: &State, own: &Job, awaits_nodes: bool) -> Vec<Idle>
             groups.entry(key).or_default().push(&node.name);
         }
     }
+    let is_passed_up =
+        state.forgone_start(own.id, state.now()).is_some_and(|it| it.start == state.now())
+            || state.kept_for_gpus(own.id, state.now()).is_some()
+            || state.waits_for_price(own.id, state.now());
     let idle = |(key, nodes)| {
-        Some(Idle { nodes: fold_hosts(nodes), held: held(state, key, awaits_nodes)? })
+        let held = match key {
+            Key::Nobody | Key::Itself if is_passed_up => Held::PassedUp,
+            key => held(state, key, awaits_nodes)?,
+        };
+        Some(Idle { nodes: fold_hosts(nodes), held })
     };
     groups.into_iter().filter_map(idle).take(MOST_GROUPS).collect()
 }

@@ -126,6 +126,7 @@ fn idle(Idle { nodes, held }: &Idle, clock: &Clock) -> String {
         Held::Unsuitable => "not what this job asks for".to_owned(),
         Held::Nobody => "free, but not enough to start it".to_owned(),
         Held::NotAwaited => "free, but nodes are not what it waits for".to_owned(),
+        Held::PassedUp => "free, but passed up for what the plan weighs".to_owned(),
     };
     format!("{nodes}: {why}")
 }

@@ -55,8 +55,13 @@ pub(super) fn all(state: &State, sight: &Sight, job: &Job, is_queued: bool) -> V
     topics.into_iter().flat_map(each).collect()
 }
 
-/// For a job that could start sooner, and would end later for it. It goes on from "it waits".
+/// For a job that could start sooner, and would end later or pay too much. It goes on from "it waits".
 pub(super) fn by_choice(state: &State, sight: &Sight, job: &Job) -> Option<String> {
+    if state.waits_for_price(job.id, state.now()) {
+        return Some(
+            "for a lower price: it could start now, but not within its cap on cost".to_owned(),
+        );
+    }
     let forgone = state.forgone_start(job.id, state.now())?;
     let when = match forgone.start - state.now() {
         Span::ZERO => "now".to_owned(),
@@ -199,7 +204,7 @@ impl Scales<'_, '_> {
             }),
             (!paces.is_empty()).then(|| format!("its like jobs take {}", listed(&paces))),
             kept.map(|(cpus, mib)| {
-                let memory = (mib > 0).then(|| format!(" and {mib} MiB")).unwrap_or_default();
+                let memory = if mib > 0 { format!(" and {mib} MiB") } else { String::new() };
                 format!(
                     "it would fit on a node with GPUs, but each free GPU keeps up to {}{memory} for a job that uses it",
                     crate::counted(cpus, "CPU")

@@ -23,6 +23,7 @@ message!(LearnedRecord {
     9 => cluster_changed_ms: i64 [int64],
     10 => likes: Vec<LikeRecord> [message, repeated],
     11 => usual: Vec<KindRecord> [message, repeated],
+    12 => last_gpu_job_ms: Option<i64> [int64, optional],
 });
 
 message!(BetRecord {
@@ -80,6 +81,7 @@ impl From<&Learned> for LearnedRecord {
             users: users.collect(),
             likes: like_records(likes),
             usual: kind_records(usual),
+            last_gpu_job_ms: usual.last_gpu_job.map(|it| it.0),
             with_limit: run_times.with_limit.into(),
             without_limit: run_times.without_limit.into(),
         }
@@ -117,7 +119,7 @@ impl LearnedRecord {
         Ok(Learned {
             run_times,
             likes: load_likes(self.likes, sharing),
-            usual: load_usual(self.usual),
+            usual: load_usual(self.usual, self.last_gpu_job_ms.map(Time)),
             board,
             calibration,
             cluster_changed: Time(self.cluster_changed_ms),

@@ -68,9 +68,9 @@ pub(super) fn kind_records(usual: &Usual) -> Vec<KindRecord> {
     usual.kinds.iter().map(record).collect()
 }
 
-pub(super) fn load_usual(records: Vec<KindRecord>) -> Usual {
+pub(super) fn load_usual(records: Vec<KindRecord>, last_gpu_job: Option<Time>) -> Usual {
     let load = |KindRecord { cpus, memory_mib, gpu_milli, is_wide, count }| {
         (JobKind { cpus, memory_mib, gpu_milli, is_wide }, count)
     };
-    Usual { kinds: Arc::new(records.into_iter().map(load).collect()) }
+    Usual { kinds: Arc::new(records.into_iter().map(load).collect()), last_gpu_job }
 }

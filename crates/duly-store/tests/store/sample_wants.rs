@@ -108,5 +108,8 @@ pub fn likes() -> Likes {
 
 pub fn usual() -> Usual {
     let kind = JobKind { cpus: 6, memory_mib: 2_048, gpu_milli: 250, is_wide: true };
-    Usual { kinds: Arc::new(vec![(JobKind::default(), 1), (kind, 30)]) }
+    Usual {
+        kinds: Arc::new(vec![(JobKind::default(), 1), (kind, 30)]),
+        last_gpu_job: Some(time(1)),
+    }
 }

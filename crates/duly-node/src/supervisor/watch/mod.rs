@@ -1,8 +1,8 @@
 //! The supervisor's loop: all that is due, each time that something happens.
 
 mod ending;
-mod saving;
 mod gpu_share;
+mod saving;
 mod stopping;
 
 use std::time::{Instant, SystemTime};

@@ -89,7 +89,10 @@ pub fn least_limit(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
 }
 
 pub fn check_least_limit(draft: &Draft) -> Result<(), Objection> {
-    let least = draft.request.least_limit.filter(|_| draft.record.run.is_none());
+    // Slices can leave a job less than its least, and that is no fault of an edit to something else.
+    let (old, new) = (&draft.record.request, &draft.request);
+    let is_changed = (old.least_limit, old.limit) != (new.least_limit, new.limit);
+    let least = new.least_limit.filter(|_| is_changed && draft.record.run.is_none());
     if least.is_some_and(|least| Limit::Finite(least) > draft.request.time_limit()) {
         let words = "Invalid time-min specification (exceeds job's time or other limits)";
         return Err(Objection::new(words, "TimeMin would be longer than TimeLimit"));
