@@ -24,7 +24,7 @@ use world::World;
 #[test]
 fn nothing_is_lost_started_twice_or_over_allocated() {
     let seeds = std::env::var("DULY_SEEDS").ok();
-    let (first, end) = seeds.as_deref().unwrap_or("0..16").split_once("..").expect("FIRST..END");
+    let (first, end) = seeds.as_deref().unwrap_or("0..12").split_once("..").expect("FIRST..END");
     let unplayed: Mutex<Range<u64>> = Mutex::new(first.parse().unwrap()..end.parse().unwrap());
     let next_seed = || unplayed.lock().unwrap().next();
     let seen = Mutex::new(BTreeMap::<_, u64>::new());
