@@ -66,6 +66,8 @@ pub struct Pass {
     /// Each victim, and the job that it made way for.
     pub preemptions: Vec<(JobId, JobId)>,
     pub turns: Vec<Turn>,
+    /// The array record that a task was last split from, and that task.
+    pub split: Option<(JobId, JobId)>,
     pub sliced: Vec<JobId>,
     pub moved: Vec<JobId>,
     /// What each job had before it was started, or its slot was changed.
@@ -417,6 +419,7 @@ impl Books {
             ..*source
         };
         self.issue(id)?;
+        self.pass.split = Some((from, id));
         self.kin.wait(&job, false);
         self.insert(job);
         self.alter(from, |job| job.tasks.iter_mut().for_each(|left| *left -= tasks))?;

@@ -153,6 +153,7 @@ impl Verifier {
         }
         books.pass.started.clear();
         books.pass.sliced.clear();
+        books.pass.split = None;
         books.pass.partitions.clear();
         books.pass.vacated.clear();
 

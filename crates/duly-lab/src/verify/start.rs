@@ -12,7 +12,8 @@ impl Books {
         let job = self.waiting(*id)?;
         let claims = self.claims(*id, allocation)?;
         let is_moved = started.reason == StartReason::Moved;
-        let due = self.queue.slots.get(id).filter(|it| it.start <= self.now);
+        let planned_as = self.pass.split.filter(|it| it.1 == *id).map_or(*id, |it| it.0);
+        let due = self.queue.slots.get(&planned_as).filter(|it| it.start <= self.now);
         // A promise outweighs prices and rules for bandwidth that came after it.
         let has_old_terms = due.is_some_and(|it| it.is_carried);
         let on_new_terms =
