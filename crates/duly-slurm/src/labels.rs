@@ -1,7 +1,9 @@
 //! The keys of `JobSpec::labels`. They are stored with every job, so none is ever renamed.
 //! A job has only the labels that its submitter gave cause for.
 
-use duly_core::{JobSpec, Labels};
+use duly_core::{JobSpec, Labels, Name, Request};
+
+use crate::syntax::{expand_hosts, fold_hosts};
 
 pub const COMMENT: &str = Labels::COMMENT;
 pub const ADMIN_COMMENT: &str = Labels::ADMIN_COMMENT;
@@ -50,6 +52,9 @@ pub const TIME_MIN: &str = "time-min";
 pub const SUBMIT_HOST: &str = "submit-host";
 /// The job that `duly rerun` made this one from.
 pub const RERUN_OF: &str = "rerun-of";
+/// The submitter's own `--hardware` and `--exclude`, as in `a100,h100;n[1-2]`, where `--cheapest` or
+/// `duly rerun` may have added to them.
+pub const OWN_PLACES: &str = "own-places";
 /// The command line, cut to [`MAX_SUBMIT_LINE_BYTES`].
 pub const SUBMIT_LINE: &str = Labels::SUBMIT_LINE;
 
@@ -64,4 +69,21 @@ pub const MAX_SUBMIT_LINE_BYTES: usize = 200;
 
 pub fn get<'a>(spec: &'a JobSpec, key: &str) -> Option<&'a str> {
     spec.labels.get(key)
+}
+
+/// For [`OWN_PLACES`].
+pub fn own_places(request: &Request) -> String {
+    format!("{};{}", request.wants().hardware.join(","), fold_hosts(&request.excluded_nodes))
+}
+
+/// The request with the hardware and the exclusions that its submitter gave, if those are on record.
+pub fn with_own_places(spec: &JobSpec, request: &Request) -> Option<Request> {
+    let (hardware, excluded) = get(spec, OWN_PLACES)?.split_once(';')?;
+    let excluded = if excluded.is_empty() { Vec::new() } else { expand_hosts(excluded).ok()? };
+    let mut own = request.clone();
+    own.excluded_nodes.retain(|node| excluded.iter().any(|it| **it == **node));
+    own.change_wants(|wants| {
+        wants.hardware = hardware.split_terminator(',').map(Name::from).collect()
+    });
+    Some(own)
 }

@@ -1,7 +1,9 @@
 //! Runs the commands about promises against a live cluster or a saved run.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -142,8 +144,9 @@ impl Desk for Terminal {
         Source::text_of(path).cannot("read", path).map_err(failed)
     }
 
-    fn write_text(&mut self, path: &Path, text: &str) -> Result<(), Failure> {
-        std::fs::write(path, text).cannot("write", path).map_err(failed)
+    fn write_private(&mut self, path: &Path, text: &str) -> Result<(), Failure> {
+        let file = File::options().write(true).create_new(true).mode(0o600).open(path);
+        file.and_then(|mut it| it.write_all(text.as_bytes())).cannot("write", path).map_err(failed)
     }
 
     fn contents(&mut self, job: JobId) -> Result<Contents, Failure> {

@@ -194,6 +194,7 @@ impl Draft {
             signal_lead: Span::seconds(self.signal_lead_s.into()),
             gpu_form: self.gpu_form,
             groups: Vec::new(),
+            sought_cheapest: self.wants.seeks_cheapest,
         })
     }
 

@@ -16,7 +16,8 @@ pub(super) struct DraftWants {
     is_checkpointable: bool,
     least_slice_ms: Option<i64>,
     max_cost: Option<u64>,
-    seeks_cheapest: bool,
+    /// It is not among the wants that are tried, as the deadline that it needs does not travel.
+    pub seeks_cheapest: bool,
 }
 
 impl DraftWants {
@@ -50,7 +51,7 @@ impl DraftWants {
             bandwidth: self.bandwidth.iter().map(flow).collect(),
             checkpointing: self.is_checkpointable.then_some(terms),
             max_cost: self.max_cost.map(Money),
-            seeks_cheapest: self.seeks_cheapest,
+            seeks_cheapest: false,
             paces: Vec::new(),
         };
         (wants != *Wants::NONE).then(|| Box::new(wants))

@@ -170,6 +170,11 @@ fn advise(sight: &Sight, wish: &Wish, past: &Past, state: &State, then: Option<&
             advice.completed_runs
         ));
     }
+    if wish.sought_cheapest {
+        let note = "It asks for the cheapest start. This advice is for the earliest, as without \
+                    --cheapest and --deadline.";
+        advice.notes.push(note.to_owned());
+    }
     advice
         .notes
         .extend(refusal(&wish.request).map(|it| format!("As it is, it is refused now: {it}.")));

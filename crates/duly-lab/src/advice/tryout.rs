@@ -4,6 +4,7 @@ use duly_core::{
     Action, ArraySpec, Caller, Control, Fact, JobFilter, JobRef, JobSpec, JobView, Name, Refusal,
     RefusalKind, Request, Size, Span, State, Status, Submission, TaskSet, admit, decide, forecast,
 };
+use duly_slurm::labels;
 
 use super::lines::GpuForm;
 use super::past::Past;
@@ -20,6 +21,8 @@ pub(super) struct Wish {
     pub gpu_form: GpuForm,
     /// Those that its owner is sure to be in. The rest are not on record.
     pub groups: Vec<Name>,
+    /// The request goes without `--cheapest`, which holds a job back and needs its deadline.
+    pub sought_cheapest: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +52,11 @@ impl Wish {
             ..JobSpec::new(job.spec.owner.clone(), job.spec.name.clone())
         };
         let mut request = Request { neighbours: None, ..job.request.as_submitted() };
+        let sought_cheapest = request.wants().seeks_cheapest;
+        if sought_cheapest {
+            request = labels::with_own_places(&job.spec, &request).unwrap_or(request);
+            request.change_wants(|wants| wants.seeks_cheapest = false);
+        }
         request.reservation.take_if(|name| state.reservation(name).is_none());
         let array_tasks = job.array.as_ref().map(|array| array.count.into());
         let mut wish = Self {
@@ -59,6 +67,7 @@ impl Wish {
             signal_lead: Span::seconds(signal_lead_s(&job.spec).into()),
             gpu_form: GpuForm::of(&job.spec),
             groups: Vec::new(),
+            sought_cheapest,
         };
         job.request.partitions.iter().for_each(|name| wish.add_group_of(name, state));
         wish

@@ -16,7 +16,7 @@ pub struct Arguments {
     /// Print the manifest as JSON
     #[arg(long)]
     json: bool,
-    /// Write it to a file as JSON, and say which secrets were left out
+    /// Write it as JSON to a new file, or to standard output for -, without its secrets
     #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "with_secrets"])]
     export: Option<PathBuf>,
     /// Show tokens, keys and passwords too
@@ -33,7 +33,10 @@ impl Arguments {
         let Some(file) = self.export else {
             return Ok(desk.reply(&manifest, self.json, Manifest::text));
         };
-        desk.write_text(&file, &public_json(&manifest))?;
+        if file.as_os_str() == "-" {
+            return Ok(Reply { out: public_json(&manifest), has_failed: false });
+        }
+        desk.write_private(&file, &public_json(&manifest))?;
         Ok(Reply { out: manifest.receipt(&file.to_string_lossy()), has_failed: false })
     }
 }

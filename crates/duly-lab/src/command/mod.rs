@@ -85,7 +85,8 @@ pub trait Desk {
     fn consult(&mut self, _text: &str, _question: &str) -> Result<Option<bool>, Failure> {
         Ok(None)
     }
-    fn write_text(&mut self, _path: &Path, _text: &str) -> Result<(), Failure> {
+    /// To a new file, which only its owner may read.
+    fn write_private(&mut self, _path: &Path, _text: &str) -> Result<(), Failure> {
         Err(failure("no file can be written here"))
     }
     /// For a job that has a program.

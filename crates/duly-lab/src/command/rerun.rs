@@ -1,6 +1,6 @@
 //! `duly rerun`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use duly_core::JobView;
 use duly_slurm::Failure;
@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Let it run on other hardware, and drop any --hardware of its own
     #[arg(long)]
     any_hardware: bool,
-    /// Run it in another working directory
+    /// Run it in another working directory, which this host must have too
     #[arg(long, short = 'D', value_name = "DIR")]
     chdir: Option<PathBuf>,
     /// Print the answer as JSON
@@ -60,9 +60,7 @@ impl Arguments {
         contents
             .iter_mut()
             .for_each(|it| it.environment = without_stale_variables(&it.environment));
-        let work_dir = self.chdir.map(std::path::absolute).transpose();
-        let work_dir =
-            work_dir.map_err(|cause| failure(format!("--chdir names no directory: {cause}")))?;
+        let work_dir = self.chdir.as_deref().map(directory).transpose()?;
         let cluster = &desk.submitter()?.cluster_view()?;
         let terms = Terms {
             owner,
@@ -88,6 +86,12 @@ impl Arguments {
         })?;
         Ok(desk.reply(&rerun, self.json, Rerun::text))
     }
+}
+
+fn directory(path: &Path) -> Result<PathBuf, Failure> {
+    // Only a directory has a `.` in it.
+    let found = std::path::absolute(path).and_then(|it| it.join(".").metadata().map(|_| it));
+    found.map_err(|cause| failure(format!("--chdir {path:?} names no directory: {cause}")))
 }
 
 fn records(desk: &mut dyn Desk, job: &str) -> Result<Vec<JobView>, Failure> {

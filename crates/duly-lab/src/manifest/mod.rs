@@ -5,6 +5,8 @@ mod options;
 mod redaction;
 pub(crate) mod rerun;
 mod secrets;
+mod statements;
+mod telling;
 mod text;
 
 use std::collections::BTreeMap;

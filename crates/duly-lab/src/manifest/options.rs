@@ -123,7 +123,6 @@ impl Options {
         self.add("checkpointable", least_slice.flatten().map(length));
         self.flag("checkpointable", least_slice == Some(None));
         self.add("max-cost", wants.max_cost);
-        self.flag("cheapest", wants.seeks_cheapest);
     }
 }
 

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::secrets::{self, Cause, Find, is_secret_name};
+use super::secrets::{self, Cause, Find};
+use super::telling::is_secret_name;
+use super::text::shell_words;
 use super::{Manifest, Omission};
 
 const MARK: &str = "[left out]";
-/// A shorter secret, such as `1` or `true`, would be met all over by chance. One of several words is
-/// followed all the same, as the submit line has lost its quotes.
-const SHORTEST_FOLLOWED: usize = 6;
+/// A shorter secret would be met all over by chance, so it counts only as a whole word.
+const SHORTEST_WITHIN_WORDS: usize = 6;
+const SHORTEST_FOLLOWED: usize = 3;
+/// What a secret's name is given when it has none.
+const NO_SECRETS: [&str; 8] = ["true", "false", "yes", "off", "none", "null", "nil", "str"];
 /// Each costs a search of the whole script.
 const MOST_FOLLOWED: usize = 1000;
 const SCRIPT: &str = "script";
@@ -34,8 +38,13 @@ impl<'a> Field<'a> {
 
     fn follow(&mut self, known: &BTreeSet<String>) {
         for secret in known {
-            let places = self.text.match_indices(secret);
-            self.found.extend(places.map(|(at, it)| (at..at + it.len(), Cause::Repeated)));
+            let places = self.text.match_indices(secret).map(|(at, it)| at..at + it.len());
+            let places = places.filter(|it| {
+                secret.len() >= SHORTEST_WITHIN_WORDS
+                    || !(self.text[..it.start].ends_with(char::is_alphanumeric)
+                        || self.text[it.end..].starts_with(char::is_alphanumeric))
+            });
+            self.found.extend(places.map(|it| (it, Cause::Repeated)));
         }
         // The cut may have fallen within a secret, whose beginning then looks like none.
         if let Some(kept) = self.text.strip_suffix("...").filter(|_| self.place == SUBMIT_LINE) {
@@ -76,15 +85,11 @@ impl<'a> Field<'a> {
 
 impl Manifest {
     pub(crate) fn leave_secrets_out(&mut self) {
-        let mut fields = self.fields();
-        let found = fields.iter().flat_map(|field| {
-            let is_told = |(_, cause): &&Find| matches!(cause, Cause::Named | Cause::Password);
-            field.found.iter().filter(is_told).map(|(range, _)| &field.text[range.clone()])
-        });
-        let known = found
-            .filter(|it| it.len() >= SHORTEST_FOLLOWED || it.trim().contains(' '))
-            .take(MOST_FOLLOWED);
-        let (known, mut omissions) = (known.map(String::from).collect(), Vec::new());
+        // Together they may tell what none tells alone, and the submit line may be cut short.
+        let mut command =
+            self.program.as_ref().map(|it| shell_words(&it.arguments)).unwrap_or_default();
+        let (command, mut fields) = (Field::new("arguments", &mut command), self.fields());
+        let (known, mut omissions) = (values(fields.iter().chain([&command])), Vec::new());
         fields.iter_mut().for_each(|field| field.follow(&known));
         fields.into_iter().for_each(|field| field.redact(&mut omissions));
         omissions.dedup_by(|later, first| later.place == first.place);
@@ -124,19 +129,37 @@ impl Manifest {
     }
 }
 
+/// To look for everywhere, as they are written and as a shell reads them.
+fn values<'a, 'b: 'a>(fields: impl Iterator<Item = &'a Field<'b>>) -> BTreeSet<String> {
+    let each = |field: &'a Field<'b>| {
+        let found = field.found.iter().filter(|(_, cause)| *cause != Cause::Beside);
+        found.map(|(range, cause)| (*cause, field.text[range.clone()].trim()))
+    };
+    let (mut found, mut known) = (Vec::from_iter(fields.flat_map(each)), BTreeSet::new());
+    // Encoded data may have thousands of what looks like a token, so those come last.
+    found.sort_by_key(|(cause, _)| *cause);
+    for (_, value) in found {
+        let forms =
+            [value.trim_matches(['"', '\'']).to_owned(), value.replace(['"', '\'', '\\'], "")];
+        known.extend(forms.into_iter().filter(|it| {
+            it.len() >= SHORTEST_FOLLOWED && !NO_SECRETS.contains(&&*it.to_lowercase())
+        }));
+        if known.len() >= MOST_FOLLOWED {
+            break;
+        }
+    }
+    known
+}
+
 /// An argument is one word, spaces and all, and may be the value of the one before it.
 fn arguments(all: &mut [String]) -> Vec<Field<'_>> {
     let (mut fields, mut before) = (Vec::new(), String::new());
     for (number, argument) in (1..).zip(all) {
         let is_name = |it: &str| !it.contains(char::is_whitespace) && is_secret_name(it);
+        let is_path = !before.starts_with('-') && before.contains(['/', '.']);
+        let is_named = is_name(&before) && !before.contains('=') && !is_path;
         let from = match argument.split_once('=') {
-            _ if before.starts_with('-')
-                && !before.contains('=')
-                && is_name(&before)
-                && !argument.starts_with("--") =>
-            {
-                Some(0)
-            }
+            _ if is_named && !argument.starts_with("--") => Some(0),
             Some((name, _)) if is_name(name) => Some(name.len() + 1),
             _ if ["-u", "--user"].contains(&&*before) => argument.find(':').map(|at| at + 1),
             _ => None,
@@ -181,13 +204,22 @@ mod tests {
             program["arguments"],
             json!(["--lr", "3", "--token", MARK, "--api-key=[left out]", MARK])
         );
-        assert_eq!(
-            program["submit_line"],
-            "sbatch job.sh --lr 3 --token [left out] --api-key=[left out] ..."
-        );
+        assert_eq!(program["submit_line"], "sbatch job.sh --lr 3 --token [left out]...");
         assert_eq!(program["script"], "#!/bin/sh\n[left out]\n\n\nsay [left out]\n");
         let wanted = "variable COPY|variable DB_PASSWORD|argument 4|argument 5|argument 6|submit line|\
                       script line 2|script line 5";
         assert_eq!(places.join("|"), wanted);
+    }
+
+    #[test]
+    fn what_is_left_out_in_one_place_stays_nowhere() {
+        let (program, _) = redacted(json!({
+            "environment": {"SSHPASS": "zq1", "GH_TOKENS": "zq2", "A": "zq3 zq4 zq5", "MAX_TOKENS": "512"},
+            "arguments": ["-u", "ada:zq6", "sshpass", "-p", "zq7"],
+            "script": "PASSWORD=\"z\"q3\nt --api-key \\\n zq4\nKEY: Optional[str] = 'zq5'\nsay zq1 zq2 zq6 zq7\n",
+        }));
+        assert!(!program.to_string().contains("zq"), "{program}");
+        assert_eq!(program["environment"]["MAX_TOKENS"], "512");
+        assert_eq!(program["script"].as_str().unwrap().lines().count(), 5);
     }
 }

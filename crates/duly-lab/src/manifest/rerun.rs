@@ -9,16 +9,17 @@ use duly_core::{
     Span, Submission, User,
 };
 use duly_slurm::labels;
+use duly_slurm::syntax::fold_hosts;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::changes::offers;
-use super::{Difference, Manifest, indexes, last_run, latest};
+use super::{Difference, Manifest, Subject, indexes, last_run, latest, path_text};
 use crate::prose::{Page, listed};
 
 /// What belonged to the first submission alone.
-const STALE_LABELS: [&str; 3] =
-    [Labels::ADMIN_COMMENT, Labels::HELD_AFTER_PROLOG, labels::RERUN_OF];
+const STALE_LABELS: [&str; 4] =
+    [Labels::ADMIN_COMMENT, Labels::HELD_AFTER_PROLOG, labels::RERUN_OF, labels::OWN_PLACES];
 const STALE_VARIABLE: &[u8] = b"SLURM_JOB_DEPENDENCY";
 
 #[derive(Default, Serialize)]
@@ -26,8 +27,14 @@ pub(crate) struct Rerun {
     pub original: String,
     /// There is none after a dry run.
     pub job: Option<u64>,
-    /// What it is kept to. With none, it may run on any.
+    /// What it is kept to. With none, it may run on any that its other options allow.
     pub hardware: BTreeSet<String>,
+    /// Some of that is what it asked for, and not what it ran on.
+    #[serde(skip)]
+    has_own_hardware: bool,
+    /// It has a constraint, a type of GPU, or nodes to use or to avoid.
+    #[serde(skip)]
+    is_narrowed: bool,
     pub changes: BTreeSet<Difference>,
     pub unchecked: BTreeSet<String>,
     /// What the original had, and the rerun goes without.
@@ -104,13 +111,24 @@ impl Rerun {
             treatment: None,
             ..(*job.spec).clone()
         };
+        if request.wants().seeks_cheapest || terms.takes_any_hardware {
+            self.drop_added_places(&job.spec, &mut request);
+        }
+        let own_places = job.spec.labels.get(labels::OWN_PLACES);
+        let own_places = own_places.map_or_else(|| labels::own_places(&request), String::from);
         self.drop_stale(job, &mut spec, &mut request, terms.cluster);
         match terms.takes_any_hardware {
             true => request.change_wants(|wants| wants.hardware.clear()),
             false => self.pin(&mut request, records, &terms.cluster.cluster.nodes)?,
         }
+        self.is_narrowed |= !request.features.0.is_empty()
+            || !request.required_nodes.is_empty()
+            || !request.excluded_nodes.is_empty()
+            || request.gres.iter().any(|it| it.kind.is_some());
         let kept = job.spec.labels.iter().filter(|(name, _)| !STALE_LABELS.contains(name));
-        spec.labels = kept.chain([(labels::RERUN_OF, &*manifest.job)]).collect();
+        spec.labels = kept
+            .chain([(labels::RERUN_OF, &*manifest.job), (labels::OWN_PLACES, &*own_places)])
+            .collect();
         if let Some(program) = &mut spec.program {
             let is_own = |path: &&Path| {
                 ["%j", "%J", "%A", "/dev/"].iter().any(|it| path.to_string_lossy().contains(it))
@@ -126,9 +144,40 @@ impl Rerun {
                 ));
                 program.append_output = true;
             }
-            terms.work_dir.inspect(|dir| program.work_dir = (*dir).into());
+            if let Some(dir) = terms.work_dir.filter(|it| **it != *program.work_dir) {
+                let [was, is] = [&*program.work_dir, dir].map(|it| Some(path_text(it)));
+                self.changes.retain(|it| it.subject != Subject::WorkDir || it.is.is_some());
+                self.changes.insert(Difference { subject: Subject::WorkDir, name: None, was, is });
+                program.work_dir = dir.into();
+            } else if manifest.changes.iter().any(|it| it.subject == Subject::WorkDir) {
+                let note = "It will fail unless its nodes have its working directory. --chdir gives it another.";
+                self.notes.insert(note.to_owned());
+            }
         }
         Ok(Component { spec: Arc::new(spec), request })
+    }
+
+    /// What `--cheapest` chose for the job, or what a rerun was kept to.
+    fn drop_added_places(&mut self, spec: &JobSpec, request: &mut Request) {
+        let hardware = &request.wants().hardware;
+        let Some(own) = labels::with_own_places(spec, request) else {
+            if request.wants().seeks_cheapest
+                && (!hardware.is_empty() || !request.excluded_nodes.is_empty())
+            {
+                let note = "Its --hardware or --exclude may be the choice of --cheapest. The record does not tell, so it counts as its own.";
+                self.notes.insert(note.to_owned());
+            }
+            return;
+        };
+        let mut added = request.excluded_nodes.clone();
+        added.retain(|it| !own.excluded_nodes.contains(it));
+        if !added.is_empty() {
+            self.notes.insert(format!(
+                "It goes without --exclude={}, which was added after the job was submitted.",
+                fold_hosts(&added)
+            ));
+        }
+        *request = own;
     }
 
     fn drop_stale(
@@ -167,8 +216,11 @@ impl Rerun {
         let runs = records.chunk_by(|a, b| a.id == b.id).filter_map(last_run);
         let used: BTreeSet<_> = runs.flat_map(|(_, run)| run.provenance.hardware.clone()).collect();
         if used.is_empty() {
+            let own = &request.wants().hardware;
+            self.has_own_hardware |= !own.is_empty();
+            self.hardware.extend(own.iter().map(ToString::to_string));
             self.notes.insert(format!(
-                "Job {} has not run, so there is no hardware to keep to.",
+                "Job {} has not run, so there is no earlier hardware to keep to.",
                 self.original
             ));
             return Ok(());
@@ -204,11 +256,12 @@ impl Rerun {
 
     pub fn text(&self, _: &TimeZone) -> String {
         let (mut page, original) = (Page::default(), &self.original);
+        let names = Vec::from_iter(self.hardware.clone()).join(", ");
         let hardware = match self.hardware.is_empty() {
+            true if self.is_narrowed => "any hardware that its other options allow".to_owned(),
             true => "any hardware".to_owned(),
-            false => {
-                format!("the same hardware ({})", Vec::from_iter(self.hardware.clone()).join(", "))
-            }
+            false if self.has_own_hardware => format!("the hardware that it asks for ({names})"),
+            false => format!("the same hardware ({names})"),
         };
         page.paragraph(&match self.job {
             Some(job) => {
@@ -227,7 +280,7 @@ impl Rerun {
             page.paragraph("No change since then was found.");
         }
         page.list("Changed since", self.changes.iter().map(ToString::to_string));
-        if self.changes.iter().any(|it| it.subject == super::Subject::ScriptFile) {
+        if self.changes.iter().any(|it| it.subject == Subject::ScriptFile) {
             page.note("The rerun has the script as it was submitted.");
         }
         page.list("Not checked for changes", self.unchecked.iter().cloned());

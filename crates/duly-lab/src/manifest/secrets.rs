@@ -1,38 +1,9 @@
-//! Finding secrets in text, by the name that they are given and by their own shape.
+//! Finding secrets in text, by the words before them, by their place and by their own shape.
 
 use std::ops::Range;
 
-/// A name with one of these anywhere in it, in any case, is a secret's.
-const TELLING_PARTS: [&str; 9] = [
-    "SECRET",
-    "PASSWORD",
-    "PASSWD",
-    "PASSPHRASE",
-    "CREDENTIAL",
-    "APIKEY",
-    "ACCESSKEY",
-    "PRIVATEKEY",
-    "AUTHORIZATION",
-];
-/// So is one that has one of these as a word.
-const TELLING_WORDS: [&str; 13] = [
-    "KEY",
-    "PASS",
-    "PW",
-    "PWD",
-    "AUTH",
-    "CREDS",
-    "COOKIE",
-    "JWT",
-    "PAT",
-    "DSN",
-    "SIG",
-    "SIGNATURE",
-    "WEBHOOK",
-];
-/// Unless its last word says that it is only about one.
-const HARMLESS_ENDS: [&str; 11] =
-    ["FILE", "PATH", "DIR", "SOCK", "STDIN", "LEN", "LENGTH", "SIZE", "COUNT", "LIMIT", "TYPE"];
+use super::statements;
+
 const TOKEN_PREFIXES: [&str; 24] = [
     "ghp_",
     "gho_",
@@ -59,7 +30,6 @@ const TOKEN_PREFIXES: [&str; 24] = [
     "eyJ",
     "duly_",
 ];
-const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "token "];
 const SHORTEST_TOKEN: usize = 20;
 const SHORTEST_RANDOM: usize = 32;
 
@@ -69,6 +39,8 @@ pub(super) enum Cause {
     Named,
     Password,
     Token,
+    /// The rest of a statement, which has more in it than the secret.
+    Beside,
     Repeated,
 }
 
@@ -79,6 +51,7 @@ impl Cause {
             Self::Named => "named as a secret",
             Self::Password => "a password",
             Self::Token => "shaped like a token or a key",
+            Self::Beside => "beside a word that tells of a secret",
             Self::Repeated => "a secret from elsewhere in the manifest",
         }
     }
@@ -86,36 +59,14 @@ impl Cause {
 
 pub(super) type Find = (Range<usize>, Cause);
 
-pub(super) fn is_secret_name(name: &str) -> bool {
-    let mut spaced = String::new();
-    for (before, it) in " ".chars().chain(name.chars()).zip(name.chars()) {
-        spaced.extend((before.is_ascii_lowercase() && it.is_ascii_uppercase()).then_some(' '));
-        spaced.push(if it.is_ascii_alphabetic() { it.to_ascii_uppercase() } else { ' ' });
-    }
-    let words: Vec<_> = spaced.split_whitespace().collect();
-    let is_telling = |word: &&str| {
-        TELLING_WORDS.contains(word)
-            || word.ends_with("TOKEN")
-            || TELLING_PARTS.iter().any(|it| word.contains(it))
-    };
-    name != "PWD"
-        && words.iter().any(is_telling)
-        && !words.last().is_some_and(|it| HARMLESS_ENDS.contains(it))
-}
-
 /// They may overlap.
 pub(super) fn find(text: &str) -> Vec<Find> {
     let (mut found, mut start) = (private_keys(text), 0);
+    found.extend(statements::find(text));
     for line in text.split_inclusive('\n') {
         let shift = |(range, cause): Find| (range.start + start..range.end + start, cause);
         let content = line.trim_end();
-        found.extend(
-            assigned(content)
-                .into_iter()
-                .chain(in_addresses(content))
-                .chain(shaped(content))
-                .map(shift),
-        );
+        found.extend(in_addresses(content).into_iter().chain(shaped(content)).map(shift));
         start += line.len();
     }
     found.retain(|(range, _)| !range.is_empty());
@@ -123,7 +74,7 @@ pub(super) fn find(text: &str) -> Vec<Find> {
 }
 
 /// The longest runs of such bytes, which must be ASCII.
-fn stretches(text: &str, is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn stretches(text: &str, is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     text.as_bytes().chunk_by(move |a, b| is_part(*a) == is_part(*b)).filter_map(move |chunk| {
         end += chunk.len();
@@ -131,7 +82,7 @@ fn stretches(text: &str, is_part: fn(u8) -> bool) -> impl Iterator<Item = Range<
     })
 }
 
-fn is_of_name(byte: u8) -> bool {
+pub(super) fn is_of_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
 }
 
@@ -148,84 +99,6 @@ fn private_keys(text: &str) -> Vec<Find> {
     found
 }
 
-/// As in `TOKEN=x`, `"token": "x"`, `${TOKEN:-x}`, `--token x`, `Bearer x` and `curl -u ada:x`.
-fn assigned(line: &str) -> Vec<Find> {
-    let takes_p = ["sshpass", "mysql", " login"].iter().any(|it| line.contains(it));
-    let (mut found, mut done) = (Vec::new(), 0);
-    for range in stretches(line, is_of_name) {
-        if range.start < done {
-            continue;
-        }
-        let (name, rest) = (&line[range.clone()], &line[range.end..]);
-        let word = || {
-            rest.strip_prefix([' ', '\t']).map(str::trim_start).filter(|it| !it.starts_with('-'))
-        };
-        let value = |text: Option<&str>| value_at(line, line.len() - text?.len());
-        let secret = match name {
-            "Bearer" => value(word()).map(|it| (it, Cause::Token)),
-            "login" => value(word())
-                .filter(|it| {
-                    it.len() >= SHORTEST_TOKEN
-                        && line[it.clone()].bytes().all(|it| it.is_ascii_alphanumeric())
-                })
-                .map(|it| (it, Cause::Token)),
-            "-u" | "--user" => value(word().or(rest.strip_prefix('='))).and_then(|it| {
-                let password = line[it.clone()].split_once(':')?.1;
-                let is_group = password.bytes().all(|it| it.is_ascii_digit())
-                    || password.starts_with(['$', '/']);
-                (!is_group).then_some((it.end - password.len()..it.end, Cause::Password))
-            }),
-            "-p" if takes_p => value(word()).map(|it| (it, Cause::Password)),
-            _ if takes_p && name.starts_with("-p") => {
-                value_at(line, range.start + 2).map(|it| (it, Cause::Password))
-            }
-            _ if is_secret_name(name) => {
-                let marked = rest.trim_start_matches(['"', '\'', ']']).trim_start();
-                let after = [": str =", ":-", ":=", "==", "=", ":"]
-                    .iter()
-                    .find_map(|it| marked.strip_prefix(it));
-                let is_spaced =
-                    name.starts_with('-') || name.ends_with("_access_key") || name == "password";
-                value(after.map(str::trim_start).or_else(|| word().filter(|_| is_spaced)))
-                    .map(|it| (it, Cause::Named))
-            }
-            _ => None,
-        };
-        done = secret.as_ref().map_or(done, |(range, _)| range.end);
-        found.extend(secret);
-    }
-    found
-}
-
-/// Inside its quotes, if it has any. What only says where the secret comes from is none.
-fn value_at(line: &str, start: usize) -> Option<Range<usize>> {
-    // As in Bash's `$'x'`, and Python's `b"x"` and `"""x"""`.
-    let lead = match &line.as_bytes()[start..] {
-        [b'$' | b'b' | b'f' | b'r', b'"' | b'\'', ..] => 1,
-        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => 2,
-        _ => 0,
-    };
-    let start = start + lead;
-    let quote = line[start..].chars().next().filter(|it| "\"'".contains(*it));
-    let start = start + usize::from(quote.is_some());
-    let start =
-        start + SCHEMES.iter().find(|it| line[start..].starts_with(**it)).map_or(0, |it| it.len());
-    let (text, mut is_escaped) = (&line[start..], false);
-    let is_end = |it: char| {
-        let ends = quote.map_or(it.is_whitespace() || "\"'".contains(it), |quote| it == quote);
-        let was_escaped = is_escaped;
-        is_escaped = it == '\\' && !was_escaped;
-        ends && !was_escaped
-    };
-    let value = text.split(is_end).next()?;
-    let variable = value.strip_prefix('$').filter(|_| quote != Some('\''));
-    let is_reference = variable.is_some_and(|it| {
-        let is_of_variable = |it: u8| it.is_ascii_alphanumeric() || b"_{}".contains(&it);
-        it.starts_with('(') || it.bytes().all(is_of_variable)
-    });
-    (!is_reference).then_some(start..start + value.len())
-}
-
 /// As in `postgres://ada:x@db`, `https://TOKEN@host` and a chat service's hook.
 fn in_addresses(line: &str) -> Vec<Find> {
     let (mut found, mut done) = (Vec::new(), 0);
@@ -239,8 +112,13 @@ fn in_addresses(line: &str) -> Vec<Find> {
         let address = rest.split("://").next().unwrap_or_default();
         done = start + address.len();
         let user = address.rsplit_once('@').map_or("", |(user, _)| user);
-        let is_port =
-            |it: &str| it.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+        // Only a repository's address has an `@` in its path.
+        let may_be_repository =
+            ["http", "https", "ssh", "git"].iter().any(|it| line[..at].ends_with(it));
+        let is_port = |it: &str| {
+            may_be_repository
+                && it.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+        };
         match user.split_once(':') {
             Some((name, password)) if !name.contains('/') && !is_port(password) => {
                 let range = start + name.len() + 1..start + user.len();
@@ -285,50 +163,76 @@ fn is_random(word: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn found(text: &str) -> Vec<&str> {
-        let mut all: Vec<_> = find(text).into_iter().map(|(range, _)| &text[range]).collect();
-        all.dedup();
-        all
+    /// With one `§` for each stretch that is found.
+    fn shown(text: &str) -> String {
+        let found = find(text);
+        let is_hidden = |at: usize| found.iter().any(|(range, _)| range.contains(&at));
+        let mut all = Vec::from_iter(
+            text.char_indices().map(|(at, it)| if is_hidden(at) { '§' } else { it }),
+        );
+        all.dedup_by(|a, b| [*a, *b] == ['§'; 2]);
+        String::from_iter(all)
     }
 
     #[test]
-    fn names_tell_secrets_from_what_is_only_about_them() {
-        let secret = "HF_TOKEN WANDB_API_KEY PGPASSWORD MYSQL_PWD apiKey --auth-token SLURM_JWT AWS_SECRET_ACCESS_KEY";
-        let plain = "PWD OLDPWD PATH SSH_AUTH_SOCK TOKENIZERS_PARALLELISM --max-tokens TOKEN_FILE KEYBOARD GIT_AUTHOR_NAME";
-        secret.split(' ').for_each(|name| assert!(is_secret_name(name), "{name}"));
-        plain.split(' ').for_each(|name| assert!(!is_secret_name(name), "{name}"));
+    fn all_the_rest_of_a_statement_goes_and_no_more() {
+        let cases = [
+            ("export HF_TOKEN=abc # mine", "export HF_TOKEN=§"),
+            ("PASSWORD='two $words' run", "PASSWORD=§"),
+            ("PASSWORD=\"ab\"cd", "PASSWORD=§"),
+            ("PASSWORD=\"a\nb\"", "PASSWORD=§"),
+            ("PASSWORD=\"$ecretAbc\"", "PASSWORD=§"),
+            ("PASSWORD=\"$A\"bc", "PASSWORD=§"),
+            ("PASSWORD=$(echo abc | rev)", "PASSWORD=§"),
+            ("PASSWORD=", "PASSWORD="),
+            ("x = {\"api_key\": \"é\\\"b\"}", "x = {\"api_key\": §"),
+            ("os.environ['API_KEY'] = 'abc'", "os.environ['API_KEY'] = §"),
+            ("os.environ.setdefault(\"HF_TOKEN\", \"x\")", "os.environ.setdefault(\"HF_TOKEN\", §"),
+            ("put(\n  'HF_TOKEN',\n  'x')", "put(\n  'HF_TOKEN',§"),
+            ("API_KEY: Optional[str] = \"x\"", "API_KEY: §"),
+            ("token = \"\"\"\nx\n\"\"\"", "token = §"),
+            ("api_key <- \"x\"", "api_key <- §"),
+            ("get(u, auth=(\"ada\",\n\"x\"))", "get(u, auth=§"),
+            ("echo ${TOKEN:-abc}", "echo ${TOKEN:-§"),
+            ("train --lr 3 --api-key \\\n  abc", "train --lr 3 --api-key §"),
+            ("password: correct x battery", "password: §"),
+            ("token:\n  x", "token:§"),
+            ("token: |\n  x\n  y", "token: §"),
+            ("- name: API_TOKEN\n  value: x", "- name: API_TOKEN§"),
+            ("setenv API_TOKEN x", "setenv API_TOKEN §"),
+            ("aws configure set aws_session_token x", "aws configure set aws_session_token §"),
+            ("curl -H 'Authorization: Bearer x' host", "curl -H 'Authorization: §"),
+            ("curl -u ada:1234 host", "curl -u ada:§"),
+            ("curl -uada:x host", "curl -uada:§"),
+            ("echo x | docker login --password-stdin", "echo § | docker login §"),
+            ("echo x > ~/.token", "echo § > ~/.token"),
+            ("cat > ~/.pgpass <<E\nx\nE", "cat > ~/.pgpass §\nE"),
+            ("mysql -u ada -pa!c db", "mysql §"),
+            ("redis-cli -a x", "redis-cli §"),
+            ("get https://host/file?sig=abc", "get https://host/file?sig=§"),
+        ];
+        for (text, wanted) in cases {
+            assert_eq!(shown(&format!("cd a\n{text}\nrun\n")), format!("cd a\n{wanted}\nrun\n"));
+        }
     }
 
     #[test]
-    fn each_way_of_writing_a_secret_is_found() {
+    fn a_secret_is_found_by_its_place_or_shape() {
         // They are put together here, so that no scanner takes this file for a leak.
         let (token, key) = (
             format!("ghp_{}", "a1".repeat(18)),
             format!("-----BEGIN RSA {0}-----\nabc\n-----END RSA {0}-----", "PRIVATE KEY"),
         );
         let cases = [
-            ("export HF_TOKEN=§ # mine", "abc"),
-            ("PASSWORD='§' run", "two $words"),
-            ("x = {\"api_key\": \"§\"}", "é\\\"b"),
-            ("os.environ['API_KEY'] = '§'", "abc"),
-            ("PASSWORD=$'§'", "abc"),
-            ("token: str = \"\"\"§\"\"\"", "abc"),
-            ("echo ${TOKEN:-§", "abc}"),
-            ("train --lr 3 --api-key § --seed 4", "abc"),
-            ("curl -H 'Authorization: Bearer §' host", "abc"),
-            ("curl -u ada:§ host", "abc"),
-            ("mysql -u ada -p§ db", "a!c"),
-            ("sshpass -p § ssh host", "abc"),
-            ("wandb login §", "0123456789abcdef0123456789abcdef01234567"),
             ("psql postgres://ada:§@db/x", "p@s/s"),
-            ("get https://host/file?sig=§", "abc"),
+            ("psql postgres://ada:§@db/x", "1234/x"),
             ("post https://hooks.slack.com/§", "services/T0/B0/x"),
             ("clone §", &token),
             ("use §", "q8Zr/K2mWx0Lp+Ty7VbN4cHs9JdF1gAe6UoR3iXw"),
             ("cat <<E\n§\nE", &key),
         ];
         for (form, secret) in cases {
-            assert_eq!(found(&form.replace('§', secret)), [secret], "{form}");
+            assert_eq!(shown(&form.replace('§', secret)), form);
         }
     }
 
@@ -337,20 +241,22 @@ mod tests {
         let lines = [
             "export HF_TOKEN=$(cat ~/.token) API_KEY=\"${MY_KEY}\" PASSWORD=$OTHER",
             "git checkout 0123456789abcdef0123456789abcdef01234567",
-            "python hf_finetune_run_0001.py --max-tokens 512 --token-file t --use-auth --seed 1",
+            "python hf_finetune_run_0001.py --max-tokens 512 --token-file t --seed 1",
+            "curl -H \"Authorization: Bearer $TOKEN\" host; python -u make_keys.py /data/keys/a",
+            "BYPASS=1 MONKEY=2 MAX_TOKENS=512 PATH=/opt/keys:/opt/mysql/bin run",
             "PATH=/opt/Software/OpenMPI/4.1.5-GCC-12.3.0/bin:/home/Ada/MyProjects/ResNet50/bin",
             "pip install git+https://host:8443/lab/tool.git@v2 ssh://git@host/x; mkdir -p out",
             "docker run -u 1000:1000 image@sha256:0123456789abcdef0123456789abcdef0123456789abcdef",
         ];
-        lines.into_iter().for_each(|line| assert_eq!(found(line), [""; 0], "{line}"));
+        lines.into_iter().for_each(|line| assert_eq!(shown(line), line));
     }
 
     proptest::proptest! {
         #[test]
         fn any_text_is_cut_between_characters(
-            text in "(key|-u|-p|mysql|Bearer|://|-----BEGIN PRIVATE KEY|-----END |[ =:@$'\"\\\\é\u{a0}\na]){0,12}"
+            text in "(key|echo|<<|-u|-p|mysql|Bearer|://|-----BEGIN PRIVATE KEY|-----END |[ =:@#|(),$'\"\\\\é\u{a0}\na]){0,12}"
         ) {
-            found(&text);
+            find(&text).into_iter().for_each(|(range, _)| assert!(text.get(range).is_some()));
         }
     }
 }

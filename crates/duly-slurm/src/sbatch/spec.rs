@@ -191,6 +191,9 @@ pub(super) fn labels(
     };
     found.extend(sharing.map(|sharing| (labels::SHARING, sharing)));
     found.extend(wanted_mail(choices)?.map(|events| (labels::MAIL_TYPE, events)));
+    if request.wants().seeks_cheapest {
+        found.push((labels::OWN_PLACES, labels::own_places(request)));
+    }
     found.push((labels::SUBMIT_HOST, around.host.to_owned()));
     found.push((labels::SUBMIT_LINE, line));
     found.retain(|(_, value)| !value.is_empty());

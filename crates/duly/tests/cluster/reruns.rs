@@ -1,6 +1,7 @@
 //! Manifests and reruns of real jobs.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -35,6 +36,11 @@ fn a_rerun_has_what_the_job_had_and_an_export_lacks_its_secrets() {
     assert_has(&cluster.ok("duly manifest 1 --with-secrets"), &secrets);
     let receipt = cluster.ok("duly manifest 1 --export m.json");
     assert_has(&receipt, &["variable HF_TOKEN", "argument 3", "submit line", "script line 2"]);
+    let mode = fs::metadata(cluster.work.join("m.json")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    cluster.run("duly manifest 1 --export job.sh").is_refusal(&["job.sh", "exists"]);
+    assert_eq!(cluster.read("job.sh"), SCRIPT);
+    assert_eq!(cluster.ok("duly manifest 1 --export -"), cluster.read("m.json").trim_end());
     for shown in [
         cluster.read("m.json"),
         cluster.ok("duly manifest 1"),
@@ -75,9 +81,13 @@ fn a_rerun_has_what_the_job_had_and_an_export_lacks_its_secrets() {
     let subjects =
         Vec::from_iter(trial["changes"].as_array().unwrap().iter().map(|it| &it["subject"]));
     assert_eq!(subjects, ["script_file", "work_dir", "dataset", "hardware"]);
+    for place in ["first", "job.sh"] {
+        let line = format!("duly rerun 1 --any-hardware -D {place}");
+        cluster.run(&line).is_refusal(&[place, "names no directory"]);
+    }
     assert_has(
         &cluster.ok("duly rerun 1 --any-hardware -D ."),
-        &["Submitted job 3", "was version v1 of 1G"],
+        &["Submitted job 3", "the working directory was", "was version v1 of 1G"],
     );
     assert_eq!(cluster.ending(3), "COMPLETED|0:0");
     assert_eq!(cluster.read("out"), line.repeat(3));

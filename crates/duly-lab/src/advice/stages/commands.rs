@@ -92,11 +92,8 @@ fn options(wish: &Wish, request: &Request) -> Vec<String> {
     }
     all.extend(gpus);
     let is_plainly_checkpointable = wants.checkpointing.is_some_and(|it| it.least_slice.is_none());
-    let flags = [
-        ("--exclusive", request.exclusive),
-        ("--checkpointable", is_plainly_checkpointable),
-        ("--cheapest", wants.seeks_cheapest),
-    ];
+    let flags =
+        [("--exclusive", request.exclusive), ("--checkpointable", is_plainly_checkpointable)];
     all.extend(flags.into_iter().filter(|it| it.1).map(|it| it.0.to_owned()));
     all
 }
