@@ -8,7 +8,7 @@
 
 checkpoint=checkpoint-$SLURM_JOB_ID
 step=$(cat "$checkpoint" 2>/dev/null || echo 0)
-trap 'echo "$step" >"$checkpoint"; echo "Saved step $step."; exit' USR1
+trap 'echo "$step" >"$checkpoint"; echo "Saved step $step."; exit 0' USR1
 
 echo "From step $step, on GPUs $CUDA_VISIBLE_DEVICES of $SLURMD_NODENAME."
 while ((step < 600)); do

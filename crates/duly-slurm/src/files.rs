@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use duly_core::{JobId, JobView, Span, Time};
+use duly_core::{Exit, JobId, JobView, Limit, Span, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+
+use crate::syntax::signal_name;
 
 /// The name under which a node keeps and runs its copy of a script.
 pub const SCRIPT_FILE_NAME: &str = "slurm_script";
@@ -152,6 +154,36 @@ pub fn preemption_notice(job: JobId, by: JobId, grace: Span) -> String {
         seconds => format!(": its steps get TERM now, and the whole job in {seconds} s"),
     };
     format!("duly: job {job} is preempted by job {by}{course}")
+}
+
+/// Why a job that still ran when its time was up has lost its slice.
+pub const LATE_SAVE: &str = "it was told to save, and did not exit in time";
+
+/// Why a script that ended so, after it was told to save, has lost its slice.
+pub fn failed_save(exit: Exit) -> String {
+    let Exit { code, signal } = exit;
+    match signal_name(signal) {
+        _ if exit == Exit::OUT_OF_MEMORY => "it was told to save, and ran out of memory".to_owned(),
+        _ if signal == 0 => {
+            format!("it was told to save, and exited with status {code}, not 0, 75 or 85")
+        }
+        Some(name) => format!("it was told to save, and was killed by signal {name}"),
+        None => format!("it was told to save, and was killed by signal {signal}"),
+    }
+}
+
+/// For an attempt that has lost its slice. How a late one exits is Duly's doing, and no cause.
+pub fn lost_slice_cause(job: &JobView) -> String {
+    let Some((run, ending)) = job.run.as_ref().zip(job.ending()) else { return LATE_SAVE.into() };
+    let ran = Limit::Finite(ending.at - (run.started + run.suspended_for));
+    let is_late = ran >= job.request.time_limit()
+        || run.stop.is_some_and(|stop| stop.grace > Span::ZERO && ending.at > stop.at + stop.grace)
+        || job.request.checkpointing().is_some_and(|terms| terms.is_saved_by(ending.exit));
+    match &ending.note {
+        Some(note) => note.to_string(),
+        None if is_late => LATE_SAVE.into(),
+        None => failed_save(ending.exit),
+    }
 }
 
 /// Duly's own line, with its newline, for a job that did not save for a slice's end or a move.

@@ -17,7 +17,8 @@ mod variables;
 
 pub use failure::Failure;
 pub use files::{
-    DueTo, JobFiles, SCRIPT_FILE_NAME, job_files, lost_slice_notice, preemption_notice, stop_notice,
+    DueTo, JobFiles, LATE_SAVE, SCRIPT_FILE_NAME, failed_save, job_files, lost_slice_cause,
+    lost_slice_notice, preemption_notice, stop_notice,
 };
 pub use variables::{
     CLOSEST_GPUS_VARIABLE, DEVICE_LISTS, GPU_MEMORY_VARIABLE, component_variables, hook_variables,

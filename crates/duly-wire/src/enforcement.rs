@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use duly_core::{DISK_BANDWIDTH, Economy, Excess, Node, Request, Span};
+use duly_core::{DISK_BANDWIDTH, Economy, Excess, GPU, Node, PoolShare, Request, Span};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Enforcement {
@@ -10,6 +10,8 @@ pub struct Enforcement {
     pub gpu_memory: Option<GpuMemoryRule>,
     /// On each of the node's disks, in each direction.
     pub disk_mib_per_s: Option<u64>,
+    /// Of the job's whole GPUs here, if the node declares the memory of each.
+    pub smallest_gpu_mib: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,16 +29,20 @@ pub struct GpuExcess {
 }
 
 impl Enforcement {
-    pub fn of(request: &Request, node: &Node, economy: &Economy) -> Self {
+    /// `held` is what the job has of the node's pools.
+    pub fn of(request: &Request, node: &Node, held: &[PoolShare], economy: &Economy) -> Self {
         let (wants, rules) = (request.wants(), economy.gpu_memory);
         let excess = if wants.gpu_memory_mib.is_some() { rules.asked } else { rules.shards };
         let rule = GpuMemoryRule { stops: excess == Excess::Stop, grace: rules.grace.0 };
         let is_counted =
             economy.bandwidth.enabled && node.pools.iter().any(|it| *it.name == *DISK_BANDWIDTH);
         let disk = wants.bandwidth.iter().find(|it| *it.channel == *DISK_BANDWIDTH);
+        let gpus =
+            held.iter().map(|it| &node.pools[it.pool as usize]).filter(|it| *it.name == *GPU);
         Self {
             gpu_memory: (excess != Excess::Ignore && request.shards().is_some()).then_some(rule),
             disk_mib_per_s: disk.filter(|it| is_counted && !it.is_inferred).map(|it| it.mib_per_s),
+            smallest_gpu_mib: gpus.map(|pool| node.memory_of(pool)).min().flatten(),
         }
     }
 }
@@ -58,7 +64,7 @@ mod tests {
     fn asked_memory_and_bare_shards_each_have_their_own_rule() {
         let (node, mut economy) = (Node::new("g".into(), 1, 1), Economy::default());
         let stops = |request: &Request, economy: &Economy| {
-            Enforcement::of(request, &node, economy).gpu_memory.map(|rule| rule.stops)
+            Enforcement::of(request, &node, &[], economy).gpu_memory.map(|rule| rule.stops)
         };
         let shard = GresRequest { name: SHARD.into(), kind: None, count: 1, per: Per::Node };
         let shards = Request { gres: vec![shard], ..Request::default() };
@@ -81,7 +87,7 @@ mod tests {
             let pool = Pool { name: DISK_BANDWIDTH.into(), kind: None, count: 500 };
             node.pools.extend(is_declared.then_some(pool));
             economy.bandwidth.enabled = is_enabled;
-            Enforcement::of(&request, &node, &economy).disk_mib_per_s
+            Enforcement::of(&request, &node, &[], &economy).disk_mib_per_s
         };
         assert_eq!(limit(false, true, true), Some(20));
         let others =

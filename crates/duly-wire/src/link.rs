@@ -13,7 +13,9 @@ use duly_core::{
     ShareView, Signal, Span, SuspendHooks, TaskExtras, Usage,
 };
 
-use crate::{Declared, Enforcement, GpuExcess, Hardware, Measurement, MemoryKills, Totals};
+use crate::{
+    Declared, Enforcement, GpuExcess, Hardware, Measurement, MemoryKills, StepEnd, Totals,
+};
 
 /// One try at running a job. It is started at most once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,6 +87,8 @@ pub struct Finished {
     pub gpu_excess: Option<GpuExcess>,
     /// It was signalled for the end of its slice, so its exit does not mean that it has finished.
     pub was_told_to_save: bool,
+    /// Those that `srun` left with the first node, since the controller did not answer.
+    pub step_ends: Vec<StepEnd>,
     /// Of the container that the script ran in.
     pub container_digest: Option<Name>,
     /// The script's.

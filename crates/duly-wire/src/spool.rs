@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::convert::Wire;
-use crate::{DecodeError, Finished, Launch, StopOrder, pb};
+use crate::{DecodeError, Finished, Launch, StepEnd, StopOrder, pb};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -34,6 +34,16 @@ impl StopOrder {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         Self::required(pb::StopOrder::decode(bytes).ok(), "order to stop")
+    }
+}
+
+impl StepEnd {
+    pub fn encode(&self) -> Vec<u8> {
+        self.to_wire().encode_to_vec()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        Self::required(pb::StepOver::decode(bytes).ok(), "step's end")
     }
 }
 

@@ -234,7 +234,7 @@ fn start_step(
     Ok(draft.state.view(request.job).map(|job| (job, step)).ok_or(StepRefusal::Finished))
 }
 
-fn end_step(draft: &mut Draft, caller: &Caller, end: StepEnd) -> Result<(), ApplyError> {
+pub(super) fn end_step(draft: &mut Draft, caller: &Caller, end: StepEnd) -> Result<(), ApplyError> {
     let StepEnd { job, attempt, number, ending } = end;
     let cut = |note: &str| note.chars().take(MAX_NOTE_CHARS).collect::<String>().into();
     let ending =

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Add;
 
 use duly_core::{
-    Ailment, ApplyError, ClosureKind, Ending, Exit, Fact, Job, JobId, Limit, Name, Outcome, Run,
-    Span, State, TaskSpread, Time, Usage, admit,
+    Ailment, ApplyError, Caller, ClosureKind, Ending, Exit, Fact, Job, JobId, Limit, Name, Outcome,
+    Run, Span, State, TaskSpread, Time, Usage, admit,
 };
-use duly_wire::{Attempt, Cause, Finished};
+use duly_wire::{Attempt, Cause, Finished, StepEnd};
 
+use super::calls::end_step;
 use super::draft::Draft;
 use super::links::Links;
 use super::parts::{attempt_of, nodes_of};
@@ -37,6 +38,7 @@ impl Links {
         for id in jobs {
             let job = draft.state.job(id);
             if let Some(ending) = job.and_then(|job| self.ending(&draft.state, job, draft.now)) {
+                self.record_step_ends(draft, id)?;
                 let ending = self.arrange_requeue(draft, id, ending)?;
                 let job = draft.state.job(id);
                 let mut facts =
@@ -56,6 +58,19 @@ impl Links {
             }
         }
         Ok(has_ended_one)
+    }
+
+    /// Those that were left with the script's node. They are the owner's word, for this attempt only.
+    fn record_step_ends(&self, draft: &mut Draft, id: JobId) -> Result<(), ApplyError> {
+        let left = draft.state.job(id).and_then(|job| {
+            let (node, attempt) =
+                (nodes_of(&draft.state, job.run.as_deref()?).next()?, attempt_of(job)?);
+            let ends = self.parts.result(attempt, node)?.0.step_ends.clone();
+            Some((Caller::user(job.spec.owner.uid), attempt.number, ends))
+        });
+        let Some((owner, attempt, ends)) = left else { return Ok(()) };
+        ends.into_iter()
+            .try_for_each(|end| end_step(draft, &owner, StepEnd { job: id, attempt, ..end }))
     }
 
     /// As the script's node says, if it has reported.

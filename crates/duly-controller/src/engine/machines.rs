@@ -9,9 +9,9 @@ use super::parts::{attempt_of, nodes_of};
 /// For the node with this share of an attempt.
 pub fn enforcement(state: &State, attempt: Attempt, share: u32) -> Option<Enforcement> {
     let job = state.job(attempt.job)?;
-    let node = job.run.as_ref()?.allocation.shares.get(share as usize)?.node;
-    let node = &state.cluster().nodes[node.index()];
-    Some(Enforcement::of(&job.request, node, &state.policy().economy))
+    let share = job.run.as_ref()?.allocation.shares.get(share as usize)?;
+    let node = &state.cluster().nodes[share.node.index()];
+    Some(Enforcement::of(&job.request, node, &share.pools, &state.policy().economy))
 }
 
 impl Links {

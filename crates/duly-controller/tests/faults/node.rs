@@ -306,6 +306,7 @@ impl Node {
                 memory_kills: None,
                 gpu_excess: None,
                 was_told_to_save: process.was_told_by(at),
+                step_ends: Vec::new(),
                 container_digest: None,
                 extras: None,
                 totals: None,

@@ -28,13 +28,13 @@ impl OwnGpus {
     }
 
     /// What the node declares comes first, since the plan has counted that.
-    pub fn settle_memory(&mut self, share: Option<GpuShare>, asked_mib: Option<u64>) {
+    pub fn settle_memory(&mut self, share: Option<GpuShare>, smallest_mib: Option<u64>) {
         let whole = self.gpus.iter().map(|(_, gpu)| gpu.memory_mib).min().flatten();
         self.memory_mib = match share {
             Some(GpuShare { shards, of, memory_mib }) => {
                 memory_mib.or_else(|| whole?.checked_mul(shards)?.checked_div(of))
             }
-            None => whole.or(asked_mib),
+            None => smallest_mib.or(whole),
         };
     }
 
@@ -165,8 +165,11 @@ mod tests {
             variables.iter().find(|it| it.0 == GPU_MEMORY_VARIABLE)?.1.to_str()?.parse().ok()
         };
         let shares = [Some(Some(2048)), Some(None), None];
-        assert_eq!(shares.map(|it| told(&[0], it)), [Some(2048), Some(2000), Some(8000)]);
+        assert_eq!(shares.map(|it| told(&[0], it)), [Some(2048), Some(2000), Some(1500)]);
         assert_eq!(shares.map(|it| told(&[], it)), [Some(2048), None, Some(1500)]);
+        let mut undeclared = OwnGpus::new(vec![(0, gpu(0))], true);
+        undeclared.settle_memory(None, None);
+        assert_eq!(undeclared.memory_mib(), Some(8000));
     }
 
     #[test]

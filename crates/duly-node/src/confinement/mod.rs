@@ -101,7 +101,7 @@ impl Enclosure {
         if let Some(declared) = launch.declared {
             self.take_hardware(launch, share, declared, dir.node_dir(), trail)?;
         }
-        self.gpus.settle_memory(share.gpu_share, launch.job.request.wants().gpu_memory_mib);
+        self.gpus.settle_memory(share.gpu_share, launch.enforcement.smallest_gpu_mib);
         if rules.private_tmp && scratch::is_possible() {
             let scratch = Scratch::new(self.job, rules.tmp_base.as_deref(), trail);
             self.scratch = Some(scratch.map_err(cannot("make its own /tmp"))?);

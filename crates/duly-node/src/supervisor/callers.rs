@@ -1,5 +1,6 @@
 //! Whoever is connected to the attempt's socket: steps, an interactive job's lifeline, and the agent.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,7 +12,7 @@ use duly_core::{Exit, GpuSet, Span, TaskSample, Uid};
 use duly_slurm::report::harmless;
 use duly_wire::step::server::{Call, samples_frame};
 use duly_wire::step::{Event, Request, SiteHooks};
-use duly_wire::{Launch, StopOrder, StopReason, Totals};
+use duly_wire::{Launch, StepEnd, StopOrder, StopReason, Totals};
 use rustix::event::PollFlags;
 use rustix::net::sockopt::socket_peercred;
 
@@ -24,6 +25,9 @@ use crate::launcher::{Job, Reach};
 use crate::process::Reaped;
 
 const MAX_CONNECTIONS: usize = 2048;
+/// They travel in one message, with the attempt's result.
+const MAX_STEP_ENDS: usize = 2048;
+const MAX_NOTE_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1000;
 /// Without it, running out of file descriptors would make the supervisor spin.
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
@@ -39,6 +43,8 @@ pub struct Callers {
     samplers: Vec<Connection>,
     steps: Vec<Step>,
     has_new_step: bool,
+    /// By the step's number. The controller may not have heard of them.
+    step_ends: BTreeMap<u32, StepEnd>,
     cores: Cores,
     site_hooks: SiteHooks,
     pub lifeline: Lifeline,
@@ -83,6 +89,7 @@ impl Callers {
             samplers: Vec::new(),
             steps: Vec::new(),
             has_new_step: false,
+            step_ends: BTreeMap::new(),
             site_hooks: SiteHooks::of(&launch.rules.health),
             cores: Cores::new(share.map_or(0, |share| share.cpus)),
             lifeline: if is_held { Lifeline::Awaited } else { Lifeline::Unwanted },
@@ -169,7 +176,8 @@ impl Callers {
     }
 
     fn admit(&mut self, job: &impl Job, mut link: Connection, call: Call) {
-        let is_single = matches!(call, Call::Probe | Call::Sample | Call::Notify(_));
+        let is_single =
+            matches!(call, Call::Probe | Call::Sample | Call::Notify(_) | Call::Deposit(_));
         if let Some(order) = self.stop.filter(|_| !is_single) {
             link.send(&Event::Stopping(order));
         }
@@ -198,8 +206,27 @@ impl Callers {
                 self.notify(job, &text);
                 self.answer(link, &[], None);
             }
+            Call::Deposit(end) => {
+                self.keep(end);
+                self.answer(link, &[], None);
+            }
             Call::Step(_) | Call::Release(_) => link.refuse("nothing runs on this link"),
         }
+    }
+
+    /// The oldest go first, since the controller is likeliest to have had them.
+    fn keep(&mut self, mut end: StepEnd) {
+        let cut = |note: &str| note.chars().take(MAX_NOTE_CHARS).collect::<String>().into();
+        (end.ending.note, end.ending.container_digest) =
+            (end.ending.note.as_deref().map(cut), None);
+        self.step_ends.entry(end.number).or_insert(end);
+        if self.step_ends.len() > MAX_STEP_ENDS {
+            self.step_ends.pop_first();
+        }
+    }
+
+    pub fn step_ends(&self) -> Vec<StepEnd> {
+        self.step_ends.values().cloned().collect()
     }
 
     fn answer(&mut self, mut link: Connection, samples: &[TaskSample], totals: Option<Totals>) {

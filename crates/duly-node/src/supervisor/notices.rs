@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use duly_core::{PreemptMode, Span, Time};
-use duly_slurm::{DueTo, lost_slice_notice, stop_notice};
+use duly_slurm::{DueTo, LATE_SAVE, lost_slice_notice, stop_notice};
 use duly_wire::{Launch, StopReason};
 
 use crate::complain;
@@ -47,10 +47,7 @@ pub fn notice(launch: &Launch, reason: StopReason) -> String {
         StopReason::Requeued => Some(DueTo::Requeue),
         StopReason::NodeDown => Some(DueTo::NodeFailure),
         StopReason::SliceOver | StopReason::Moved { .. } => {
-            return lost_slice_notice(
-                launch.job.id,
-                "it was told to save, and did not exit in time",
-            );
+            return lost_slice_notice(launch.job.id, LATE_SAVE);
         }
     };
     stop_notice(&launch.job, now(), due_to)

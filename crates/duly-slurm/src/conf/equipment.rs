@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use duly_core::{BANDWIDTH_SUFFIX, NODE_CHANNELS, Name, Node, Pool};
+use duly_core::{BANDWIDTH_SUFFIX, Dataset, NODE_CHANNELS, Name, Node, Pool};
 
 use super::names::{check_name, undeclared};
 use super::values::{parse_names, quoted};
@@ -107,6 +107,26 @@ pub(super) fn parse_zones(text: &str) -> Result<Vec<Name>> {
         none if none.is_empty() => Err("name at least one zone, or leave the key out".to_owned()),
         zones => zones.iter().map(|zone| check_name(zone)).collect(),
     }
+}
+
+/// A copy on a node where the dataset may not be used is a slip in one list or the other.
+pub fn check_holders<'a>(
+    dataset: &Dataset,
+    mut holders: impl Iterator<Item = &'a Node>,
+) -> Result<()> {
+    holders.find(|node| !dataset.may_be_used_on(node)).map_or(Ok(()), |node| {
+        let (name, node, zones) = (&dataset.name, &node.name, dataset.only_in.join(" or "));
+        Err(format!("dataset {name} may be used only in zone {zones}, so node {node}, which is elsewhere, cannot hold it"))
+    })
+}
+
+/// Zones may overlap, so it is the zone's nodes that count.
+pub fn check_holding_zone(dataset: &Dataset, zone: &Name, nodes: &[Node]) -> Result<()> {
+    if dataset.only_in.is_empty() || dataset.only_in.contains(zone) {
+        return Ok(());
+    }
+    let holders = nodes.iter().filter(|node| node.zones.contains(zone));
+    check_holders(dataset, holders).map_err(|cause| format!("{cause} for zone {zone}"))
 }
 
 /// The zones that have nodes.

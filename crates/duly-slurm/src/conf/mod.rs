@@ -31,7 +31,8 @@ use duly_core::{Cluster, Policy};
 
 pub use enforcement::{Leniency, Lifted};
 pub use equipment::{
-    Zones, add_bandwidth, add_file_system, file_system_licence, parse_version, set_gpu_memory,
+    Zones, add_bandwidth, add_file_system, check_holders, check_holding_zone, file_system_licence,
+    parse_version, set_gpu_memory,
 };
 use files::Files;
 pub use health::parse_set_aside;

@@ -6,7 +6,8 @@ use duly_core::{Dataset, Name, Node, Pool};
 
 use super::Result;
 use super::equipment::{
-    Zones, add_bandwidth, add_file_system, parse_version, parse_zones, set_gpu_memory,
+    Zones, add_bandwidth, add_file_system, check_holders, check_holding_zone, parse_version,
+    parse_zones, set_gpu_memory,
 };
 use super::keys::Scope;
 use super::lines::Line;
@@ -82,14 +83,21 @@ pub fn datasets(lines: &[Line], nodes: &[Node], index: &mut NodeIndex) -> Result
         let size = size.ok_or_else(|| head.error("it needs a Size, as in Size=2T"))?;
         let holders = record.value("Nodes", |list| index.resolve(list))?.unwrap_or_default();
         let transfer = record.value("Transfer", parse_rate)?;
-        datasets.push(Dataset {
+        let dataset = Dataset {
             version: record.value("Version", parse_version)?,
             nodes: holders.iter().map(|id| nodes[id.index()].name.clone()).collect(),
             held_in: record.value("HeldIn", zones)?.unwrap_or_default(),
             only_in: record.value("OnlyIn", zones)?.unwrap_or_default(),
             transfer_mib_per_s: transfer.unwrap_or(Dataset::USUAL_MIB_PER_S),
             ..Dataset::new(name, size)
-        });
+        };
+        record.value("Nodes", |_| {
+            check_holders(&dataset, holders.iter().map(|id| &nodes[id.index()]))
+        })?;
+        record.value("HeldIn", |_| {
+            dataset.held_in.iter().try_for_each(|zone| check_holding_zone(&dataset, zone, nodes))
+        })?;
+        datasets.push(dataset);
     }
     Ok(datasets)
 }

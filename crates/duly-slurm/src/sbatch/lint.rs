@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use duly_core::{Memory, Refusal, RefusalKind, Submission};
+use duly_core::{Limit, Memory, Refusal, RefusalKind, Submission};
 
 use super::choices::{Choice, Choices, Origin};
 use super::directives::Line;
@@ -149,6 +149,7 @@ pub(super) fn options(choices: &Choices, submission: &Submission) -> Vec<String>
     }
     notes.reverse();
     notes.extend(shared_file(choices, submission));
+    notes.extend(never_sliced(choices, submission));
     notes
 }
 
@@ -227,6 +228,20 @@ fn spelling(choice: &Choice, submission: &Submission) -> Option<String> {
         _ => None,
     };
     plain.map(|plain| format!("Slurm would refuse {name}={text}; both systems read {plain}"))
+}
+
+fn never_sliced(choices: &Choices, submission: &Submission) -> Option<String> {
+    let (request, choice) = (&submission.request, choices.last(Key::Checkpointable)?);
+    let least = request.checkpointing()?.least_slice.map(Limit::Finite);
+    let cause = match request.wants() {
+        wants if wants.max_cost.is_some() => "a job with --max-cost is neither sliced nor moved",
+        wants if wants.seeks_cheapest => "a job with --cheapest is neither sliced nor moved",
+        _ if least.zip(request.limit).is_some_and(|(least, limit)| least >= limit) => {
+            "its least slice is no shorter than the time limit"
+        }
+        _ => return None,
+    };
+    Some(choice.origin.place(format!("--checkpointable has no effect: {cause}")))
 }
 
 fn shared_file(choices: &Choices, submission: &Submission) -> Vec<String> {

@@ -7,6 +7,7 @@ use duly_core::{JobId, JobView, Outcome, Phase, Refusal, RefusalKind, Registry};
 use super::{error, rejected};
 use crate::Failure;
 use crate::limits::reason_name;
+use crate::syntax::bandwidth_hint;
 
 const OVER_LIMIT: &str =
     "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
@@ -98,7 +99,9 @@ impl From<Refusal> for Failure {
             | RefusalKind::NotWaiting
             | RefusalKind::Overlap => rejected("Invalid argument"),
         };
+        let hint = bandwidth_hint(&refusal);
         let mut failure = failure.because(refusal.message);
+        failure.causes.extend(hint);
         if refusal.kind == RefusalKind::PastDeadline {
             failure = failure.because("a limit is never cut to fit; give a --time that does");
         }

@@ -13,6 +13,7 @@ use super::{error, refused, spec};
 use crate::Failure;
 use crate::syntax::{
     channel_name, parse_constraint, parse_flows, parse_size, parse_span, parse_wanted_names,
+    signal_name,
 };
 
 /// A step runs on what its job holds, so it could only pass these over.
@@ -48,13 +49,19 @@ pub(super) fn add(choices: &Choices, request: &mut Request) -> Result<(), Failur
     Ok(())
 }
 
-/// Every controller refuses these, and `duly check` asks none.
+/// No cluster could honour these, and `duly check` asks none.
 fn check_conflicts(choices: &Choices) -> Result<(), Failure> {
+    let signal = spec::warning(choices)?.and_then(|it| signal_name(it.signal.number));
     let conflicts = [
         (
             Key::Checkpointable,
             spec::requeue(choices) == Some(false),
             "a job that may not be requeued cannot be checkpointable",
+        ),
+        (
+            Key::Checkpointable,
+            matches!(signal, Some("KILL" | "STOP")),
+            "a job cannot catch KILL or STOP to save its work; give --signal another, such as USR1",
         ),
         (
             Key::Cheapest,

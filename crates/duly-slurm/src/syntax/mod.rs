@@ -25,7 +25,7 @@ pub use signal::{parse_signal, signal_name};
 pub use state::{STATE_NAMES, parse_state, parse_states, state_code, state_name};
 pub use tasks::{format_tasks, parse_array, parse_job_ref, parse_job_refs, parse_tasks};
 pub use wants::{
-    channel_name, flows_text, gpu_memory_text, parse_flows, parse_rate, parse_size,
+    bandwidth_hint, channel_name, flows_text, gpu_memory_text, parse_flows, parse_rate, parse_size,
     parse_wanted_names, size_text,
 };
 pub use zoned::{with_zoned_times, zoned_text};

@@ -1,6 +1,6 @@
 //! Rates, and the lists that `--bandwidth`, `--data` and `--hardware` take.
 
-use duly_core::{BANDWIDTH_SUFFIX, Flow, MAX_AMOUNT, Name, Wants};
+use duly_core::{BANDWIDTH_SUFFIX, Flow, MAX_AMOUNT, Name, Refusal, Wants};
 
 use super::{SyntaxError, parse_mib};
 
@@ -14,7 +14,21 @@ pub fn parse_size(text: &str) -> Result<u64, SyntaxError> {
 /// In MiB a second: `200M`, `1.5G` or `200MiB/s`.
 pub fn parse_rate(text: &str) -> Result<u64, SyntaxError> {
     let advice = "write a number of MiB a second above 0, or add M or G, as in 200M";
-    above_zero(text.trim().strip_suffix("/s").unwrap_or(text), text, "a bandwidth", advice)
+    let amount = text.trim().strip_suffix("/s").unwrap_or(text);
+    if is_in_bits(amount) {
+        let advice = "it is in bits; write bytes a second, an eighth as many, as in 1200M for 10Gb";
+        return Err(SyntaxError::new(text, "a bandwidth", advice));
+    }
+    above_zero(amount, text, "a bandwidth", advice)
+}
+
+/// As `10Gb`, `1Gbit` and `100Mbps` are.
+fn is_in_bits(amount: &str) -> bool {
+    let amount = amount.trim();
+    amount.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+        && (amount.ends_with('b')
+            || amount.ends_with("bps")
+            || amount.to_ascii_lowercase().contains("bit"))
 }
 
 fn above_zero(amount: &str, text: &str, what: &str, advice: &str) -> Result<u64, SyntaxError> {
@@ -71,6 +85,16 @@ pub fn parse_flows(text: &str) -> Result<Vec<Flow>, SyntaxError> {
 /// What users call the resource or the licence: `disk` for `disk_bw`.
 pub fn channel_name(channel: &str) -> &str {
     channel.strip_suffix(BANDWIDTH_SUFFIX).unwrap_or(channel)
+}
+
+/// The controller names a bandwidth that it lacks as a counted resource, which users never type.
+pub fn bandwidth_hint(refusal: &Refusal) -> Option<String> {
+    refusal.message.contains("there is no bandwidth ").then(|| {
+        let name = channel_name(&refusal.subject);
+        format!(
+            "write disk, net, mem or a file system that the cluster declares, in place of {name}"
+        )
+    })
 }
 
 /// As [`parse_flows`] reads them.

@@ -63,14 +63,20 @@ fn a_fault_in_one_is_named_at_its_line() {
         ("DatasetName=d Size=1G OnlyIn=", "name at least one zone"),
         ("DatasetName=d Size=1G OnlyOn=eu", "no such key; the nearest is OnlyIn"),
         ("DatasetName=d Size=1G OnlyIn=eu OnlyIn=eu", "this key twice"),
+        (
+            "DatasetName=d Size=1G Nodes=n[1-2] OnlyIn=north",
+            "only in zone north, so node n2, which is",
+        ),
+        ("DatasetName=d Size=1G HeldIn=eu OnlyIn=north", "cannot hold it for zone eu"),
+        ("NodeTraits=g1 Bandwidth=net=10Gb", "it is in bits"),
         ("DatasetName=first Size=1G", "dataset first is declared twice"),
         ("OnlyIn=eu", "belongs on a DatasetName line"),
         ("Dataset=d Size=1G OnlyIn=eu", "belongs on a DatasetName line"),
     ];
-    let before = "#DULY NodeTraits=ALL Zones=eu\n#DULY DatasetName=first Size=1G";
+    let before = "#DULY NodeTraits=ALL Zones=eu\n#DULY NodeTraits=n1 Zones=north\n#DULY DatasetName=first Size=1G";
     for (line, cause) in cases {
         let error = try_read(&format!("{SITE}{before}\n#DULY {line}\n")).unwrap_err();
-        assert!(error.line == 8 && error.cause.contains(cause), "{line}: {error}");
+        assert!(error.line == 9 && error.cause.contains(cause), "{line}: {error}");
     }
 }
 

@@ -96,8 +96,21 @@ fn bandwidth_is_named_by_channel() {
 }
 
 #[test]
+fn a_rate_is_bytes_and_never_bits() {
+    use duly_slurm::syntax::parse_rate;
+
+    for bits in ["10Gb", "1Gb/s", "10gb", "1Gib", "1 Gbit/s", "1GBit", "100Mbps", "5Mbits"] {
+        assert!(parse_rate(bits).unwrap_err().to_string().contains("it is in bits"), "{bits}");
+    }
+    for bytes in ["1024", "1g", "1GB", "1GB/s", "1GiB/s"] {
+        assert_eq!(parse_rate(bytes), Ok(1024), "{bytes}");
+    }
+}
+
+#[test]
 fn slices_and_cost() {
     let malformed = "[1] sbatch: error: Batch job submission failed: Invalid argument\nduly: ";
+    let uncatchable = format!("{malformed}a job cannot catch KILL or STOP ...");
     check(
         |line| fields(line, ""),
         &[
@@ -109,6 +122,8 @@ fn slices_and_cost() {
                 "--checkpointable --no-requeue",
                 &format!("{malformed}a job that may not be requeued cannot be checkpointable"),
             ),
+            ("--checkpointable --signal=B:KILL@3", &uncatchable),
+            ("--checkpointable --signal=19", &uncatchable),
             ("--max-cost=12.5", "max_cost=12.5"),
             ("--max-cost=", &invalid("--max-cost")),
             ("--max-cost=$4", &invalid("--max-cost")),
@@ -129,4 +144,25 @@ fn likely_slips_earn_notes() {
     let notes = sbatch("sbatch", script).unwrap().notes.join("\n");
     assert!(notes.contains("this --bandwidth is lost: line 3 replaces it"), "{notes}");
     assert!(notes.contains("--gpu-mem=16 is 16 MiB; did you mean 16G?"), "{notes}");
+}
+
+#[test]
+fn a_job_that_can_never_be_sliced_is_told_so() {
+    let note = |options: &str| {
+        let notes = sbatch(&format!("sbatch {options}"), "#!/bin/sh\ntrue\n").unwrap().notes;
+        let cause =
+            |it: &String| Some(it.split_once("--checkpointable has no effect: ")?.1.to_owned());
+        notes.iter().find_map(cause).unwrap_or_default()
+    };
+    check(
+        note,
+        &[
+            ("--checkpointable --max-cost=5", "a job with --max-cost is ..."),
+            ("--checkpointable --cheapest --deadline=noon", "a job with --cheapest is ..."),
+            ("--checkpointable=60 -t60", "its least slice is no shorter than the time limit"),
+            ("--checkpointable=59 -t60", ""),
+            ("--checkpointable=60", ""),
+            ("--max-cost=5", ""),
+        ],
+    );
 }

@@ -19,7 +19,7 @@ use duly_core::{Exit, Health, Launching, Span, TaskExtras, Usage};
 use crate::StopOrder;
 pub use client::{Lifeline, StepLink, StepSender};
 pub use mpi::{Mpi, MpiKind, MpiNode};
-pub use sample::{Question, notify, sample};
+pub use sample::{Question, deposit, notify, sample};
 
 pub use duly_core::TaskSample;
 

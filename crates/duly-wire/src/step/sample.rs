@@ -1,4 +1,4 @@
-//! Single calls to a running attempt on one node: what it has used so far, and a message for it.
+//! Single calls to a running attempt on one node: what it has used so far, a message, a step's end.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,7 @@ use super::client::Socket;
 use super::server::{Call, SOCKET_NAME};
 use super::{frames, route};
 use crate::convert::{Decoded, Wire};
-use crate::{Attempt, Layout, Totals, pb};
+use crate::{Attempt, Layout, StepEnd, Totals, pb};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -24,6 +24,12 @@ pub fn sample(layout: &Layout, node: &str, attempt: Attempt) -> io::Result<Vec<T
 /// Shows the text to the job's owner. It is for the job's first node, and fails as [`sample`] does.
 pub fn notify(layout: &Layout, node: &str, attempt: Attempt, text: &str) -> io::Result<()> {
     ask(layout, node, attempt, &Call::Notify(text.to_owned())).map(drop)
+}
+
+/// Leaves a step's end with the job's first node, which reports it when the attempt ends.
+pub fn deposit(layout: &Layout, node: &str, end: &StepEnd) -> io::Result<()> {
+    let attempt = Attempt { job: end.job, number: end.attempt };
+    ask(layout, node, attempt, &Call::Deposit(end.clone())).map(drop)
 }
 
 fn ask(layout: &Layout, node: &str, attempt: Attempt, call: &Call) -> io::Result<Vec<TaskSample>> {

@@ -15,7 +15,7 @@ use super::client::Socket;
 pub use super::sample::samples_frame;
 use super::{Event, Request, frames};
 use crate::convert::Wire;
-use crate::{Attempt, DecodeError, Layout, unix};
+use crate::{Attempt, DecodeError, Layout, StepEnd, unix};
 
 pub(super) const SOCKET_NAME: &str = "steps.sock";
 
@@ -31,6 +31,8 @@ pub enum Call {
     Sample,
     /// A text for the job's owner. It is answered as a sample is, with no tasks.
     Notify(String),
+    /// A step's end, to be reported with the attempt's. It is answered in the same way.
+    Deposit(StepEnd),
 }
 
 impl Call {

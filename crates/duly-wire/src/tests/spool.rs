@@ -130,6 +130,7 @@ fn finished() -> Finished {
         memory_kills: None,
         gpu_excess: None,
         was_told_to_save: false,
+        step_ends: Vec::new(),
         container_digest: None,
         extras: None,
         totals: None,

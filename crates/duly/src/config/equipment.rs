@@ -4,8 +4,8 @@ use duly_core::{
     DISK_BANDWIDTH, Dataset, MEMORY_BANDWIDTH, NETWORK_BANDWIDTH, NODE_CHANNELS, Name, Node, Pool,
 };
 use duly_slurm::conf::{
-    NodeIndex, Zones, add_bandwidth, add_file_system, check_dataset_name, file_system_licence,
-    parse_version, set_gpu_memory,
+    NodeIndex, Zones, add_bandwidth, add_file_system, check_dataset_name, check_holders,
+    check_holding_zone, file_system_licence, parse_version, set_gpu_memory,
 };
 use duly_slurm::syntax::{channel_name, gpu_memory_text, parse_rate, parse_size, size_text};
 use serde::Deserialize;
@@ -109,7 +109,7 @@ pub fn datasets(
             None => Vec::new(),
         };
         let transfer = reader.optional(&table.transfer, parse_rate)?;
-        datasets.push(Dataset {
+        let dataset = Dataset {
             name,
             version: reader.optional(&table.version, parse_version)?,
             size_mib: reader.value(&table.size, parse_size)?,
@@ -117,7 +117,15 @@ pub fn datasets(
             held_in: zones(&table.held_in)?,
             only_in,
             transfer_mib_per_s: transfer.unwrap_or(Dataset::USUAL_MIB_PER_S),
-        });
+        };
+        if let Some(list) = &table.nodes {
+            let holders = holders.iter().flatten().map(|id| &nodes[id.index()]);
+            check_holders(&dataset, holders).map_err(|cause| reader.error(list, cause))?;
+        }
+        for (zone, written) in dataset.held_in.iter().zip(&table.held_in) {
+            check_holding_zone(&dataset, zone, nodes).map_err(|it| reader.error(written, it))?;
+        }
+        datasets.push(dataset);
     }
     Ok(datasets)
 }
@@ -205,6 +213,10 @@ mod tests {
     fn a_fault_is_named_at_its_line() {
         let dataset = |key: &str| format!("[[datasets]]\nname = \"d\"\nsize = \"1G\"\n{key}");
         let system = |name| format!("[[file_systems]]\nbandwidth = \"1G\"\nname = \"{name}\"");
+        let abroad = |key: &str| {
+            let node = "[[nodes]]\nnames = \"u1\"\ncpus = 1\nmemory = \"1G\"\nzones = [\"us\"]";
+            format!("{node}\n{}\n{key}", dataset("only_in = [\"eu\"]"))
+        };
         let cases = [
             ("hardware = \"ice lake\"".to_owned(), "cannot be a name"),
             ("gpu_memory = { h100 = \"80G\" }".into(), "no GPU of type \"h100\""),
@@ -222,6 +234,10 @@ mod tests {
             (dataset("held_in = [\"us\"]"), "zone us is not declared; the nearest is eu"),
             (dataset("only_in = [\"EU\"]"), "zone EU is not declared"),
             (dataset("only_in = []"), "name at least one zone"),
+            (abroad("nodes = \"n1,u1\""), "only in zone eu, so node u1, which is elsewhere"),
+            (abroad("held_in = [\"eu\", \"us\"]"), "cannot hold it for zone us"),
+            ("bandwidth = { disk = \"10Gb\" }".into(), "it is in bits"),
+            (dataset("transfer = \"1Gbit/s\""), "it is in bits"),
             (dataset("transfer = 0"), "is not a bandwidth"),
             (dataset("version = \"a\\nb\""), "a version is one line"),
         ];

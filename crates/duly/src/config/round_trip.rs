@@ -110,7 +110,7 @@ impl Draw {
 
     fn dataset(&mut self, name: Name, nodes: &[Node]) -> Dataset {
         let zones: std::collections::BTreeSet<_> = nodes.iter().flat_map(|it| &it.zones).collect();
-        Dataset {
+        let mut dataset = Dataset {
             name,
             version: self.maybe(|it| it.pick(&["3", "2024.1", "a \"b\" #c"]).into()),
             size_mib: self.number(1 << 30).max(1),
@@ -118,7 +118,11 @@ impl Draw {
             held_in: self.subset(zones.iter().copied().cloned()),
             only_in: self.subset(zones.iter().copied().cloned()),
             transfer_mib_per_s: self.maybe(Self::count).map_or(Dataset::USUAL_MIB_PER_S, u64::from),
-        }
+        };
+        let barred = Vec::from_iter(nodes.iter().filter(|node| !dataset.may_be_used_on(node)));
+        dataset.nodes.retain(|name| barred.iter().all(|node| node.name != *name));
+        dataset.held_in.retain(|zone| barred.iter().all(|node| !node.zones.contains(zone)));
+        dataset
     }
 
     fn launching(&mut self) -> duly_core::Launching {

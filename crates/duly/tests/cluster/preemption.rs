@@ -31,7 +31,7 @@ const WORK: &str = r#"#!/bin/sh
 round=0 sum=seed saved=saved-$SLURM_JOB_ID
 echo "${SLURM_RESTART_COUNT:-none}" >> starts-$SLURM_JOB_ID
 [ ! -e $saved ] || read round sum < $saved
-trap 'cp $DULY_STOP_FILE why; echo USR1 >> signals; read _ < saving; echo $round $sum > $saved; exit' USR1
+trap 'cp $DULY_STOP_FILE why; echo USR1 >> signals; read _ < saving; echo $round $sum > $saved; exit 0' USR1
 while [ $round -lt 6 ]; do
     if [ $round = 3 ]; then echo $$ > pid-$SLURM_JOB_ID; read _ < halfway; fi
     round=$((round + 1)) sum=$(echo $sum | cksum | cut -d' ' -f1)

@@ -102,20 +102,37 @@ fn three_slices_give_the_output_of_one_run_and_the_wide_jobs_start_on_time() {
 
 #[test]
 fn a_job_that_does_not_save_is_stopped_on_time_told_and_not_sliced_again() {
-    let cluster = example(1, "");
+    let cluster = example(3, "");
     let _never = cluster.gate("never");
-    let cases = [("trap '' USR1 TERM", "did not exit in time"), (":", "was killed instead")];
-    let jobs = cases.map(|(trap, _)| {
-        let line = format!("{trap}; [ -z \"$DULY_SLICE\" ] || read _ < never");
-        cluster.submit("--hold --checkpointable -t60 --mail-type=FAIL", &line)
-    });
-    slice_before_a_wide_job(&cluster, &jobs);
+    let cases = [
+        ("trap '' USR1 TERM", "did not exit in time"),
+        (":", "was killed by signal USR1"),
+        ("trap 'exit 1' USR1", "exited with status 1,"),
+    ];
+    let line = |trap| format!("{trap}; [ -z \"$DULY_SLICE\" ] || read _ < never");
+    let submit = |trap| {
+        cluster.submit("--hold --checkpointable -t60 --mem=100M --mail-type=FAIL", &line(trap))
+    };
+    let jobs = cases.map(|(trap, _)| submit(trap));
+    let savers =
+        ["trap 'exit 85' USR1", "trap '$DULY_DIR/bin/scontrol requeue $SLURM_JOB_ID; exit 1' USR1"]
+            .map(submit);
+    slice_before_a_wide_job(&cluster, &[&jobs[..], &savers].concat());
+    for job in savers {
+        assert_has(
+            &cluster.ok(&format!("sacct -DXPn -j {job} -o systemcomment")),
+            &["slice ended"],
+        );
+        assert!(!output(&cluster, job).contains("has lost"), "{}", output(&cluster, job));
+    }
 
-    let next_gap = cluster.submit("-N2 -t10 --begin=now+600 --start-by=now+610", "true");
+    let next_gap =
+        cluster.submit("-N2 --exclusive -t10 --begin=now+600 --start-by=now+610", "true");
     for (job, (_, cause)) in jobs.into_iter().zip(cases) {
         let told = output(&cluster, job);
         assert_has(&told, &["has lost this slice", cause, "will not be sliced or moved again"]);
         assert_eq!(told.lines().count(), 1, "{told}");
+        assert_has(&cluster.ok(&format!("sacct -DXPn -j {job} -o systemcomment")), &[cause]);
         cluster.ok(&format!("scontrol release {job}"));
         assert_eq!(cluster.queued(job, "%T %l"), "PENDING 1:00:00");
     }
@@ -124,9 +141,10 @@ fn a_job_that_does_not_save_is_stopped_on_time_told_and_not_sliced_again() {
         assert_eq!(cluster.ending(job), "COMPLETED|0:0");
         assert_eq!(attempts(&cluster, job), "REQUEUED COMPLETED");
     }
-    let is_mailed = || cluster.read("mail").matches("will not be sliced").count() == 2;
-    until("both losses are mailed", || cluster.has("mail") && is_mailed());
-    assert_eq!(cluster.read("mail").matches("Slice lost").count(), 2);
+    let is_mailed = || cluster.read("mail").matches("will not be sliced").count() == 3;
+    until("all losses are mailed", || cluster.has("mail") && is_mailed());
+    assert_eq!(cluster.read("mail").matches("Slice lost").count(), 3);
+    assert_has(&cluster.read("mail"), &cases.map(|(_, cause)| cause));
     cluster.ok("duly verify");
 }
 

@@ -203,16 +203,33 @@ fn a_waiting_command_takes_its_job_with_it() {
 fn a_step_outlasts_the_controller() {
     let cluster = Cluster::up(MIXED);
     let gate = cluster.gate("gate");
-    let script = "srun sh -c 'echo > up; read _ < gate; echo one' && srun echo two";
+    let script =
+        "srun sh -c 'echo > up; read _ < gate; echo one' && echo > back && srun -Q echo two";
     let job = cluster.submit("-N2 -o out", &with_commands(script));
     cluster.await_line("up");
     process::kill(cluster.controller());
     gate.admit(2);
-    until("the tasks' output has come", || cluster.read("out") == "one\none\n");
+    cluster.await_line("back");
+    assert_eq!(cluster.read("out"), "one\none\n");
     cluster.up_again();
     assert_eq!(cluster.ending(job), "COMPLETED|0:0");
     assert_eq!(cluster.read("out"), "one\none\ntwo\ntwo\n");
     assert_eq!(steps(&cluster, job), "0|COMPLETED|0:0 1|COMPLETED|0:0");
+}
+
+#[test]
+fn a_job_that_ends_while_the_controller_is_away_keeps_its_steps_record() {
+    let cluster = Cluster::up(ONE_NODE);
+    let gate = cluster.gate("gate");
+    let script = "echo $PPID > supervisor; srun sh -c 'echo > up; read _ < gate; exit 3'";
+    let job = cluster.submit("", &with_commands(script));
+    cluster.await_line("up");
+    process::kill(cluster.controller());
+    gate.admit(1);
+    process::await_end(process::parse(&cluster.await_line("supervisor")));
+    cluster.up_again();
+    assert_eq!(cluster.ending(job), "FAILED|3:0");
+    assert_eq!(steps(&cluster, job), "0|FAILED|3:0");
 }
 
 #[test]

@@ -32,6 +32,7 @@ impl<J: Job> Watch<'_, J> {
         };
         ended.finished.gpu_excess = self.gpu_excess;
         ended.finished.was_told_to_save = self.was_told_to_save;
+        ended.finished.step_ends = self.callers.step_ends();
         ended.finished.container_digest = self.job.container_digest();
         if stuck::give_up(self.dir, ended, &pids).is_err() {
             self.deadline = after(RETRY_EARLY_RESULT);
@@ -46,7 +47,7 @@ impl<J: Job> Watch<'_, J> {
         // It also finds the script's peak, so it is taken even where nobody keeps readings.
         let totals =
             Totals { elapsed: self.limit.clock.shown(), memory_kib: None, ..self.job.totals() };
-        let container_digest = self.job.container_digest();
+        let (container_digest, step_ends) = (self.job.container_digest(), self.callers.step_ends());
         let (mut exit, used) = self.job.finish()?;
         let mut note = inbox.note().filter(|_| self.cause == Cause::Stopped);
         match (self.callers.lifeline, self.cause) {
@@ -71,6 +72,7 @@ impl<J: Job> Watch<'_, J> {
         (ended.finished.memory_kills, ended.finished.gpu_excess) = (memory_kills, self.gpu_excess);
         ended.finished.container_digest = container_digest;
         ended.finished.was_told_to_save = self.was_told_to_save;
+        ended.finished.step_ends = step_ends;
         ended.at = idle_since.unwrap_or(ended.at);
         Ok(ended)
     }

@@ -7,7 +7,7 @@ mod stopping;
 
 use std::time::{Instant, SystemTime};
 
-use duly_core::{Signal, SignalScope, Span};
+use duly_core::{Exit, Signal, SignalScope, Span};
 use duly_wire::{Cause, GpuExcess, Launch, StopReason};
 use rustix::event::PollFlags;
 
@@ -51,6 +51,8 @@ pub struct Watch<'a, J> {
     gpu_excess: Option<GpuExcess>,
     /// For the end of its slice.
     was_told_to_save: bool,
+    /// How the script ended in place of saving, until it has been told so.
+    failed_save: Option<Exit>,
     /// Whether the script has started, here or on its own node.
     has_begun: bool,
     stage: Stage,
@@ -80,6 +82,7 @@ impl<'a, J: Job> Watch<'a, J> {
             gpu_guard: terms.map(|(mib, rule)| GpuMemoryGuard::new(mib, rule)),
             gpu_excess: None,
             was_told_to_save: false,
+            failed_save: None,
             has_begun: launch.leads(),
             stage: Stage::Running,
             deadline: None,
@@ -140,7 +143,7 @@ impl<'a, J: Job> Watch<'a, J> {
             self.job.kill();
         }
         self.callers.flush(&self.job);
-        !has_processes && !self.is_working()
+        !has_processes && !self.is_working() && self.failed_save.is_none()
     }
 
     /// Returns whether any process is left.
@@ -187,6 +190,9 @@ impl<'a, J: Job> Watch<'a, J> {
         match instruction {
             Instruction::Begin => self.has_begun = true,
             Instruction::Stop(order) if self.is_working() => self.stop(order),
+            Instruction::Stop(order) if order.reason == StopReason::Requeued => {
+                self.failed_save = None;
+            }
             Instruction::Stop(_) => {}
             Instruction::Suspend(hooks) => self.suspension.suspend(hooks),
             Instruction::Resume => self.suspension.resume(),

@@ -29,7 +29,7 @@ impl<J: Job> Watch<'_, J> {
         {
             self.job.announce(&notice(self.launch, reason));
         }
-        self.tell_if_killed_by_save_signal();
+        self.note_failed_save();
         self.enter(Stage::Settling, SETTLING.min(self.launch.grace));
     }
 
@@ -102,6 +102,7 @@ impl<J: Job> Watch<'_, J> {
             self.signals.extend(self.limit.warning_signal());
         }
         let is_due = has_passed(self.deadline) || has_passed(self.limit_deadline());
+        self.tell_of_failed_save();
         match self.stage {
             _ if !is_due => {}
             Stage::Running => {

@@ -76,7 +76,10 @@ getters! {
         Some(detail) => Value::Typed(detail.to_string().into()),
         None => {
             let note = row.job.ending().and_then(|ending| ending.note.as_deref());
-            Value::typed(note.or(row.interruption()))
+            match row.interruption().filter(|_| note.is_none()) {
+                Some(cause) => Value::Typed(cause.into()),
+                None => Value::typed(note),
+            }
         }
     };
     batch_flag(row, _) => Value::number(!row.job.spec.is_interactive);

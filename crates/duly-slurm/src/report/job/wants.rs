@@ -4,6 +4,7 @@ use duly_core::{Course, GpuShare, Name, Outcome, Span, StopCause};
 
 use super::JobRow;
 use super::getters::getters;
+use crate::lost_slice_cause;
 use crate::report::Context;
 use crate::report::engine::Value;
 use crate::syntax::flows_text;
@@ -66,11 +67,15 @@ impl JobRow {
     }
 
     /// Why the attempt ended, if a slice or a move was the cause.
-    pub(super) fn interruption(&self) -> Option<&'static str> {
+    pub(super) fn interruption(&self) -> Option<String> {
         match self.job.ending()?.outcome {
-            Outcome::Requeued(StopCause::SliceEnded) => Some("slice ended"),
-            Outcome::Requeued(StopCause::SliceLost) => Some("slice lost: it did not save in time"),
-            Outcome::Requeued(StopCause::Moved { .. }) => Some("moved to make way for another job"),
+            Outcome::Requeued(StopCause::SliceEnded) => Some("slice ended".into()),
+            Outcome::Requeued(StopCause::SliceLost) => {
+                Some(format!("slice lost: {}", lost_slice_cause(&self.job)))
+            }
+            Outcome::Requeued(StopCause::Moved { .. }) => {
+                Some("moved to make way for another job".into())
+            }
             _ => None,
         }
     }

@@ -108,7 +108,7 @@ records! {
     Cpu { socket core number domain }
     Gpu { model file major minor near_cpus memory_mib uuid mig }
     MigInstance { profile major minors }
-    Enforcement { gpu_memory disk_mib_per_s }
+    Enforcement { gpu_memory disk_mib_per_s smallest_gpu_mib }
     GpuMemoryRule { stops grace }
     GpuExcess { used_mib share_mib }
     Declared { cpus gpus }
@@ -131,7 +131,7 @@ records! {
     JobQuery { filter ended_since submitted_until earlier_attempts }
     Attempt { job number }
     Hello { node diagnoses running ended hardware }
-    Finished { attempt diagnosis ago cause exit usage note memory_kills gpu_excess was_told_to_save container_digest extras totals }
+    Finished { attempt diagnosis ago cause exit usage note memory_kills gpu_excess was_told_to_save step_ends container_digest extras totals }
     Order { as_of epoch kind }
     Launch {
         attempt share cluster job script environment grace components withheld_limits rules

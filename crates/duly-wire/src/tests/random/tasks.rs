@@ -11,7 +11,7 @@ random! { d:
     OsString => d.any::<Box<OsStr>>().into();
     PathBuf => d.any::<Box<Path>>().into();
     Call => one_of!(d: Self::Step(d.any()), Self::Hold, Self::Release(d.any()), Self::Probe,
-        Self::Sample, Self::Notify(d.any()));
+        Self::Sample, Self::Notify(d.any()), Self::Deposit(d.any()));
     Request => one_of!(d: Self::Run(d.any()), Self::Input(d.any()), Self::EndInput,
         Self::Resize(d.any()), Self::Signal(d.any()), Self::Kill, Self::HoldOutput(d.any()),
         Self::Peer { from: d.any(), bytes: d.any() });

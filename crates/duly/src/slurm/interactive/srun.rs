@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use duly_core::admit::step::{StepRefusal, StepRequest};
-use duly_core::{Cluster, Ending, Exit, JobId, JobView, Outcome};
+use duly_core::{Cluster, Ending, Exit, JobId, JobView, Name, Outcome};
 use duly_slurm::Failure;
 use duly_slurm::options::Stop;
 use duly_slurm::sbatch::{Environment, Submitter};
 use duly_slurm::srun::{Displays, MpiType, NodePlan, Placed, Srun, words};
-use duly_wire::{ClientError, Fault, StepVerdict, Until, fresh_key};
+use duly_wire::step::deposit;
+use duly_wire::{Client, ClientError, Fault, StepEnd, StepVerdict, Until, fresh_key};
 
 use super::allocation::{Desk, with_chosen_status};
 use super::companion::Shepherd;
@@ -27,6 +28,8 @@ use crate::slurm::session;
 
 /// With no more patience than this, a step does not wait for others.
 const NO_PATIENCE: Duration = Duration::from_secs(1);
+/// How long the command stays to see its step's end recorded, and then to leave that with a node.
+const FAREWELL: Duration = Duration::from_secs(3);
 const FAILED: Exit = Exit { code: 1, signal: 0 };
 
 pub fn run(arguments: Vec<OsString>) -> ExitCode {
@@ -40,6 +43,10 @@ fn run_tasks(arguments: &[OsString]) -> Result<Exit, Stop> {
     if srun.prepared.manner.is_trial {
         desk.try_out(&srun.prepared.submission)?;
         return Ok(Exit::default());
+    }
+    if let Some(id) = srun.job.filter(|_| Client::connect(&desk.layout).is_err()) {
+        // It waits for the controller, which the job's last step may have ended without.
+        find(&mut desk, id)?;
     }
     let mut course = Course::new(&mut desk, &srun)?;
     if let Some(id) = srun.job {
@@ -140,10 +147,11 @@ impl<'a> Course<'a> {
             warnings.iter().for_each(session::say);
             let placed = create(desk, request, self.srun.conduct.patience)?;
             let (attempt, number) = (attempt(&placed.job), placed.step.number);
+            let node = first_node(&placed.job);
             self.placed.push(placed);
             // A job of this command's own ends with it, and takes its step along.
             if self.srun.job.is_some() {
-                self.shepherds.push(Shepherd::start(&desk.layout, attempt, number)?);
+                self.shepherds.push(Shepherd::start(&desk.layout, &node, attempt, number)?);
             }
         }
         Ok(())
@@ -187,24 +195,43 @@ impl<'a> Course<'a> {
         desk.inbox.finish(&errand, None).map_err(|_| withdrawn(self.placed[0].job.id))?
     }
 
+    /// Where the controller does not answer, a shepherd tells it later. The job's first node does so
+    /// too, since the job may end first, and its shepherds with it.
     fn record(&mut self, desk: &Desk, endings: Vec<Ending>) {
-        let steps = self.placed.iter().map(|it| (attempt(&it.job), it.step.number));
-        let steps: Vec<_> = steps.zip(endings).collect();
-        let record = desk.ask(move |client| {
-            steps.iter().try_for_each(|((attempt, number), ending)| {
-                client.end_step(attempt.job, attempt.number, *number, ending)
-            })
-        });
+        let end = |(it, ending): (&Placed, Ending)| {
+            let attempt = attempt(&it.job);
+            StepEnd { job: attempt.job, attempt: attempt.number, number: it.step.number, ending }
+        };
+        let ends: Vec<_> = self.placed.iter().zip(endings).map(end).collect();
         let shepherds = std::mem::take(&mut self.shepherds);
-        if !record.is_ok_and(|it| matches!(desk.inbox.finish(&it, None), Ok(Ok(())))) {
-            // They try again once this process has gone.
-            std::mem::forget(shepherds);
+        let (layout, told) = (desk.layout.clone(), ends.clone());
+        let record = desk.inbox.start(move || {
+            let mut client = Client::connect(&layout)?;
+            told.iter()
+                .try_for_each(|it| client.end_step(it.job, it.attempt, it.number, &it.ending))
+        });
+        let soon = || Some(Instant::now() + FAREWELL);
+        if record.is_ok_and(|it| matches!(desk.inbox.finish(&it, soon()), Ok(Ok(())))) {
+            return;
         }
+        shepherds.into_iter().zip(&ends).for_each(|(shepherd, end)| shepherd.entrust(end));
+        let nodes: Vec<_> = self.placed.iter().map(|it| first_node(&it.job)).collect();
+        let layout = desk.layout.clone();
+        let deposits = desk.inbox.start(move || {
+            // A node that does not take it has ended the job.
+            nodes.iter().zip(&ends).for_each(|(node, end)| _ = deposit(&layout, node, end));
+        });
+        _ = deposits.map(|it| desk.inbox.finish(&it, soon()));
     }
 
     fn command(&self) -> &'a [OsString] {
         &self.srun.components[0].command
     }
+}
+
+fn first_node(job: &JobView) -> Name {
+    let share = job.run.as_ref().and_then(|run| run.shares.first());
+    share.map(|it| it.node.clone()).unwrap_or_default()
 }
 
 fn create(

@@ -63,6 +63,24 @@ fn mig_instances_are_found_and_a_job_can_open_only_its_own() {
 }
 
 #[test]
+fn a_job_with_whole_gpus_is_told_the_declared_memory_of_its_smallest() {
+    let cluster = Cluster::up(
+        "[[nodes]]\nnames = 'g[1-2]'\ncpus = 4\nmemory = '1G'\ngres = 'gpu:a100:2,gpu:t4:1'\n\
+         gpu_memory = { a100 = '80G', t4 = '16G' }\n",
+    );
+    for (options, mib) in [
+        ("--gres=gpu:a100:1", "81920"),
+        ("--gres=gpu:2 --gpu-mem=40G", "81920"),
+        ("--gres=gpu:3", "16384"),
+        ("", "unset"),
+    ] {
+        cluster.write("look", "echo ${DULY_GPU_MEMORY_MIB-unset}");
+        cluster.submit(&format!("-W -o out {options}"), &format!("sh look; {SRUN} sh look"));
+        assert_eq!(cluster.read("out"), format!("{mib}\n{mib}\n"), "{options}");
+    }
+}
+
+#[test]
 fn a_job_over_its_share_is_warned_and_stopped_with_no_controller_and_no_telemetry() {
     let cluster = Cluster::new();
     install_nvml(&cluster);

@@ -2,9 +2,9 @@
 
 use duly_core::{Ending, JobView, Outcome, Span, Status, Time};
 use duly_lab::job_label;
-use duly_slurm::job_files;
 use duly_slurm::labels::COMMENT;
 use duly_slurm::syntax::{fold_hosts, state_name};
+use duly_slurm::{job_files, lost_slice_cause};
 use nix::unistd::{Gid, Group};
 
 use super::event::{Event, Wishes};
@@ -13,8 +13,8 @@ use crate::runtime::notifier::mail::{Letter, one_line, plain_name};
 /// What Slurm reports of tasks that it stopped.
 const KILL: u8 = 9;
 const MOST_CHARS_OF_CAUSE: usize = 200;
-const LOST_SLICE: &str = "it did not save and exit when it was told to. It runs again from its \
-                          last save, if it has one, and will not be sliced or moved again";
+const AFTER_LOSS: &str =
+    "It runs again from its last save, if it has one, and will not be sliced or moved again";
 
 type Variables = Vec<(&'static str, String)>;
 
@@ -125,19 +125,24 @@ pub fn of_job(job: &JobView, event: Event, wishes: Wishes, now: Time) -> Option<
         }
     };
     let note = job.ending().filter(|_| event == Event::Ended).and_then(|it| it.note.as_deref());
-    let (loss, why) = loss(event);
-    Some(letter(job, &title, word, &(detail + loss), variables, why.or(note)))
+    let (loss, why) = loss(job, event);
+    Some(letter(job, &title, word, &(detail + loss), variables, why.as_deref().or(note)))
 }
 
 /// For the first time that this befalls any of an array's tasks.
 pub fn of_array(task: &JobView, event: Event) -> Letter {
-    let (loss, why) = loss(event);
-    letter(task, &array_title(task), word(event), loss, placement(task, event), why)
+    let (loss, why) = loss(task, event);
+    letter(task, &array_title(task), word(event), loss, placement(task, event), why.as_deref())
 }
 
 /// For the subject, and for the body.
-fn loss(event: Event) -> (&'static str, Option<&'static str>) {
-    if event == Event::LostSlice { (", Slice lost", Some(LOST_SLICE)) } else { ("", None) }
+fn loss(job: &JobView, event: Event) -> (&'static str, Option<String>) {
+    match event {
+        Event::LostSlice => {
+            (", Slice lost", Some(format!("{}. {AFTER_LOSS}", lost_slice_cause(job))))
+        }
+        _ => ("", None),
+    }
 }
 
 pub fn of_array_end(task: &JobView, tally: &Tally, wishes: Wishes) -> Option<Letter> {

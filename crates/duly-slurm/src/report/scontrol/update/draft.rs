@@ -9,6 +9,7 @@ use duly_core::{
 use crate::Failure;
 use crate::report::job::HELD_AT_RESTART;
 use crate::report::scontrol::pairs::slurm_words;
+use crate::syntax::bandwidth_hint;
 
 pub type Edit = Box<dyn Fn(&mut Draft) -> Result<(), Objection>>;
 
@@ -82,7 +83,8 @@ impl From<Refusal> for Objection {
             RefusalKind::TooWide => "Node count specification invalid",
             kind => slurm_words(kind),
         };
-        Self::Words(words, refusal.message)
+        let hint = bandwidth_hint(&refusal).map(|hint| format!("; {hint}"));
+        Self::Words(words, refusal.message + &hint.unwrap_or_default())
     }
 }
 
