@@ -3,7 +3,7 @@
 use crate::{Ending, Job, Outcome, Run, Stop, StopCause};
 
 /// Why the attempt is to be followed by another, if a slice or a move is the cause. A job that
-/// exits after its signal is taken to have saved, since running it again loses nothing.
+/// exits cleanly after its signal is taken to have saved, since running it again loses nothing.
 pub(super) fn interruption(
     job: &Job,
     run: &Run,
@@ -26,6 +26,11 @@ pub(super) fn interruption(
             saved_or_lost(has_exited && ending.at <= at + grace, cause)
         }
         // Scripts that were written for Slurm save, and then requeue themselves.
+        (Some(Stop { cause: StopCause::Asked { by }, at, .. }), Outcome::Failed)
+            if by == job.spec.owner.uid && was_told(at) =>
+        {
+            Some(StopCause::SliceEnded)
+        }
         (Some(Stop { cause: StopCause::Asked { by }, at, .. }), Outcome::NodeFailed) => {
             (by == job.spec.owner.uid && was_told(at) && ending.note.is_none())
                 .then_some(StopCause::SliceEnded)

@@ -2,8 +2,8 @@
 
 use super::{Exit, JobId, JobSpec, Limit, Request, Slot, Span, Time, Warning};
 
-/// What a shell adds to the number of a signal that ended its command.
-const SIGNALLED: u8 = 128;
+/// Success, `EX_TEMPFAIL`, and what programs that were written for HTCondor exit with to be run again.
+const STATUSES_OF_A_SAVE: [u8; 3] = [0, 75, 85];
 
 /// A checkpointable job's terms, and how far it has got. Only `least_slice` is the submitter's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,8 +58,7 @@ impl Checkpointing {
 
     /// Whether a script that was told to save, and then ended so, is taken to have saved.
     pub fn is_saved_by(&self, exit: Exit) -> bool {
-        let by_signal = self.signal.and_then(|it| it.signal.number.checked_add(SIGNALLED));
-        exit.signal == 0 && Some(exit.code) != by_signal
+        exit.signal == 0 && STATUSES_OF_A_SAVE.contains(&exit.code)
     }
 }
 

@@ -335,6 +335,7 @@ impl Search {
                 is_crowded: (fit.squeezed.iter()).any(|&(track, rate)| {
                     load.free_during(track, start, quest.reach.end(start)) < rate
                 }),
+                wastes_gpu: quest.shards.is_some() && quest.seat(node).is_none(),
                 opens_gpu: quest.shards.is_some() && quest.joinable(node, start).is_none(),
                 weight: fit.weight,
                 strands_gpus: fit.strands_gpus,

@@ -221,9 +221,17 @@ impl Fit {
         let mut fit = Self { needs, most, strands_gpus, weight: node.weight, gpu_tracks, squeezed };
         let mut gpus: Vec<_> =
             pools.filter(|(track, it)| *it.name == *GPU && fit.draws_on(*track)).collect();
-        // The best liked, and then the smallest that has the memory that it asks for.
+        // The best liked, then for a share one with shards, and then the smallest that will do.
         let memory_of = |pool| request.wants().gpu_memory_mib.and(node.memory_of(pool));
-        gpus.sort_by_key(|(_, pool)| (request.hardware_rank(node, Some(pool)), memory_of(pool)));
+        let is_shared =
+            |track: usize| node.shardings().any(|it| FIRST_POOL + it.gpu_pool as usize == track);
+        gpus.sort_by_key(|&(track, pool)| {
+            (
+                request.hardware_rank(node, Some(pool)),
+                request.shards().is_some() && !is_shared(track),
+                memory_of(pool),
+            )
+        });
         fit.gpu_tracks = gpus.into_iter().map(|(track, _)| track).collect();
         fit.most = fit.offer(least, |track| capacity(node, track))?;
         if request.exclusive {

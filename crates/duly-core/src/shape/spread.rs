@@ -41,6 +41,8 @@ pub(crate) struct Cost {
     pub dislike: Dislike,
     /// It would get less bandwidth than its like jobs have used.
     pub is_crowded: bool,
+    /// The job asks for a share, and the node has only whole GPUs for it.
+    pub wastes_gpu: bool,
     /// The job's shards would take a GPU that is not shared yet.
     pub opens_gpu: bool,
     pub weight: u32,

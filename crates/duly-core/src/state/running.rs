@@ -12,6 +12,9 @@ pub(super) fn check_zones(site: &Site, job: &Job, held: &Allocation) -> Result<(
     let outside = |node| Some((site.forbids(&job.request, node)?, &site.node(node).name));
     match held.shares.iter().find_map(|share| outside(share.node)) {
         None => Ok(()),
+        Some((dataset, _)) if site.dataset(dataset).is_none() => {
+            Err(ApplyError(format!("job {} uses dataset {dataset}, which would be gone", job.id)))
+        }
         Some((dataset, node)) => Err(ApplyError(format!(
             "job {} would be on node {node} with dataset {dataset}, which may not be used there",
             job.id
