@@ -40,6 +40,7 @@ pub struct Hello {
 
 /// An agent's later messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(clippy::large_enum_variant, reason = "most are ends, which a box would only slow")]
 pub enum Report {
     /// The supervisor on a node other than the script's is ready for steps or, after `Confirm`,
     /// the script has started. It is said again on each connection.

@@ -54,8 +54,11 @@ pub(super) fn check_budgets(
     tasks: u64,
 ) -> Result<(), Refusal> {
     let (site, pricing) = (&state.site, state.site.pricing());
-    let mut refusing = pricing.budgets.iter().filter(|budget| budget.refuse).peekable();
-    let payers = refusing.peek().map(|_| site.payers(spec)).unwrap_or_default();
+    let refusing = pricing.budgets.iter().filter(|budget| budget.refuse);
+    if refusing.clone().next().is_none() {
+        return Ok(());
+    }
+    let payers = site.payers(spec);
     let uses = state.uses(refusing.filter(|it| payers.contains(&*it.account)), now);
     if uses.is_empty() {
         return Ok(());

@@ -171,3 +171,18 @@ fn a_verdict_by_task_stands_when_its_target_is_out_of_sight() {
     admit::judge_again(&state, state.now(), &mut whole, Some(&TaskSet::from([1, 2])), &[]);
     assert_eq!(whole.terms[0].verdict, by_task(TaskSet::from([2])));
 }
+
+#[test]
+fn no_start_is_guaranteed_behind_a_job_that_has_just_been_held() {
+    let mut world = World::new(alike(1, 4), "easy");
+    let promised = |submission| Submission { promise: Some(Ask::default()), ..submission };
+    world.submit(job(4, 60));
+    let target = world.submit(promised(job(4, 60)));
+    let dependent = || promised(job(4, 60).after(Condition::Ended, Target::Job(target)));
+    assert!(admit::enqueue(&world.state, world.now, ALICE, dependent(), &[]).is_ok());
+    // No pass comes between the two.
+    let held = Fact::Held { job: target, hold: Hold::Operator, by: ROOT.uid };
+    world.state.apply(world.now, &held).unwrap();
+    let refusal = admit::enqueue(&world.state, world.now, ALICE, dependent(), &[]).unwrap_err();
+    assert_eq!(refusal.kind, RefusalKind::CannotPromise);
+}

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use duly_core::{
-    Allocation, Cluster, Ending, Fact, JobId, MoveCharge, Name, NodeId, Outcome, PROBATION,
-    PartitionId, Revived, Slot, Span, StopCause, Submitted, Suspension, TaskSet, Time,
+    Allocation, Cluster, Fact, JobId, MoveCharge, Name, NodeId, PartitionId, Slot, Span, StopCause,
+    Suspension, Time,
 };
 
 use super::berths::HeldBerth;
@@ -44,7 +44,7 @@ pub struct Books {
     /// Whether waiting jobs may have been given bandwidth by their like jobs, which no fact says.
     pub has_gauged: bool,
     /// The datasets of finished jobs, which they must have again if they are requeued.
-    finished_data: HashMap<JobId, Vec<Name>>,
+    pub finished_data: HashMap<JobId, Vec<Name>>,
     /// Whether jobs could fit on the usable nodes. It is cleared when those change.
     pub fits: RefCell<HashMap<(JobId, PartitionId), Option<bool>>>,
     pub pass: Pass,
@@ -273,7 +273,7 @@ impl Books {
         self.jobs.insert(job.id, job);
     }
 
-    fn remove(&mut self, id: JobId) -> Result<Job, Broken> {
+    pub fn remove(&mut self, id: JobId) -> Result<Job, Broken> {
         let job = self.jobs.remove(&id).ok_or_else(|| disorder(id, "neither waits nor runs"))?;
         self.tabs.count(&self.site, &job, true);
         self.residents.count(&job, false);
@@ -342,128 +342,8 @@ impl Books {
             }
         }
     }
-
-    fn issue(&mut self, id: JobId) -> Result<(), Broken> {
-        if self.last_job >= Some(id) {
-            return Err(disorder(id, "has an id that is not new"));
-        }
-        self.last_job = Some(id);
-        Ok(())
-    }
-
-    fn submit(&mut self, submitted: &Submitted) -> Result<(), Broken> {
-        self.issue(submitted.job)?;
-        let job = Job {
-            id: submitted.job,
-            origin: submitted.job,
-            spec: Arc::clone(&submitted.spec),
-            request: Arc::clone(&submitted.request),
-            priority: submitted.priority,
-            is_held: submitted.held,
-            minds_switches: true,
-            attempts: 0,
-            tasks: submitted.array.as_ref().map(|array| array.indexes.clone()),
-            dependency: submitted.dependency.clone(),
-            run: None,
-        };
-        self.kin.submit(&job, submitted.array.as_deref(), &self.jobs);
-        self.insert(job);
-        self.check_grants(submitted.job, None);
-        self.check_course_kept(submitted.job, Default::default(), &submitted.request);
-        Ok(())
-    }
-
-    fn revive(&mut self, revived: &Revived) -> Result<(), Broken> {
-        let id = revived.job;
-        if self.last_job < Some(id) || self.jobs.contains_key(&id) {
-            return Err(disorder(id, "is requeued as finished, and has not finished"));
-        }
-        let job = Job {
-            id,
-            origin: revived.tasks.as_ref().map_or(id, |tasks| tasks.array),
-            spec: Arc::clone(&revived.spec),
-            request: Arc::clone(&revived.request),
-            priority: revived.priority,
-            is_held: revived.hold.is_some(),
-            minds_switches: true,
-            attempts: revived.restarts,
-            tasks: revived.tasks.as_ref().map(|tasks| tasks.indexes.clone()),
-            dependency: revived.dependency.clone(),
-            run: None,
-        };
-        self.kin.revive(&job, revived.array.as_ref(), &mut self.jobs);
-        self.fits.get_mut().clear();
-        self.insert(job);
-        self.check_grants(id, None);
-        self.check_course_kept(id, Default::default(), &revived.request);
-        let had = self.finished_data.remove(&id).unwrap_or_default();
-        self.check_data_kept(id, &had, &revived.request);
-        self.drop_slots_of_kept_back();
-        Ok(())
-    }
-
-    fn split(&mut self, from: JobId, tasks: &TaskSet, id: JobId) -> Result<(), Broken> {
-        let source = self.waiting(from)?;
-        let has_more =
-            |all: &TaskSet| (1..all.len()).contains(&tasks.len()) && tasks.is_subset(all);
-        if !source.tasks.as_ref().is_some_and(has_more) {
-            return Err(disorder(from, "does not have those tasks to spare"));
-        }
-        let job = Job {
-            id,
-            spec: Arc::clone(&source.spec),
-            request: Arc::clone(&source.request),
-            tasks: Some(tasks.clone()),
-            dependency: source.dependency.clone(),
-            run: None,
-            ..*source
-        };
-        self.issue(id)?;
-        self.pass.split = Some((from, id));
-        self.kin.wait(&job, false);
-        self.insert(job);
-        self.alter(from, |job| job.tasks.iter_mut().for_each(|left| *left -= tasks))?;
-        if !self.kin.is_free(&self.jobs[&from], self.now) {
-            self.pass.vacated.extend(self.queue.drop_slot(&mut self.stock, from));
-        }
-        Ok(())
-    }
-
-    fn requeue(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
-        let is_soon = ending.at <= self.running(id)?.1.started + PROBATION;
-        match is_soon && ending.outcome == Outcome::Requeued(StopCause::NodeDown) {
-            true => self.promises.reopen(id),
-            false => self.promises.close(id),
-        }
-        self.queue.drop_slot(&mut self.stock, id);
-        self.tabs.charge(&self.site, &self.jobs[&id], self.now);
-        self.credit_saved_work(id, ending)?;
-        self.alter(id, |job| job.run = None)?;
-        self.kin.wait(&self.jobs[&id], true);
-        self.return_to_berth(id)
-    }
-
-    fn end(&mut self, id: JobId, ending: &Ending) -> Result<(), Broken> {
-        let job = self.remove(id)?;
-        self.check_not_ended_by_slice(&job, ending);
-        self.drop_berth(id);
-        if !job.request.wants().data.is_empty() {
-            self.finished_data.insert(id, job.request.wants().data.clone());
-        }
-        self.tabs.charge(&self.site, &job, self.now);
-        if ending.outcome == Outcome::Deadline && self.promises.must_hold(id) {
-            self.broken.push((
-                Rule::Guarantee,
-                format!("job {id} has a guarantee, and is ended by its deadline"),
-            ));
-        }
-        self.promises.close(id);
-        self.queue.drop_slot(&mut self.stock, id);
-        self.kin.end(&job, ending.at, ending.outcome == Outcome::Completed);
-        Ok(())
-    }
 }
 
-fn disorder(job: JobId, fault: &str) -> Broken {
+pub fn disorder(job: JobId, fault: &str) -> Broken {
     (Rule::Order, format!("job {job} {fault}"))
 }

@@ -16,6 +16,7 @@ mod first_blocked;
 mod guarantees;
 mod jobs;
 mod kin;
+mod lifecycle;
 mod limits;
 mod moves;
 mod preemption;

@@ -54,6 +54,7 @@ pub struct Attempts {
 }
 
 /// What a supervisor has done.
+#[expect(clippy::large_enum_variant, reason = "most are ends, which a box would only slow")]
 enum News {
     CameUp(Attempt, io::Result<()>),
     Suspended,

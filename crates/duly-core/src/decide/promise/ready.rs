@@ -61,7 +61,8 @@ fn settled_by(state: &State, now: Time, job: &Job, term: &Term) -> Option<Time> 
             && !target.request.is_in_slice();
         return is_sure.then(|| run.expected_end(now));
     }
-    let waiting = record.waiting.as_ref()?;
+    // One that has just been held has its slot until the next pass.
+    let waiting = record.waiting.as_ref().filter(|_| target.hold.is_none())?;
     let slot = &state.slots.get(&waiting.rank)?.slot;
     let start = target.promise.as_ref()?.by.max(slot.start);
     match term.condition {
