@@ -114,10 +114,7 @@ impl Sizer<'_> {
                 )
             }
         };
-        let asked = match self.wish.request.time_limit() {
-            Limit::Finite(limit) => Some(limit),
-            Limit::Unlimited => None,
-        };
+        let asked = self.wish.request.time_limit().finite();
         evidence += &asked.map_or(" It has no limit.".to_owned(), |limit| {
             format!(" It asks for {}.", rough_length(limit))
         });

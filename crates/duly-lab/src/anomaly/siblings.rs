@@ -62,7 +62,7 @@ impl Completed {
     }
 
     pub fn seconds(&self) -> f64 {
-        (self.ended - self.started).0 as f64 / 1000.0
+        (self.ended - self.started).as_seconds_f64()
     }
 }
 

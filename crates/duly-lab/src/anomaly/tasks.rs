@@ -114,10 +114,10 @@ fn by_run_time<'s>(
     charges: &mut Charges<'s>,
     witnesses: &mut Vec<Witness>,
 ) {
-    let (now, window) = (scene.grid.end, scene.grid.windows(1).0 as f64 / 1000.0);
+    let (now, window) = (scene.grid.end, scene.grid.windows(1).as_seconds_f64());
     let mut times: Vec<_> = group.completed.iter().map(|it| it.seconds()).collect();
     let usual = median(times.iter().copied()).unwrap_or(0.0);
-    let elapsed = |it: &Worker| (now - it.run.started).0 as f64 / 1000.0;
+    let elapsed = |it: &Worker| (now - it.run.started).as_seconds_f64();
     // The quick ones complete first, so those that outlast them count too.
     let longer: Vec<_> = group.running.iter().filter(|it| elapsed(it) > usual).collect();
     if times.len() < LEAST_GROUP.max(2 * longer.len()) || usual < window / 10.0 {

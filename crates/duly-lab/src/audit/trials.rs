@@ -125,7 +125,7 @@ impl<'a> Trials<'a> {
         };
         report.replay.start = replayed.map(Into::into);
         report.replay.reproduces_start = self.drift == Span::ZERO;
-        report.replay.off_s = (self.drift.0 < i64::MAX).then(|| self.drift.0 as f64 / 1000.0);
+        report.replay.off_s = (self.drift.0 < i64::MAX).then(|| self.drift.as_seconds_f64());
         report.replay_exact = self.drift == Span::ZERO && evidence.first_difference.is_none();
         if tape.is_foreign {
             let (fidelity, margin) = Fidelity::of(&self.factors, baseline, self.drift);

@@ -89,7 +89,7 @@ impl Row {
 }
 
 pub(super) fn seconds(span: Span) -> f64 {
-    span.0 as f64 / 1000.0
+    span.as_seconds_f64()
 }
 
 impl Jobs {

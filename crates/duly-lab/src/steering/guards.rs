@@ -37,7 +37,7 @@ type Pair<'a> = (&'a Wait, [f64; 2]);
 type Figure = fn(&[Pair]) -> [f64; 2];
 
 fn seconds(span: Span) -> f64 {
-    span.0 as f64 / 1000.0
+    span.as_seconds_f64()
 }
 
 fn means(pairs: &[Pair]) -> [f64; 2] {

@@ -112,7 +112,7 @@ impl Activity {
 
     /// Those that a policy's objectives are about.
     pub fn figures(&self) -> Figures {
-        let seconds = |wait: Option<Span>| wait.map_or(0.0, |it| it.0 as f64 / 1000.0);
+        let seconds = |wait: Option<Span>| wait.map_or(0.0, Span::as_seconds_f64);
         Figures {
             jobs: self.waits.count(),
             withdrawn: self.withdrawn,
@@ -134,7 +134,7 @@ impl Activity {
 
     pub(super) fn pass(&mut self, span: Span, levels: &Levels) {
         self.span = self.span + span;
-        self.sums.add(levels, span.0 as f64 / 1000.0);
+        self.sums.add(levels, span.as_seconds_f64());
         self.most_waiting = self.most_waiting.max(levels.waiting as u64);
     }
 

@@ -83,7 +83,7 @@ pub(super) struct Stint {
 }
 
 pub(super) fn seconds(span: Span) -> f64 {
-    span.0 as f64 / 1000.0
+    span.as_seconds_f64()
 }
 
 impl JobResult {

@@ -30,14 +30,6 @@ pub struct Used {
     pub extras: TaskExtras,
 }
 
-fn add(total: Usage, part: Usage) -> Usage {
-    Usage {
-        user_cpu: total.user_cpu + part.user_cpu,
-        system_cpu: total.system_cpu + part.system_cpu,
-        max_rss_kib: total.max_rss_kib.max(part.max_rss_kib),
-    }
-}
-
 impl Account {
     pub fn of(child: &Reaped) -> Self {
         Self { usage: child.usage, counts: child.counts, max_virtual_kib: None }
@@ -45,7 +37,7 @@ impl Account {
 
     pub fn and(self, other: Self) -> Self {
         Self {
-            usage: add(self.usage, other.usage),
+            usage: self.usage + other.usage,
             counts: self.counts.and(other.counts),
             max_virtual_kib: self.max_virtual_kib.max(other.max_virtual_kib),
         }
@@ -114,6 +106,6 @@ impl Used {
             max_gpu_memory_mib: peaks.max_gpu_memory_mib,
             ..earlier.join(&own, u64::saturating_add)
         };
-        exit.usage = add(exit.usage, self.usage);
+        exit.usage = exit.usage + self.usage;
     }
 }

@@ -34,7 +34,7 @@ impl fmt::Display for Mishap {
                 Some(code) => write!(f, "exited with status {code}"),
                 None => write!(f, "was ended by signal {}", status.signal().unwrap_or(0)),
             },
-            Self::TimedOut(limit, _) => write!(f, "ran over {} s", limit.0 as f64 / 1000.0),
+            Self::TimedOut(limit, _) => write!(f, "ran over {} s", limit.as_seconds_f64()),
         }
     }
 }

@@ -69,10 +69,7 @@ impl TimeLimit {
     }
 
     fn length(&self) -> Option<Span> {
-        match self.limit {
-            Limit::Finite(length) => Some(length),
-            Limit::Unlimited => None,
-        }
+        self.limit.finite()
     }
 
     /// On the job's own clock.

@@ -40,5 +40,5 @@ pub fn render_vitals(vitals: &Vitals) -> String {
 }
 
 fn seconds(span: duly_core::Span) -> f64 {
-    span.0 as f64 / 1000.0
+    span.as_seconds_f64()
 }

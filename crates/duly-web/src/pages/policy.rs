@@ -28,7 +28,7 @@ const FIGURES: [Figure; 6] = [
 ];
 
 fn in_seconds(span: Span) -> f64 {
-    span.0 as f64 / 1000.0
+    span.as_seconds_f64()
 }
 
 pub(super) fn page(visit: &Visit) -> Result<Content, InquiryError> {

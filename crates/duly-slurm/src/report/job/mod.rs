@@ -10,8 +10,8 @@ pub mod wants;
 use std::collections::BTreeMap;
 
 use duly_core::{
-    Ending, Exit, Forecast, GPU, JobRef, JobView, Limit, Memory, Name, Outcome, Phase, Planned,
-    Reason, ShareView, Size, Span, Status, StopCause, Suspension, Time,
+    Ending, Exit, Forecast, GPU, JobRef, JobView, Memory, Name, Outcome, Phase, Planned, Reason,
+    ShareView, Size, Span, Status, StopCause, Suspension, Time,
 };
 
 pub use getters::*;
@@ -209,10 +209,7 @@ impl JobRow {
     }
 
     pub fn limit(&self) -> Option<Span> {
-        match self.job.request.time_limit() {
-            Limit::Finite(span) => Some(span),
-            Limit::Unlimited => None,
-        }
+        self.job.request.time_limit().finite()
     }
 
     /// Rounds up.

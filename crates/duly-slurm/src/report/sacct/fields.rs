@@ -183,11 +183,7 @@ pub fn usage(row: &JobRow) -> Usage {
     }
     let steps = row.job.run.iter().flat_map(|run| &run.steps);
     let measured = steps.filter_map(|step| step.ending.as_ref()?.usage);
-    let of_steps = measured.fold(Usage::default(), |sum, it| Usage {
-        user_cpu: sum.user_cpu + it.user_cpu,
-        system_cpu: sum.system_cpu + it.system_cpu,
-        max_rss_kib: sum.max_rss_kib.max(it.max_rss_kib),
-    });
+    let of_steps = measured.fold(Usage::default(), |sum, it| sum + it);
     if !row.is_step() {
         let max_rss_kib = of_steps.max_rss_kib.max(own.unwrap_or_default().max_rss_kib);
         return Usage { max_rss_kib, ..own.unwrap_or(of_steps) };

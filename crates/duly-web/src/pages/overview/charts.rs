@@ -18,7 +18,7 @@ pub(super) fn all(visit: &Visit, course: &Course, census: &Census, total: &Activ
         course.series(("Waiting", Tone::Amber, Stroke::Area), |it| Some(it.levels().waiting)),
         course.series(("Running", Tone::Blue, Stroke::Dashed), |it| Some(it.levels().running)),
     ];
-    let wait = |it: &Activity, part| Some(it.waits.quantile(part)?.0 as f64 / 1000.0);
+    let wait = |it: &Activity, part| Some(it.waits.quantile(part)?.as_seconds_f64());
     let waits = vec![
         course.series(("9 in 10 started within", Tone::Violet, Stroke::Bars), |it| wait(it, 0.9)),
         course.series(("Median", Tone::Blue, Stroke::Line), |it| wait(it, 0.5)),

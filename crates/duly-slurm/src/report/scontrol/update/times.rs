@@ -74,10 +74,7 @@ pub fn end(pair: &Pair, context: &Context) -> Result<Edit, Failure> {
 
 pub fn least_limit(pair: &Pair, _: &Context) -> Result<Edit, Failure> {
     let limit = parse_limit(pair.text());
-    let least = match limit.map_err(|cause| error("Invalid TimeMin value").because(cause))? {
-        Limit::Finite(least) => Some(least),
-        Limit::Unlimited => None,
-    };
+    let least = limit.map_err(|cause| error("Invalid TimeMin value").because(cause))?.finite();
     let minutes = least.map(|it| whole_minutes(it).to_string()).unwrap_or_default();
     // It has no bearing on a job that has started.
     edit(move |draft| {
