@@ -4,8 +4,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     let descriptors =
         protox::compile(["duly/v1/controller.proto", "duly/v1/supervisor.proto"], ["proto"])?;
-    tonic_prost_build::configure()
-        .build_transport(false)
+    prost_build::Config::new()
+        .boxed(".duly.v1.Petition.call.submit")
+        .boxed(".duly.v1.Petition.call.trial")
+        .boxed(".duly.v1.Petition.call.change")
+        .boxed(".duly.v1.Petition.call.attach")
         .boxed(".duly.v1.Change.kind.amend")
         .boxed(".duly.v1.Order.kind.launch")
         .boxed(".duly.v1.Change.kind.configure")

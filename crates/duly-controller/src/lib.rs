@@ -9,5 +9,5 @@ mod runtime;
 pub use engine::{Answer, Call, Engine, EngineError, Input, LinkId, Output};
 pub use runtime::{
     ControllerError, Http, JOB_ID_GAP, Listening, MAX_CERTIFICATE_LIFE, MAX_SEATS, Options,
-    Predecessor, Restoration, Restored, Setup, run,
+    Predecessor, Restoration, Restored, Retention, Setup, run,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{JobId, JobSpec, JobView, Name, Status, TaskSet, Time, Uid};
+use crate::{Job, JobId, JobSpec, JobView, Name, Status, TaskSet, Time, Uid};
 
 /// A job passes if it matches some member of each list that is not empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -94,6 +94,14 @@ impl JobFilter {
     pub(crate) fn may_pass_live(&self) -> bool {
         use Status::{Running, Stopping, Suspended, Waiting};
         allows(&self.statuses, |it| matches!(it, Waiting | Running | Stopping | Suspended))
+    }
+
+    /// It needs no view, and so no reason, which is most of a view's cost.
+    pub(crate) fn might_pass(&self, job: &Job) -> bool {
+        let may_have = |status: &Status| (*status == Status::Waiting) == job.run.is_none();
+        allows(&self.statuses, may_have)
+            && (self.nodes.is_empty() || job.run.is_some())
+            && self.passes_spec(&job.spec)
     }
 
     pub(crate) fn passes_spec(&self, spec: &JobSpec) -> bool {

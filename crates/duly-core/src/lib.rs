@@ -16,6 +16,7 @@ pub mod forecast;
 mod judge;
 mod learned;
 mod model;
+mod paged;
 mod plan;
 mod policy;
 mod priority;

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use std::sync::mpsc::{self, Receiver};
+
 use duly_core::{BlobId, Entry, JobId, JobQuery, JobView, State, SubmissionKey, Time, Uid};
 
 use crate::StoreError;
-use crate::record::Cursor;
+use crate::record::{self, Cursor};
 
 pub fn blob_id(content: &[u8]) -> BlobId {
     BlobId(blake3::hash(content).into())
@@ -111,12 +113,39 @@ pub struct Snapshot {
     pub(crate) cursor: Cursor,
     /// Given by the store with the first part.
     pub(crate) id: Option<i64>,
+    /// The parts in order, if another thread makes them.
+    encoded: Option<Receiver<(Vec<u8>, Cursor)>>,
 }
 
 impl Snapshot {
     /// `state` is the result of the journal's first `length` entries, which must all be committed.
     pub fn new(state: State, length: u64) -> Self {
-        Self { state, length, cursor: Cursor::START, id: None }
+        Self { state, length, cursor: Cursor::START, id: None, encoded: None }
+    }
+
+    /// The same, with its parts encoded a little ahead on a thread of their own, if one can be had.
+    pub fn encoded_aside(state: State, length: u64) -> Self {
+        const PARTS_AHEAD: usize = 4;
+        let ((sender, parts), own) = (mpsc::sync_channel(PARTS_AHEAD), state.clone());
+        let encode = move || {
+            let mut cursor = Cursor::START;
+            while !cursor.is_at_end() {
+                let part = record::encode_part(&own, length, cursor);
+                cursor = part.1;
+                sender.send(part).ok()?;
+            }
+            Some(())
+        };
+        let thread = std::thread::Builder::new().name("snapshot".into()).spawn(encode);
+        Self { encoded: thread.ok().map(|_| parts), ..Self::new(state, length) }
+    }
+
+    /// The part at the cursor, and the cursor after it.
+    pub(crate) fn part(&self) -> (Vec<u8>, Cursor) {
+        let made = self.encoded.as_ref().and_then(|parts| parts.recv().ok());
+        // One whose write failed is gone from the line.
+        let made = made.filter(|(_, next)| next.part == self.cursor.part + 1);
+        made.unwrap_or_else(|| record::encode_part(&self.state, self.length, self.cursor))
     }
 }
 
@@ -124,6 +153,10 @@ pub trait Store {
     /// The newest complete snapshot with the later entries applied. After a failed commit, this
     /// tells whether it was kept.
     fn recover(&mut self) -> Result<Recovered, StoreError>;
+
+    /// While this is on, lookups may share one view of the store, which makes each cheaper. A write
+    /// turns it off.
+    fn share_reads(&self, _is_on: bool) {}
 
     /// Makes the batch durable in one transaction. Its entries are numbered from `first_seq`, which
     /// must be one more than the journal's length.

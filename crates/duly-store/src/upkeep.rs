@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use duly_core::{Entry, Time};
 
 use crate::postgres::{self, Purpose, Session};
+pub use crate::sqlite::keep_as_saved_run;
 use crate::sqlite::upkeep as sqlite;
+use crate::tables::prune::Cut;
 pub use crate::tables::prune::{Pruned, Scripts};
 use crate::tables::{journal, papers};
 use crate::{Batch, Database, Location, Recovered, StoreError};
@@ -75,8 +77,22 @@ pub fn migrate(dir: &Path, database: &Database) -> Result<PathBuf, StoreError> {
 
 /// Deletes the journal's routine entries from before a time. The store may be running.
 pub fn prune(store: &Location, before: Time, scripts: Scripts) -> Result<Pruned, StoreError> {
+    cut(store, Cut { before, scripts, history_before: None })
+}
+
+/// The same, and with `history_before` the jobs that ended before that too, with their scripts.
+pub fn retain(
+    store: &Location,
+    before: Time,
+    history_before: Option<Time>,
+) -> Result<Pruned, StoreError> {
+    let scripts = if history_before.is_some() { Scripts::Delete } else { Scripts::Keep };
+    cut(store, Cut { before, scripts, history_before })
+}
+
+fn cut(store: &Location, cut: Cut) -> Result<Pruned, StoreError> {
     match store {
-        Location::Dir(dir) => sqlite::prune(dir, before, scripts),
-        Location::Postgres(database) => postgres::upkeep::prune(database, before, scripts),
+        Location::Dir(dir) => sqlite::prune(dir, cut),
+        Location::Postgres(database) => postgres::upkeep::prune(database, cut),
     }
 }

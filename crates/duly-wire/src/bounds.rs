@@ -28,7 +28,7 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_secs(2);
 /// How often each end of a link shows that it is alive, and how many times it may fail to.
 pub(crate) const BEAT: Duration = Duration::from_secs(1);
 pub(crate) const MISSED_BEATS: u32 = 5;
-/// For a request to arrive whole, and its answer to begin.
+/// For a request to arrive whole.
 pub(crate) const REQUEST_WITHIN: Duration = Duration::from_secs(30);
 
 pub(crate) fn check(what: &str, size: usize, bound: usize) -> Result<(), DecodeError> {

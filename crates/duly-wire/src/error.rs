@@ -2,12 +2,9 @@
 
 use std::path::PathBuf;
 
-use tonic::metadata::MetadataValue;
-use tonic::{Code, Status};
+use crate::pb::{self, CallRefusalKind};
 
-/// Tells the controller's own statuses from those that the transport makes with the same codes.
-const FAULT_MARK: &str = "duly-fault";
-/// A status travels in a header, where room is short and a byte may be escaped into three.
+/// A cause may quote what the caller sent.
 const MAX_FAULT_CHARS: usize = 1000;
 
 /// Why the controller did not do what it was asked.
@@ -48,43 +45,30 @@ pub enum ClientError {
 pub struct DecodeError(pub(crate) String);
 
 impl Fault {
-    fn into_status(self) -> Status {
-        let (code, text) = match self {
-            Self::Denied(text) => (Code::PermissionDenied, text),
-            Self::NotFound(text) => (Code::NotFound, text),
-            Self::Invalid(text) => (Code::InvalidArgument, text),
-            Self::Storage(text) => (Code::ResourceExhausted, text),
-            Self::DatabaseAway(text) => (Code::Aborted, text),
-            Self::Unavailable(text) => (Code::Unavailable, text),
-        };
-        let mut status = Status::new(code, text.chars().take(MAX_FAULT_CHARS).collect::<String>());
-        status.metadata_mut().insert(FAULT_MARK, MetadataValue::from_static("1"));
-        status
-    }
-
-    pub(crate) fn from_status(status: &Status) -> Option<Self> {
-        let kind = match status.code() {
-            Code::PermissionDenied => Self::Denied,
-            Code::NotFound => Self::NotFound,
-            Code::InvalidArgument => Self::Invalid,
-            Code::ResourceExhausted => Self::Storage,
-            Code::Aborted => Self::DatabaseAway,
-            Code::Unavailable => Self::Unavailable,
-            _ => return None,
-        };
-        status.metadata().contains_key(FAULT_MARK).then(|| kind(status.message().to_owned()))
+    pub(crate) fn kind_of(kind: CallRefusalKind) -> Option<fn(String) -> Self> {
+        Some(match kind {
+            CallRefusalKind::Denied => Self::Denied,
+            CallRefusalKind::NotFound => Self::NotFound,
+            CallRefusalKind::Invalid => Self::Invalid,
+            CallRefusalKind::Storage => Self::Storage,
+            CallRefusalKind::DatabaseAway => Self::DatabaseAway,
+            CallRefusalKind::Unavailable => Self::Unavailable,
+            CallRefusalKind::Unspecified | CallRefusalKind::NotPassedOn => return None,
+        })
     }
 }
 
-impl From<Fault> for Status {
+impl From<Fault> for pb::CallRefusal {
     fn from(fault: Fault) -> Self {
-        fault.into_status()
-    }
-}
-
-impl From<DecodeError> for Status {
-    fn from(error: DecodeError) -> Self {
-        Fault::from(error).into_status()
+        let (kind, text) = match fault {
+            Fault::Denied(text) => (CallRefusalKind::Denied, text),
+            Fault::NotFound(text) => (CallRefusalKind::NotFound, text),
+            Fault::Invalid(text) => (CallRefusalKind::Invalid, text),
+            Fault::Storage(text) => (CallRefusalKind::Storage, text),
+            Fault::DatabaseAway(text) => (CallRefusalKind::DatabaseAway, text),
+            Fault::Unavailable(text) => (CallRefusalKind::Unavailable, text),
+        };
+        Self { kind: kind.into(), cause: text.chars().take(MAX_FAULT_CHARS).collect() }
     }
 }
 

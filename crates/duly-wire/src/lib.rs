@@ -1,6 +1,6 @@
 //! Duly's wire protocol and transport. Internal: its interface may change in any release.
 //!
-//! The protocol is gRPC, as `proto/` defines it. Its messages stay in this crate: callers see only
+//! The protocol is as `proto/` defines it. Its messages stay in this crate: callers see only
 //! the core's types and those exported here.
 
 mod bounds;
@@ -10,6 +10,7 @@ mod clock;
 mod convert;
 mod enforcement;
 mod error;
+mod frames;
 mod gpus;
 pub mod host;
 mod layout;
@@ -27,14 +28,14 @@ mod unix;
 mod version;
 
 mod pb {
-    tonic::include_proto!("duly.v1");
+    include!(concat!(env!("OUT_DIR"), "/duly.v1.rs"));
 }
 
 pub use bounds::{MAX_ENVIRONMENT_BYTES, MAX_SCRIPT_BYTES};
 pub use call::{
     Host, Peer, StepEnd, StepVerdict, SubmitRequest, Until, Verification, Violation, fresh_key,
 };
-pub use client::{Client, Link};
+pub use client::{Client, Link, Submitter};
 pub use clock::now;
 pub use enforcement::{Enforcement, GpuExcess, GpuMemoryRule};
 pub use error::{ClientError, DecodeError, Fault};
@@ -46,6 +47,7 @@ pub use link::{
 };
 pub use machine::{Cpu, Declared, Hardware, MemoryKills};
 pub use measurement::{GpuNews, Measurement, Totals};
+pub use pulse::beat_among;
 pub use quota::{Quota, raise_descriptor_limit};
 pub use server::{CallKind, Listing, Service, Visit, serve, serve_with};
 pub use unix::{SocketFile, listen, listen_instead};

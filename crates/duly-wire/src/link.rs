@@ -172,6 +172,28 @@ pub enum StopReason {
     Over,
 }
 
+impl Finished {
+    /// One that has just ended with no status, and of which nothing more is known.
+    pub fn bare(attempt: Attempt, cause: Cause) -> Self {
+        Self {
+            attempt,
+            ago: Span::ZERO,
+            cause,
+            exit: Exit::default(),
+            diagnosis: None,
+            usage: None,
+            note: None,
+            memory_kills: None,
+            gpu_excess: None,
+            was_told_to_save: false,
+            step_ends: Vec::new(),
+            container_digest: None,
+            extras: None,
+            totals: None,
+        }
+    }
+}
+
 impl StopOrder {
     pub const fn at_once(reason: StopReason) -> Self {
         Self { reason, grace: Span::ZERO }

@@ -125,7 +125,7 @@ pub(crate) fn with_address(
     }
 }
 
-pub(crate) fn has_hung_up(stream: &OwnedFd) -> bool {
+pub(crate) fn has_hung_up(stream: &UnixStream) -> bool {
     let mut watched = [PollFd::new(stream, PollFlags::RDHUP)];
     rustix::event::poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
 }

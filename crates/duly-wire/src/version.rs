@@ -16,9 +16,7 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    pub const OWN: Self = Self { oldest: 4, newest: 4 };
-    /// The header in which a controller names its own.
-    pub const HEADER: &str = "duly-protocol";
+    pub const OWN: Self = Self { oldest: 5, newest: 5 };
 
     /// Whether the `peer` that speaks these, and this program, have one in common.
     pub fn check(self, peer: &str, this: &str) -> Result<(), DecodeError> {
@@ -29,11 +27,6 @@ impl Versions {
         Err(DecodeError(format!(
             "the {peer} speaks protocol version {self} and the {this} {own}; upgrade the {behind}"
         )))
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        let (oldest, newest) = text.split_once('-').unwrap_or((text, text));
-        Some(Self { oldest: oldest.parse().ok()?, newest: newest.parse().ok()? })
     }
 }
 

@@ -44,6 +44,8 @@ enum Command {
     Demo,
     /// Play a scenario or a trace in virtual time
     Sim(sim::Arguments),
+    /// Measure a real controller and its store, with simulated nodes
+    Bench(crate::bench::Arguments),
     /// Make a record of what a Slurm did, from an export of sacct's
     #[command(after_help = crate::import::HOW_TO_EXPORT)]
     Import(crate::import::Arguments),
@@ -128,6 +130,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Top(arguments) => return Ok(crate::top::run(found(), arguments)),
         Command::Demo => return Ok(desk::demo()),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Bench(arguments) => crate::bench::run(arguments),
         Command::Import(arguments) => crate::import::run(arguments),
         Command::Observe(arguments) => crate::import::observe::run(cli.dir.as_deref(), arguments),
         Command::Policy(command) => return crate::policy::run(found(), command),

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use duly_controller::{ControllerError, Http, Options, Setup};
+use duly_controller::{ControllerError, Http, Options, Retention, Setup};
+use duly_core::Span;
 use duly_node::AgentConfig;
 use duly_store::{Database, Location};
 use duly_wire::Layout;
@@ -38,6 +39,12 @@ pub struct Controller {
     /// Start and accept no job, so that the queue can be looked over, as after a restore
     #[arg(long)]
     halted: bool,
+    /// Prune the journal's routine entries once they are this old, such as 90d [default: never]
+    #[arg(long, value_name = "TIME", value_parser = retention)]
+    keep_journal: Option<Span>,
+    /// Delete finished jobs and their scripts once they are this old, unless they had a promise [default: never]
+    #[arg(long, value_name = "TIME", value_parser = retention, requires = "keep_journal")]
+    keep_history: Option<Span>,
     #[command(flatten)]
     port: host::Port,
     #[command(flatten)]
@@ -57,7 +64,22 @@ pub struct Agent {
 }
 
 pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
-    let Controller { config, store, defer, background, no_hooks, halted, port, http } = arguments;
+    let Controller {
+        config,
+        store,
+        defer,
+        background,
+        no_hooks,
+        halted,
+        port,
+        http,
+        keep_journal,
+        keep_history,
+    } = arguments;
+    if keep_history.is_some_and(|history| Some(history) < keep_journal) {
+        return Err(Error::new("--keep-history may not be shorter than --keep-journal")
+            .hint("audits and cards read both"));
+    }
     host::check_not_joined(&layout)?;
     let listening = port.listening()?;
     // Only `duly up` starts a controller in the background.
@@ -86,6 +108,7 @@ pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
             http,
             defers: defer,
             awaits_store: !background,
+            retention: keep_journal.map(|journal| Retention { journal, history: keep_history }),
         };
         let on_ready = || {
             if let Some(Err(error)) = origin.as_ref().map(|origin| origin.remember(&layout)) {
@@ -99,6 +122,11 @@ pub fn controller(layout: Layout, arguments: Controller) -> Result<()> {
         })
     };
     run().inspect_err(|error| announce(&error.cause))
+}
+
+fn retention(text: &str) -> std::result::Result<Span, String> {
+    let is_sane = |kept: &Span| (Span::seconds(1)..=duly_core::MAX_LIMIT).contains(kept);
+    Some(config::span_with_unit(text)?).filter(is_sane).ok_or("it must be from 1s to 36500d".into())
 }
 
 /// A database that is named is remembered for the directory.

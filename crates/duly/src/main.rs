@@ -1,5 +1,6 @@
 //! The one binary. It answers to Slurm's command names through links, and as `duly sbatch`.
 
+mod bench;
 mod cli;
 mod config;
 mod daemons;

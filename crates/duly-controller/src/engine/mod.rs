@@ -18,6 +18,7 @@ mod restored;
 mod returning;
 mod rule_failures;
 mod silences;
+mod snapshots;
 mod streaks;
 mod tally;
 
@@ -26,7 +27,7 @@ use duly_core::{
     Act, ApplyError, Caller, Change, Cluster, Control, Fact, Finding, Forecast, Job, JobId, Name,
     Policy, Problem, Receipt, Refusal, Span, State, Subject, Time, admit,
 };
-use duly_store::{Paper, Recovered, Snapshot, Store, StoreError};
+use duly_store::{Paper, Recovered, Store, StoreError};
 use duly_wire::{Fault, Hello, Order, Report, StepEnd, StepVerdict, SubmitRequest};
 
 use draft::Draft;
@@ -35,12 +36,15 @@ pub use links::LinkId;
 use links::Links;
 pub(crate) use returning::Returning;
 use rule_failures::RuleFailures;
+use snapshots::Snapshots;
 pub(crate) use tally::Tally;
 
 /// How long after a failed commit to try again unasked.
 const RETRY_AFTER: Span = Span::seconds(1);
 /// The most passes in one step: one, and those that are asked for at once.
 const MAX_PASSES: usize = 5;
+/// A step that has this many facts leaves any further pass to the next.
+const ENOUGH_FACTS: u64 = 1000;
 
 pub enum Input<T> {
     /// The ticket comes back with the answer.
@@ -134,10 +138,7 @@ pub struct Engine<S> {
     epoch: u64,
     /// The time of the backup that the store was last restored from.
     backed_up: Option<Time>,
-    snapshot: Option<Snapshot>,
-    facts_since_snapshot: u64,
-    /// The fewest facts between snapshots.
-    snapshot_interval: u64,
+    snapshots: Snapshots,
 }
 
 impl<S: Store> Engine<S> {
@@ -171,9 +172,7 @@ impl<S: Store> Engine<S> {
             is_halted: false,
             next_pass: Some(now),
             retry_at: None,
-            snapshot: None,
-            facts_since_snapshot: recovered.facts_since_snapshot,
-            snapshot_interval,
+            snapshots: Snapshots::new(snapshot_interval, recovered.facts_since_snapshot),
         }
     }
 
@@ -273,9 +272,11 @@ impl<S: Store> Engine<S> {
         self.links.record_health(&mut draft)?;
         let first_call = draft.batch.entries.len();
         let mut answers = Vec::with_capacity(calls.len());
+        self.store.share_reads(calls.len() > 1);
         for (ticket, caller, call) in calls {
             answers.push((ticket, self.answer(&mut draft, &caller, call)?));
         }
+        self.store.share_reads(false);
         self.links.heed_openings(&draft, first_call, now);
         self.links.record_health(&mut draft)?;
         self.links.record_ends(&mut draft)?;
@@ -288,8 +289,10 @@ impl<S: Store> Engine<S> {
         match &failure {
             None => {
                 (self.next_pass, self.retry_at) = (next_pass, None);
+                self.store.share_reads(true);
                 outputs
                     .extend(self.orders(&draft).into_iter().map(|(to, it)| Output::Order(to, it)));
+                self.store.share_reads(false);
                 outputs.extend(draft.put_at_risk().map(|job| Output::AtRisk(job.clone().into())));
                 if draft.facts().any(|fact| matches!(fact, Fact::Configured(_))) {
                     let removed = self.links.reconfigure(&self.state);
@@ -319,7 +322,8 @@ impl<S: Store> Engine<S> {
     fn make_passes(&self, draft: &mut Draft) -> Result<Option<Time>, ApplyError> {
         let mut next = if draft.has_news() { Some(draft.now) } else { self.next_pass };
         for _ in 0..MAX_PASSES {
-            if self.is_halted || next.is_none_or(|time| time > draft.now) {
+            let is_enough = draft.has_passed && draft.fact_count() >= ENOUGH_FACTS;
+            if self.is_halted || is_enough || next.is_none_or(|time| time > draft.now) {
                 break;
             }
             next = draft.pass()?;
@@ -360,26 +364,12 @@ impl<S: Store> Engine<S> {
         self.tally.count(&draft.batch, &draft.state);
         self.rule_failures.log(draft);
         self.changes += u64::from(draft.has_news());
-        self.facts_since_snapshot += draft.fact_count();
-        // A snapshot costs as much as the state is large, so a large state gets them seldom.
-        let interval = self.snapshot_interval.max(2 * self.state.job_count() as u64);
-        if self.facts_since_snapshot >= interval && self.snapshot.is_none() {
-            self.snapshot = Some(Snapshot::new(self.state.clone(), length));
-            self.facts_since_snapshot = 0;
-        }
+        self.snapshots.note_commit(&self.state, length, draft.fact_count());
         Ok(Ok(()))
     }
 
-    /// Writes one bounded part of a snapshot, if one is due. Returns whether more is to come.
+    /// Writes a bounded part of a snapshot, if one is due. Returns whether more is to come.
     pub fn advance_snapshot(&mut self) -> bool {
-        let Some(snapshot) = self.snapshot.as_mut().filter(|_| self.doubt.is_none()) else {
-            return false;
-        };
-        let is_over = self.store.write_snapshot_part(snapshot).unwrap_or_else(|error| {
-            tracing::warn!("a snapshot was given up: {error}");
-            true
-        });
-        self.snapshot.take_if(|_| is_over);
-        !is_over
+        self.doubt.is_none() && self.snapshots.advance(&mut self.store)
     }
 }

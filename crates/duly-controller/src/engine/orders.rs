@@ -92,24 +92,9 @@ impl<S: Store> Engine<S> {
                     return;
                 }
                 Err(Hindrance::Lasting(note)) => {
-                    let (cause, exit) = (Cause::LaunchFailed, Exit { code: 1, signal: 0 });
-                    let note = Some(note.into());
-                    let finished = Finished {
-                        attempt,
-                        ago: Span::ZERO,
-                        cause,
-                        exit,
-                        diagnosis: None,
-                        usage: None,
-                        note,
-                        memory_kills: None,
-                        gpu_excess: None,
-                        was_told_to_save: false,
-                        step_ends: Vec::new(),
-                        container_digest: None,
-                        extras: None,
-                        totals: None,
-                    };
+                    let (exit, note) = (Exit { code: 1, signal: 0 }, Some(note.into()));
+                    let finished =
+                        Finished { exit, note, ..Finished::bare(attempt, Cause::LaunchFailed) };
                     return self.links.note_end(state, node, finished, draft.now);
                 }
             }

@@ -17,6 +17,7 @@ use crate::{Call, Input};
 const REST_FOR_WORK: u32 = 9;
 /// Each round may cost a commit, so a burst of submissions gets few rounds.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
+const RECORDED_AT_ONCE: usize = 512;
 const BETWEEN_REVIEWS: Span = Span::seconds(2);
 
 /// `changes` is told of each commit that had more than forecasts. Returns once the engine has stopped.
@@ -40,12 +41,12 @@ pub(super) fn run(
         let forecasts = if is_on { forecaster.round(&state, now()) } else { Vec::new() };
         drop(state);
         let rest = (cpu_time().saturating_sub(began) * REST_FOR_WORK).max(SHORTEST_REST);
-        if !forecasts.is_empty() {
+        for part in forecasts.chunks(RECORDED_AT_ONCE) {
             let (ticket, answer) = oneshot::channel();
             mailbox.send(Input::Call {
                 ticket,
                 caller: caller.clone(),
-                call: Call::Forecast(forecasts),
+                call: Call::Forecast(part.to_vec()),
             });
             // What could not be recorded is made again by the review that follows the next change.
             _ = answer.blocking_recv();

@@ -8,6 +8,7 @@ mod names;
 mod notifier;
 mod ombudsman;
 mod papers;
+mod pruner;
 mod reads;
 mod restoration;
 mod service;
@@ -32,6 +33,7 @@ use duly_wire::{Fault, Layout, now};
 
 use crate::{Engine, EngineError};
 pub use hosts::{Listening, MAX_CERTIFICATE_LIFE};
+pub use pruner::Retention;
 pub use restoration::{JOB_ID_GAP, Predecessor, Restoration, Restored};
 pub use succession::MAX_SEATS;
 use tenure::Tenure;
@@ -66,6 +68,8 @@ pub struct Options {
     pub defers: bool,
     /// Wait for a database that cannot be reached at the start, and do not fail.
     pub awaits_store: bool,
+    /// Without it, nothing is deleted unasked.
+    pub retention: Option<Retention>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -112,6 +116,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn lower_priority() {
     const NICE: i32 = 10;
     _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICE);
+}
+
+/// For reads, which give way to the engine where cores are short. The thread keeps its low priority,
+/// and only other reads come to it.
+fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> tokio::task::JoinHandle<T> {
+    tokio::task::spawn_blocking(|| {
+        lower_priority();
+        work()
+    })
 }
 
 /// Whoever runs this process.

@@ -71,6 +71,33 @@ fn each(
     history.lend(|history| each_finished(state, history, query, visit))
 }
 
+/// The same, but a listing that may be long comes by submission, so that its reader need not keep it.
+fn each_in_order(
+    state: &State,
+    history: &Histories,
+    query: &JobQuery,
+    mut visit: impl FnMut(JobView) -> ControlFlow<()>,
+) -> Result<(), StoreError> {
+    if query.ended_since.is_none() || !query.filter.jobs.is_empty() {
+        return each(state, history, query, visit);
+    }
+    let (mut live, mut flow) =
+        (state.views_by_submission(query).peekable(), ControlFlow::Continue(()));
+    let merge = |job: JobView| {
+        let mut earlier =
+            std::iter::from_fn(|| live.next_if(|it| it.submission() < job.submission()));
+        flow = earlier.try_for_each(&mut visit);
+        flow?;
+        flow = visit(job);
+        flow
+    };
+    history.lend(|history| each_finished(state, history, query, merge))?;
+    if flow.is_continue() {
+        _ = live.try_for_each(visit);
+    }
+    Ok(())
+}
+
 pub(super) fn inquire(
     (state, length): (State, u64),
     history: &Histories,
@@ -101,10 +128,10 @@ pub(super) fn list(
     // One place is kept for the last message, so that a cut listing never passes for a whole one.
     let (sender, listing) = mpsc::channel(3);
     let last = sender.clone().try_reserve_owned();
-    tokio::task::spawn_blocking(move || {
+    super::in_background(move || {
         let (mut chunk, mut is_cut, _turn) = (Vec::new(), false, turn);
         let sight = state.sight(&caller);
-        let read = each(&state, &history, &query, |job| {
+        let read = each_in_order(&state, &history, &query, |job| {
             chunk.extend(sight.job(job));
             if chunk.len() == CHUNK {
                 let sending = sender.send_timeout(Ok(std::mem::take(&mut chunk)), STALL);

@@ -75,7 +75,7 @@ pub(super) fn serve(
     web: Option<&Web>,
     on_ready: impl FnOnce(),
 ) -> Result<End, ControllerError> {
-    let Options { layout, store, listening, .. } = options;
+    let Options { layout, store, listening, retention, .. } = options;
     let caller = owner();
     let uid = caller.uid;
     let history = Arc::new(reads::Histories::new(store.clone()));
@@ -96,6 +96,13 @@ pub(super) fn serve(
         mailbox: mailbox.clone(),
     };
     thread::Builder::new().name("warden".into()).spawn(|| warden.run())?;
+    let (_keeping, term) = mpsc::channel();
+    if let Some(retention) = retention {
+        let store = store.clone();
+        thread::Builder::new()
+            .name("pruner".into())
+            .spawn(move || super::pruner::run(term, store, retention))?;
+    }
     let (_serving, term) = mpsc::channel();
     let surveyor = Surveyor {
         term,

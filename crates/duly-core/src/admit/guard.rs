@@ -19,12 +19,28 @@ pub(super) fn broken_by(
     if facts.is_empty() || (state.promised.is_empty() && !makes_one) {
         return Ok(Vec::new());
     }
-    let mut late = late_promises(&with(state, now, facts)?, now);
+    let rebuilds =
+        facts.iter().all(is_of_site) && facts.iter().any(|it| !matches!(it, Fact::Steered(_)));
+    let small = rebuilds.then(|| state.for_promises_alone());
+    let mut late = late_promises(&with(small.as_ref().unwrap_or(state), now, facts)?, now);
     if !late.is_empty() {
         let before = late_promises(state, now);
         late.retain(|job, by| before.get(job) != Some(by));
     }
     Ok(late.into_iter().collect())
+}
+
+/// It names no job.
+fn is_of_site(fact: &Fact) -> bool {
+    matches!(
+        fact,
+        Fact::Configured(_)
+            | Fact::PolicyActivated(_)
+            | Fact::Steered(_)
+            | Fact::RegistryEdited { .. }
+            | Fact::Reserved { .. }
+            | Fact::Unreserved { .. }
+    )
 }
 
 pub(super) fn forced(caller: &Caller, broken: &[(JobId, Time)]) -> Fact {

@@ -66,7 +66,7 @@ pub fn configure(state: &State, cluster: Cluster, policy: Policy) -> Result<Vec<
     if **state.cluster() != cluster {
         check_suspend_hooks(state, &cluster)?;
         let fact = Fact::Configured(Arc::new(cluster));
-        let mut after = state.clone();
+        let mut after = state.for_promises_alone();
         after.apply(state.now(), &fact)?;
         // A promised slot that the new cluster has no room for goes on record as lost.
         let has_slot =

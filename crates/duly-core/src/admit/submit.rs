@@ -122,6 +122,7 @@ pub(super) fn settle(
     spec.requeue.get_or_insert(site.cluster.settings.requeues);
     rules::give_defaults(site, now, spec, &mut request, array_size);
     terms::settle_account_and_qos(spec, site)?;
+    share_names(spec, site);
     terms::check_reservation(&request, spec, site)?;
     settle_partitions(&mut request, site)?;
     terms::keep_open_partitions(&mut request, spec, groups, site)?;
@@ -148,6 +149,15 @@ pub(super) fn settle(
             Ok(shape)
         }
     }
+}
+
+/// A million jobs then keep one copy of each.
+fn share_names(spec: &mut JobSpec, site: &Site) {
+    let registry = &site.registry;
+    let account = spec.account.as_ref().and_then(|it| registry.accounts.get_key_value(it));
+    spec.account = account.map(|(name, _)| name.clone()).or(spec.account.take());
+    let qos = spec.qos.as_ref().and_then(|it| registry.qos.get_key_value(it));
+    spec.qos = qos.map(|(name, _)| name.clone()).or(spec.qos.take());
 }
 
 /// A job that nothing could start as things are is refused, unless the site lets it wait.

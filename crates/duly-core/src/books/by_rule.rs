@@ -84,12 +84,10 @@ impl Books {
             amounts.insert(gpus.clone(), amount_by_rule(&amounts, &gpus));
         }
         for holder in holders(job, terms) {
+            let flow =
+                |amount: &u64| super::Flow { amount: (*amount).into(), ..Default::default() };
             self.change(holder, |tally| {
-                tally.running += sign;
-                for (resource, amount) in &amounts {
-                    tally.flows.entry(resource.clone()).or_default().amount +=
-                        sign * i128::from(*amount);
-                }
+                tally.count_run(amounts.iter().map(|(it, amount)| (it, flow(amount))), sign)
             });
         }
         if let Some(gauge) = &terms.equal_access {

@@ -6,6 +6,7 @@ mod timeline;
 
 use std::collections::BTreeMap;
 use std::f64::consts::LN_2;
+use std::sync::Arc;
 
 use by_rule::Tabs;
 use imbl::OrdMap;
@@ -20,17 +21,19 @@ const RATE_UNIT: i128 = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Books {
-    pub meters: OrdMap<Holder, Meter>,
+    /// A change copies its neighbours in the map too, so each is shared.
+    pub meters: OrdMap<Holder, Arc<Meter>>,
     tabs: Tabs,
     /// These follow from the jobs.
-    tallies: OrdMap<Holder, Tally>,
+    tallies: OrdMap<Holder, Arc<Tally>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Tally {
     submitted: i128,
     running: i128,
-    flows: BTreeMap<Resource, Flow>,
+    /// A submission changes none, and so copies none.
+    flows: Arc<BTreeMap<Resource, Flow>>,
 }
 
 /// Sums over a holder's running jobs, for one resource.
@@ -43,6 +46,45 @@ struct Flow {
     rate_ends: i128,
 }
 
+impl Tally {
+    fn is_empty(&self) -> bool {
+        (self.submitted, self.running) == (0, 0) && self.flows.is_empty()
+    }
+
+    /// Counts a run in, or with a `sign` of -1 out.
+    fn count_run<'a>(&mut self, own: impl IntoIterator<Item = (&'a Resource, Flow)>, sign: i128) {
+        self.running += sign;
+        let flows = Arc::make_mut(&mut self.flows);
+        for (resource, own) in own {
+            let sum = flows.entry(resource.clone()).or_default();
+            sum.amount += sign * own.amount;
+            sum.rate += sign * own.rate;
+            sum.limited_rate += sign * own.limited_rate;
+            sum.rate_ends = sum.rate_ends.wrapping_add(own.rate_ends.wrapping_mul(sign));
+        }
+        flows.retain(|_, flow| *flow != Flow::default());
+    }
+}
+
+/// Brings a meter up to `now`, with what the holder's running jobs have used since it was read.
+fn advance(meter: &mut Meter, site: &Site, tally: Option<&Tally>, now: Time) {
+    let elapsed = (now - std::mem::replace(&mut meter.as_of, now)).0.max(0) as f64;
+    let (kept, counted) = match site.cluster.settings.accounting.half_life {
+        Some(Span(half_life @ 1..)) => {
+            let lost = -libm::expm1(-LN_2 * elapsed / half_life as f64);
+            (1.0 - lost, lost * half_life as f64 / LN_2)
+        }
+        _ => (1.0, elapsed),
+    };
+    let round = |value: f64| (value + 0.5) as u64;
+    meter.spent.values_mut().for_each(|old| *old = round(*old as f64 * kept));
+    for (resource, flow) in tally.into_iter().flat_map(|tally| &*tally.flows) {
+        let sum = meter.spent.entry(resource.clone()).or_default();
+        *sum = sum.saturating_add(round(flow.rate as f64 / RATE_UNIT as f64 * counted));
+    }
+    meter.spent.retain(|_, amount| *amount > 0);
+}
+
 fn clamp(value: i128) -> u64 {
     value.clamp(0, u64::MAX.into()) as u64
 }
@@ -50,17 +92,37 @@ fn clamp(value: i128) -> u64 {
 impl Books {
     pub fn with_past(meters: Vec<(Holder, Meter)>, charges: Vec<Charge>) -> Self {
         Self {
-            meters: meters.into_iter().collect(),
+            meters: meters.into_iter().map(|(holder, meter)| (holder, Arc::new(meter))).collect(),
             tabs: Tabs::with(charges),
             tallies: OrdMap::new(),
         }
     }
 
+    /// Takes over what the other counts for accounts, users and QOS. What rules count is left out.
+    pub fn adopt_tallies(&mut self, other: &Self) {
+        let own = other.tallies.iter().filter(|(holder, _)| holder.rule().is_none());
+        self.tallies = own.map(|(holder, tally)| (holder.clone(), Arc::clone(tally))).collect();
+    }
+
+    /// For a job whose other tallies have been adopted.
+    pub fn count_by_rules(&mut self, site: &Site, job: &Job) {
+        job.spec
+            .fair_terms()
+            .into_iter()
+            .for_each(|terms| self.count_submitted_by_rule(job, terms, 1));
+        if let Some(run) = job.run.as_ref().filter(|_| job.spec.treatment.is_some()) {
+            self.count_running_by_rule(site, job, run, 1);
+        }
+    }
+
     fn change(&mut self, holder: Holder, change: impl FnOnce(&mut Tally)) {
-        let tally = self.tallies.entry(holder.clone()).or_default();
+        let Some(tally) = self.tallies.get_mut(&holder).map(Arc::make_mut) else {
+            let mut tally = Tally::default();
+            change(&mut tally);
+            return self.tallies.extend((!tally.is_empty()).then(|| (holder, Arc::new(tally))));
+        };
         change(tally);
-        tally.flows.retain(|_, flow| *flow != Flow::default());
-        if *tally == Tally::default() {
+        if tally.is_empty() {
             self.tallies.remove(&holder);
         }
     }
@@ -70,12 +132,16 @@ impl Books {
         if let Some(terms) = job.spec.fair_terms() {
             self.count_submitted_by_rule(job, terms, sign);
         }
+        self.count_like(site, job, sign * i128::from(job.count()));
+    }
+
+    /// For so many jobs with this one's owner, account, QOS and partitions, on which no rule bears.
+    pub fn count_like(&mut self, site: &Site, job: &Job, tasks: i128) {
         if site.keeps_books {
-            let tasks = i128::from(job.tasks.as_ref().map_or(1, |tasks| tasks.indexes.len()));
             let partitions =
                 job.request.partitions.iter().filter_map(|name| site.partition_id(name));
             for holder in site.holders(&job.spec, partitions) {
-                self.change(holder, |tally| tally.submitted += sign * tasks);
+                self.change(holder, |tally| tally.submitted += tasks);
             }
         }
     }
@@ -98,29 +164,30 @@ impl Books {
         }
         let flows = flows(site, job, run);
         for holder in site.holders(&job.spec, [run.allocation.partition].into_iter()) {
-            now.inspect(|now| self.read_meter(site, holder.clone(), *now));
+            now.inspect(|now| self.read_meter(site, &holder, *now));
             self.change(holder, |tally| {
-                tally.running += sign;
-                for (resource, own) in &flows {
-                    let sum = tally.flows.entry(resource.clone()).or_default();
-                    sum.amount += sign * own.amount;
-                    sum.rate += sign * own.rate;
-                    sum.limited_rate += sign * own.limited_rate;
-                    sum.rate_ends = sum.rate_ends.wrapping_add(own.rate_ends.wrapping_mul(sign));
-                }
+                tally.count_run(flows.iter().map(|(it, flow)| (it, *flow)), sign)
             });
         }
     }
 
-    pub fn read_meter(&mut self, site: &Site, holder: Holder, now: Time) {
-        let meter = Meter { as_of: now, spent: self.spent(site, &holder, now) };
-        self.meters.insert(holder, meter);
+    fn read_meter(&mut self, site: &Site, holder: &Holder, now: Time) {
+        match self.meters.get_mut(holder) {
+            Some(meter) if meter.as_of == now => {}
+            Some(meter) => {
+                advance(Arc::make_mut(meter), site, self.tallies.get(holder).map(|it| &**it), now)
+            }
+            None => drop(
+                self.meters
+                    .insert(holder.clone(), Arc::new(Meter { as_of: now, spent: Amounts::new() })),
+            ),
+        }
     }
 
     /// To be done before anything changes the rates or the half-life.
     pub fn read_all_meters(&mut self, site: &Site, now: Time) {
         let holders: Vec<_> = self.meters.keys().cloned().collect();
-        holders.into_iter().for_each(|holder| self.read_meter(site, holder, now));
+        holders.iter().for_each(|holder| self.read_meter(site, holder, now));
     }
 
     /// Starts a meter for each holder that has running jobs and none yet.
@@ -129,38 +196,24 @@ impl Books {
         for (holder, _) in metered.filter(|(_, tally)| tally.running > 0) {
             self.meters
                 .entry(holder.clone())
-                .or_insert(Meter { as_of: now, spent: Amounts::new() });
+                .or_insert_with(|| Arc::new(Meter { as_of: now, spent: Amounts::new() }));
         }
     }
 
     /// Amount times milliseconds, decayed, with what its running jobs have used so far.
     pub fn spent(&self, site: &Site, holder: &Holder, now: Time) -> Amounts {
-        let Some(meter) = self.meters.get(holder) else { return Amounts::new() };
-        let elapsed = (now - meter.as_of).0.max(0) as f64;
-        let (kept, counted) = match site.cluster.settings.accounting.half_life {
-            Some(Span(half_life @ 1..)) => {
-                let lost = -libm::expm1(-LN_2 * elapsed / half_life as f64);
-                (1.0 - lost, lost * half_life as f64 / LN_2)
-            }
-            _ => (1.0, elapsed),
+        let Some(mut meter) = self.meters.get(holder).map(|it| Meter::clone(it)) else {
+            return Amounts::new();
         };
-        let round = |value: f64| (value + 0.5) as u64;
-        let mut spent: Amounts =
-            meter.spent.iter().map(|(it, old)| (it.clone(), round(*old as f64 * kept))).collect();
-        for (resource, flow) in self.tallies.get(holder).into_iter().flat_map(|tally| &tally.flows)
-        {
-            let sum = spent.entry(resource.clone()).or_default();
-            *sum = sum.saturating_add(round(flow.rate as f64 / RATE_UNIT as f64 * counted));
-        }
-        spent.retain(|_, amount| *amount > 0);
-        spent
+        advance(&mut meter, site, self.tallies.get(holder).map(|it| &**it), now);
+        meter.spent
     }
 
     /// What its running jobs will use if they reach their limits, in amount times milliseconds.
     pub fn committed(&self, holder: &Holder, now: Time) -> Amounts {
         let left =
             |flow: &Flow| flow.rate_ends.wrapping_sub(flow.limited_rate.wrapping_mul(now.0.into()));
-        let flows = self.tallies.get(holder).into_iter().flat_map(|tally| &tally.flows);
+        let flows = self.tallies.get(holder).into_iter().flat_map(|tally| &*tally.flows);
         flows.map(|(resource, flow)| (resource.clone(), clamp(left(flow) / RATE_UNIT))).collect()
     }
 

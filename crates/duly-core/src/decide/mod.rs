@@ -51,13 +51,13 @@ pub fn decide(state: &State, now: Time) -> Decision {
     }
     let mut pass = Pass::new(state, now, next);
     pass.plan_queue();
-    if state.queue.has_checkpointable() {
+    if state.queue.has_checkpointable() && !pass.is_cut_short() {
         pass.fill_gaps_with_slices();
     }
     if !(state.pressed.is_empty() && state.avoided.is_empty()) {
         pass.move_starts_off_pressure();
     }
-    if !state.movable.is_empty() && state.policy().economy.packing.moves {
+    if !state.movable.is_empty() && state.policy().economy.packing.moves && !pass.is_cut_short() {
         pass.make_moves();
     }
     pass.finish()

@@ -27,7 +27,7 @@ impl Pass<'_> {
         let state = self.state;
         self.openings.forget();
         let partitions = (0..state.cluster().partitions.len() as u32).map(PartitionId);
-        let free = partitions.map(|it| self.openings.get(&self.plan, it, Span::ZERO).total_cpus);
+        let free = partitions.map(|it| self.openings.get(&self.plan, it, Span::ZERO).total_cpus());
         let Some(room) = free.max().filter(|cpus| *cpus > 0) else { return };
 
         let may_fit =

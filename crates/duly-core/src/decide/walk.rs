@@ -10,6 +10,9 @@ use crate::{Job, JobId, PartitionId, Span};
 
 /// Of an array's later tasks that need no victim. A policy may put no bound on slots.
 const MOST_TASKS_PLANNED: u32 = 100;
+/// After so many starts the pass ends, and asks for another at once. So a large array on an idle
+/// cluster holds up no command for long.
+const MOST_STARTS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visited {
@@ -25,6 +28,10 @@ enum Visited {
 }
 
 impl Pass<'_> {
+    pub fn is_cut_short(&self) -> bool {
+        self.plan.starts() >= MOST_STARTS
+    }
+
     pub fn walk_queue(&mut self) {
         let state = self.state;
         let mut heads = state.queue.heads_with_cpus();
@@ -32,6 +39,9 @@ impl Pass<'_> {
         let mut room = u64::MAX;
         let has_checkpointable = state.queue.has_checkpointable();
         loop {
+            if self.is_cut_short() {
+                return self.wake_at(self.plan.now);
+            }
             if !self.returning.is_empty() {
                 let extra = self.extras.peek().map(|Reverse(extra)| extra.turn);
                 self.call_returning(head.map(|(rank, ..)| rank).into_iter().chain(extra).min());
@@ -90,7 +100,7 @@ impl Pass<'_> {
                 continue;
             }
             room = self.room_after(turn);
-            if room == 0 {
+            if room == 0 && !self.is_cut_short() {
                 return;
             }
             if leads_twins
@@ -132,7 +142,7 @@ impl Pass<'_> {
                 return u64::MAX;
             }
             if policy.backfill {
-                room = room.max(self.openings.get(&self.plan, partition, Span::ZERO).total_cpus);
+                room = room.max(self.openings.get(&self.plan, partition, Span::ZERO).total_cpus());
             }
         }
         room
@@ -229,7 +239,9 @@ impl Pass<'_> {
                 // It may have been given a slot in a higher tier, which the next pass can reuse.
                 self.wake_at(self.plan.now);
             }
-            if !self.start(job, turn, rank, shape, slot.allocation, self.plan.now + shape.window) {
+            if !self.start(job, turn, rank, shape, slot.allocation, self.plan.now + shape.window)
+                || self.is_cut_short()
+            {
                 return Visited::Done;
             }
             if self.must_give_way(turn, shape) {

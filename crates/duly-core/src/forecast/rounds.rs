@@ -3,8 +3,14 @@
 use super::{for_jobs, news};
 use crate::{Forecast, JobId, Span, State, Time};
 
-/// The most jobs in one round.
+/// The most jobs in one round, or in a deep queue one of so many parts of it. Most of a round's
+/// work is in its runs, which are the same for any number.
 const ROUND: usize = 512;
+const ROUNDS_FOR_A_QUEUE: usize = 8;
+
+fn round_size(state: &State) -> usize {
+    ROUND.max(state.job_count() / ROUNDS_FOR_A_QUEUE)
+}
 
 /// It decides nothing, so it is not state: a new one catches up in its first rounds.
 #[derive(Clone, Debug)]
@@ -74,13 +80,18 @@ impl Forecaster {
     pub fn round(&mut self, state: &State, now: Time) -> Vec<(JobId, Forecast)> {
         let now = now.max(state.now);
         self.newcomers.extend(waiting_from(state, self.unseen));
+        if self.newcomers.len() > state.job_count().max(ROUND) * 2 {
+            self.newcomers.retain(|id| state.job(*id).is_some());
+        }
         (self.unseen, self.has_news) = (state.next_job, false);
         let reviews = self.review_due().is_some_and(|due| due <= now)
             && (self.is_reviews_turn || self.newcomers.is_empty());
         self.is_reviews_turn = !reviews && !self.newcomers.is_empty();
         let jobs = match reviews {
             true => self.next_to_review(state, now),
-            false => self.newcomers.split_off(self.newcomers.len().saturating_sub(ROUND)),
+            false => {
+                self.newcomers.split_off(self.newcomers.len().saturating_sub(round_size(state)))
+            }
         };
         if jobs.is_empty() {
             return Vec::new();
@@ -101,7 +112,7 @@ impl Forecaster {
             (self.review_began, self.is_review_wanted, self.expiry) = (now, false, None);
         }
         let mut rest = waiting_from(state, self.cursor.unwrap_or(JobId::MIN));
-        let jobs = rest.by_ref().take(ROUND).collect();
+        let jobs = rest.by_ref().take(round_size(state)).collect();
         self.cursor = rest.next();
         jobs
     }

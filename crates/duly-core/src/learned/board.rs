@@ -43,7 +43,7 @@ impl Board {
         self.pages.is_empty()
     }
 
-    pub(crate) fn get(&self, job: JobId) -> Option<Posted> {
+    pub fn get(&self, job: JobId) -> Option<Posted> {
         let (page, place) = locate(job);
         self.pages.get(&page)?.iter().find(|note| note.place == place).map(Note::posted)
     }

@@ -172,7 +172,11 @@ impl State {
             return;
         }
         let key = |id| (spec.owner.uid, Arc::clone(&spec.name), id);
-        let namesakes = self.namesakes.range(key(JobId::MIN)..=key(JobId::MAX)).take(MOST_RENEWED);
+        let namesakes = self
+            .namesakes
+            .range(key(JobId::MIN)..=key(JobId::MAX))
+            .map(|(key, ())| key)
+            .take(MOST_RENEWED);
         let renewed = |job: &Job| {
             let waiting = self.jobs.get(&job.id)?.waiting.as_ref()?;
             let is_free = job.promise.is_none()

@@ -55,6 +55,10 @@ impl Learned {
 }
 
 impl State {
+    pub fn board(&self) -> &Board {
+        &self.learned.board
+    }
+
     /// Comes before the fact is applied, with the state's time already the fact's.
     pub(crate) fn learn(&mut self, fact: &Fact) {
         let (learned, now) = (&mut self.learned, self.now);

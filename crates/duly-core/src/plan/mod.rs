@@ -5,111 +5,169 @@
 mod afford;
 mod holding;
 mod load;
+mod loads;
 mod nearness;
 mod openings;
 mod packing;
 mod search;
 mod seats;
+mod shortlist;
 mod tenants;
 mod track;
+mod vacancies;
 
 use std::cell::OnceCell;
-use std::sync::Arc;
 
 pub(crate) use holding::{divide, each_held, each_share, kept_until, licence_node};
 pub(crate) use load::{CPUS, FIRST_POOL, Load, MEMORY, capacity};
+pub(crate) use loads::Loads;
 pub(crate) use openings::Openings;
-pub(crate) use packing::{Room, idle_in_racks};
+pub(crate) use packing::{Room, idle_among};
 pub(crate) use search::{Search, Wish};
 use smallvec::SmallVec;
 pub(crate) use track::{Reach, Track};
+use vacancies::Vacancies;
 
 use crate::site::Site;
-use crate::{Allocation, Node, NodeId, Share, Slot, Span, State, Time, Usual};
+use crate::{Allocation, NodeId, Resource, Share, Slot, Span, State, Time, Usual};
 
 #[derive(Clone)]
 pub(crate) struct Plan<'s> {
     pub site: &'s Site,
     pub now: Time,
     pub usual: &'s Usual,
-    loads: SmallVec<[Draft<'s>; 4]>,
+    state_loads: &'s Loads,
+    drafts: Vec<Draft>,
+    /// For each node, one more than its place among the drafts. It is empty until there is one.
+    places: SmallVec<[u32; 4]>,
     /// How many jobs have been started on it.
     starts: usize,
+    vacancies: OnceCell<Vacancies>,
     nodes_kept_for_gpus: OnceCell<usize>,
+    beside_a_gpu: OnceCell<Option<(u64, u64)>>,
 }
 
-/// A load that is copied on its first change. Unlike a `Cow`, it is small while borrowed.
+/// A copy of a load that the pass has changed.
 #[derive(Clone)]
-struct Draft<'s> {
-    original: &'s Load,
-    copy: Option<Box<Load>>,
-}
-
-impl Draft<'_> {
-    fn get(&self) -> &Load {
-        self.copy.as_deref().unwrap_or(self.original)
-    }
-
-    fn edit(&mut self) -> &mut Load {
-        self.copy.get_or_insert_with(|| Box::new(self.original.clone()))
-    }
+struct Draft {
+    node: NodeId,
+    load: Load,
+    /// It may have room at times when the state's load has none, so its outline says nothing.
+    has_gained: bool,
 }
 
 impl<'s> Plan<'s> {
     pub fn of(state: &'s State, now: Time) -> Self {
-        match state.loads.len() {
-            // An iterator is dear to open, and a small cluster's passes are many and short.
-            count @ ..=8 => Self::new(state, (0..count).map(|it| &state.loads[it]), now),
-            _ => Self::new(state, state.loads.iter(), now),
-        }
-    }
-
-    fn new(state: &'s State, loads: impl Iterator<Item = &'s Arc<Load>>, now: Time) -> Self {
-        let (site, usual) = (&*state.site, &state.learned.usual);
-        let patience = site.cluster.settings.margins.cleanup.max(Span::seconds(1));
-        let view = |load: &'s Arc<Load>| {
-            let mut load = Draft { original: load, copy: None };
-            if load.get().has_overdue(now) {
-                load.edit().postpone(now, |due| expected_release(due, now, patience));
-            }
-            load
+        let mut plan = Self {
+            site: &state.site,
+            now,
+            usual: &state.learned.usual,
+            state_loads: &state.loads,
+            drafts: Vec::new(),
+            places: SmallVec::new(),
+            starts: 0,
+            vacancies: OnceCell::new(),
+            nodes_kept_for_gpus: OnceCell::new(),
+            beside_a_gpu: OnceCell::new(),
         };
-        let loads = loads.map(view).collect();
-        Self { site, now, usual, loads, starts: 0, nodes_kept_for_gpus: OnceCell::new() }
+        let patience = state.cluster().settings.margins.cleanup.max(Span::seconds(1));
+        state.loads.each_overdue(now, |node| {
+            plan.draft(node).load.postpone(now, |due| expected_release(due, now, patience))
+        });
+        plan
     }
 
     /// CPUs are kept only beside the first GPUs, as many as the usual jobs would hold if they
     /// filled the cluster. Beside any more they would only stand idle.
     pub fn is_kept_for_gpus(&self, node: NodeId) -> bool {
         let count = || {
-            let nodes = &self.site.cluster.nodes;
-            let wanted = self.usual.gpus_beside(nodes.iter().map(|it| u64::from(it.cpus)).sum());
-            let less =
-                |left: &mut u64, it: &Node| left.checked_sub(it.gpu_count()).map(|it| *left = it);
-            nodes.iter().scan(wanted, less).count()
+            let cpus = self.site.totals.get(&Resource::Cpu).copied().unwrap_or(0);
+            let wanted = self.usual.gpus_beside(cpus);
+            self.site.gpus_through.partition_point(|gpus| *gpus <= wanted)
         };
         node.index() < *self.nodes_kept_for_gpus.get_or_init(count)
     }
 
-    pub fn load(&self, node: NodeId) -> &Load {
-        self.loads[node.index()].get()
+    pub fn take_as_usual(&mut self, usual: &'s Usual) {
+        self.usual = usual;
+        (self.vacancies, self.nodes_kept_for_gpus, self.beside_a_gpu) = Default::default();
     }
 
+    fn beside_a_gpu(&self) -> Option<(u64, u64)> {
+        *self.beside_a_gpu.get_or_init(|| self.usual.beside_a_gpu(self.now))
+    }
+
+    #[inline]
+    fn drafted(&self, node: NodeId) -> Option<&Draft> {
+        self.drafts.get((*self.places.get(node.index())? as usize).wrapping_sub(1))
+    }
+
+    #[inline]
+    pub fn load(&self, node: NodeId) -> &Load {
+        self.drafted(node).map_or_else(|| &self.state_loads[node.index()], |it| &it.load)
+    }
+
+    pub fn starts(&self) -> usize {
+        self.starts
+    }
+
+    fn has_gained(&self, node: NodeId) -> bool {
+        self.drafted(node).is_some_and(|it| it.has_gained)
+    }
+
+    fn draft(&mut self, node: NodeId) -> &mut Draft {
+        self.places.resize(self.state_loads.len(), 0);
+        let place = &mut self.places[node.index()];
+        if *place == 0 {
+            let load = self.state_loads[node.index()].clone();
+            self.drafts.push(Draft { node, load, has_gained: false });
+            *place = self.drafts.len() as u32;
+        }
+        &mut self.drafts[*place as usize - 1]
+    }
+
+    /// A small cluster has none: each of its nodes is read.
+    fn vacancies(&self) -> Option<&Vacancies> {
+        self.state_loads.is_outlined().then(|| self.vacancies.get_or_init(|| Vacancies::of(self)))
+    }
+
+    /// If not, no job can start there now.
+    pub fn may_be_vacant(&self, node: NodeId) -> bool {
+        self.vacancies().is_none_or(|it| it.has(node))
+    }
+
+    /// Whether so many are free now on these nodes, which are ascending.
+    pub fn has_cpus_free(&self, nodes: &[NodeId], cpus: u64) -> bool {
+        let free = |node: &NodeId| self.load(*node).free_now(CPUS);
+        let Some(vacancies) = self.vacancies() else {
+            return nodes.iter().map(free).sum::<u64>() >= cpus;
+        };
+        let own = vacancies.iter().map(|it| &it.node).filter(|it| nodes.binary_search(it).is_ok());
+        own.map(free)
+            .try_fold(cpus, |lacking, free| lacking.checked_sub(free).filter(|it| *it > 0))
+            .is_none()
+    }
+
+    /// For any change but a start or a slot, which can only take room.
     pub fn change(&mut self, allocation: &Allocation, change: impl Fn(&mut Load, &Share)) {
+        self.vacancies.take();
         each_share(self.site, allocation, |share| {
-            change(self.loads[share.node.index()].edit(), share)
+            let draft = self.draft(share.node);
+            draft.has_gained = true;
+            change(&mut draft.load, share)
         });
     }
 
     pub fn reserve(&mut self, slot: &Slot, window: Span) {
-        self.change(&slot.allocation, |load, share| {
-            load.reserve(share, slot.start, slot.start + window)
+        each_share(self.site, &slot.allocation, |share| {
+            self.draft(share.node).load.reserve(share, slot.start, slot.start + window);
+            self.vacancies.get_mut().into_iter().for_each(|it| it.note_slot(share.node));
         });
     }
 
     pub fn unreserve(&mut self, slot: &Slot, window: Span) {
-        self.change(&slot.allocation, |load, share| {
-            load.unreserve(share, slot.start, slot.start + window)
+        each_share(self.site, &slot.allocation, |share| {
+            self.draft(share.node).load.unreserve(share, slot.start, slot.start + window)
         });
     }
 
@@ -124,7 +182,11 @@ impl<'s> Plan<'s> {
     /// Takes the resources from now until `end`.
     pub fn occupy(&mut self, allocation: &Allocation, end: Time) {
         self.starts += 1;
-        self.change(allocation, |load, share| load.occupy(share, end));
+        each_share(self.site, allocation, |share| self.draft(share.node).load.occupy(share, end));
+        if let Some(mut vacancies) = self.vacancies.take() {
+            allocation.shares.iter().for_each(|share| vacancies.note_start(self, share.node));
+            self.vacancies = vacancies.into();
+        }
     }
 
     pub fn has_room(&self, allocation: &Allocation, start: Time, end: Time) -> bool {
@@ -164,12 +226,12 @@ impl<'s> Plan<'s> {
     }
 
     pub fn is_overbooked(&self) -> bool {
-        self.loads.iter().map(Draft::get).any(|it| it.has_slots() && it.is_overbooked(self.now))
+        self.drafts.iter().map(|it| &it.load).any(|it| it.has_slots() && it.is_overbooked(self.now))
     }
 
     /// Whether every slot lies on ready nodes that have room for it.
     pub fn is_sound(&self) -> bool {
-        let mut booked = self.loads.iter().map(Draft::get).filter(|load| load.has_slots());
+        let mut booked = self.drafts.iter().map(|it| &it.load).filter(|load| load.has_slots());
         booked.all(|load| load.takes_work() && !load.is_overbooked(self.now))
     }
 }

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::vacancies::Sum;
 use super::{CPUS, Plan};
 use crate::shape::{Bulk, Shape};
 use crate::{NodeId, PartitionId, Span, Time};
@@ -21,9 +22,7 @@ pub(crate) struct Opening {
     partition: PartitionId,
     horizon: Time,
     pub nodes: SmallVec<[NodeId; 4]>,
-    pub total_cpus: u64,
-    /// What is free on the nodes that no other node matches in every respect.
-    roomiest: SmallVec<[Bulk; 1]>,
+    sum: Sum,
 }
 
 impl Openings {
@@ -68,33 +67,38 @@ impl Openings {
 impl Opening {
     #[inline(never)]
     fn new(plan: &Plan, partition: PartitionId, horizon: Time) -> Self {
-        let (nodes, roomiest) = Default::default();
-        let mut opening = Self { partition, horizon, nodes, total_cpus: 0, roomiest };
-        for &node in &plan.site.cluster.partitions[partition.index()].nodes {
-            let load = plan.load(node);
-            if !load.takes_work() || load.free_now(CPUS) == 0 {
-                continue;
-            }
-            opening.add(node, load.bulk(plan.now, horizon + Span(1)));
+        let mut opening = Self { partition, horizon, nodes: SmallVec::new(), sum: Sum::default() };
+        let nodes = &plan.site.partition(partition).nodes;
+        let free_on = |node| {
+            let load = Some(plan.load(node)).filter(|it| it.takes_work() && it.free_now(CPUS) > 0);
+            load.map_or(Bulk::NONE, |load| load.bulk(plan.now, horizon + Span(1)))
+        };
+        let Some(vacancies) = plan.vacancies() else {
+            nodes.iter().for_each(|node| opening.add(*node, free_on(*node)));
+            return opening;
+        };
+        let has_all = nodes.len() == plan.site.cluster.nodes.len();
+        for it in vacancies.iter().filter(|it| has_all || nodes.binary_search(&it.node).is_ok()) {
+            opening.add(
+                it.node,
+                if plan.drafted(it.node).is_some() { free_on(it.node) } else { it.free },
+            );
         }
         opening
     }
 
     fn add(&mut self, node: NodeId, free: Bulk) {
-        if free.cpus == 0 {
-            return;
-        }
-        self.nodes.push(node);
-        self.total_cpus += free.cpus;
-        if !self.roomiest.iter().any(|other| other.covers(free)) {
-            self.roomiest.retain(|other| !free.covers(*other));
-            self.roomiest.push(free);
+        if free.cpus > 0 {
+            self.nodes.push(node);
+            self.sum.add(free);
         }
     }
 
+    pub fn total_cpus(&self) -> u64 {
+        self.sum.total_cpus
+    }
+
     pub fn might_hold(&self, shape: &Shape) -> bool {
-        self.total_cpus >= shape.least_cpus_in_all
-            && self.nodes.len() >= shape.spread.min_nodes as usize
-            && self.roomiest.iter().any(|free| free.covers(shape.least_on_a_node))
+        self.sum.might_hold(shape, shape.least_on_a_node)
     }
 }

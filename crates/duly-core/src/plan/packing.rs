@@ -97,7 +97,7 @@ pub(super) fn weigh(
     seat_on: impl Fn(NodeId) -> Option<Seat>,
 ) {
     let (site, spread, usual) = (plan.site, &shape.spread, plan.usual);
-    let racks = if usual.has_wide_jobs() { idle_in_racks(plan) } else { Vec::new() };
+    let (minds_racks, mut racks) = (usual.has_wide_jobs(), BTreeMap::new());
     let part = |all: u32, least: u32| all.div_ceil(spread.min_nodes).max(least);
     let tasks = part(spread.total.tasks, spread.least.tasks);
     let gpus = part(spread.total.gpus, spread.least.gpus);
@@ -123,20 +123,19 @@ pub(super) fn weigh(
                 cpus: added(after.1 - before.1),
             }
         });
-        let rack = site.switch_of.get(offer.node.index()).copied().flatten();
-        offer.cost.rack = rack.and_then(|it| racks.get(it as usize)).copied().unwrap_or_default();
+        if let Some(&Some(rack)) = site.switch_of.get(offer.node.index()).filter(|_| minds_racks) {
+            let nodes = &site.cluster.switches[rack as usize].nodes;
+            offer.cost.rack = *racks.entry(rack).or_insert_with(|| idle_among(plan, nodes));
+        }
     }
 }
 
-/// For each switch: whether all of its nodes are idle, and how many are.
-pub(crate) fn idle_in_racks(plan: &Plan) -> Vec<(bool, u16)> {
+/// Whether all of these nodes are idle, and how many are.
+pub(crate) fn idle_among(plan: &Plan, nodes: &[NodeId]) -> (bool, u16) {
     let is_idle = |node: &&NodeId| {
         let load = plan.load(**node);
         load.takes_work() && load.free_now(CPUS) == u64::from(plan.site.node(**node).cpus)
     };
-    let of_switch = |nodes: &[NodeId]| {
-        let idle = nodes.iter().filter(is_idle).count();
-        (idle > 0 && idle == nodes.len(), idle.try_into().unwrap_or(u16::MAX))
-    };
-    plan.site.cluster.switches.iter().map(|switch| of_switch(&switch.nodes)).collect()
+    let idle = nodes.iter().filter(is_idle).count();
+    (idle > 0 && idle == nodes.len(), idle.try_into().unwrap_or(u16::MAX))
 }

@@ -24,6 +24,7 @@ pub(crate) struct Search {
     fresh: SmallVec<[usize; 2]>,
     offers: Offers,
     tally: Tally,
+    pub(super) few: Vec<NodeId>,
     /// What victims would lose on each node, while a search counts on preempting them.
     pub lost_work: BTreeMap<NodeId, u64>,
 }
@@ -219,7 +220,7 @@ impl Quest<'_, '_> {
 }
 
 impl Search {
-    /// The earliest slot on `nodes`.
+    /// The earliest slot on `nodes`, which are ascending.
     #[inline]
     pub fn earliest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
         match wish.shape.cost_cap {
@@ -231,24 +232,30 @@ impl Search {
     /// Whatever it costs.
     pub fn soonest(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId]) -> Option<Slot> {
         if wish.shape.licences.is_empty() {
-            return self.sweep(plan, wish, nodes, plan.now.max(wish.from));
+            return self.sweep_few(plan, wish, nodes, plan.now.max(wish.from));
         }
         let (partition, licences) = (wish.scope.partition, wish.shape.licences.clone());
         let licences = Allocation { partition, shares: Default::default(), licences };
         let mut from = plan.now.max(wish.from);
         loop {
             from = plan.earliest_for(&licences, from, wish.reach)?;
-            let slot = self.sweep(plan, wish, nodes, from)?;
+            let slot = self.sweep_few(plan, wish, nodes, from)?;
             if std::mem::replace(&mut from, slot.start) == slot.start {
                 return Some(slot);
             }
         }
     }
 
-    fn sweep(&mut self, plan: &Plan, wish: Wish, nodes: &[NodeId], from: Time) -> Option<Slot> {
+    pub(super) fn sweep(
+        &mut self,
+        plan: &Plan,
+        wish: Wish,
+        nodes: &[NodeId],
+        from: Time,
+    ) -> Option<Slot> {
         let Wish { shape, scope, reach, before, takes_fewest, .. } = wish;
         let (company, shards) = (shape.key.company.as_deref(), shape.request.gpu_part());
-        let spared = shape.spares_gpus.then(|| plan.usual.beside_a_gpu(plan.now)).flatten();
+        let spared = shape.spares_gpus.then(|| plan.beside_a_gpu()).flatten();
         let mut quest =
             Quest { plan, shape, scope, reach, before, takes_fewest, company, shards, spared };
         self.enlist(&mut quest, nodes, from);

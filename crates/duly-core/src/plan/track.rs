@@ -133,6 +133,25 @@ impl Track {
         }
     }
 
+    /// Notes the first times at which 1, 2, 4 and so on are free. The others are left as they are.
+    pub fn doublings(&self, times: &mut [Time]) {
+        let (mut level, mut at, mut changes) = (self.free, Time::MIN, self.changes.iter());
+        for (power, time) in times.iter_mut().enumerate() {
+            while level < 1 << power {
+                let Some((next, by)) = changes.next() else { return };
+                (at, level) = (*next, level + by);
+            }
+            *time = at;
+        }
+    }
+
+    /// What running jobs have yet to use, in amount times milliseconds, of those that end within `span`.
+    pub fn work_left(&self, now: Time, span: Span) -> u128 {
+        let ends = self.changes.iter().filter(|(at, _)| now < *at && *at - now < span);
+        ends.map(|(at, by)| i128::from(*by) * i128::from((*at - now).0)).sum::<i128>().max(0)
+            as u128
+    }
+
     /// Adds another's levels, or with a `sign` of -1 takes them away.
     pub fn add(&mut self, other: &Self, sign: i64) {
         self.free += sign * other.free;

@@ -3,6 +3,7 @@
 //! A job's turn is when it became eligible, put off by more the longer it is predicted to run. So a job
 //! gains on every later arrival as it waits, and yet time alone changes no turn.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::FairShares;
@@ -55,16 +56,19 @@ impl<'s> Ranker<'s> {
         if self.bands.is_empty() {
             return BTreeSet::new();
         }
-        let mut newest = [Time::MIN; 1 << BAND_BITS];
-        for job in state.running_jobs() {
-            let newest = &mut newest[self.band(&job.spec) as usize];
-            *newest = job.submitted.max(*newest);
-        }
+        let newest = LazyCell::new(|| {
+            let mut newest = [Time::MIN; 1 << BAND_BITS];
+            for job in state.running_jobs() {
+                let newest = &mut newest[self.band(&job.spec) as usize];
+                *newest = job.submitted.max(*newest);
+            }
+            newest
+        });
         let is_starved = |job: &&Job| {
             let due = job.eligible.map_or(Time::MAX, |since| since + PROMOTION);
             let is_in_first_band = (!job.priority >> TURN_BITS).is_multiple_of(1 << BAND_BITS);
-            let is_passed = newest[self.band(&job.spec) as usize..].iter().any(|it| *it >= due);
-            due <= self.now && state.awaits_first_start(job) && (is_passed || is_in_first_band)
+            let is_passed = || newest[self.band(&job.spec) as usize..].iter().any(|it| *it >= due);
+            due <= self.now && state.awaits_first_start(job) && (is_in_first_band || is_passed())
         };
         let queued = oldest.filter(|job| job.run.is_none() && job.eligible.is_some());
         let firsts = queued.filter(|job| users.insert((&job.spec.account, job.spec.owner.uid)));

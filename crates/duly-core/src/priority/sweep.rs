@@ -11,6 +11,19 @@ use crate::{Fact, JobId, Order, Span, State, Time};
 const HEAD: usize = 500;
 const BY_CURSOR: usize = 2000;
 const BETWEEN_STEPS: Span = Span::seconds(5);
+/// In a deep queue the steps come sooner, so that a sweep takes no longer than this.
+const LONGEST_SWEEP: Span = Span::minutes(20);
+
+/// In a queue of so many, each step is cut into so many, so that none holds up a refill.
+const DEEP: (usize, usize) = (50_000, 4);
+
+/// How many jobs a step's cursor takes, and how long it is to the next.
+fn stride(state: &State) -> (usize, Span) {
+    let steps = state.jobs.len().div_ceil(BY_CURSOR).max(1);
+    let between = BETWEEN_STEPS.min(Span(LONGEST_SWEEP.0 / steps as i64));
+    let parts = if state.jobs.len() > DEEP.0 { DEEP.1 } else { 1 };
+    (BY_CURSOR / parts, Span(between.0 / parts as i64))
+}
 
 /// The step that is due now, or else when the next one will be.
 pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
@@ -22,7 +35,7 @@ pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
     }
     let (first, due) = match (ranking.swept, ranking.cursor) {
         (None, _) => (None, now),
-        (_, Some((next, stepped))) => (Some(next), stepped + BETWEEN_STEPS),
+        (_, Some((next, stepped))) => (Some(next), stepped + stride(state).1),
         (Some(swept), None) => {
             let period = policy.sides().map(|it| it.weights.period).min().unwrap_or_default();
             (None, swept + period.max(BETWEEN_STEPS))
@@ -35,7 +48,7 @@ pub(crate) fn sweep(state: &State, now: Time) -> Result<Fact, Option<Time>> {
     let fresh = first.is_none().then(|| state.fair_shares(now));
     let fair_shares = fresh.as_ref().unwrap_or(&ranking.fair_shares);
     let mut rest = state.jobs.range(first.unwrap_or(JobId::MIN)..).map(|(id, _)| *id);
-    let mut jobs: BTreeSet<_> = rest.by_ref().take(BY_CURSOR).collect();
+    let mut jobs: BTreeSet<_> = rest.by_ref().take(stride(state).0).collect();
     let next = rest.next();
     if first.is_some() || next.is_some() {
         jobs.extend(head(state));

@@ -24,6 +24,9 @@ pub(crate) struct Bulk {
 }
 
 impl Bulk {
+    pub const NONE: Self = Self { cpus: 0, memory_mib: 0, counted: 0 };
+    pub const BOUNDLESS: Self = Self { cpus: u64::MAX, memory_mib: u64::MAX, counted: u64::MAX };
+
     pub fn covers(self, other: Self) -> bool {
         self.cpus >= other.cpus
             && self.memory_mib >= other.memory_mib

@@ -197,6 +197,19 @@ impl Shape {
         self.fits[class].as_ref()
     }
 
+    /// What a node must have free to take this portion, whatever its class.
+    pub fn least_for(&self, portion: Portion) -> Bulk {
+        if portion == self.spread.least {
+            return self.least_on_a_node;
+        }
+        self.fits
+            .iter()
+            .flatten()
+            .map(|fit| fit.bulk(portion))
+            .reduce(Bulk::least)
+            .unwrap_or_default()
+    }
+
     pub fn excludes(&self, node: NodeId) -> bool {
         self.excluded.binary_search(&node).is_ok()
     }

@@ -7,8 +7,8 @@ use std::{cmp, fmt};
 use rustc_hash::FxBuildHasher;
 
 use super::Shape;
-use crate::site::Grant;
-use crate::{Company, Request};
+use crate::site::{Grant, Site};
+use crate::{Company, JobSpec, Request};
 
 const PLACES: usize = 4096;
 
@@ -32,6 +32,11 @@ impl ShapeKey {
             grant: grant.map(Arc::new),
             company: None,
         }
+    }
+
+    pub fn of(request: Arc<Request>, spec: &JobSpec, site: &Site) -> Self {
+        let grant = site.grant(spec, &request.partitions);
+        Self::new(request, grant, spec.part.is_some())
     }
 
     pub fn keeping(mut self, company: Option<Arc<Company>>) -> Self {

@@ -42,6 +42,8 @@ pub(crate) struct Site {
     /// For each node, the switch that it is plugged into. Empty if there are none.
     pub switch_of: Vec<Option<u32>>,
     pub totals: Amounts,
+    /// For each node, how many GPUs it and those before it have.
+    pub gpus_through: Vec<u64>,
     pub partition_totals: Vec<Amounts>,
     pub recent: Recent,
     /// By class of node.
@@ -105,6 +107,10 @@ impl Site {
         let gpu_types: BTreeSet<_> =
             sampled().flat_map(Node::gpu_pools).map(|it| &it.kind).collect();
         let pricing = &policy.economy.cost;
+        let with_gpus = |sum: &mut u64, node: &Node| {
+            *sum += node.gpu_count();
+            Some(*sum)
+        };
         Ok(Self {
             is_mixed: gpu_types.len() > 1 || class_names.iter().any(|it| *it != class_names[0]),
             class_names,
@@ -118,6 +124,7 @@ impl Site {
                 || accounting.requires_membership
                 || accounting.requires_granted_qos,
             totals: sizes::totals(&cluster, cluster.nodes.iter()),
+            gpus_through: cluster.nodes.iter().scan(0, with_gpus).collect(),
             partition_totals: cluster.partitions.iter().map(totals_of).collect(),
             pecking: Pecking::new(&cluster, &registry, &policy),
             has_urgency: policy.book.has_urgency(),

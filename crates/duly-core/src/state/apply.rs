@@ -147,10 +147,14 @@ impl State {
         }
     }
 
-    pub(super) fn load_mut(&mut self, node: NodeId) -> Result<&mut Load, ApplyError> {
+    pub(super) fn edit_load(
+        &mut self,
+        node: NodeId,
+        change: impl FnOnce(&mut Load),
+    ) -> Result<(), ApplyError> {
         let is_node = node.index() < self.site.cluster.nodes.len();
-        let load = self.loads.get_mut(node.index()).filter(|_| is_node);
-        load.map(Arc::make_mut).ok_or_else(|| ApplyError(format!("there is no node {}", node.0)))
+        let edited = is_node.then(|| self.loads.edit(node, change));
+        edited.ok_or_else(|| ApplyError(format!("there is no node {}", node.0)))
     }
 
     pub(super) fn set_closure(
@@ -158,7 +162,7 @@ impl State {
         node: NodeId,
         closure: Option<Closure>,
     ) -> Result<(), ApplyError> {
-        self.load_mut(node)?.is_closed = closure.is_some();
+        self.edit_load(node, |load| load.is_closed = closure.is_some())?;
         match closure {
             Some(closure) => drop(self.closures.insert(node, closure)),
             None => {
@@ -184,17 +188,18 @@ impl State {
     }
 
     pub(super) fn set_pressed(&mut self, node: NodeId, is_pressed: bool) -> Result<(), ApplyError> {
-        self.load_mut(node)?;
+        self.edit_load(node, |_| {})?;
         _ = if is_pressed { self.pressed.insert(node) } else { self.pressed.remove(&node) };
         Ok(())
     }
 
     fn set_ready(&mut self, node: NodeId, is_ready: bool) -> Result<(), ApplyError> {
         let now = self.now;
-        let load = self.load_mut(node)?;
-        if std::mem::replace(&mut load.is_ready, is_ready) != is_ready {
-            load.back_by = (!is_ready).then(|| now + AWAY_FOR);
-        }
+        self.edit_load(node, |load| {
+            if std::mem::replace(&mut load.is_ready, is_ready) != is_ready {
+                load.back_by = (!is_ready).then(|| now + AWAY_FOR);
+            }
+        })?;
         if is_ready {
             self.loosen_plan();
         }

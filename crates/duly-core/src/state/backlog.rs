@@ -1,6 +1,7 @@
 //! Totals of the jobs that wait, kept as they come and go, so that no reader walks the queue.
 
 use super::{Standing, State, Waiting};
+use crate::shape::Shape;
 use crate::{Demand, Hindrance, Job, PartitionId, Reason, Size};
 
 /// A job that names several partitions counts in the first that could hold it.
@@ -40,10 +41,13 @@ impl Backlog {
 impl State {
     /// `jobs` is negative for those that leave.
     pub(super) fn count_waiting(&mut self, waiting: &Waiting, jobs: i128) {
-        let shape = &waiting.shape;
+        self.count_in_backlog(&waiting.shape, waiting.standing, jobs);
+    }
+
+    pub(super) fn count_in_backlog(&mut self, shape: &Shape, standing: Standing, jobs: i128) {
         let named = || shape.request.partitions.iter().find_map(|it| self.site.partition_id(it));
         let partition = shape.scopes.first().map(|scope| scope.partition).or_else(named);
-        self.backlog.add((partition, waiting.standing.hindrance()), shape.size, jobs);
+        self.backlog.add((partition, standing.hindrance()), shape.size, jobs);
     }
 }
 

@@ -49,11 +49,11 @@ impl State {
         };
         let company = self.company_of(job);
         each_held(&self.site, &run, |share, end| {
-            Arc::make_mut(&mut self.loads[share.node.index()]).vacate(share, end)
+            self.loads.edit(share.node, |load| load.vacate(share, end))
         });
         run.allocation.note_company(company.as_ref());
         each_held(&self.site, &run, |share, end| {
-            Arc::make_mut(&mut self.loads[share.node.index()]).occupy(share, end)
+            self.loads.edit(share.node, |load| load.occupy(share, end))
         });
         *self.run_mut(id)? = run;
         Ok(())

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{ApplyError, ArrayRecord, Purse, State};
+use super::intake::Kept;
+use super::{ApplyError, ArrayRecord, Purse, Record, State};
 use crate::books::Books;
+use crate::paged::Paged;
 use crate::plan::Load;
 use crate::site::Site;
 use crate::{
     Anomaly, Array, Berth, Charge, Closure, Cluster, Holder, Job, JobId, Learned, Meter,
-    MoveCharge, Name, Node, NodeId, Policy, Ranking, Registry, Reservation, RuleReview, Run, Slot,
+    MoveCharge, Name, Node, NodeId, Policy, Ranking, Registry, Reservation, RuleReview, Slot,
     Steering, Time,
 };
 
@@ -57,7 +59,7 @@ impl State {
                 .collect(),
             away_nodes: (0..)
                 .map(NodeId)
-                .zip(&self.loads)
+                .zip(self.loads.iter())
                 .filter_map(|(node, load)| Some((node, load.back_by?)))
                 .collect(),
             pressed_nodes: self.pressed_nodes().collect(),
@@ -77,7 +79,7 @@ impl State {
                 .books
                 .meters
                 .iter()
-                .map(|(holder, meter)| (holder.clone(), meter.clone()))
+                .map(|(holder, meter)| (holder.clone(), Meter::clone(meter)))
                 .collect(),
             charges: self.books.charges(),
             ranking: self.ranking.clone(),
@@ -106,8 +108,36 @@ impl State {
     pub fn restore(
         header: Header,
         arrays: Vec<Array>,
-        jobs: Vec<(Job, Option<Slot>)>,
+        mut jobs: Vec<(Job, Option<Slot>)>,
     ) -> Result<Self, ApplyError> {
+        let berths = header.berths.clone();
+        let mut state = Self::without_jobs(header, arrays)?;
+        if !jobs.is_sorted_by_key(|(job, _)| job.id) {
+            jobs.sort_by_key(|(job, _)| job.id);
+        }
+        if let Some([(twice, _), _]) = jobs.windows(2).find(|pair| pair[0].0.id == pair[1].0.id) {
+            return Err(ApplyError(format!("job {} is there twice", twice.id)));
+        }
+        let (mut namesakes, mut slots) = (Vec::with_capacity(jobs.len()), Vec::new());
+        for (job, slot) in &mut jobs {
+            state.check_stored(job)?;
+            state.note_naming(job, true);
+            state.parts.extend(job.spec.part.map(|_| job.id));
+            namesakes.push((job.spec.owner.uid, Arc::clone(&job.spec.name), job.origin()));
+            if job.run.is_none() {
+                state.note_dependency(job);
+                slots.extend(slot.take().map(|slot| (job.id, slot)));
+            }
+        }
+        namesakes.sort_unstable();
+        namesakes.dedup();
+        state.namesakes = Paged::from_ascending(namesakes.into_iter().map(|key| (key, ())));
+        let records = jobs.into_iter().map(|(job, _)| Arc::new(Record { job, waiting: None }));
+        state.take_in(records.map(Ok), slots, berths, Kept::Nothing)?;
+        Ok(state)
+    }
+
+    pub(super) fn without_jobs(header: Header, arrays: Vec<Array>) -> Result<Self, ApplyError> {
         let site = Site::new(header.cluster, header.policy, header.registry, header.reservations)
             .map_err(ApplyError)?;
         if header.ready_nodes.len() != site.cluster.nodes.len() {
@@ -119,7 +149,7 @@ impl State {
         let mut state = Self {
             now: header.now,
             next_job: header.next_job,
-            loads: nodes.map(|(node, is_ready)| Arc::new(Load::idle(node, is_ready))).collect(),
+            loads: nodes.map(|(node, is_ready)| Load::idle(node, is_ready)).collect(),
             site: Arc::new(site),
             policy_version: header.policy_version,
             steering: header.steering,
@@ -160,34 +190,12 @@ impl State {
         };
         header.anomalies.iter().for_each(|it| state.notice(it));
         for (node, back_by) in header.away_nodes {
-            state.load_mut(node)?.back_by = Some(back_by);
+            state.edit_load(node, |load| load.back_by = Some(back_by))?;
         }
         header.pressed_nodes.into_iter().try_for_each(|node| state.set_pressed(node, true))?;
         for (node, closure) in header.closures {
             state.set_closure(node, Some(closure))?;
         }
-        jobs.iter().for_each(|(job, _)| state.note_naming(job, true));
-        // A waiting job's standing depends on its namesakes and on its running siblings.
-        for (job, _) in &jobs {
-            state.check_stored(job)?;
-            state.join_namesakes(job);
-            state.parts.extend(job.spec.part.map(|_| job.id));
-            state.books.count_submitted(&state.site, job, 1);
-            if let Some(run) = &job.run {
-                state.add_running(job.clone(), Run::clone(run))?;
-            }
-        }
-        for (job, slot) in jobs.into_iter().filter(|(job, _)| job.run.is_none()) {
-            let id = job.id;
-            state.add_waiting(job, None);
-            slot.iter().try_for_each(|slot| state.hold_slot(id, slot))?;
-        }
-        for (id, berth) in header.berths {
-            if state.jobs.contains_key(&id) {
-                state.keep_berth(id, berth)?;
-            }
-        }
-        state.parts.clone().into_iter().for_each(|id| state.note_if_orphaned(id));
         Ok(state)
     }
 
@@ -197,7 +205,7 @@ impl State {
         } else if job.tasks.as_ref().is_some_and(|tasks| !self.arrays.contains_key(&tasks.array)) {
             Err("its array is missing".to_owned())
         } else {
-            job.request.check()
+            Ok(())
         };
         problem.map_err(|cause| ApplyError(format!("job {}: {cause}", job.id)))
     }

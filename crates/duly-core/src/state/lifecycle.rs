@@ -1,5 +1,6 @@
 //! A job's way through the state and its indexes: in, to running, and out.
 
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::promises::reopens_promise;
@@ -12,7 +13,7 @@ impl State {
         self.jobs.get_mut(&id).map(Arc::make_mut)
     }
 
-    fn array_mut(&mut self, job: &Job) -> Option<&mut ArrayRecord> {
+    pub(super) fn array_mut(&mut self, job: &Job) -> Option<&mut ArrayRecord> {
         self.arrays.get_mut(&job.tasks.as_ref()?.array).map(Arc::make_mut)
     }
 
@@ -26,24 +27,23 @@ impl State {
         let waiting = Waiting { rank: Rank::of(&job, shape.class), shape, standing };
         self.list(&waiting, job.eligible);
         self.count_waiting(&waiting, job.count().into());
+        self.note_terms(&job);
+        self.note_dependency(&job);
+        self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
+    }
+
+    /// Of a job that waits.
+    pub(super) fn note_terms(&mut self, job: &Job) {
         self.backlog.at_risk += u64::from(job.is_at_risk());
         self.promised.extend(job.promise.as_ref().map(|_| job.id));
         self.deadlines.extend(job.last_start().map(|time| (time, job.id)));
         job.next_boost().map(|time| self.boosts.insert((time, job.id)));
-        self.dependents.extend(targets(&job).map(|target| (target, job.id)));
-        self.singletons += usize::from(is_singleton(&job));
-        self.array_mut(&job).map(|array| array.waiting.insert(job.id));
-        self.jobs.insert(job.id, Arc::new(Record { job, waiting: Some(waiting) }));
+        self.array_mut(job).map(|array| array.waiting.insert(job.id));
     }
 
-    pub(super) fn add_running(&mut self, mut job: Job, mut run: Run) -> Result<(), ApplyError> {
-        self.check_allocation(job.id, &run.allocation)?;
-        run.allocation.note_company(self.company_of(&job).as_ref());
-        self.take_up(&job, &run, None)?;
-        job.run = Some(Box::new(run));
-        self.array_mut(&job).map(|array| array.running.insert(job.id));
-        self.jobs.insert(job.id, Arc::new(Record { job, waiting: None }));
-        Ok(())
+    pub(super) fn note_dependency(&mut self, job: &Job) {
+        self.dependents.extend(targets(job).map(|target| (target, job.id)));
+        self.singletons += usize::from(is_singleton(job));
     }
 
     fn stop_waiting(&mut self, job: &Job, waiting: &Waiting) {
@@ -228,7 +228,7 @@ impl State {
     }
 
     pub(super) fn join_namesakes(&mut self, job: &Job) {
-        self.namesakes.insert((job.spec.owner.uid, Arc::clone(&job.spec.name), job.origin()));
+        self.namesakes.insert((job.spec.owner.uid, Arc::clone(&job.spec.name), job.origin()), ());
     }
 
     /// For a record that is gone, or has another name. Others of its array may still have this one.
@@ -245,7 +245,7 @@ impl State {
             return;
         }
         let key = (job.spec.owner.uid, Arc::clone(&job.spec.name), JobId(job.origin().0 + 1));
-        if let Some((uid, name, next)) = self.namesakes.get_next(&key)
+        if let Some((uid, name, next)) = self.namesakes.key_from(Bound::Included(&key))
             && (*uid, name) == (key.0, &key.1)
         {
             self.reassess_waiting_of(*next);

@@ -6,6 +6,7 @@ mod backlog;
 mod company;
 mod fairness;
 mod image;
+mod intake;
 mod lifecycle;
 mod parts;
 mod promises;
@@ -21,14 +22,15 @@ use std::sync::Arc;
 
 pub use apply::ApplyError;
 pub use image::Header;
-use imbl::{OrdMap, OrdSet, Vector};
+use imbl::{OrdMap, OrdSet};
 pub use purse::Purse;
 pub(crate) use queue::{Queue, Rank};
 pub(crate) use slices::MOVE_WINDOW;
 pub(crate) use standing::Standing;
 
 use crate::books::Books;
-use crate::plan::Load;
+use crate::paged::Paged;
+use crate::plan::Loads;
 use crate::shape::Shape;
 use crate::site::Site;
 use crate::{
@@ -44,7 +46,7 @@ pub struct State {
     pub(crate) policy_version: u32,
     pub(crate) steering: Arc<Steering>,
     pub(crate) anomalies: OrdMap<AnomalyKey, Arc<Anomaly>>,
-    pub(crate) jobs: OrdMap<JobId, Arc<Record>>,
+    pub(crate) jobs: Paged<JobId, Arc<Record>>,
     pub(crate) arrays: OrdMap<JobId, Arc<ArrayRecord>>,
     pub(crate) slots: OrdMap<Rank, HeldSlot>,
     /// Something was freed that lasting slots have not been offered.
@@ -62,8 +64,7 @@ pub struct State {
     pub(crate) purse: Purse,
 
     // The rest are indexes, which follow from the above.
-    /// One for each node, and a last for the licences.
-    pub(crate) loads: Vector<Arc<Load>>,
+    pub(crate) loads: Loads,
     /// A job with a lasting slot is not in here: no pass needs to find it a place.
     pub(crate) queue: Queue,
     /// Each running job, by each of its nodes.
@@ -97,7 +98,7 @@ pub struct State {
     /// A submission, and a record that is to be near it or apart from it.
     pub(crate) named: OrdSet<(JobId, JobId)>,
     /// Each unfinished submission, by owner and name.
-    pub(crate) namesakes: OrdSet<(Uid, Name, JobId)>,
+    pub(crate) namesakes: Paged<(Uid, Name, JobId), ()>,
     /// How many waiting jobs depend on their namesakes.
     pub(crate) singletons: usize,
     pub(crate) backlog: backlog::Backlog,

@@ -6,8 +6,9 @@ use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdMap;
 
+use crate::paged::Paged;
 use crate::shape::{Shape, ShapeKey};
 use crate::site::{Class, Site};
 use crate::{Company, Job, JobId, JobSpec, Request};
@@ -66,33 +67,39 @@ struct Lane {
     shape: Arc<Shape>,
     /// The waiting jobs of this shape, whether or not they may start.
     users: u64,
-    members: OrdSet<Rank>,
+    members: Paged<Rank, ()>,
 }
 
 impl Queue {
     pub fn shape(&self, request: Arc<Request>, spec: &JobSpec, site: &Site) -> Arc<Shape> {
-        let grant = site.grant(spec, &request.partitions);
-        let key = ShapeKey::new(request, grant, spec.part.is_some());
+        let key = ShapeKey::of(request, spec, site);
         self.lanes.get(&key).map_or_else(|| site.shape(key), |lane| Arc::clone(&lane.shape))
     }
 
     /// The request's shape, kept until each call has had its `release`.
     pub fn intern(&mut self, job: &Job, company: Option<Arc<Company>>, site: &Site) -> Arc<Shape> {
-        let grant = site.grant(&job.spec, &job.request.partitions);
-        let key = ShapeKey::new(Arc::clone(&job.request), grant, job.spec.part.is_some());
-        let key = key.keeping(company);
+        let key = ShapeKey::of(Arc::clone(&job.request), &job.spec, site).keeping(company);
         if let Some(lane) = self.lanes.get_mut(&key) {
             lane.users += 1;
             return Arc::clone(&lane.shape);
         }
         let shape = site.shape(key);
+        self.add_lane(&shape, 1, Vec::new());
+        shape
+    }
+
+    /// There must be none of its shape. Of so many `users`, the `members` may start.
+    pub fn add_lane(&mut self, shape: &Arc<Shape>, users: u64, mut members: Vec<Rank>) {
+        members.sort_unstable();
+        self.heads.extend(
+            members.first().map(|head| (*head, (shape.least_cpus_in_all, Arc::clone(shape)))),
+        );
         self.checkpointable += usize::from(shape.request.checkpointing().is_some());
         if shape.is_choosy() {
-            self.choosy.insert(shape.key.clone(), Arc::clone(&shape));
+            self.choosy.insert(shape.key.clone(), Arc::clone(shape));
         }
-        let lane = Lane { shape: Arc::clone(&shape), users: 1, members: OrdSet::new() };
-        self.lanes.insert(shape.key.clone(), lane);
-        shape
+        let members = Paged::from_ascending(members.into_iter().map(|rank| (rank, ())));
+        self.lanes.insert(shape.key.clone(), Lane { shape: Arc::clone(shape), users, members });
     }
 
     pub fn release(&mut self, shape: &Shape) {
@@ -109,8 +116,8 @@ impl Queue {
 
     pub fn insert(&mut self, shape: &Shape, rank: Rank) {
         let Some(lane) = self.lanes.get_mut(&shape.key) else { return };
-        let head = lane.members.get_min().copied();
-        lane.members.insert(rank);
+        let head = lane.members.first_key().copied();
+        lane.members.insert(rank, ());
         if head.is_none_or(|head| rank < head) {
             head.map(|head| self.heads.remove(&head));
             self.heads.insert(rank, (lane.shape.least_cpus_in_all, Arc::clone(&lane.shape)));
@@ -122,7 +129,7 @@ impl Queue {
         let Some(lane) = self.lanes.get_mut(&shape.key) else { return };
         if lane.members.remove(&rank).is_some()
             && let Some(head) = self.heads.remove(&rank)
-            && let Some(next) = lane.members.get_min()
+            && let Some(next) = lane.members.first_key()
         {
             self.heads.insert(*next, head);
         }
@@ -154,9 +161,15 @@ impl Queue {
     }
 
     pub fn next_twin(&self, shape: &Shape, after: Rank) -> Option<Rank> {
-        let members = &self.lanes.get(&shape.key)?.members;
-        // Most lanes hold one job, and a range is dear to open.
-        members.get_max().filter(|last| **last > after)?;
-        members.range((Bound::Excluded(after), Bound::Unbounded)).next().copied()
+        self.lanes.get(&shape.key)?.members.key_from(Bound::Excluded(&after)).copied()
+    }
+
+    /// How many of the shape's jobs may start and are ahead of that rank.
+    pub fn twins_before(&self, shape: &Shape, rank: Rank) -> usize {
+        self.lanes.get(&shape.key).map_or(0, |lane| lane.members.count(..rank))
+    }
+
+    pub fn holds(&self, shape: &Shape, rank: Rank) -> bool {
+        self.lanes.get(&shape.key).is_some_and(|lane| lane.members.contains_key(&rank))
     }
 }

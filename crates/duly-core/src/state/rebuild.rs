@@ -4,8 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::intake::Kept;
 use super::running::check_zones;
-use super::{ApplyError, Header, State};
+use super::{ApplyError, Header, Record, State};
+use crate::paged::Paged;
 use crate::site::Site;
 use crate::{
     Allocation, Closure, Cluster, Edit, Job, JobId, Name, NodeId, Policy, Pool, PoolShare, Ranking,
@@ -13,11 +15,13 @@ use crate::{
 };
 
 impl State {
-    /// Usage so far is counted at the old rates.
+    /// `carry` gives a job anew if the change alters it. `carry_slot` is for promised slots. Usage so
+    /// far is counted at the old rates.
     fn rebuilt(
         &self,
         change: impl FnOnce(&mut Header),
-        mut carry: impl FnMut(&mut Job, &mut Option<Slot>) -> Result<(), ApplyError>,
+        carry: impl Fn(&Job) -> Result<Option<Job>, ApplyError>,
+        carry_slot: impl Fn(&Job, Slot) -> Option<Slot>,
     ) -> Result<Self, ApplyError> {
         let mut old = self.clone();
         old.books.read_all_meters(&self.site, self.now);
@@ -26,16 +30,43 @@ impl State {
         header.charges.retain(|it| it.until > self.now);
 
         change(&mut header);
-        let mut jobs = Vec::with_capacity(self.jobs.len());
-        for (job, slot) in self.jobs_from(JobId::MIN) {
-            let (mut job, mut slot) =
-                (job.clone(), slot.filter(|_| job.promise.is_some()).cloned());
-            carry(&mut job, &mut slot)?;
-            jobs.push((job, slot));
+        let berths = header.berths.clone();
+        let mut new = Self::without_jobs(header, self.arrays_from(JobId::MIN).cloned().collect())?;
+        // No change of the site bears on these.
+        (new.namesakes, new.named, new.parts) = (old.namesakes, old.named, old.parts);
+        (new.dependents, new.singletons) = (old.dependents, old.singletons);
+        let mut kept = Kept::Nothing;
+        if Arc::ptr_eq(new.cluster(), self.cluster()) {
+            (new.loads, new.running, kept) = (old.loads, old.running, Kept::Loads);
+            if Arc::ptr_eq(new.registry(), self.registry())
+                && new.site.keeps_books == self.site.keeps_books
+            {
+                new.books.adopt_tallies(&old.books);
+                kept = Kept::LoadsAndTallies;
+            }
         }
-        let mut new = Self::restore(header, self.arrays_from(JobId::MIN).cloned().collect(), jobs)?;
+        let slots = self.slots.iter().filter_map(|(rank, held)| {
+            let job = self.job(rank.job).filter(|job| job.promise.is_some())?;
+            Some((job.id, carry_slot(job, held.slot.clone())?))
+        });
+        let records = self.jobs.values().map(|record| {
+            let anew = |job| Arc::new(Record { job, waiting: None });
+            Ok(carry(&record.job)?.map_or_else(|| Arc::clone(record), anew))
+        });
+        new.take_in(records, slots.collect(), berths, kept)?;
         new.books.start_meters(self.now);
         Ok(new)
+    }
+
+    /// A copy with only the jobs that bear on whether promises can be kept, so that trying a change
+    /// of the site on it does not cost the length of the queue. It is good for nothing else.
+    pub(crate) fn for_promises_alone(&self) -> Self {
+        let running = self.running.iter().map(|(_, id)| id);
+        let mut kept = Vec::from_iter(running.chain(&self.promised).chain(&self.parts).copied());
+        kept.sort_unstable();
+        kept.dedup();
+        let records = kept.into_iter().filter_map(|id| Some((id, Arc::clone(self.jobs.get(&id)?))));
+        Self { jobs: Paged::from_ascending(records), ..self.clone() }
     }
 
     pub(super) fn under_policy(&self, policy: &Arc<Policy>) -> Result<Self, ApplyError> {
@@ -58,20 +89,26 @@ impl State {
             }
         };
         let brings_pools = policy.has_pools && !self.policy().has_pools;
-        self.rebuilt(change, |job, _| {
-            if brings_pools && self.is_promised(job.id) {
-                Arc::make_mut(&mut job.spec).spare_from_pools();
-            }
+        let carry = |job: &Job| {
             let order = policy.over(&job.request.partitions).order;
-            job.priority = priority::fixed(order, &job.spec, &job.request);
-            Ok(())
-        })
+            let priority = priority::fixed(order, &job.spec, &job.request);
+            let is_spared = brings_pools && self.is_promised(job.id);
+            Ok((is_spared || priority != job.priority).then(|| {
+                let mut job = Job { priority, ..job.clone() };
+                if is_spared {
+                    Arc::make_mut(&mut job.spec).spare_from_pools();
+                }
+                job
+            }))
+        };
+        self.rebuilt(change, carry, |_, slot| Some(slot))
     }
 
     pub(super) fn with_edits(&self, edits: &[Edit]) -> Result<Self, ApplyError> {
         self.rebuilt(
             |header| header.registry = Arc::new(header.registry.edited(edits)),
-            |_, _| Ok(()),
+            |_| Ok(None),
+            |_, slot| Some(slot),
         )
     }
 
@@ -97,7 +134,7 @@ impl State {
                 it.slot.allocation.shares.iter().all(|it| !reserved.contains(&it.node))
             });
         };
-        self.rebuilt(change, |_, _| Ok(()))
+        self.rebuilt(change, |_| Ok(None), |_, slot| Some(slot))
     }
 
     pub(super) fn reconfigured(&self, cluster: &Arc<Cluster>) -> Result<Self, ApplyError> {
@@ -127,17 +164,20 @@ impl State {
                 (header.review.due, header.review.cursor) = (Some(self.now), None);
             }
         };
-        self.rebuilt(change, |job, slot| {
-            slot.take_if(|it| {
-                renumber(&mut it.allocation, old, &new).is_err() || !new.has(&it.allocation)
-            });
-            slot.take_if(|it| check_zones(&new, job, &it.allocation).is_err());
-            let Some(run) = &mut job.run else { return Ok(()) };
+        let carry_slot = |job: &Job, mut slot: Slot| {
+            renumber(&mut slot.allocation, old, &new).ok()?;
+            (new.has(&slot.allocation) && check_zones(&new, job, &slot.allocation).is_ok())
+                .then_some(slot)
+        };
+        let carry = |job: &Job| {
+            let Some(mut run) = job.run.clone() else { return Ok(None) };
             renumber(&mut run.allocation, old, &new).map_err(|missing| {
                 ApplyError(format!("job {} is running with {missing}, which would be gone", job.id))
             })?;
-            job.run.iter().try_for_each(|run| check_zones(&new, job, &run.allocation))
-        })
+            check_zones(&new, job, &run.allocation)?;
+            Ok(Some(Job { run: Some(run), ..job.clone() }))
+        };
+        self.rebuilt(change, carry, carry_slot)
     }
 
     /// What an operator did to a node stands, unless the configuration newly says otherwise.

@@ -1,7 +1,5 @@
 //! A job while it holds resources: taking them, changing what it holds, and its steps.
 
-use std::sync::Arc;
-
 use super::{ApplyError, State};
 use crate::plan::{each_held, expected_release};
 use crate::site::Site;
@@ -32,9 +30,10 @@ impl State {
     ) -> Result<(), ApplyError> {
         let mut short = None;
         each_held(&self.site, run, |share, end| {
-            let load = Arc::make_mut(&mut self.loads[share.node.index()]);
-            short = short.or((!load.has_room_now(share)).then_some(share.node));
-            load.occupy(share, end);
+            self.loads.edit(share.node, |load| {
+                short = short.or((!load.has_room_now(share)).then_some(share.node));
+                load.occupy(share, end);
+            })
         });
         if let Some(node) = short {
             let place = self
@@ -48,6 +47,12 @@ impl State {
         for share in &run.allocation.shares {
             self.running.insert((share.node, job.id));
         }
+        self.classify_run(job, run);
+        Ok(())
+    }
+
+    /// Notes whether it may be moved, resumed or preempted.
+    pub(super) fn classify_run(&mut self, job: &Job, run: &Run) {
         if job.request.may_be_interrupted()
             && !job.request.is_in_slice()
             && run.suspension.is_none()
@@ -64,12 +69,11 @@ impl State {
             }
             _ => {}
         }
-        Ok(())
     }
 
     pub(super) fn give_up(&mut self, job: &Job, run: &Run) {
         each_held(&self.site, run, |share, end| {
-            Arc::make_mut(&mut self.loads[share.node.index()]).vacate(share, end)
+            self.loads.edit(share.node, |load| load.vacate(share, end))
         });
         self.books.count_running(&self.site, job, run, -1, Some(self.now));
         for share in &run.allocation.shares {

@@ -2,6 +2,7 @@
 //!
 //! One function both keeps a job out of the queue and gives the reason, so the two cannot differ.
 
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::{ApplyError, Rank, Record, State, Waiting};
@@ -22,8 +23,8 @@ pub(crate) enum Standing {
 impl State {
     pub(crate) fn is_first_of_its_name(&self, job: &Job) -> bool {
         let (uid, name) = (job.spec.owner.uid, &job.spec.name);
-        let earlier = (uid, Arc::clone(name), JobId::MIN)..(uid, Arc::clone(name), job.origin());
-        self.namesakes.range(earlier).next().is_none()
+        let first = self.namesakes.key_from(Bound::Included(&(uid, Arc::clone(name), JobId::MIN)));
+        first.is_none_or(|first| (first.0, &first.1, first.2) >= (uid, name, job.origin()))
     }
 
     fn ruling(&self, job: &Job) -> Ruling {
@@ -72,10 +73,15 @@ impl State {
 
     /// Brings a job's standing up to date, if it waits.
     pub(super) fn reassess(&mut self, id: JobId) {
+        self.reassess_at(id, Some(self.now));
+    }
+
+    /// `now` is as for `assess`.
+    pub(super) fn reassess_at(&mut self, id: JobId, now: Option<Time>) {
         let Some(Record { job, waiting: Some(old) }) = self.jobs.get(&id).map(|it| &**it) else {
             return;
         };
-        let (standing, eligible) = self.assess(job, &old.shape, Some(self.now));
+        let (standing, eligible) = self.assess(job, &old.shape, now);
         if (standing, eligible) == (old.standing, job.eligible) {
             return;
         }
@@ -92,12 +98,18 @@ impl State {
     }
 
     pub(super) fn list(&mut self, waiting: &Waiting, eligible: Option<Time>) {
+        if waiting.standing == Standing::Queued
+            && !(self.is_promised(waiting.rank.job) && self.slots.contains_key(&waiting.rank))
+        {
+            self.queue.insert(&waiting.shape, waiting.rank);
+        }
+        self.list_beside_lane(waiting, eligible);
+    }
+
+    pub(super) fn list_beside_lane(&mut self, waiting: &Waiting, eligible: Option<Time>) {
         let id = waiting.rank.job;
         match waiting.standing {
             Standing::Queued => {
-                if !self.is_promised(id) || !self.slots.contains_key(&waiting.rank) {
-                    self.queue.insert(&waiting.shape, waiting.rank);
-                }
                 self.switch_wait(waiting, eligible).map(|wait| self.switch_waits.insert(wait));
             }
             Standing::Timed(time) => drop(self.timers.insert((time, id))),

@@ -70,7 +70,7 @@ impl State {
         let (shape, _) = self.shape_and_slot(id).filter(|(shape, _)| shape.spares_gpus)?;
         let (kept, mut plan) = (self.learned.usual.beside_a_gpu(now)?, self.plan_without(id, now));
         Self::earliest_in(&plan, shape, now + Span(1)).is_none().then_some(())?;
-        plan.usual = &none;
+        plan.take_as_usual(&none);
         Self::earliest_in(&plan, shape, now + Span(1)).map(|_| kept)
     }
 

@@ -1,6 +1,6 @@
 //! How much of what is free the usual jobs could not use.
 
-use crate::plan::{Plan, Room, idle_in_racks};
+use crate::plan::{Plan, Room, idle_among};
 use crate::{JobKind, NodeId, State, Usual};
 
 /// Of the nodes that take work.
@@ -50,7 +50,8 @@ impl State {
             all.stranded_cpus += mean(usual, |kind| idle.holds(kind), cpus_lost);
         }
         all.idle_racks =
-            idle_in_racks(&plan).iter().filter(|(is_whole, _)| *is_whole).count() as u32;
+            self.cluster().switches.iter().filter(|it| idle_among(&plan, &it.nodes).0).count()
+                as u32;
         all
     }
 }

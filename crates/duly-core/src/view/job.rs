@@ -236,6 +236,11 @@ impl JobView {
         self.spec.part.map(|part| part.leader(self.id))
     }
 
+    /// A component's leader, or else its origin.
+    pub fn submission(&self) -> JobId {
+        self.leader().unwrap_or(self.origin())
+    }
+
     /// The id that the submission got: the array's for a task, otherwise its own.
     pub fn origin(&self) -> JobId {
         self.array.as_ref().map_or(self.id, |array| array.id)

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::iter;
+use std::ops::Bound;
 
 use crate::{Array, Job, JobId, Name, State, Uid, User};
 
@@ -38,7 +39,9 @@ impl State {
 
     /// Those who have a job that waits or runs.
     pub fn owners(&self) -> impl Iterator<Item = &User> {
-        let from = |uid| self.namesakes.get_next(&(Uid(uid), Name::default(), JobId::MIN));
+        let from = |uid| {
+            self.namesakes.key_from(Bound::Included(&(Uid(uid), Name::default(), JobId::MIN)))
+        };
         let firsts = iter::successors(from(0), move |(uid, ..)| from(uid.0.checked_add(1)?));
         firsts.filter_map(|(.., id)| Some(&self.records_of(*id).next()?.spec.owner))
     }
@@ -49,7 +52,8 @@ impl State {
         owner: Uid,
         beginning: &'a str,
     ) -> impl Iterator<Item = (&'a Name, JobId)> {
-        let later = self.namesakes.range((owner, Name::from(beginning), JobId::MIN)..);
+        let later =
+            self.namesakes.range((owner, Name::from(beginning), JobId::MIN)..).map(|(key, ())| key);
         later
             .take_while(move |(uid, name, _)| *uid == owner && name.starts_with(beginning))
             .map(|(_, name, id)| (name, *id))

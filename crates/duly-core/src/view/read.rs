@@ -13,6 +13,9 @@ use crate::{
     Slot, Span, State, Steps, Uid,
 };
 
+/// For more users than this, reading every job is as quick.
+const MOST_OWNERS_LOOKED_UP: usize = 64;
+
 impl State {
     pub fn cluster_view(&self) -> ClusterView {
         let used = |load: &Load, pools: &[Pool]| {
@@ -27,7 +30,7 @@ impl State {
             let shares = runs.flat_map(|run| run.allocation.shares.iter());
             shares.filter(|it| it.node == node).map(|it| it.cpus).sum()
         };
-        let view = |(id, (node, load)): (u32, (&Node, &Arc<Load>))| NodeView {
+        let view = |(id, (node, load)): (u32, (&Node, &Load))| NodeView {
             is_ready: load.is_ready,
             closure: self.closure(NodeId(id)).cloned(),
             used_cpus: node.cpus - load.free_now(CPUS) as u32,
@@ -38,7 +41,10 @@ impl State {
         };
         ClusterView {
             cluster: Arc::clone(self.cluster()),
-            nodes: (0..).zip(self.cluster().nodes.iter().zip(&self.loads)).map(view).collect(),
+            nodes: (0..)
+                .zip(self.cluster().nodes.iter().zip(self.loads.iter()))
+                .map(view)
+                .collect(),
             reservations: self.site.calendar.reservations.iter().map(|it| (**it).clone()).collect(),
             used_licences: used(
                 &self.loads[licence_node(&self.site).index()],
@@ -58,10 +64,28 @@ impl State {
     /// The records that wait or run and that the query asks for, in order of id.
     pub fn views<'a>(&'a self, query: &'a JobQuery) -> impl Iterator<Item = JobView> {
         let (reader, selector) = (Reader::new(self), query.filter.selector());
+        self.candidates_of(query).filter_map(move |record| selector.select(reader.view(record)))
+    }
+
+    /// The same, in the order of [`JobView::submission`].
+    pub fn views_by_submission<'a>(&'a self, query: &'a JobQuery) -> impl Iterator<Item = JobView> {
+        let (reader, selector) = (Reader::new(self), query.filter.selector());
+        let submission = |job: &Job| job.spec.part.map_or(job.origin(), |part| part.leader(job.id));
+        let records = self.candidates_of(query).map(|record| (submission(&record.job), record));
+        let mut records = Vec::from_iter(records);
+        records.sort_by_key(|(submission, _)| *submission);
+        records.into_iter().filter_map(move |(_, record)| selector.select(reader.view(record)))
+    }
+
+    fn candidates_of<'a>(&'a self, query: &'a JobQuery) -> impl Iterator<Item = &'a Record> {
         self.candidates(&query.filter)
             .take_while(|_| query.filter.may_pass_live())
             .filter(|it| query.submitted_until.is_none_or(|until| it.job.submitted <= until))
-            .filter_map(move |record| selector.select(reader.view(record)))
+    }
+
+    /// All that pass the filter and perhaps more, in order of id.
+    pub fn might_pass<'a>(&'a self, filter: &'a JobFilter) -> impl Iterator<Item = &'a Job> {
+        self.candidates(filter).map(|record| &record.job)
     }
 
     /// As `views`, from the record `first` on, and at no cost for those before it.
@@ -87,11 +111,25 @@ impl State {
             self.records_of(reference.id).chain(self.followers_of(reference.id))
         });
         let mut named: Vec<_> = named.map(|job| job.id).collect();
+        let is_by_owner =
+            filter.jobs.is_empty() && (1..=MOST_OWNERS_LOOKED_UP).contains(&filter.users.len());
+        if is_by_owner {
+            let own = filter.users.iter().flat_map(|uid| self.submissions_of(*uid, ""));
+            for (_, id) in own {
+                match self.arrays.contains_key(&id) {
+                    true => named.extend(self.records_of(id).map(|job| job.id)),
+                    false => named.push(id),
+                }
+            }
+        }
         named.sort_unstable();
         named.dedup();
-        let every = filter.jobs.is_empty().then(|| self.jobs.values()).into_iter().flatten();
+        let every = (filter.jobs.is_empty() && !is_by_owner)
+            .then(|| self.jobs.values())
+            .into_iter()
+            .flatten();
         let records = named.into_iter().filter_map(|id| self.jobs.get(&id)).chain(every);
-        records.map(|record| &**record).filter(|record| filter.passes_spec(&record.job.spec))
+        records.map(|record| &**record).filter(|record| filter.might_pass(&record.job))
     }
 
     /// Those of the records that wait or run, in the order given.

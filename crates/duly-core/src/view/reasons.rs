@@ -146,7 +146,7 @@ impl<'s> Reasons<'s> {
 
     fn neighbours(&self, shape: &'s Shape) -> Option<Detail> {
         let lodged = self.lodged.get_or_init(|| {
-            let nodes = (0..).map(NodeId).zip(&self.state.loads);
+            let nodes = (0..).map(NodeId).zip(self.state.loads.iter());
             nodes.filter(|(_, load)| load.has_lodgers()).map(|(node, _)| node).collect()
         });
         if lodged.is_empty() && shape.key.company.is_none() {

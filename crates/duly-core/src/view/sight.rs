@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::{
-    AccountsView, Caller, ClusterView, Detail, JobId, JobSpec, JobView, Labels, Name, NodeView,
-    Phase, PrioritiesView, Private, ROOT_ACCOUNT, Refusal, RefusalKind, Registry, State, Trial,
+    AccountsView, Caller, Cluster, ClusterView, Detail, JobId, JobSpec, JobView, Labels, Name,
+    NodeView, Partition, Phase, PrioritiesView, Private, ROOT_ACCOUNT, Refusal, RefusalKind,
+    Registry, State, Trial,
 };
 
 pub struct Sight<'a> {
@@ -160,7 +161,27 @@ impl Sight<'_> {
     }
 
     pub fn cluster(&self) -> ClusterView {
-        let mut view = self.state.cluster_view();
+        self.conceal(self.state.cluster_view())
+    }
+
+    /// The same with no nodes, switches, reservations or licences.
+    pub fn outline(&self) -> ClusterView {
+        let whole = self.state.cluster();
+        let partitions =
+            whole.partitions.iter().map(|it| Partition { nodes: Vec::new(), ..it.clone() });
+        let cluster = Cluster::new(whole.name.clone(), Vec::new(), partitions.collect());
+        self.conceal(ClusterView {
+            cluster: Arc::new(Cluster { settings: whole.settings.clone(), ..cluster }),
+            nodes: Vec::new(),
+            reservations: Vec::new(),
+            used_licences: Vec::new(),
+            policy: Arc::clone(&self.state.policy().name),
+            policy_text: Default::default(),
+            concealed: Default::default(),
+        })
+    }
+
+    fn conceal(&self, mut view: ClusterView) -> ClusterView {
         view.concealed = Private::ALL.into_iter().filter(|it| self.hides(*it)).collect();
         view.reservations.retain(|it| self.sees_reservation_for(&it.users, &it.accounts));
         // Whoever knows a webhook's address can post to it.

@@ -61,6 +61,8 @@ pub struct Pass {
     pub components: Vec<JobId>,
     /// Where it started or planned a job.
     pub partitions: BTreeSet<PartitionId>,
+    /// Those of the last pass, if it was full. This one answers for them.
+    pub unfinished: BTreeSet<PartitionId>,
     /// Where one of its starts did away with a slot, which only the next pass can give to another.
     pub vacated: BTreeSet<PartitionId>,
     /// Each victim, and the job that it made way for.
@@ -310,6 +312,7 @@ impl Books {
         let old = self.site.configure(cluster);
         self.stock = Stock::new(cluster);
         self.pass.partitions.clear();
+        self.pass.unfinished.clear();
         self.fits.get_mut().clear();
         self.line_up();
         for (job, Slot { start, allocation }) in promised {

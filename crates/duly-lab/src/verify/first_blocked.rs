@@ -7,6 +7,8 @@ use super::{Books, Rule, limits, request};
 
 /// How many of a partition's best jobs are looked at, to keep the check linear.
 const DEPTH: usize = 32;
+/// A pass may end after so many starts, and leave the rest to the next.
+const STARTS_OF_A_FULL_PASS: usize = 1000;
 
 /// Whether a job that holds no slot is owed one.
 enum Claim {
@@ -18,6 +20,10 @@ enum Claim {
 
 impl Books {
     pub(super) fn check_first_blocked(&mut self) {
+        self.pass.partitions.append(&mut self.pass.unfinished);
+        if self.pass.started.len() >= STARTS_OF_A_FULL_PASS {
+            self.pass.unfinished.append(&mut self.pass.partitions);
+        }
         let policy = &self.site.policy;
         let slots = policy.sides().map(|it| it.slots).min().unwrap_or(0);
         let slots_are_spent =

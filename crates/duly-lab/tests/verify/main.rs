@@ -479,6 +479,18 @@ fn first_blocked() {
 }
 
 #[test]
+fn a_full_pass_leaves_the_first_blocked_job_to_the_next() {
+    let site =
+        "MaxArraySize=2000\nNodeName=big CPUs=1050 RealMemory=4000\nPartitionName=wide Nodes=big\n";
+    let journal = Journal::under(site, "09:00 sbatch -p wide --mem=1 --array=1-1060 -t 10");
+    let starts =
+        |entry: &Entry| entry.facts.iter().filter(|it| matches!(it, Fact::Started(_))).count();
+    assert_eq!(journal.0.iter().map(starts).max(), Some(1000));
+    let slotless = journal.without(|fact| matches!(fact, Fact::SlotHeld { .. }));
+    slotless.breaks_if_whole("first-blocked", "is the first to wait in partition wide");
+}
+
+#[test]
 fn a_journal_that_lacks_any_one_entry_is_checked_without_a_panic() {
     let journal =
         Journal::under(PREEMPTING, &format!("{MAKING_WAY}\n09:20 sbatch --array=1-3%1 -t 5"));

@@ -16,7 +16,7 @@ use crate::harness::PATIENCE;
 
 struct Attachment {
     orders: mpsc::UnboundedSender<Order>,
-    reports: mpsc::Receiver<Report>,
+    reports: mpsc::Receiver<Box<Report>>,
 }
 
 struct Mock {
@@ -74,7 +74,7 @@ impl Controller {
     pub fn any_report(&mut self) -> Report {
         let report = self.current.as_mut().unwrap().reports.recv();
         let report = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, report).await });
-        report.unwrap().unwrap()
+        *report.unwrap().unwrap()
     }
 
     pub fn finished(&mut self) -> Finished {
@@ -94,7 +94,7 @@ impl Service for Mock {
         &self,
         _: Peer,
         hello: Hello,
-        reports: mpsc::Receiver<Report>,
+        reports: mpsc::Receiver<Box<Report>>,
     ) -> Result<mpsc::UnboundedReceiver<Order>, Fault> {
         if let Some(fault) = self.refusal.get() {
             return Err(fault.clone());

@@ -29,6 +29,7 @@ mod tres;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -126,7 +127,19 @@ pub struct Invocation<R> {
 /// A cluster's controller, and the caller's files.
 pub trait Backend {
     fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, Failure>;
+    /// The same in parts. Unless the query names jobs, one with finished jobs comes by submission.
+    fn each_job(
+        &mut self,
+        query: &JobQuery,
+        take: &mut dyn FnMut(Vec<JobView>) -> ControlFlow<()>,
+    ) -> Result<(), Failure> {
+        self.jobs(query).map(|jobs| _ = take(jobs))
+    }
     fn cluster(&mut self) -> Result<ClusterView, Failure>;
+    /// The same, perhaps with only its name, settings and partitions.
+    fn outline(&mut self) -> Result<ClusterView, Failure> {
+        self.cluster()
+    }
     fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure>;
     fn script(&mut self, job: JobId) -> Result<Vec<u8>, Failure>;
     fn change(&mut self, change: &Change) -> Result<Result<Receipt, Refusal>, Failure>;

@@ -1,14 +1,12 @@
 //! PostgreSQL's side of restores, migrations and pruning.
 
-use duly_core::Time;
-
 use super::session::{LOCKS, PRUNING};
 use super::{Database, Purpose, Session};
 use crate::error::Fault;
 use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
-use crate::tables::prune::{Pruned, Pruner, Scripts};
+use crate::tables::prune::{Cut, Pruned, Pruner};
 use crate::{Batch, StoreError};
 
 /// Nobody can take the lease until the transaction ends, and whoever had it is deposed.
@@ -32,7 +30,7 @@ pub fn fill(from: &dyn Db, database: &Database, sequel: &Batch) -> Result<(), St
     })
 }
 
-pub fn prune(database: &Database, before: Time, scripts: Scripts) -> Result<Pruned, StoreError> {
+pub fn prune(database: &Database, cut: Cut) -> Result<Pruned, StoreError> {
     // Unlike the session below, this makes no tables where there are none.
     Session::open(database, Purpose::Read)?;
     Session::unconnected(database, Purpose::Upkeep).run(|connection| {
@@ -41,7 +39,7 @@ pub fn prune(database: &Database, before: Time, scripts: Scripts) -> Result<Prun
         if db.one(&lock, &[], |_| Ok(()))?.is_none() {
             return Err(Fault::unusable("the store is being pruned already".into()));
         }
-        let pruned = Pruner { db, take_turn: &|| Ok(()) }.prune(before, scripts)?;
+        let pruned = Pruner { db, take_turn: &|| Ok(()) }.prune(cut)?;
         connection.script(format!("SELECT pg_advisory_unlock({LOCKS}, {PRUNING})"))?;
         Ok(pruned)
     })

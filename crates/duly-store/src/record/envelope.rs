@@ -10,6 +10,7 @@ use crate::error::{Fallible, Fault};
 
 /// The format that this release writes, and the newest that it reads.
 pub(crate) const FORMAT: u16 = 1;
+const CHECKSUM_BYTES: usize = size_of::<u32>();
 
 /// Where a record belongs. The checksum covers it, so a record in the wrong row fails too.
 #[derive(Clone, Copy)]
@@ -40,8 +41,13 @@ impl Place {
     }
 
     pub fn seal(self, message: &impl Message) -> Vec<u8> {
-        let body = [&FORMAT.to_le_bytes()[..], &message.encode_to_vec()].concat();
-        [&self.checksum(&body).to_le_bytes()[..], &body].concat()
+        let mut record =
+            Vec::with_capacity(CHECKSUM_BYTES + size_of_val(&FORMAT) + message.encoded_len());
+        record.extend([0; CHECKSUM_BYTES].into_iter().chain(FORMAT.to_le_bytes()));
+        message.encode_raw(&mut record);
+        let (checksum, body) = record.split_at_mut(CHECKSUM_BYTES);
+        checksum.copy_from_slice(&self.checksum(body).to_le_bytes());
+        record
     }
 
     pub fn open<M: Message + Default, T>(

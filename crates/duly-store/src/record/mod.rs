@@ -81,4 +81,4 @@ pub(crate) use finished::{decode_finished, encode_finished};
 pub(crate) use key::{decode_keyed_job, encode_keyed_job};
 pub(crate) use reading::{decode_course, decode_reading, encode_course, encode_reading};
 pub(crate) use sharing::Sharing;
-pub(crate) use snapshot::{Cursor, Restoration, encode_part};
+pub(crate) use snapshot::{Cursor, Part, Restoration, encode_part};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use duly_core::{Array, Header, Job, JobId, NodeId, Slot, State, Time};
+use duly_core::{Array, Header, Job, JobId, NodeId, Posted, Slot, State, Time};
 use prost::Message;
 
 use super::Sharing;
@@ -12,6 +12,7 @@ use super::cluster::ClusterRecord;
 use super::envelope::Place;
 use super::fairness::ChargeRecord;
 use super::field::{records, required, texts};
+use super::forecast::ForecastRecord;
 use super::job::{ArrayRecord, JobRecord};
 use super::learned::LearnedRecord;
 use super::policy::PolicyRecord;
@@ -26,7 +27,7 @@ use super::usage::{MeterRecord, RankingRecord};
 use crate::error::{Fallible, Fault};
 
 /// A part is closed once it holds this many jobs and arrays, or this many bytes.
-const PART_ITEMS: usize = 2_000;
+const PART_ITEMS: usize = 500;
 const PART_BYTES: usize = 1 << 20;
 
 message!(PartRecord {
@@ -36,6 +37,9 @@ message!(PartRecord {
     3 => specs: Vec<SpecRecord> [message, repeated],
     4 => jobs: Vec<JobRecord> [message, repeated],
     5 => is_last: bool [bool],
+    /// Those of this part's jobs.
+    6 => forecasts: Vec<ForecastRecord> [message, repeated],
+    7 => outdated_forecasts: Vec<ForecastRecord> [message, repeated],
 });
 
 message!(HeaderRecord {
@@ -87,7 +91,11 @@ impl Cursor {
 
 /// The part at `cursor` of the state after `length` entries, and the cursor after it.
 pub(crate) fn encode_part(state: &State, length: u64, cursor: Cursor) -> (Vec<u8>, Cursor) {
-    let header = (cursor.part == 0).then(|| state.header().into());
+    let header = (cursor.part == 0).then(|| {
+        let mut header = state.header();
+        header.learned.board = Default::default();
+        header.into()
+    });
     let mut part = PartRecord { header, ..PartRecord::default() };
     let mut next = Cursor { part: cursor.part + 1, array: None, job: None };
     let mut bytes = 0;
@@ -115,6 +123,10 @@ pub(crate) fn encode_part(state: &State, length: u64, cursor: Cursor) -> (Vec<u8
         let record = JobRecord::new(job, slot, spec);
         bytes += record.encoded_len();
         part.jobs.push(record);
+        if let Some(Posted { forecast, is_outdated }) = state.board().get(job.id) {
+            let list = if is_outdated { &mut part.outdated_forecasts } else { &mut part.forecasts };
+            list.push((&(job.id, forecast)).into());
+        }
     }
     part.is_last = next.is_at_end();
     (Place::SnapshotPart { length, part: cursor.part }.seal(&part), next)
@@ -126,11 +138,47 @@ impl PartRecord {
     }
 }
 
+/// One part, decoded. It needs nothing of the others.
+pub(crate) struct Part {
+    header: Option<Header>,
+    arrays: Vec<Array>,
+    jobs: Vec<(Job, Option<Slot>)>,
+    forecasts: Vec<(JobId, Posted)>,
+    is_last: bool,
+}
+
+impl Part {
+    pub fn decode(length: u64, part: u32, record: &[u8], sharing: &mut Sharing) -> Fallible<Self> {
+        Place::SnapshotPart { length, part }.open(record, |part: PartRecord| {
+            let specs = part.specs.into_iter().map(|spec| spec.load(sharing));
+            let specs = specs.collect::<Fallible<Vec<_>>>()?;
+            let posted = |is_outdated| {
+                move |it: ForecastRecord| {
+                    it.load().map(|(job, forecast)| (job, Posted { forecast, is_outdated }))
+                }
+            };
+            let forecasts = part.forecasts.into_iter().map(posted(false));
+            let forecasts = forecasts.chain(part.outdated_forecasts.into_iter().map(posted(true)));
+            Ok(Self {
+                header: part.header.map(|it| it.load(sharing)).transpose()?,
+                arrays: part.arrays.into_iter().map(ArrayRecord::load).collect::<Fallible<_>>()?,
+                jobs: part
+                    .jobs
+                    .into_iter()
+                    .map(|it| it.load(&specs, sharing))
+                    .collect::<Fallible<_>>()?,
+                forecasts: forecasts.collect::<Fallible<_>>()?,
+                is_last: part.is_last,
+            })
+        })
+    }
+}
+
 /// Gathers a snapshot's parts, in order.
 #[derive(Default)]
 pub(crate) struct Restoration {
     length: u64,
-    parts: u32,
+    pub parts: u32,
     is_whole: bool,
     header: Option<Header>,
     arrays: Vec<Array>,
@@ -142,24 +190,14 @@ impl Restoration {
         Self { length, ..Self::default() }
     }
 
-    pub fn add(&mut self, record: &[u8], sharing: &mut Sharing) -> Fallible<()> {
-        let place = Place::SnapshotPart { length: self.length, part: self.parts };
-        place.open(record, |part: PartRecord| {
-            if let Some(header) = part.header {
-                self.header = Some(header.load(sharing)?);
-            }
-            for array in part.arrays {
-                self.arrays.push(array.load()?);
-            }
-            let specs = part.specs.into_iter().map(|spec| spec.load(sharing));
-            let specs = specs.collect::<Fallible<Vec<_>>>()?;
-            for job in part.jobs {
-                self.jobs.push(job.load(&specs, sharing)?);
-            }
-            self.parts += 1;
-            self.is_whole = part.is_last;
-            Ok(())
-        })
+    pub fn add(&mut self, part: Part) {
+        self.header = part.header.or(self.header.take());
+        if let Some(header) = &mut self.header {
+            part.forecasts.into_iter().for_each(|(job, it)| header.learned.board.post(job, it));
+        }
+        self.arrays.extend(part.arrays);
+        self.jobs.extend(part.jobs);
+        (self.parts, self.is_whole) = (self.parts + 1, part.is_last);
     }
 
     pub fn finish(self) -> Fallible<State> {

@@ -1,5 +1,6 @@
 //! The embedded engine.
 
+mod checkpointer;
 pub(crate) mod connect;
 mod db;
 mod failure;
@@ -14,4 +15,5 @@ pub(crate) use files::{
     fresh_private_file, holds_database, make_private_dir, with_suffix, write_private,
 };
 pub(crate) use reader::Reader;
+pub use upkeep::keep_as_saved_run;
 pub use writer::SqliteStore;

@@ -30,6 +30,11 @@ pub(super) fn create(db: &Connection, kind: Kind) -> Fallible<()> {
     Ok(())
 }
 
+pub(super) fn change_kind(db: &Connection, kind: Kind) -> Fallible<()> {
+    db.execute("UPDATE store SET kind = ?1", [kind_word(kind)])?;
+    Ok(())
+}
+
 /// Writes nothing if the database has a WAL already.
 pub(super) fn use_wal(db: &Connection) -> Fallible<()> {
     let mode: String = db.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;

@@ -3,8 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use duly_core::Time;
-
 use super::files::{Files, with_suffix};
 use super::reader::connect_to;
 use super::writer::inspect;
@@ -13,7 +11,7 @@ use crate::error::{Fallible, Fault};
 use crate::tables::copy::copy;
 use crate::tables::db::{Access, Db};
 use crate::tables::journal;
-use crate::tables::prune::{Pruned, Pruner, Scripts};
+use crate::tables::prune::{Cut, Pruned, Pruner};
 use crate::{Batch, Kind, Recovered, StoreError};
 
 type Outcome<T> = Result<T, StoreError>;
@@ -116,21 +114,32 @@ pub fn retire(dir: &Path, leave: impl FnOnce(&dyn Db) -> Outcome<()>) -> Outcome
     })
 }
 
-pub fn prune(dir: &Path, before: Time, scripts: Scripts) -> Outcome<Pruned> {
+pub fn prune(dir: &Path, cut: Cut) -> Outcome<Pruned> {
     let files = existing(dir)?;
     let Some(_alone) = in_files(&files, || files.try_lock("prune.lock"))? else {
         return Err(StoreError::Unusable("the store is being pruned already".into()));
     };
     match SqliteStore::open(dir, Kind::Live) {
-        Ok(store) => store.read(|db| Pruner { db, take_turn: &|| Ok(()) }.prune(before, scripts)),
+        Ok(store) => store.read(|db| Pruner { db, take_turn: &|| Ok(()) }.prune(cut)),
         Err(StoreError::InUse) => in_files(&files, || {
             let turn = files.take_turn()?;
             let db = connect::for_writing(&files.database)?;
             schema::expect(&db, &files, Kind::Live)?;
             db.pragma_update(None, "synchronous", "FULL")?;
             drop(turn);
-            Pruner { db: &db, take_turn: &|| files.take_turn() }.prune(before, scripts)
+            Pruner { db: &db, take_turn: &|| files.take_turn() }.prune(cut)
         }),
         Err(error) => Err(error),
     }
+}
+
+/// Makes a stopped store a saved run, which commands read by themselves and no controller can start.
+pub fn keep_as_saved_run(dir: &Path) -> Outcome<()> {
+    let files = existing(dir)?;
+    in_files(&files, || {
+        let (_lock, db) = (files.lock()?, connect::for_writing(&files.database)?);
+        schema::expect(&db, &files, Kind::Live)?;
+        connect::checkpoint_on_close(&db, true)?;
+        schema::change_kind(&db, Kind::Simulation)
+    })
 }

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+use super::checkpointer::{Checkpointer, WRITERS_TURN};
 use super::files::{Files, Lock};
 use super::{connect, schema, wal};
 use crate::error::{Fallible, Fault};
@@ -9,15 +10,21 @@ use crate::tables::db::{Access, Db};
 use crate::tables::{implement_store, journal};
 use crate::{Kind, Location, Recovered, StoreError};
 
-const CACHE_KIB: i64 = 32 << 10;
+/// A live store's cache is this part of it, within the bounds. The system caches the rest.
+const CACHED_PART: i64 = 256;
+const CACHE_KIB: (i64, i64) = (1 << 10, 32 << 10);
+const PAGE_KIB: i64 = 4;
+/// In the rough, with the pages of indexes that it touches.
+const BYTES_OF_A_ROW: usize = 2 << 10;
 /// A WAL that grew past this is cut back when it is next emptied.
-const WAL_KEPT_BYTES: i64 = 64 << 20;
+const WAL_KEPT_BYTES: i64 = 128 << 20;
 /// A bulk load rewrites the same index pages, so it gains from rare checkpoints.
 const SIMULATION_CHECKPOINT_PAGES: i64 = 16_000;
 
 /// The one writer of a store on this machine's disk.
 #[derive(Debug)]
 pub struct SqliteStore {
+    checkpointer: Option<Checkpointer>,
     db: Connection,
     files: Files,
     /// What `open` recovered, until it is asked for or outdated.
@@ -43,7 +50,8 @@ impl SqliteStore {
             Ok((inspect(&files, kind)?, connect_writer(&files, kind)?))
         };
         let (recovered, db) = open().map_err(|fault: Fault| fault.in_file(&files.database))?;
-        Ok(Self { db, files, recovered: Some(recovered), _lock: lock })
+        let checkpointer = (kind == Kind::Live).then(|| Checkpointer::start(&files.database));
+        Ok(Self { checkpointer, db, files, recovered: Some(recovered), _lock: lock })
     }
 
     fn rebuild(&mut self) -> Result<Recovered, StoreError> {
@@ -66,10 +74,19 @@ impl SqliteStore {
         })
     }
 
+    /// If it fails, each read takes a view of its own.
+    fn hold_view(&self, is_held: bool) {
+        if self.db.is_autocommit() == is_held {
+            let statement = self.db.prepare_cached(if is_held { "BEGIN" } else { "ROLLBACK" });
+            let _ = statement.and_then(|mut it| it.execute([]));
+        }
+    }
+
     fn write<T>(&mut self, write: impl FnOnce(&dyn Db) -> Fallible<T>) -> Result<T, StoreError> {
         self.recovered = None;
-        let db = &self.db;
-        self.read(|_| {
+        self.hold_view(false);
+        let (db, changes) = (&self.db, self.db.total_changes());
+        let value = self.read(|_| {
             let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
             let value = write(db)?;
             if let Err(error) = transaction.commit() {
@@ -82,15 +99,27 @@ impl SqliteStore {
                 return Err(fault);
             }
             Ok(value)
-        })
+        })?;
+        let bytes = (self.db.total_changes() - changes) as usize * BYTES_OF_A_ROW;
+        if self.checkpointer.as_mut().is_some_and(|it| it.note_commit(bytes)) {
+            // The old size will do too.
+            let _ = fit_cache(&self.db);
+        }
+        Ok(value)
     }
 }
 
-implement_store!(SqliteStore);
+implement_store!(
+    SqliteStore,
+    fn share_reads(&self, is_on: bool) {
+        self.hold_view(is_on)
+    }
+);
 
 impl Drop for SqliteStore {
     /// Closing empties the WAL only if no reader is left, and a stopped store should be one file.
     fn drop(&mut self) {
+        self.checkpointer = None;
         if connect::checkpoints_on_close(&self.db) {
             // If this fails the WAL stays, as after a crash.
             let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -114,7 +143,11 @@ fn connect_writer(files: &Files, kind: Kind) -> Fallible<Connection> {
     let db = connect::for_writing(&files.database)?;
     schema::use_wal(&db)?;
     match kind {
-        Kind::Live | Kind::Observed => db.pragma_update(None, "synchronous", "FULL")?,
+        Kind::Observed => db.pragma_update(None, "synchronous", "FULL")?,
+        Kind::Live => {
+            db.pragma_update(None, "synchronous", "FULL")?;
+            db.pragma_update(None, "wal_autocheckpoint", WRITERS_TURN)?;
+        }
         Kind::Simulation | Kind::Imported => {
             // Promises are added to an import, so its checkpoints wait for the disk.
             let level = if kind == Kind::Imported { "NORMAL" } else { "OFF" };
@@ -122,13 +155,26 @@ fn connect_writer(files: &Files, kind: Kind) -> Fallible<Connection> {
             db.pragma_update(None, "wal_autocheckpoint", SIMULATION_CHECKPOINT_PAGES)?;
         }
     }
-    db.pragma_update(None, "cache_size", -CACHE_KIB)?;
+    match kind {
+        Kind::Live => fit_cache(&db)?,
+        _ => db.pragma_update(None, "cache_size", -CACHE_KIB.1)?,
+    }
     db.pragma_update(None, "journal_size_limit", WAL_KEPT_BYTES)?;
     db.pragma_update(None, "temp_store", "MEMORY")?;
     // The first read makes the WAL and its index, by which a reader knows that there is a writer.
     journal::length(&db)?;
     connect::checkpoint_on_close(&db, true)?;
     Ok(db)
+}
+
+fn fit_cache(db: &Connection) -> Fallible<()> {
+    let kib = schema::number(db, "page_count")? * PAGE_KIB / CACHED_PART;
+    // Setting it makes SQLite prepare every statement again, so it goes in doublings.
+    let wanted = -(1 << kib.clamp(CACHE_KIB.0, CACHE_KIB.1).ilog2());
+    if schema::number(db, "cache_size")? != wanted {
+        db.pragma_update(None, "cache_size", wanted)?;
+    }
+    Ok(())
 }
 
 /// A commit can fail after its last frame is in the WAL, as when the sync fails. This connection

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use duly_core::{JobId, JobQuery, JobView, Status};
+use duly_core::{JobId, JobQuery, JobView, Status, Time};
 
 use super::db::{Db, values};
 use super::search::{self, Position};
@@ -26,7 +26,7 @@ impl Place {
         // Components are found as an array's tasks are.
         let offset = job.spec.part.map_or(0, |part| part.offset.into());
         Self {
-            origin: job.leader().unwrap_or(job.origin()).0,
+            origin: job.submission().0,
             first_task: job.array.as_ref().and_then(|it| it.indexes.min()).unwrap_or(offset),
             id: job.id.0,
         }
@@ -61,6 +61,43 @@ pub fn insert(db: &dyn Db, jobs: &[JobView]) -> Fallible<()> {
     Ok(())
 }
 
+/// A row's place in the order of ends: its end, origin, first task, id and restarts.
+#[derive(Clone, Copy)]
+pub struct Ended([i64; 5]);
+
+impl Ended {
+    pub const BEFORE_ALL: Self = Self([i64::MIN; 5]);
+
+    /// Its submission's, and its own.
+    pub fn ids(self) -> [JobId; 2] {
+        [self.0[1], self.0[3]].map(|id| JobId(id.cast_unsigned()))
+    }
+
+    pub fn delete(self, db: &dyn Db) -> Fallible<()> {
+        db.execute(
+            "DELETE FROM history WHERE id = ?1 AND restarts = ?2",
+            &values![self.0[3], self.0[4]],
+        )
+    }
+}
+
+/// The next `count` of those that ended before the time.
+pub fn ended_before(db: &dyn Db, before: Time, after: Ended, count: u64) -> Fallible<Vec<Ended>> {
+    const SELECT: &str = "SELECT ended_ms, origin, first_task, id, restarts FROM history
+        WHERE (ended_ms, origin, first_task, id, restarts) > (?1, ?2, ?3, ?4, ?5) AND ended_ms < ?6
+        ORDER BY ended_ms, origin, first_task, id, restarts LIMIT ?7";
+    let Ended([ended, origin, task, id, restarts]) = after;
+    db.all(SELECT, &values![ended, origin, task, id, restarts, before.0, count], |row| {
+        Ok(Ended([
+            row.integer(0)?,
+            row.integer(1)?,
+            row.integer(2)?,
+            row.integer(3)?,
+            row.integer(4)?,
+        ]))
+    })
+}
+
 pub fn list(db: &dyn Db, query: &JobQuery, most_sorted: usize) -> Fallible<Vec<JobView>> {
     let mut jobs = Vec::new();
     each(db, query, most_sorted, |job| {
@@ -71,7 +108,7 @@ pub fn list(db: &dyn Db, query: &JobQuery, most_sorted: usize) -> Fallible<Vec<J
 }
 
 /// No transaction is open while `visit` runs, so a slow reader never holds back a checkpoint.
-/// That is safe because rows never change.
+/// That is safe because rows never change. One that retention takes meanwhile is left out.
 pub fn each(
     db: &dyn Db,
     query: &JobQuery,
@@ -153,17 +190,11 @@ pub(super) fn read(
     }
     let mut jobs = Vec::with_capacity(wanted.len());
     db.each_of(search::RECORD, &keys(&wanted), |position, row| {
-        if position == jobs.len() {
-            let (id, restarts) = wanted[position];
-            let id = JobId(id.cast_unsigned());
-            jobs.push(record::decode_finished(id, restarts, row.bytes(0)?, sharing)?);
-        }
-        Ok(())
+        let (id, restarts) = wanted[position];
+        let id = JobId(id.cast_unsigned());
+        record::decode_finished(id, restarts, row.bytes(0)?, sharing).map(|job| jobs.push(job))
     })?;
-    match wanted.get(jobs.len()) {
-        Some((id, _)) => Err(Fault::Damaged(format!("the history of job {id} is missing"))),
-        None => Ok(jobs),
-    }
+    Ok(jobs)
 }
 
 #[cfg(test)]

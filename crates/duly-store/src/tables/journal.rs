@@ -129,7 +129,7 @@ fn apply(
     let mut facts = 0;
     each(db, after, last, sharing, |seq, entry| {
         for fact in &entry.facts {
-            state.apply(entry.at, fact).map_err(|error| {
+            state.apply_and_forget(entry.at, fact).map_err(|error| {
                 Fault::Damaged(format!("journal entry {seq} does not apply: {error}"))
             })?;
             facts += 1;

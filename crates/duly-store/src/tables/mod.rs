@@ -30,13 +30,15 @@ pub fn commit(db: &dyn Db, first_seq: u64, batch: &Batch) -> Fallible<()> {
 
 /// Implements `Store` for a type that has the methods `read`, `write` and `rebuild`.
 macro_rules! implement_store {
-    ($type:ty) => {
+    ($type:ty $(, $more:item)*) => {
         const _: () = {
             use duly_core::{BlobId, Entry, JobId, JobQuery, JobView, SubmissionKey, Uid};
             use $crate::tables::{self, blobs, finished, journal, snapshots};
             use $crate::{Batch, Recovered, Snapshot, Store, StoreError};
 
             impl Store for $type {
+                $($more)*
+
                 fn recover(&mut self) -> Result<Recovered, StoreError> {
                     self.rebuild()
                 }

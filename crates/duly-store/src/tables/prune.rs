@@ -8,10 +8,10 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::Instant;
 
-use duly_core::{BlobId, Entry, Fact, JobId, JobQuery, JobSpec, Time};
+use duly_core::{BlobId, Entry, Fact, JobId, JobQuery, JobSpec, Subject, Time};
 
 use super::db::{Access, Db};
-use super::{blobs, finished, horizon, journal, snapshots};
+use super::{blobs, finished, horizon, journal, mentions, snapshots};
 use crate::error::Fallible;
 use crate::record::Sharing;
 use crate::{Horizon, Recovered, Snapshot};
@@ -24,6 +24,18 @@ pub struct Pruned {
     pub horizon: Option<Horizon>,
     pub entries: u64,
     pub blobs: u64,
+    /// Rows of history.
+    pub jobs: u64,
+}
+
+/// What is to go.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub before: Time,
+    pub scripts: Scripts,
+    /// The jobs that ended before this go too, but for those that had a promise. The scripts that
+    /// go are then only theirs.
+    pub history_before: Option<Time>,
 }
 
 /// What becomes of the scripts and environments of the jobs that ended in the part that is pruned.
@@ -41,7 +53,7 @@ pub struct Pruner<'a, Turn> {
 }
 
 impl<Turn> Pruner<'_, Turn> {
-    pub fn prune(&self, before: Time, scripts: Scripts) -> Fallible<Pruned> {
+    pub fn prune(&self, Cut { before, scripts, history_before }: Cut) -> Fallible<Pruned> {
         let mut horizon = horizon::read(self.db)?;
         self.delete_stray_parts()?;
         if let Some(next) = self.next_horizon(horizon.map_or(0, |it| it.length), before)? {
@@ -50,11 +62,29 @@ impl<Turn> Pruner<'_, Turn> {
             horizon = Some(next);
         }
         let Some(Horizon { length, since }) = horizon else {
-            return Ok(Pruned { horizon, entries: 0, blobs: 0 });
+            return Ok(Pruned { horizon, entries: 0, blobs: 0, jobs: 0 });
         };
         let entries = self.delete_entries(length)?;
+        let history_before = history_before.map(|time| time.min(since));
+        let jobs = history_before.map_or(Ok(0), |time| self.delete_history(time))?;
+        let since = history_before.unwrap_or(since);
         let blobs = if scripts == Scripts::Delete { self.delete_blobs(since)? } else { 0 };
-        Ok(Pruned { horizon, entries, blobs })
+        Ok(Pruned { horizon, entries, blobs, jobs })
+    }
+
+    /// The ledger needs the attempts of promised jobs.
+    fn delete_history(&self, before: Time) -> Fallible<u64> {
+        let promised = mentions::promised(self.db, Time::MIN, Time::MAX, u64::MAX)?;
+        let is_promised = |id| promised.binary_search(&Subject::Job(id)).is_ok();
+        let (mut after, mut count) = (finished::Ended::BEFORE_ALL, 0);
+        loop {
+            let mut page = finished::ended_before(self.db, before, after, DELETED_AT_ONCE)?;
+            let Some(last) = page.last() else { return Ok(count) };
+            after = *last;
+            page.retain(|it| !it.ids().into_iter().any(is_promised));
+            count += page.len() as u64;
+            self.write(|| page.iter().try_for_each(|it| it.delete(self.db)))?;
+        }
     }
 
     /// Afterwards it leaves the store to the writer for as long as it had it.

@@ -34,11 +34,12 @@ CREATE TABLE promises (
     PRIMARY KEY (by_ms, job, reservation)
 ) STRICT, WITHOUT ROWID;
 
+-- A key begins with its time, so each commit adds to one page.
 CREATE TABLE submission_keys (
     uid INTEGER NOT NULL,
     key BLOB NOT NULL,
     record BLOB NOT NULL,
-    PRIMARY KEY (uid, key)
+    PRIMARY KEY (key, uid)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE blobs (

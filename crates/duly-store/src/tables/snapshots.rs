@@ -3,6 +3,9 @@
 //! The writer's have positive ids. The one at which a pruned journal begins has a negative id, and
 //! only pruning touches it.
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use duly_core::State;
 
 use super::db::{Access, Db, values};
@@ -10,9 +13,11 @@ use super::journal;
 use super::thinning::{Kept, spare_one};
 use crate::Snapshot;
 use crate::error::{Fallible, Fault};
-use crate::record::{self, Cursor, Restoration, Sharing};
+use crate::record::{Cursor, Part, Restoration, Sharing};
 
 const PARTS_DELETED_AT_ONCE: u64 = 4;
+/// A large snapshot is decoded on two threads, since that is most of a restart.
+const PARTS_DECODED_AT_ONCE: usize = 32;
 
 /// Where a snapshot stands once the transaction of a step is committed.
 pub struct Step {
@@ -49,7 +54,7 @@ pub fn write_part(db: &dyn Db, id: i64, snapshot: &Snapshot) -> Fallible<Cursor>
             snapshot.length
         )));
     }
-    let (record, next) = record::encode_part(&snapshot.state, snapshot.length, snapshot.cursor);
+    let (record, next) = snapshot.part();
     let insert = "INSERT INTO snapshot_parts (snapshot, part, record) VALUES (?1, ?2, ?3)";
     db.execute(insert, &values![id, snapshot.cursor.part, &record[..]])?;
     Ok(next)
@@ -116,8 +121,43 @@ pub fn read_parts(
     length: u64,
     sharing: &mut Sharing,
 ) -> Fallible<Restoration> {
-    let mut restoration = Restoration::new(length);
+    let (mut restoration, mut unread, mut other) =
+        (Restoration::new(length), Vec::new(), Sharing::default());
     let select = "SELECT record FROM snapshot_parts WHERE snapshot = ?1 ORDER BY part";
-    db.each(select, &values![id], |part| restoration.add(part.bytes(0)?, sharing))?;
+    db.each(select, &values![id], |part| {
+        unread.push(part.bytes(0)?.to_vec());
+        if unread.len() == PARTS_DECODED_AT_ONCE {
+            let (own, others) = unread.split_at(PARTS_DECODED_AT_ONCE / 2);
+            let first = restoration.parts;
+            let halves = thread::scope(|scope| {
+                let helper =
+                    scope.spawn(|| decode(length, first + own.len() as u32, others, &mut other));
+                [
+                    decode(length, first, own, sharing),
+                    helper.join().unwrap_or_else(|it| resume_unwind(it)),
+                ]
+            });
+            for parts in halves {
+                parts?.into_iter().for_each(|part| restoration.add(part));
+            }
+            unread.clear();
+        }
+        Ok(())
+    })?;
+    decode(length, restoration.parts, &unread, sharing)?
+        .into_iter()
+        .for_each(|part| restoration.add(part));
     Ok(restoration)
+}
+
+fn decode(
+    length: u64,
+    first: u32,
+    records: &[Vec<u8>],
+    sharing: &mut Sharing,
+) -> Fallible<Vec<Part>> {
+    (first..)
+        .zip(records)
+        .map(|(part, record)| Part::decode(length, part, record, sharing))
+        .collect()
 }

@@ -3,7 +3,7 @@ use std::thread;
 
 use duly_core::*;
 use duly_store::mention::Topic;
-use duly_store::upkeep::{Scripts, prune};
+use duly_store::upkeep::{Scripts, prune, retain};
 use duly_store::{Batch, Horizon, StoreError, blob_id};
 
 use crate::fixture::*;
@@ -91,13 +91,45 @@ fn old_routine_goes_and_accounting_promises_and_needed_scripts_stay(engine: Engi
     assert_eq!((site.count("snapshots"), site.count("snapshot_parts")), (2, 2));
 }
 
+fn retention_takes_old_jobs_and_their_scripts_and_spares_those_with_promises(engine: Engine) {
+    let mut site = Site::on(engine);
+    (1..=4).for_each(|number| submit(&mut site, number));
+    let promise = promise(PromiseKind::External, Basis::Asked);
+    site.commit(vec![Fact::Promised { job: JobId(2), promise }]);
+    (1..=2).for_each(|job| end(&mut site, job));
+    site.commit(vec![Fact::PlanCompressed]);
+    let old = Time::from_seconds(site.length as i64 - 1);
+    end(&mut site, 3);
+    let ids = |site: &Site| {
+        Vec::from_iter(
+            list(&site.history(), &all_time(JobFilter::default())).iter().map(|it| it.id.0),
+        )
+    };
+
+    assert_eq!(retain(&site.location, Time::MAX, None).unwrap().jobs, 0);
+    assert_eq!((ids(&site), site.count("blobs")), (vec![1, 2, 3], 4));
+    assert_eq!(retain(&site.location, Time::MAX, Some(old)).unwrap().jobs, 1);
+    assert_eq!(ids(&site), [2, 3]);
+    assert_eq!([1, 3, 4].map(|it| site.store.blob(script(it)).is_ok()), [false, true, true]);
+    assert!(site.left_by_a_crash().state == site.state);
+}
+
+fn a_large_snapshot_that_another_thread_encoded_gives_the_state_back(engine: Engine) {
+    let mut site = Site::on(engine);
+    site.submit(17_000);
+    let mut snapshot = duly_store::Snapshot::encoded_aside(site.state.clone(), site.length);
+    while !site.store.write_snapshot_part(&mut snapshot).unwrap() {}
+    let recovered = site.left_by_a_crash();
+    assert!(recovered.facts_since_snapshot == 0 && recovered.state == site.state);
+}
+
 fn a_snapshot_that_pruning_overtakes_is_not_recovered_from(engine: Engine) {
     let mut site = Site::on(engine);
-    site.submit(2_001);
+    site.submit(501);
     let mut snapshot = site.begin_snapshot();
     assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(false));
     site.submit(3);
-    assert_eq!(prune(&site.location, Time::MAX, Scripts::Delete).unwrap().entries, 2_003);
+    assert_eq!(prune(&site.location, Time::MAX, Scripts::Delete).unwrap().entries, 503);
     assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(true));
     assert!(site.left_by_a_crash().state == site.state);
 }
@@ -124,6 +156,8 @@ fn a_script_that_is_used_again_during_pruning_stays(engine: Engine) {
 }
 
 on_both_engines!(
+    retention_takes_old_jobs_and_their_scripts_and_spares_those_with_promises,
+    a_large_snapshot_that_another_thread_encoded_gives_the_state_back,
     old_routine_goes_and_accounting_promises_and_needed_scripts_stay,
     a_snapshot_that_pruning_overtakes_is_not_recovered_from,
     a_script_that_is_used_again_during_pruning_stays,

@@ -14,9 +14,9 @@ fn assert_recovers_after_crash(site: &Site, facts_since_snapshot: u64) {
 
 fn a_snapshot_is_written_between_commits_and_counts_only_when_whole(engine: Engine) {
     let mut site = Site::on(engine);
-    site.submit(4_500);
+    site.submit(1_200);
     let mut snapshot = site.begin_snapshot();
-    for job in [1, 4_400] {
+    for job in [1, 1_100] {
         assert_eq!(site.store.write_snapshot_part(&mut snapshot), Ok(false));
         site.commit(vec![withdrawal(job)]);
         assert_recovers_after_crash(&site, site.length);
@@ -33,7 +33,7 @@ fn arrays_span_parts(engine: Engine) {
         let array = ArraySpec { indexes: (0..id as u32 % 7 + 1).collect(), throttle: Some(2) };
         Fact::Submitted(Submitted { array: Some(Box::new(array)), ..submission(id) })
     };
-    site.commit((1..=2_100).map(array).collect());
+    site.commit((1..=600).map(array).collect());
     site.snapshot();
     assert_eq!(site.count("snapshot_parts"), 3);
     assert_recovers_after_crash(&site, 0);

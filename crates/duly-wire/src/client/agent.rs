@@ -1,14 +1,20 @@
 //! An agent's end of its link to the controller.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::{IntervalStream, UnboundedReceiverStream};
-use tonic::Streaming;
+use tokio::task::AbortHandle;
 
-use super::connection::{Connection, Failure, unreachable};
+use super::connection::{self, local_stream, unreachable};
+use crate::bounds::{BEAT, MAX_REPLY_BYTES};
 use crate::convert::Wire;
+use crate::frames::{self, Frames};
+use crate::host::dial;
+use crate::pb::petition::Call;
 use crate::pulse::{Pulse, beats};
 use crate::version::Versions;
 use crate::{ClientError, DecodeError, Hello, Layout, Order, Report, pb};
@@ -17,11 +23,11 @@ use crate::{ClientError, DecodeError, Hello, Layout, Order, Report, pb};
 pub struct Link {
     /// Holds at most one report for each attempt that the node has run on this link, and
     /// readings, which come at a steady pace.
-    reports: mpsc::UnboundedSender<pb::Report>,
-    orders: Streaming<pb::Order>,
+    reports: mpsc::UnboundedSender<Vec<u8>>,
+    orders: Frames<Pin<Box<dyn AsyncRead + Send + Sync>>>,
     pulse: Pulse,
     socket: PathBuf,
-    _connection: Connection,
+    reporter: AbortHandle,
 }
 
 impl Link {
@@ -30,48 +36,99 @@ impl Link {
         Self::open_with(layout, || hello).await
     }
 
-    /// The hello is made once a controller is found, since it says how long ago jobs ended.
+    /// The hello is made once a controller is found, since it says how long ago jobs ended. A joined
+    /// host's agent goes straight to the leader, under the host's own certificate.
     pub async fn open_with(
         layout: &Layout,
         hello: impl FnOnce() -> Hello,
     ) -> Result<Self, ClientError> {
         let socket = layout.socket();
-        let mut connection = Connection::of_agent(layout).await?;
-        let (reports, later) = mpsc::unbounded_channel();
-        let beats = IntervalStream::new(beats()).map(|_| pb::Report::default());
-        let later = UnboundedReceiverStream::new(later).merge(beats);
-        let outbound = tokio_stream::once(hello().to_wire()).chain(later);
-        let mut pulse = Pulse::new();
-        let answer = pulse.hear(connection.stub.attach(outbound)).await;
-        let answer = answer.ok_or(ClientError::TimedOut)?;
-        let answer = answer.map_err(|status| Failure::from(status).at(&socket))?;
-        let versions = answer.metadata().get(Versions::HEADER);
-        let versions = versions.and_then(|it| Versions::parse(it.to_str().ok()?));
-        versions.unwrap_or(Versions { oldest: 0, newest: 0 }).check("controller", "agent")?;
-        Ok(Self { reports, orders: answer.into_inner(), pulse, socket, _connection: connection })
+        if !layout.is_joined() {
+            let stream = tokio::net::UnixStream::from_std(local_stream(&socket, None)?);
+            let stream = stream.map_err(|error| unreachable(&socket, error))?;
+            return Self::over(stream, hello(), socket).await;
+        }
+        let stream = dial::as_agent(layout).await.map_err(dial::fault)?;
+        Self::over(stream, hello(), socket).await
+    }
+
+    pub(crate) async fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + Sync + 'static,
+        hello: Hello,
+        socket: PathBuf,
+    ) -> Result<Self, ClientError> {
+        let (inbound, mut outbound) = tokio::io::split(stream);
+        let mut orders = Frames::new(Box::pin(inbound) as Pin<Box<_>>, MAX_REPLY_BYTES);
+        let opening =
+            frames::of(&pb::Petition { call: Some(Call::Attach(hello.to_wire().into())) });
+        let greeting = async {
+            frames::send(&mut outbound, &opening).await?;
+            orders.next().await
+        };
+        let welcome = Pulse::new(BEAT).hear(greeting).await.ok_or(ClientError::TimedOut)?;
+        let (welcome, _) =
+            connection::open(heard(welcome, &socket)?).map_err(|it| it.at(&socket))?;
+        let beat = admitted(welcome.unwrap_or_default())?;
+        let (reports, unsent) = mpsc::unbounded_channel();
+        let reporter = tokio::spawn(report(unsent, outbound, beat)).abort_handle();
+        Ok(Self { reports, orders, pulse: Pulse::new(beat), socket, reporter })
     }
 
     /// Never blocks. A report that is lost with its connection belongs in the next [`Hello`].
     pub fn send(&self, report: Report) {
-        let _ = self.reports.send(report.to_wire());
+        let _ = self.reports.send(frames::of(&report.to_wire()));
     }
 
     /// Cancel-safe. An error means that the link is over.
     pub async fn next(&mut self) -> Result<Order, ClientError> {
         loop {
-            let order = match self.pulse.hear(self.orders.message()).await {
-                Some(Ok(Some(order))) => order,
-                Some(Ok(None)) => return Err(unreachable(&self.socket, "it closed the link")),
-                Some(Err(status)) => return Err(Failure::from(status).at(&self.socket)),
-                None => return Err(unreachable(&self.socket, "it has fallen silent")),
-            };
+            let silent = || unreachable(&self.socket, "it has fallen silent");
+            let order = self.pulse.hear(self.orders.next()).await.ok_or_else(silent)?;
+            let order: pb::Order = heard(order, &self.socket)?;
             if order != pb::Order::default() {
                 match understand(order) {
                     Ok(order) => return Ok(order),
-                    Err(answer) => answer.into_iter().for_each(|it| _ = self.reports.send(*it)),
+                    Err(answer) => {
+                        answer.iter().for_each(|it| _ = self.reports.send(frames::of(it)))
+                    }
                 }
             }
         }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.reporter.abort();
+    }
+}
+
+fn heard<M>(message: io::Result<Option<M>>, socket: &Path) -> Result<M, ClientError> {
+    message
+        .map_err(|cause| unreachable(socket, format!("the connection was lost ({cause})")))?
+        .ok_or_else(|| unreachable(socket, "it closed the link"))
+}
+
+/// Returns the time between beats.
+fn admitted(welcome: pb::LinkWelcome) -> Result<Duration, ClientError> {
+    let versions = Versions { oldest: welcome.oldest_version, newest: welcome.newest_version };
+    versions.check("controller", "agent")?;
+    Ok(Duration::from_millis(welcome.beat_ms.into()).max(BEAT))
+}
+
+/// If the connection fails, the reader of orders hears of that too.
+async fn report(
+    mut unsent: mpsc::UnboundedReceiver<Vec<u8>>,
+    mut outbound: impl AsyncWrite + Unpin,
+    beat: Duration,
+) -> Option<()> {
+    let mut beats = beats(beat);
+    loop {
+        let frame = tokio::select! {
+            frame = unsent.recv() => frame?,
+            _ = beats.tick() => frames::of(&pb::Report::default()),
+        };
+        frames::send(&mut outbound, &frame).await.ok()?;
     }
 }
 

@@ -1,5 +1,6 @@
 //! The blocking client that commands use.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -9,16 +10,14 @@ use duly_core::{
     JobView, PrioritiesView, Problem, Receipt, Refusal, Submission, Trial,
 };
 use prost::Message;
-use tokio::runtime::{Builder, Runtime};
 
-use super::connection::{Connection, Failure, Stub, promptly, unreachable};
-use super::parts::{self, Silence, gather};
-use crate::bounds::{self, MAX_REQUEST_BYTES, PATIENCE};
-use crate::convert::{Wire, submit};
+use super::connection::{Connection, Silence, unreachable};
+use crate::bounds::{self, MAX_REQUEST_BYTES};
+use crate::convert::{Decoded, Wire, chunk, submit};
 use crate::host::{HostReply, HostRequest};
+use crate::pb::petition::Call;
 use crate::{
-    ClientError, Fault, Layout, SocketFile, StepEnd, StepVerdict, SubmitRequest, Until,
-    Verification, pb,
+    ClientError, Fault, Layout, StepEnd, StepVerdict, SubmitRequest, Until, Verification, pb,
 };
 
 const SUBMIT_RETRIES_FOR: Duration = Duration::from_secs(5);
@@ -27,32 +26,26 @@ const NODES_DEADLINE: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-/// Runs on the caller's thread and starts no other, so it must not be used in async code.
+/// It blocks, so it must not be used in async code.
 ///
 /// Every call but those that wait for a job or a step gives up on a controller that is silent
 /// for 8 seconds.
 pub struct Client {
     socket: PathBuf,
-    /// As it was when the connection was made.
-    reached: SocketFile,
     connection: Option<Connection>,
-    runtime: Runtime,
 }
 
 impl Client {
     /// Fails at once if no controller listens. It costs no round trip.
     pub fn connect(layout: &Layout) -> Result<Self, ClientError> {
         let mut client = Self::unconnected(layout)?;
-        client.stub()?;
+        client.connection()?;
         Ok(client)
     }
 
     /// Connects at its first call, so a call that outlasts a restart can begin during one.
     pub fn unconnected(layout: &Layout) -> Result<Self, ClientError> {
-        let socket = layout.socket();
-        let runtime = Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| unreachable(&socket, error))?;
-        Ok(Self { reached: SocketFile::at(&socket), socket, connection: None, runtime })
+        Ok(Self { socket: layout.socket(), connection: None })
     }
 
     /// If the answer is lost, the submission is repeated under the same key for 5 seconds. After
@@ -62,12 +55,10 @@ impl Client {
         request: &SubmitRequest,
     ) -> Result<Result<JobId, Refusal>, ClientError> {
         let message = submit::encode(request).map_err(Fault::from)?;
-        self.stub()?;
+        self.connection()?;
         let (mut backoff, mut first_failure) = (Backoff::new(), None);
         loop {
-            let answer = self.call(async |mut stub| {
-                Ok(Wire::from_wire(promptly(stub.submit_job(message.clone())).await?.into_inner())?)
-            });
+            let answer = self.ask(Call::Submit(message.clone().into()));
             match answer {
                 Err(error) if first_failure.is_none() && error.was_never_sent() => {
                     return Err(error);
@@ -97,24 +88,15 @@ impl Client {
     ) -> Result<Result<Trial, Refusal>, ClientError> {
         let message = submit::options(submission);
         submit::check_options(message.encoded_len()).map_err(Fault::from)?;
-        self.call(async |mut stub| {
-            let mut reply = pb::TrialReply::default();
-            let take = |part| {
-                reply = part;
-                Ok(reply.answer.is_some())
-            };
-            parts::read(stub.try_job(message), Silence::Bounded, take).await?;
-            Ok(Wire::from_wire(reply)?)
-        })
+        self.ask(Call::Trial(message.into()))
     }
 
     /// Never repeated, since a signal would then arrive twice.
     pub fn control(&mut self, control: &Control) -> Result<Vec<Problem>, ClientError> {
         let message = control.to_wire();
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
-        self.call(async |mut stub| {
-            Ok(Wire::from_wire(promptly(stub.control_jobs(message)).await?.into_inner().problems)?)
-        })
+        let reply: pb::ControlReply = self.reply(Call::Control(message), Silence::Bounded)?;
+        Ok(Wire::from_wire(reply.problems)?)
     }
 
     /// Outlasts a restart, as [`Client::wait`] does, so that a running job does too.
@@ -122,15 +104,9 @@ impl Client {
         let message = request.to_wire();
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
         let silence = if request.wait { Silence::Unbounded } else { Silence::Bounded };
-        self.persist(async |mut stub| {
-            let mut reply = pb::LayoutReply::default();
-            let take = |part| {
-                reply = part;
-                Ok(true)
-            };
-            parts::read(stub.start_step(message.clone()), silence, take).await?;
-            Ok(Wire::from_wire(reply)?)
-        })
+        Ok(Wire::from_wire(
+            self.persist(|it| it.reply(Call::StartStep(message.clone()), silence))?,
+        )?)
     }
 
     /// Outlasts a restart too. It does nothing to a step that has ended.
@@ -142,102 +118,92 @@ impl Client {
         ending: &Ending,
     ) -> Result<(), ClientError> {
         let message = StepEnd { job, attempt, number, ending: ending.clone() }.to_wire();
-        self.persist(async |mut stub| promptly(stub.end_step(message.clone())).await.map(drop))
+        self.persist(|it| it.reply(Call::EndStep(message.clone()), Silence::Bounded))
+            .map(|pb::Empty {}| ())
     }
 
     /// Never repeated.
     pub fn change(&mut self, change: &Change) -> Result<Result<Receipt, Refusal>, ClientError> {
         let message = change.to_wire();
         bounds::check("change", message.encoded_len(), MAX_REQUEST_BYTES).map_err(Fault::from)?;
-        self.call(async |mut stub| {
-            Ok(Wire::from_wire(promptly(stub.make_change(message)).await?.into_inner())?)
-        })
+        self.ask(Call::Change(message.into()))
     }
 
     pub fn jobs(&mut self, query: &JobQuery) -> Result<Vec<JobView>, ClientError> {
         let message = query.to_wire();
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
-        self.call(async |mut stub| gather(stub.list_jobs(message), Silence::Bounded).await)
+        self.gather(Call::Jobs(message), Silence::Bounded)
+    }
+
+    /// The same in parts, as they come, so that a long listing takes little memory.
+    pub fn each_job(
+        &mut self,
+        query: &JobQuery,
+        mut take: impl FnMut(Vec<JobView>) -> ControlFlow<()>,
+    ) -> Result<(), ClientError> {
+        let message = query.to_wire();
+        bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
+        self.call(Call::Jobs(message), Silence::Bounded, |part: pb::Chunk| {
+            let mut jobs = Vec::with_capacity(part.jobs.len());
+            chunk::decode_into(&mut jobs, part).map(|()| take(jobs).is_continue())
+        })
     }
 
     pub fn cluster(&mut self) -> Result<ClusterView, ClientError> {
-        self.call(async |mut stub| {
-            Ok(Wire::from_wire(promptly(stub.show_cluster(pb::Empty {})).await?.into_inner())?)
-        })
+        self.ask(Call::Cluster(pb::Empty {}))
+    }
+
+    /// The same without the nodes, at a cost that does not grow with them.
+    pub fn outline(&mut self) -> Result<ClusterView, ClientError> {
+        self.ask(Call::Outline(pb::Empty {}))
     }
 
     pub fn accounts(&mut self) -> Result<AccountsView, ClientError> {
-        self.call(async |mut stub| {
-            Ok(Wire::from_wire(promptly(stub.show_accounts(pb::Empty {})).await?.into_inner())?)
-        })
+        self.ask(Call::Accounts(pb::Empty {}))
     }
 
     pub fn priorities(&mut self, filter: &JobFilter) -> Result<PrioritiesView, ClientError> {
         let message = filter.to_wire();
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
-        self.call(async |mut stub| {
-            let mut view = PrioritiesView { weights: None, rows: Vec::new() };
-            let take = |part: pb::Priorities| {
-                view.rows.extend(Vec::from_wire(part.rows)?);
-                view.weights = Wire::from_wire(part.weights)?;
-                Ok(part.last)
-            };
-            parts::read(stub.list_priorities(message), Silence::Bounded, take).await?;
-            Ok(view)
-        })
+        let mut view = PrioritiesView { weights: None, rows: Vec::new() };
+        self.call(Call::Priorities(message), Silence::Bounded, |part: pb::Priorities| {
+            view.rows.extend(Vec::from_wire(part.rows)?);
+            view.weights = Wire::from_wire(part.weights)?;
+            Ok(true)
+        })?;
+        Ok(view)
     }
 
     /// Checks the whole journal, however long that takes. For operators.
     pub fn verify(&mut self) -> Result<Verification, ClientError> {
-        self.call(async |mut stub| {
-            let mut found = Verification::default();
-            let take = |part: pb::Findings| {
-                found.violations.extend(Vec::from_wire(part.violations)?);
-                (found.entries, found.pruned) = (part.entries, part.pruned);
-                Ok(part.last)
-            };
-            parts::read(stub.verify_journal(pb::Empty {}), Silence::Bounded, take).await?;
-            Ok(found)
-        })
+        let mut found = Verification::default();
+        self.call(Call::Verify(pb::Empty {}), Silence::Bounded, |part: pb::Findings| {
+            found.violations.extend(Vec::from_wire(part.violations)?);
+            (found.entries, found.pruned) = (part.entries, part.pruned);
+            Ok(true)
+        })?;
+        Ok(found)
     }
 
     /// The answer to a question about the cluster's record, however long it takes. Both are JSON.
     pub fn inquire(&mut self, question: Vec<u8>) -> Result<Vec<u8>, ClientError> {
         bounds::check_question(question.len()).map_err(Fault::from)?;
-        self.call(async |mut stub| {
-            let mut answer = Vec::new();
-            let take = |part: pb::Document| {
-                answer.extend(part.json);
-                Ok(part.last)
-            };
-            let message = pb::Document { json: question, last: true };
-            parts::read(stub.inquire(message), Silence::Bounded, take).await?;
-            Ok(answer)
-        })
+        self.document(Call::Inquire(pb::Document { json: question }))
     }
 
     /// What the controller has counted, as JSON. With `resets`, it then begins anew.
     pub fn statistics(&mut self, resets: bool) -> Result<Vec<u8>, ClientError> {
-        let message = pb::StatisticsQuery { resets };
-        self.call(async |mut stub| {
-            Ok(promptly(stub.show_statistics(message)).await?.into_inner().json)
-        })
+        self.document(Call::Statistics(pb::StatisticsQuery { resets }))
     }
 
     /// Never repeated.
     pub fn hosts(&mut self, request: &HostRequest) -> Result<HostReply, ClientError> {
-        let message = request.to_wire();
-        self.call(async |mut stub| {
-            Ok(Wire::from_wire(promptly(stub.manage_hosts(message)).await?.into_inner())?)
-        })
+        self.ask(Call::Hosts(request.to_wire()))
     }
 
     /// About tokens of the HTTP API, in JSON. Never repeated.
     pub fn tokens(&mut self, request: Vec<u8>) -> Result<Vec<u8>, ClientError> {
-        let message = pb::Document { json: request, last: true };
-        self.call(async |mut stub| {
-            Ok(promptly(stub.manage_tokens(message)).await?.into_inner().json)
-        })
+        self.document(Call::Tokens(pb::Document { json: request }))
     }
 
     pub fn script(&mut self, job: JobId) -> Result<Vec<u8>, ClientError> {
@@ -250,9 +216,7 @@ impl Client {
     }
 
     fn blob(&mut self, message: pb::ScriptQuery) -> Result<Vec<u8>, ClientError> {
-        self.call(async |mut stub| {
-            Ok(promptly(stub.show_script(message)).await?.into_inner().content)
-        })
+        self.reply(Call::Script(message), Silence::Bounded).map(|pb::Script { content }| content)
     }
 
     /// The records of a job, an array or some of its tasks, once it has got as far as `until`.
@@ -267,26 +231,19 @@ impl Client {
         let pb::JobRef { id, tasks } = job.into().to_wire();
         let message = pb::Wait { job: id, until: until.to_wire(), tasks };
         bounds::check_filter(message.encoded_len()).map_err(Fault::from)?;
-        self.persist(async |mut stub| {
-            gather(stub.await_job(message.clone()), Silence::Unbounded).await
-        })
+        self.persist(|it| it.gather(Call::AwaitJob(message.clone()), Silence::Unbounded))
     }
 
     /// Returns when every node is ready, or as `TimedOut` after 30 seconds.
     pub fn await_nodes(&mut self) -> Result<(), ClientError> {
-        self.call(async |mut stub| {
-            let ready = gather(stub.await_nodes(pb::Empty {}), Silence::Bounded);
-            let ready = tokio::time::timeout(NODES_DEADLINE, ready).await;
-            ready.unwrap_or(Err(Failure::Other(ClientError::TimedOut))).map(drop)
-        })
+        let silence = Silence::Until(Instant::now() + NODES_DEADLINE);
+        self.reply(Call::AwaitNodes(pb::Empty {}), silence).map(|pb::Empty {}| ())
     }
 
     /// Returns when the controller has stopped its jobs, however long that takes.
     pub fn shutdown(&mut self) -> Result<(), ClientError> {
-        self.stub()?;
-        let answer =
-            self.call(async |mut stub| gather(stub.shutdown(pb::Empty {}), Silence::Bounded).await);
-        // The controller waits for its connections to close.
+        self.connection()?;
+        let answer = self.reply::<pb::Empty>(Call::Shutdown(pb::Empty {}), Silence::Bounded);
         self.connection = None;
         match answer {
             Err(ClientError::Unreachable { .. }) if self.has_stopped() => Ok(()),
@@ -297,13 +254,13 @@ impl Client {
     /// Repeats the call until a controller answers it.
     fn persist<T>(
         &mut self,
-        call: impl AsyncFn(Stub) -> Result<T, Failure>,
+        call: impl Fn(&mut Self) -> Result<T, ClientError>,
     ) -> Result<T, ClientError> {
         let (mut backoff, mut last_contact) = (Backoff::new(), Instant::now());
         loop {
-            let error = match self.stub() {
+            let error = match self.connection() {
                 Ok(_) => {
-                    let answer = self.call(&call);
+                    let answer = call(self);
                     if !answer.as_ref().is_err_and(ClientError::was_never_sent) {
                         last_contact = Instant::now();
                     }
@@ -330,45 +287,54 @@ impl Client {
     }
 
     /// Connects again if the controller has gone since the last call.
-    fn stub(&mut self) -> Result<Stub, ClientError> {
-        let connection = match self.connection.take().filter(|it| !it.is_closed()) {
-            Some(connection) => connection,
-            None => {
-                self.reached = SocketFile::at(&self.socket);
-                self.runtime.block_on(Connection::open(&self.socket, Some(PATIENCE)))?
-            }
-        };
-        Ok(self.connection.insert(connection).stub.clone())
+    fn connection(&mut self) -> Result<&mut Connection, ClientError> {
+        let connection = self.connection.take().filter(Connection::is_usable);
+        Ok(self.connection.insert(connection.map_or_else(|| Connection::open(&self.socket), Ok)?))
     }
 
-    fn call<T>(
+    fn call<M: Message + Default>(
         &mut self,
-        call: impl AsyncFnOnce(Stub) -> Result<T, Failure>,
-    ) -> Result<T, ClientError> {
-        let stub = self.stub()?;
-        let answer = async {
-            tokio::select! {
-                biased;
-                answer = call(stub) => answer,
-                () = replacement(&self.reached) => {
-                    Err(Failure::Lost("another controller has taken over".into()))
-                }
-            }
-        };
-        self.runtime.block_on(answer).map_err(|failure| {
-            self.connection = None;
-            failure.at(&self.socket)
-        })
+        call: Call,
+        silence: Silence,
+        take: impl FnMut(M) -> Decoded<bool>,
+    ) -> Result<(), ClientError> {
+        let outcome = self.connection()?.call(call, silence, take);
+        // The controller hears at once that the rest of an answer is not wanted.
+        self.connection.take_if(|it| !it.is_idle);
+        outcome.map_err(|failure| failure.at(&self.socket))
     }
-}
 
-/// Ready once another socket is at the path. A leader that is paused never hangs up by itself.
-async fn replacement(socket: &SocketFile) {
-    loop {
-        tokio::time::sleep(LONGEST_PAUSE).await;
-        if socket.is_replaced() {
-            return;
-        }
+    /// For an answer in one part.
+    fn reply<M: Message + Default>(
+        &mut self,
+        call: Call,
+        silence: Silence,
+    ) -> Result<M, ClientError> {
+        let mut reply = M::default();
+        self.call(call, silence, |part| {
+            reply = part;
+            Ok(true)
+        })?;
+        Ok(reply)
+    }
+
+    fn ask<T: Wire<Message: Message + Default>>(&mut self, call: Call) -> Result<T, ClientError> {
+        Ok(T::from_wire(self.reply(call, Silence::Bounded)?)?)
+    }
+
+    fn document(&mut self, call: Call) -> Result<Vec<u8>, ClientError> {
+        let mut json = Vec::new();
+        self.call(call, Silence::Bounded, |part: pb::Document| {
+            json.extend(part.json);
+            Ok(true)
+        })?;
+        Ok(json)
+    }
+
+    fn gather(&mut self, call: Call, silence: Silence) -> Result<Vec<JobView>, ClientError> {
+        let mut jobs = Vec::new();
+        self.call(call, silence, |part| chunk::decode_into(&mut jobs, part).map(|()| true))?;
+        Ok(jobs)
     }
 }
 

@@ -1,95 +1,138 @@
 //! One connection to the controller, and what its failures mean.
 
-use std::error::Error;
-use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tonic::transport::{Channel, Endpoint};
-use tonic::{Code, Status};
+use prost::Message;
 
-use crate::bounds::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES, PATIENCE};
-use crate::host::dial::{self, NO_CONTROLLER};
-use crate::pb::controller_client::ControllerClient;
-use crate::{ClientError, DecodeError, Fault, Layout, unix};
-
-pub(crate) type Stub = ControllerClient<Channel>;
+use crate::bounds::{MAX_REPLY_BYTES, PATIENCE};
+use crate::convert::Decoded;
+use crate::frames::{self, Unread};
+use crate::host::dial::NO_CONTROLLER;
+use crate::pb::petition::Call;
+use crate::{ClientError, DecodeError, Fault, Layout, SocketFile, pb, unix};
 
 const NO_LEADER_HERE: &str = "no controller leads here";
+/// Silence is counted in these, so the time that this process spends suspended uses up only one.
+const TICK: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy)]
+pub(super) enum Silence {
+    Bounded,
+    Unbounded,
+    /// Bounded, and the whole answer must have come by then.
+    Until(Instant),
+}
 
 /// It never reconnects by itself: only the caller knows whether a call may be repeated.
-pub(crate) struct Connection {
-    pub stub: Stub,
-    socket: OwnedFd,
+pub(super) struct Connection {
+    stream: UnixStream,
+    unread: Unread,
+    /// As it was when the connection was made.
+    reached: SocketFile,
+    /// No answer is left half read.
+    pub is_idle: bool,
 }
 
 impl Connection {
-    /// Needs no word from the controller. With `patience`, it blocks while the backlog is full.
-    pub async fn open(path: &Path, patience: Option<Duration>) -> Result<Self, ClientError> {
-        let socket = unix::connect(path, patience).map_err(|error| match error.kind() {
-            ErrorKind::WouldBlock => ClientError::TimedOut,
-            ErrorKind::NotFound | ErrorKind::ConnectionRefused if may_stand_by(path) => {
-                unreachable(path, NO_LEADER_HERE)
-            }
-            ErrorKind::NotFound => unreachable(path, "the cluster is not up"),
-            ErrorKind::ConnectionRefused => unreachable(path, "it is no longer running"),
-            _ => unreachable(path, error),
-        })?;
-        let stream = socket.try_clone().and_then(tokio::net::UnixStream::from_std);
-        Self::over(stream.map_err(|error| unreachable(path, error))?, socket.into(), path).await
+    /// Needs no word from the controller. It blocks while the backlog is full.
+    pub fn open(path: &Path) -> Result<Self, ClientError> {
+        let (reached, stream) = (SocketFile::at(path), local_stream(path, Some(PATIENCE))?);
+        let prepared = (stream.set_nonblocking(false))
+            .and_then(|()| stream.set_read_timeout(Some(TICK)))
+            .and_then(|()| stream.set_write_timeout(Some(TICK)));
+        prepared.map_err(|error| unreachable(path, error))?;
+        Ok(Self { stream, unread: Unread::new(MAX_REPLY_BYTES), reached, is_idle: true })
     }
 
-    /// A joined host's agent goes straight to the leader, under the host's own certificate.
-    pub async fn of_agent(layout: &Layout) -> Result<Self, ClientError> {
-        let path = layout.socket();
-        if !layout.is_joined() {
-            return Self::open(&path, None).await;
+    pub fn is_usable(&self) -> bool {
+        !unix::has_hung_up(&self.stream)
+    }
+
+    /// Hands each part of the answer to `take`, for as long as that wants more.
+    pub fn call<M: Message + Default>(
+        &mut self,
+        call: Call,
+        silence: Silence,
+        mut take: impl FnMut(M) -> Decoded<bool>,
+    ) -> Result<(), Failure> {
+        self.is_idle = false;
+        let request = frames::of(&pb::Petition { call: Some(call) });
+        let mut unsent = &request[..];
+        while !unsent.is_empty() {
+            unsent = &unsent[self.patiently(silence, |it| it.stream.write(unsent))?..];
         }
-        let stream = dial::as_agent(layout).await.map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => Fault::Denied(error.to_string()),
-            _ => Fault::Unavailable(error.to_string()),
-        })?;
-        let socket = stream.get_ref().0.as_fd().try_clone_to_owned();
-        Self::over(stream, socket.map_err(|error| unreachable(&path, error))?, &path).await
+        loop {
+            let Some(reply) = self.unread.take().map_err(|it| DecodeError(it.to_string()))? else {
+                match self.patiently(silence, |it| it.unread.fill_from(&mut it.stream))? {
+                    true => continue,
+                    false => return Err(Failure::Lost("the answer was cut short".into())),
+                }
+            };
+            let (part, is_last) = open(reply)?;
+            self.is_idle = is_last;
+            if !part.map_or(Ok(true), &mut take)? || is_last {
+                return Ok(());
+            }
+        }
     }
 
-    pub async fn over(
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        socket: OwnedFd,
-        path: &Path,
-    ) -> Result<Self, ClientError> {
-        let mut unused = Some(TokioIo::new(stream));
-        let connector = tower::service_fn(move |_| {
-            std::future::ready(unused.take().ok_or(io::Error::from(ErrorKind::NotConnected)))
-        });
-        // The address only fills a header.
-        let channel = Endpoint::from_static("http://controller")
-            .connect_with_connector(connector)
-            .await
-            .map_err(|error| unreachable(path, root_cause(&error)))?;
-        let stub = Stub::new(channel)
-            .max_encoding_message_size(MAX_REQUEST_BYTES)
-            .max_decoding_message_size(MAX_REPLY_BYTES);
-        Ok(Self { stub, socket })
-    }
-
-    pub fn is_closed(&self) -> bool {
-        unix::has_hung_up(&self.socket)
+    /// A leader that is paused never hangs up by itself, so another socket at the path ends the wait.
+    fn patiently<T>(
+        &mut self,
+        silence: Silence,
+        mut step: impl FnMut(&mut Self) -> io::Result<T>,
+    ) -> Result<T, Failure> {
+        let mut silent_for = Duration::ZERO;
+        loop {
+            match silence {
+                Silence::Unbounded => {}
+                Silence::Until(deadline) if Instant::now() >= deadline => break,
+                _ if silent_for >= PATIENCE => break,
+                _ => {}
+            }
+            match step(self) {
+                Ok(value) => return Ok(value),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
+                Err(_) if self.reached.is_replaced() => {
+                    return Err(Failure::Lost("another controller has taken over".into()));
+                }
+                Err(_) => silent_for += TICK,
+            }
+        }
+        Err(Failure::Other(ClientError::TimedOut))
     }
 }
 
-impl Drop for Connection {
-    /// The controller hears of it at once, even if the runtime is never driven again.
-    fn drop(&mut self) {
-        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
+/// Its part of the answer, which a heartbeat lacks, and whether it is the last.
+pub(crate) fn open<M: Message + Default>(reply: pb::Reply) -> Result<(Option<M>, bool), Failure> {
+    if let Some(refusal) = reply.refusal {
+        return Err(refusal.into());
     }
+    let part = reply.part.map(|it| M::decode(&it[..])).transpose();
+    Ok((part.map_err(|it| DecodeError(it.to_string()))?, reply.is_last))
+}
+
+pub(super) fn local_stream(
+    path: &Path,
+    patience: Option<Duration>,
+) -> Result<UnixStream, ClientError> {
+    unix::connect(path, patience).map_err(|error| match error.kind() {
+        ErrorKind::WouldBlock => ClientError::TimedOut,
+        ErrorKind::NotFound | ErrorKind::ConnectionRefused if may_stand_by(path) => {
+            unreachable(path, NO_LEADER_HERE)
+        }
+        ErrorKind::NotFound => unreachable(path, "the cluster is not up"),
+        ErrorKind::ConnectionRefused => unreachable(path, "it is no longer running"),
+        _ => unreachable(path, error),
+    })
 }
 
 /// A failed call, before it is known which socket to name.
-pub(super) enum Failure {
+pub(crate) enum Failure {
     Lost(String),
     Other(ClientError),
 }
@@ -104,20 +147,19 @@ impl Failure {
     }
 }
 
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        if let Some(fault) = Fault::from_status(&status) {
-            return Self::Other(fault.into());
+impl From<pb::CallRefusal> for Failure {
+    fn from(refusal: pb::CallRefusal) -> Self {
+        match (refusal.kind(), Fault::kind_of(refusal.kind())) {
+            (_, Some(kind)) => Self::Other(kind(refusal.cause).into()),
+            (pb::CallRefusalKind::NotPassedOn, _) => Self::Lost(refusal.cause),
+            _ => Self::Other(ClientError::Protocol(refusal.cause)),
         }
-        let text = status.message().to_owned();
-        match (status.source(), status.code()) {
-            (Some(cause), _) => Self::Lost(root_cause(cause)),
-            (None, Code::Unknown | Code::Cancelled | Code::Unavailable) => Self::Lost(text),
-            (None, Code::Unimplemented) => {
-                Self::Other(ClientError::Protocol("it does not know this call".into()))
-            }
-            (None, _) => Self::Other(ClientError::Protocol(text)),
-        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Lost(error.to_string())
     }
 }
 
@@ -145,26 +187,4 @@ impl ClientError {
     pub fn was_never_sent(&self) -> bool {
         matches!(self, Self::Unreachable { cause, .. } if cause.starts_with(NO_CONTROLLER))
     }
-}
-
-fn root_cause(mut error: &(dyn Error + 'static)) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    error.to_string()
-}
-
-/// Gives up on a controller that stays silent for [`PATIENCE`].
-pub(super) async fn promptly<T>(
-    step: impl Future<Output = Result<T, Status>>,
-) -> Result<T, Failure> {
-    // In parts, so that the time this process spends suspended uses up only one of them.
-    const PARTS: u32 = 4;
-    let mut step = std::pin::pin!(step);
-    for _ in 0..PARTS {
-        if let Ok(done) = tokio::time::timeout(PATIENCE / PARTS, &mut step).await {
-            return Ok(done?);
-        }
-    }
-    Err(Failure::Other(ClientError::TimedOut))
 }

@@ -3,7 +3,8 @@
 pub(crate) mod agent;
 mod commands;
 pub(crate) mod connection;
-mod parts;
+pub(crate) mod submitter;
 
 pub use agent::Link;
 pub use commands::Client;
+pub use submitter::Submitter;

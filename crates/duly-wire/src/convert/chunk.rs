@@ -21,7 +21,7 @@ pub(crate) fn encode(mut rest: &[JobView]) -> impl Iterator<Item = pb::Chunk> {
             jobs.push(message);
             (previous, rest) = (Some(job), later);
         }
-        (!jobs.is_empty()).then_some(pb::Chunk { jobs, last: false })
+        (!jobs.is_empty()).then_some(pb::Chunk { jobs })
     })
 }
 

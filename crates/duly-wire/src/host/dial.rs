@@ -19,7 +19,7 @@ use super::greeting::{self, GREETING_WITHIN, MAX_GREETING_BYTES, forbidden, with
 use super::identity::load_news;
 use super::tls::{self, CONTROLLER_NAME};
 use crate::pb::host_greeting::Purpose;
-use crate::{Layout, pb};
+use crate::{Fault, Layout, pb};
 
 /// It outlasts a failover, and is less than a command's patience.
 const SEARCH_FOR: Duration = Duration::from_secs(6);
@@ -133,7 +133,18 @@ pub(super) fn no_controller(causes: impl IntoIterator<Item = (String, String)>) 
 
 /// The files are read each time, since the relay renews them.
 pub(crate) async fn as_agent(layout: &Layout) -> io::Result<Stream> {
+    as_host(layout, Purpose::Attach(true)).await
+}
+
+pub(crate) async fn as_host(layout: &Layout, purpose: Purpose) -> io::Result<Stream> {
     let connector = Identity::load(layout)?.connector(Span::ZERO)?;
     let controllers = load_news(layout)?.controllers;
-    Ok(find_leader(&connector, &controllers, Purpose::Attach(true)).await?.stream)
+    Ok(find_leader(&connector, &controllers, purpose).await?.stream)
+}
+
+pub(crate) fn fault(error: io::Error) -> Fault {
+    match error.kind() {
+        ErrorKind::PermissionDenied => Fault::Denied(error.to_string()),
+        _ => Fault::Unavailable(error.to_string()),
+    }
 }

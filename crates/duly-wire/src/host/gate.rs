@@ -7,18 +7,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use duly_core::{Span, Time, Uid};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{mpsc, watch};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use super::authority::HostKey;
 use super::greeting::{self, GREETING_WITHIN, MAX_GREETING_BYTES, forbidden, within};
 use super::porch::{Porch, Visitor};
-use super::splice::splice;
+
 use super::{Authority, Badge, Membership, Sighting, TokenDigest, now, tls};
 use crate::pb::host_greeting::Purpose;
 use crate::quota::{self, Quota};
-use crate::server::{Admitted, Origin};
+use crate::server::{Desk, Origin, Service};
 use crate::{Fault, Peer, pb};
 
 /// The least time between two answers on one connection, and the most between two check-ins.
@@ -27,7 +27,6 @@ const CHECK_IN_WITHIN: Duration = Duration::from_secs(30);
 /// For a host's own link, check-ins and questions. Its callers have another bound.
 const MAX_OWN_CONNECTIONS: usize = 256;
 const MAX_RELEASE_CHARS: usize = 32;
-const PIPE_BYTES: usize = 64 << 10;
 
 /// What a controller knows of its hosts.
 pub trait Roll: Send + Sync + 'static {
@@ -87,14 +86,11 @@ impl Gate {
         self.porch.address()
     }
 
-    /// Sends on the connections that carry calls, until nobody takes them.
-    pub(crate) async fn run(self, roll: Arc<dyn Roll>, server: mpsc::Sender<Admitted>) {
+    /// Brings the connections that carry calls to the desk. It never ends.
+    pub(crate) async fn run(self, roll: Arc<dyn Roll>, server: Arc<Desk<impl Service>>) {
         let (mut porch, keeper) = (self.porch, Arc::new(self.keeper));
         loop {
-            let stranger = tokio::select! {
-                stranger = porch.next() => stranger,
-                () = server.closed() => return,
-            };
+            let stranger = porch.next().await;
             let (keeper, roll, server) = (keeper.clone(), roll.clone(), server.clone());
             tokio::spawn(async move {
                 let Some(mut visitor) = stranger.introduce(&keeper.acceptor).await else { return };
@@ -121,7 +117,7 @@ impl Keeper {
         &self,
         visitor: &mut Visitor,
         roll: &Arc<dyn Roll>,
-        server: &mpsc::Sender<Admitted>,
+        server: &Desk<impl Service>,
     ) -> io::Result<()> {
         let purpose = greeting::purpose(std::mem::take(&mut visitor.greeting), "controller")?;
         let (stream, is_in_doubt) = (&mut visitor.stream, roll.is_in_doubt());
@@ -164,11 +160,8 @@ impl Keeper {
             let Some(origin) = origin else {
                 return drop(self.take_check_ins(stream, &badge, from, &**roll).await);
             };
-            // Through a pipe, so that revoking can cut the connection from here.
-            let (near, far) = tokio::io::duplex(PIPE_BYTES);
-            if server.send(Admitted::new(far, origin)).await.is_ok() {
-                splice(stream, near).await;
-            }
+            server.serve(&mut *stream, origin).await;
+            _ = within(GREETING_WITHIN, stream.shutdown()).await;
         };
         tokio::select! {
             () = conversation => {}

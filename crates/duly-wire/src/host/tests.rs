@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::os::fd::AsFd;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +16,7 @@ use super::authority::{HostKey, fresh_key};
 use super::porch::MAX_STRANGERS_FROM_ONE_ADDRESS;
 use super::tls::{CONTROLLER_NAME, Credential};
 use super::*;
-use crate::client::connection::Connection;
-use crate::convert::Wire;
+use crate::Submitter;
 use crate::pb::host_greeting::Purpose;
 use crate::tests::mock::{Call, Server, runtime, state_dir};
 use crate::tests::random::Dice;
@@ -106,10 +103,8 @@ impl Controller {
         self.hosts.block_on(dial::ask(connector, &self.address, purpose))
     }
 
-    fn connect(&self, host: &str, purpose: Purpose) -> Connection {
-        let stream = self.greet(&self.host(host), purpose).unwrap().stream;
-        let socket = stream.get_ref().0.as_fd().try_clone_to_owned().unwrap();
-        self.hosts.block_on(Connection::over(stream, socket, Path::new(""))).unwrap()
+    fn connect(&self, host: &str, purpose: Purpose) -> Submitter {
+        Submitter::over(self.greet(&self.host(host), purpose).unwrap().stream, Default::default())
     }
 }
 
@@ -123,7 +118,9 @@ fn assert_refused<T>(outcome: Result<T, impl ToString>, words: &str) {
 fn a_caller_is_whom_its_host_vouches_for() {
     let it = Controller::start(authority(), false);
     let mut connection = it.connect("login", CALLER);
-    it.hosts.spawn(async move { connection.stub.show_cluster(pb::Empty {}).await });
+    it.hosts.spawn(async move {
+        connection.ask::<pb::Cluster>(pb::petition::Call::Cluster(pb::Empty {})).await
+    });
     let (peer, call) = it.server.next_visit();
     let via = Some(Host { name: "login".into(), is_trusted: false });
     assert_eq!(peer, Peer { uid: Uid(1234), gid: 77, via });
@@ -134,16 +131,19 @@ fn a_caller_is_whom_its_host_vouches_for() {
 fn only_a_nodes_own_agent_serves_it_and_does_nothing_else() {
     let it = Controller::start(authority(), false);
     let attach = |purpose, node: &str| {
-        let mut connection = it.connect("n1", purpose);
-        let hello = Hello { node: node.into(), ..Dice::new(1).any() }.to_wire();
-        it.hosts.block_on(connection.stub.attach(tokio_stream::once(hello)))
+        let stream = it.greet(&it.host("n1"), purpose).unwrap().stream;
+        let hello = Hello { node: node.into(), ..Dice::new(1).any() };
+        it.hosts.block_on(crate::Link::over(stream, hello, Default::default()))
     };
     assert_refused(attach(Purpose::Attach(true), "n2"), "only its own node");
     let root = Purpose::Caller(pb::HostCaller { uid: 0, gid: 0 });
     assert_refused(attach(root, "n1"), "only a host's agent");
     assert_refused(it.greet(&it.host("login"), Purpose::Attach(true)), "takes no jobs");
     let mut link = it.connect("n1", Purpose::Attach(true));
-    assert_refused(it.hosts.block_on(link.stub.show_cluster(pb::Empty {})), "no other call");
+    assert_refused(
+        it.hosts.block_on(link.ask::<pb::Cluster>(pb::petition::Call::Cluster(pb::Empty {}))),
+        "no other call",
+    );
     assert!(it.server.was_not_called());
 }
 

@@ -1,77 +1,71 @@
-//! Answers that come in many messages.
+//! Writing an answer. A slow reader holds up whatever produces it.
 
-use tokio::sync::mpsc;
-use tokio::time::{Instant, MissedTickBehavior};
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::Status;
+use prost::Message;
+use tokio::io::AsyncWrite;
+use tokio::sync::Mutex;
 
-use super::Listing;
 use crate::bounds::HEARTBEAT;
-use crate::convert::chunk;
-use crate::{Fault, pb};
+use crate::pulse::beats;
+use crate::{Fault, frames, pb};
 
-/// A slow reader holds up the producer, and costs no more memory than this many messages.
-const MESSAGES_AHEAD: usize = 4;
+/// The frame for one part of an answer.
+pub(super) fn frame(part: &impl Message, is_last: bool) -> Vec<u8> {
+    frames::of(&pb::Reply { part: Some(part.encode_to_vec()), is_last, refusal: None })
+}
 
-pub(super) type Answer<T> = ReceiverStream<Result<T, Status>>;
+pub(crate) fn refusal(refusal: pb::CallRefusal) -> Vec<u8> {
+    frames::of(&pb::Reply { part: None, is_last: true, refusal: Some(refusal) })
+}
 
-/// The sending end of an [`Answer`].
-pub(super) struct Outlet<T>(mpsc::Sender<Result<T, Status>>);
+/// The sending half of a caller's connection.
+pub(super) struct Outlet<W>(Mutex<Sending<W>>);
 
-/// Runs `produce` until it is done or the caller has left.
-pub(super) fn spawn<T, F>(produce: impl FnOnce(Outlet<T>) -> F) -> Answer<T>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<(), Fault>> + Send + 'static,
-{
-    let (sender, receiver) = mpsc::channel(MESSAGES_AHEAD);
-    let work = produce(Outlet(sender.clone()));
-    tokio::spawn(async move {
-        let done = tokio::select! {
-            done = work => done,
-            () = sender.closed() => return,
+struct Sending<W> {
+    stream: W,
+    /// A send was given up halfway, so nothing more can be understood.
+    is_torn: bool,
+}
+
+impl<W: AsyncWrite + Unpin> Outlet<W> {
+    pub fn new(stream: W) -> Self {
+        Self(Mutex::new(Sending { stream, is_torn: false }))
+    }
+
+    pub fn into_inner(self) -> W {
+        self.0.into_inner().stream
+    }
+
+    pub async fn send(&self, frames: &[u8]) -> Result<(), Fault> {
+        let Sending { stream, is_torn } = &mut *self.0.lock().await;
+        if std::mem::replace(is_torn, true) || frames::send(stream, frames).await.is_err() {
+            return Err(Fault::Unavailable("the caller left".into()));
+        }
+        *is_torn = false;
+        Ok(())
+    }
+
+    pub async fn part(&self, part: &impl Message) -> Result<(), Fault> {
+        self.send(&frame(part, false)).await
+    }
+
+    /// Sends empty replies while `work` lasts, so that the caller can tell slow from frozen.
+    pub async fn with_heartbeat<T>(&self, work: impl Future<Output = T>) -> T {
+        let done = tokio::sync::Notify::new();
+        let working = async {
+            let value = work.await;
+            done.notify_one();
+            value
         };
-        if let Err(fault) = done {
-            // This fails only if the caller has left.
-            let _ = sender.send(Err(fault.into())).await;
-        }
-    });
-    ReceiverStream::new(receiver)
-}
-
-impl<T> Outlet<T> {
-    pub(super) async fn send(&self, message: T) -> Result<(), Fault> {
-        self.0.send(Ok(message)).await.map_err(|_| Fault::Unavailable("the caller left".into()))
-    }
-}
-
-impl Outlet<pb::Chunk> {
-    pub(super) async fn list(&self, mut listing: Listing) -> Result<(), Fault> {
-        while let Some(batch) = listing.recv().await {
-            for chunk in chunk::encode(&batch?) {
-                self.send(chunk).await?;
+        let beating = async {
+            let mut beats = beats(HEARTBEAT);
+            loop {
+                tokio::select! {
+                    biased;
+                    () = done.notified() => return,
+                    _ = beats.tick() => drop(self.send(&frames::of(&pb::Reply::default())).await),
+                }
             }
-        }
-        self.finish().await
-    }
-
-    pub(super) async fn finish(&self) -> Result<(), Fault> {
-        self.send(pb::Chunk { jobs: Vec::new(), last: true }).await
-    }
-}
-
-impl<M: Default> Outlet<M> {
-    /// Sends empty chunks while `work` lasts, so that the caller can tell slow from frozen.
-    pub(super) async fn with_heartbeat<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        let mut beats = tokio::time::interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
-        beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            tokio::select! {
-                done = &mut work => return done,
-                // If the channel is full, the caller has enough to hear.
-                _ = beats.tick() => drop(self.0.try_send(Ok(M::default()))),
-            }
-        }
+        };
+        tokio::join!(working, beating).0
     }
 }

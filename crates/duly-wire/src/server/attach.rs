@@ -1,57 +1,86 @@
 //! The controller's end of an agent's link.
 
-use tokio::sync::mpsc;
-use tonic::{Status, Streaming};
+use std::io;
+use std::time::Duration;
 
-use super::answer::{self, Answer, Outlet};
-use super::{Service, Stopping};
-use crate::bounds::PATIENCE;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
+
+use super::{CallKind, Origin, Service, answer};
 use crate::convert::Wire;
+use crate::frames::{self, Frames};
 use crate::pulse::{Pulse, beats};
-use crate::{Fault, Hello, Order, Peer, Report, pb};
+use crate::version::Versions;
+use crate::{Fault, Hello, Order, Report, pb};
 
 const REPORTS_AHEAD: usize = 256;
+/// Orders that are ready go out together, until they come to this much.
+const SENT_AT_ONCE: usize = 64 << 10;
 
-pub(super) async fn attach(
+type Ends = (mpsc::Sender<Box<Report>>, mpsc::UnboundedReceiver<Order>);
+
+/// Lasts as long as the link.
+pub(super) async fn serve(
     service: &impl Service,
-    peer: Peer,
-    mut inbound: Streaming<pb::Report>,
-    stopping: Stopping,
-) -> Result<Answer<pb::Order>, Status> {
-    let first = tokio::time::timeout(PATIENCE, inbound.message()).await.unwrap_or(Ok(None))?;
-    let hello = Hello::from_wire(with_known_causes(first.unwrap_or_default()))?;
-    if let Some(host) = peer.via.as_ref().filter(|host| host.name != hello.node) {
-        return Err(Fault::Denied(format!("host {} may serve only its own node", host.name)).into());
+    origin: Origin,
+    hello: Box<pb::Report>,
+    inbound: Frames<impl AsyncRead + Unpin>,
+    mut outbound: impl AsyncWrite + Unpin,
+) -> Result<(), Fault> {
+    // On the heap, so that the link does not keep the room that its opening needed.
+    let (opened, beat) = (Box::pin(open(service, origin, hello)).await, service.beat());
+    let welcome = pb::LinkWelcome {
+        oldest_version: Versions::OWN.oldest,
+        newest_version: Versions::OWN.newest,
+        beat_ms: beat.as_millis().try_into().unwrap_or(u32::MAX),
+    };
+    let reply = match &opened {
+        Ok(_) => answer::frame(&welcome, true),
+        Err(fault) => answer::refusal(fault.clone().into()),
+    };
+    if frames::send(&mut outbound, &reply).await.is_ok() {
+        let (reporter, orders) = opened?;
+        tokio::select! {
+            _ = pass_reports(inbound, reporter, beat) => {}
+            _ = pass_orders(orders, outbound, beat) => {}
+        }
     }
-    let (reporter, reports) = mpsc::channel(REPORTS_AHEAD);
-    let orders = service.attach(peer, hello, reports).await?;
-    Ok(answer::spawn(|outlet| {
-        stopping.interrupt(async {
-            tokio::select! {
-                ended = pass_reports(inbound, reporter) => ended,
-                ended = pass_orders(orders, outlet) => ended,
-            }
-        })
-    }))
+    Ok(())
 }
 
+async fn open(
+    service: &impl Service,
+    origin: Origin,
+    hello: Box<pb::Report>,
+) -> Result<Ends, Fault> {
+    origin.may_call(CallKind::Attach)?;
+    let peer = origin.peer;
+    drop(service.visit(&peer, CallKind::Attach));
+    let hello = Hello::from_wire(with_known_causes(*hello))?;
+    if let Some(host) = peer.via.as_ref().filter(|host| host.name != hello.node) {
+        return Err(Fault::Denied(format!("host {} may serve only its own node", host.name)));
+    }
+    let (reporter, reports) = mpsc::channel(REPORTS_AHEAD);
+    Ok((reporter, service.attach(peer, hello, reports).await?))
+}
+
+/// Ends when the agent leaves, falls silent or says what cannot be read.
 async fn pass_reports(
-    mut inbound: Streaming<pb::Report>,
-    reporter: mpsc::Sender<Report>,
-) -> Result<(), Fault> {
-    let unreadable = |status: Status| Fault::Invalid(status.message().to_owned());
-    let silent = || Fault::Unavailable("the agent has fallen silent".into());
-    let mut pulse = Pulse::new();
+    mut inbound: Frames<impl AsyncRead + Unpin>,
+    reporter: mpsc::Sender<Box<Report>>,
+    beat: Duration,
+) -> Option<()> {
+    let mut pulse = Pulse::new(beat);
     loop {
-        let heard = pulse.hear(inbound.message()).await.ok_or_else(silent)?;
-        let Some(message) = heard.map_err(unreadable)? else { return Ok(()) };
+        let message: pb::Report = pulse.hear(inbound.next()).await?.ok()??;
         // A beat, or a kind that only a newer release knows.
         if message.kind.is_none() {
             continue;
         }
-        if reporter.send(Report::from_wire(with_known_causes(message))?).await.is_err() {
-            return Ok(());
-        }
+        let report = Report::from_wire(with_known_causes(message)).map(Box::new);
+        let report =
+            report.inspect_err(|it| tracing::warn!("an agent's report is unreadable: {it}"));
+        reporter.send(report.ok()?).await.ok()?;
     }
 }
 
@@ -70,17 +99,23 @@ fn with_known_causes(mut report: pb::Report) -> pb::Report {
 
 async fn pass_orders(
     mut orders: mpsc::UnboundedReceiver<Order>,
-    outlet: Outlet<pb::Order>,
-) -> Result<(), Fault> {
-    let mut beats = beats();
+    mut outbound: impl AsyncWrite + Unpin,
+    beat: Duration,
+) -> io::Result<()> {
+    let mut beats = beats(beat);
     loop {
-        let message = tokio::select! {
+        let mut ready = tokio::select! {
             order = orders.recv() => match order {
-                Some(order) => order.to_wire(),
+                Some(order) => frames::of(&order.to_wire()),
                 None => return Ok(()),
             },
-            _ = beats.tick() => pb::Order::default(),
+            _ = beats.tick() => frames::of(&pb::Order::default()),
         };
-        outlet.send(message).await?;
+        while ready.len() < SENT_AT_ONCE
+            && let Ok(order) = orders.try_recv()
+        {
+            frames::append(&mut ready, &order.to_wire());
+        }
+        frames::send(&mut outbound, &ready).await?;
     }
 }

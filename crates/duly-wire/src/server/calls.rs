@@ -1,33 +1,43 @@
-//! Decodes each call, hands it to the [`Service`] and encodes the answer, on any transport.
+//! Each call, from its message to the service and back.
 
 use std::sync::Arc;
 
-use duly_core::JobId;
+use duly_core::{JobId, JobView};
 use prost::Message;
-use tonic::{Request, Response, Status, Streaming};
+use tokio::io::AsyncWrite;
 
-use super::answer::{self, Answer};
-use super::{CallKind, Origin, Service, Stopping, Visit, attach};
-use crate::bounds::{CHUNK_BYTES, ROWS_PER_CHUNK};
-use crate::convert::{Decoded, Wire, submit};
-use crate::version::Versions;
-use crate::{Fault, Peer, Until, bounds, pb};
+use super::answer::{Outlet, frame};
+use super::{CallKind, Listing, Service, Stopping};
+use crate::bounds::{self, CHUNK_BYTES, ROWS_PER_CHUNK};
+use crate::convert::{Decoded, Wire, chunk, submit};
+use crate::pb::petition::Call;
+use crate::{Fault, Peer, Until, pb};
 
-type Reply<T> = Result<Response<T>, Status>;
+/// More jobs than this are encoded aside, where they hold up no other caller.
+const ENCODED_IN_PLACE: usize = 16;
 
-pub(super) struct Calls<S> {
-    pub service: Arc<S>,
-    pub stopping: Stopping,
-}
-
-impl<S: Service> Calls<S> {
-    fn open<T>(&self, request: Request<T>, kind: CallKind) -> Result<(Peer, T, Visit), Fault> {
-        let origin: &Origin = (request.extensions().get())
-            .ok_or_else(|| Fault::Denied("the controller cannot tell who is calling".into()))?;
-        origin.may_call(kind)?;
-        let peer = origin.peer.clone();
-        let visit = self.service.visit(&peer, kind);
-        Ok((peer, request.into_inner(), visit))
+pub(super) fn kind_of(call: &Call) -> CallKind {
+    match call {
+        Call::Submit(_) => CallKind::Submit,
+        Call::Trial(_) => CallKind::Trial,
+        Call::Control(_) => CallKind::Control,
+        Call::StartStep(_) => CallKind::StartStep,
+        Call::EndStep(_) => CallKind::EndStep,
+        Call::Change(_) => CallKind::Change,
+        Call::Jobs(_) => CallKind::Jobs,
+        Call::Cluster(_) | Call::Outline(_) => CallKind::Cluster,
+        Call::Accounts(_) => CallKind::Accounts,
+        Call::Priorities(_) => CallKind::Priorities,
+        Call::Verify(_) => CallKind::Verify,
+        Call::Inquire(_) => CallKind::Inquire,
+        Call::Statistics(_) => CallKind::Statistics,
+        Call::Script(_) => CallKind::Script,
+        Call::AwaitJob(_) => CallKind::Wait,
+        Call::AwaitNodes(_) => CallKind::AwaitNodes,
+        Call::Shutdown(_) => CallKind::Shutdown,
+        Call::Hosts(_) => CallKind::Hosts,
+        Call::Tokens(_) => CallKind::Tokens,
+        Call::Attach(_) => CallKind::Attach,
     }
 }
 
@@ -36,200 +46,156 @@ fn with_filter<T: Wire<Message: Message>>(message: T::Message) -> Decoded<T> {
     T::from_wire(message)
 }
 
-#[tonic::async_trait]
-impl<S: Service> pb::controller_server::Controller for Calls<S> {
-    type ListJobsStream = Answer<pb::Chunk>;
-    type TryJobStream = Answer<pb::TrialReply>;
-    type StartStepStream = Answer<pb::LayoutReply>;
-    type ListPrioritiesStream = Answer<pb::Priorities>;
-    type VerifyJournalStream = Answer<pb::Findings>;
-    type InquireStream = Answer<pb::Document>;
-    type AwaitJobStream = Answer<pb::Chunk>;
-    type AwaitNodesStream = Answer<pb::Chunk>;
-    type ShutdownStream = Answer<pb::Chunk>;
-    type AttachStream = Answer<pb::Order>;
+fn last(part: impl Message) -> Vec<u8> {
+    frame(&part, true)
+}
 
-    async fn submit_job(&self, request: Request<pb::Submit>) -> Reply<pb::SubmitReply> {
-        let (peer, message, _visit) = self.open(request, CallKind::Submit)?;
-        let answer = self.service.submit(peer.clone(), submit::decode(message, &peer)?).await?;
-        Ok(Response::new(answer.to_wire()))
-    }
+/// One call that is being answered.
+pub(super) struct Answering<'a, S, W> {
+    pub service: &'a Arc<S>,
+    pub stopping: &'a Stopping,
+    pub outlet: &'a Outlet<W>,
+}
 
-    async fn try_job(&self, request: Request<pb::Submit>) -> Reply<Answer<pb::TrialReply>> {
-        let (peer, message, visit) = self.open(request, CallKind::Trial)?;
-        let (service, submission) =
-            (Arc::clone(&self.service), submit::from_options(message, &peer)?);
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let verdict = outlet.with_heartbeat(service.trial(peer, submission)).await?;
-            outlet.send(verdict.to_wire()).await
-        })))
-    }
-
-    async fn control_jobs(&self, request: Request<pb::Control>) -> Reply<pb::ControlReply> {
-        let (peer, message, _visit) = self.open(request, CallKind::Control)?;
-        let problems = self.service.control(peer, with_filter(message)?).await?;
-        Ok(Response::new(pb::ControlReply { problems: problems.to_wire() }))
-    }
-
-    async fn start_step(
-        &self,
-        request: Request<pb::LayoutRequest>,
-    ) -> Reply<Answer<pb::LayoutReply>> {
-        let (peer, message, visit) = self.open(request, CallKind::StartStep)?;
-        let (service, request) = (Arc::clone(&self.service), with_filter(message)?);
+impl<S: Service, W: AsyncWrite + Unpin + Send> Answering<'_, S, W> {
+    /// Returns the last frame of the answer, unsent.
+    pub async fn answer(&self, peer: Peer, call: Call) -> Result<Vec<u8>, Fault> {
+        let Self { service, outlet, .. } = *self;
         let stopping = self.stopping.clone();
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let verdict = stopping.interrupt(service.start_step(peer, request)).await?;
-            outlet.send(verdict.to_wire()).await
-        })))
+        Ok(match call {
+            Call::Submit(message) => {
+                let request = submit::decode(*message, &peer)?;
+                last(service.submit(peer, request).await?.to_wire())
+            }
+            Call::Trial(message) => {
+                let submission = submit::from_options(*message, &peer)?;
+                last(outlet.with_heartbeat(service.trial(peer, submission)).await?.to_wire())
+            }
+            Call::Control(message) => {
+                let (service, control) = (Arc::clone(service), with_filter(message)?);
+                let problems =
+                    self.to_the_end(async move { service.control(peer, control).await }).await?;
+                last(pb::ControlReply { problems: problems.to_wire() })
+            }
+            Call::StartStep(message) => last(
+                stopping
+                    .interrupt(service.start_step(peer, with_filter(message)?))
+                    .await?
+                    .to_wire(),
+            ),
+            Call::EndStep(message) => service
+                .end_step(peer, Wire::from_wire(message)?)
+                .await
+                .map(|()| last(pb::Empty {}))?,
+            Call::Change(message) => {
+                last(service.change(peer, Wire::from_wire(*message)?).await?.to_wire())
+            }
+            Call::Jobs(message) => {
+                let query = with_filter(message)?;
+                outlet
+                    .with_heartbeat(async { self.list(service.jobs(peer, query).await?).await })
+                    .await?
+            }
+            Call::Cluster(_) => last(service.cluster(peer).await?.to_wire()),
+            Call::Outline(_) => last(service.outline(peer).await?.to_wire()),
+            Call::Accounts(_) => last(service.accounts(peer).await?.to_wire()),
+            Call::Priorities(message) => {
+                let view =
+                    outlet.with_heartbeat(service.priorities(peer, with_filter(message)?)).await?;
+                for rows in view.rows.chunks(ROWS_PER_CHUNK) {
+                    let rows = rows.iter().map(Wire::to_wire).collect();
+                    outlet.part(&pb::Priorities { rows, weights: None }).await?;
+                }
+                last(pb::Priorities { rows: Vec::new(), weights: view.weights.to_wire() })
+            }
+            Call::Verify(_) => {
+                let found = outlet.with_heartbeat(stopping.interrupt(service.verify(peer))).await?;
+                for violations in found.violations.chunks(ROWS_PER_CHUNK) {
+                    let violations = violations.iter().map(Wire::to_wire).collect();
+                    outlet.part(&pb::Findings { violations, ..Default::default() }).await?;
+                }
+                last(pb::Findings {
+                    violations: Vec::new(),
+                    entries: found.entries,
+                    pruned: found.pruned,
+                })
+            }
+            Call::Inquire(pb::Document { json }) => {
+                bounds::check_question(json.len())?;
+                let answer =
+                    outlet.with_heartbeat(stopping.interrupt(service.inquire(peer, json))).await?;
+                for part in answer.chunks(CHUNK_BYTES) {
+                    outlet.part(&pb::Document { json: part.into() }).await?;
+                }
+                last(pb::Document::default())
+            }
+            Call::Statistics(query) => {
+                last(pb::Document { json: service.statistics(peer, query.resets).await? })
+            }
+            Call::Script(query) => {
+                let job = JobId::from_wire(query.job)?;
+                let content = match query.environment {
+                    true => service.environment(peer, job).await?,
+                    false => service.script(peer, job).await?,
+                };
+                last(pb::Script { content })
+            }
+            Call::AwaitJob(message) => {
+                let job = Wire::from_wire(pb::JobRef { id: message.job, tasks: message.tasks })?;
+                let until = Until::from_wire(message.until)?;
+                stopping
+                    .interrupt(async { self.list(service.wait(peer, job, until).await?).await })
+                    .await?
+            }
+            Call::AwaitNodes(_) => {
+                outlet.with_heartbeat(stopping.interrupt(service.await_nodes(peer))).await?;
+                last(pb::Empty {})
+            }
+            Call::Shutdown(_) => {
+                let service = Arc::clone(service);
+                self.to_the_end(async move { service.shutdown(peer).await }).await?;
+                last(pb::Empty {})
+            }
+            Call::Hosts(message) => {
+                last(service.hosts(peer, Wire::from_wire(message)?).await?.to_wire())
+            }
+            Call::Tokens(pb::Document { json }) => {
+                bounds::check_question(json.len())?;
+                last(pb::Document { json: service.tokens(peer, json).await? })
+            }
+            Call::Attach(_) => return Err(Fault::Invalid("a link is no call".into())),
+        })
     }
 
-    async fn end_step(&self, request: Request<pb::StepOver>) -> Reply<pb::Empty> {
-        let (peer, message, _visit) = self.open(request, CallKind::EndStep)?;
-        self.service.end_step(peer, Wire::from_wire(message)?).await?;
-        Ok(Response::new(pb::Empty {}))
-    }
-
-    async fn make_change(&self, request: Request<pb::Change>) -> Reply<pb::ChangeReply> {
-        let (peer, message, _visit) = self.open(request, CallKind::Change)?;
-        Ok(Response::new(self.service.change(peer, Wire::from_wire(message)?).await?.to_wire()))
-    }
-
-    async fn list_jobs(&self, request: Request<pb::JobQuery>) -> Reply<Answer<pb::Chunk>> {
-        let (peer, message, visit) = self.open(request, CallKind::Jobs)?;
-        let (service, query) = (Arc::clone(&self.service), with_filter(message)?);
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let list = async { outlet.list(service.jobs(peer, query).await?).await };
-            outlet.with_heartbeat(list).await
-        })))
-    }
-
-    async fn show_cluster(&self, request: Request<pb::Empty>) -> Reply<pb::Cluster> {
-        let (peer, _, _visit) = self.open(request, CallKind::Cluster)?;
-        Ok(Response::new(self.service.cluster(peer).await?.to_wire()))
-    }
-
-    async fn show_accounts(&self, request: Request<pb::Empty>) -> Reply<pb::Accounts> {
-        let (peer, _, _visit) = self.open(request, CallKind::Accounts)?;
-        Ok(Response::new(self.service.accounts(peer).await?.to_wire()))
-    }
-
-    async fn list_priorities(
+    /// In a task of its own, so that a caller who leaves cannot leave the work half done.
+    async fn to_the_end<T: Send + 'static>(
         &self,
-        request: Request<pb::JobFilter>,
-    ) -> Reply<Answer<pb::Priorities>> {
-        let (peer, message, visit) = self.open(request, CallKind::Priorities)?;
-        let (service, filter) = (Arc::clone(&self.service), with_filter(message)?);
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let view = outlet.with_heartbeat(service.priorities(peer, filter)).await?;
-            for rows in view.rows.chunks(ROWS_PER_CHUNK) {
-                let rows = rows.iter().map(Wire::to_wire).collect();
-                outlet.send(pb::Priorities { rows, last: false, weights: None }).await?;
-            }
-            let weights = view.weights.to_wire();
-            outlet.send(pb::Priorities { rows: Vec::new(), last: true, weights }).await
-        })))
+        work: impl Future<Output = Result<T, Fault>> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let failed = |cause| Fault::Unavailable(format!("the call was cut short: {cause}"));
+        self.outlet.with_heartbeat(tokio::spawn(work)).await.map_err(failed)?
     }
 
-    async fn verify_journal(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Findings>> {
-        let (peer, _, visit) = self.open(request, CallKind::Verify)?;
-        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let found = outlet.with_heartbeat(stopping.interrupt(service.verify(peer))).await?;
-            for violations in found.violations.chunks(ROWS_PER_CHUNK) {
-                let violations = violations.iter().map(Wire::to_wire).collect();
-                outlet.send(pb::Findings { violations, ..Default::default() }).await?;
-            }
-            let (entries, pruned) = (found.entries, found.pruned);
-            outlet.send(pb::Findings { violations: Vec::new(), last: true, entries, pruned }).await
-        })))
-    }
-
-    async fn inquire(&self, request: Request<pb::Document>) -> Reply<Answer<pb::Document>> {
-        let (peer, pb::Document { json, .. }, visit) = self.open(request, CallKind::Inquire)?;
-        bounds::check_question(json.len())?;
-        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let _visit = visit;
-            let answer = stopping.interrupt(service.inquire(peer, json));
-            for part in outlet.with_heartbeat(answer).await?.chunks(CHUNK_BYTES) {
-                outlet.send(pb::Document { json: part.into(), last: false }).await?;
-            }
-            outlet.send(pb::Document { json: Vec::new(), last: true }).await
-        })))
-    }
-
-    async fn show_statistics(&self, request: Request<pb::StatisticsQuery>) -> Reply<pb::Document> {
-        let (peer, message, _visit) = self.open(request, CallKind::Statistics)?;
-        let json = self.service.statistics(peer, message.resets).await?;
-        Ok(Response::new(pb::Document { json, last: true }))
-    }
-
-    async fn show_script(&self, request: Request<pb::ScriptQuery>) -> Reply<pb::Script> {
-        let (peer, message, _visit) = self.open(request, CallKind::Script)?;
-        let job = JobId::from_wire(message.job)?;
-        let content = match message.environment {
-            true => self.service.environment(peer, job).await?,
-            false => self.service.script(peer, job).await?,
+    /// A short listing goes out in one write, with its end.
+    async fn list(&self, mut listing: Listing) -> Result<Vec<u8>, Fault> {
+        let encode = |jobs: Vec<JobView>| {
+            let frames = chunk::encode(&jobs).map(|it| frame(&it, false));
+            frames.reduce(|all, next| [all, next].concat()).unwrap_or_default()
         };
-        Ok(Response::new(pb::Script { content }))
-    }
-
-    async fn await_job(&self, request: Request<pb::Wait>) -> Reply<Answer<pb::Chunk>> {
-        let (peer, message, _) = self.open(request, CallKind::Wait)?;
-        let job = Wire::from_wire(pb::JobRef { id: message.job, tasks: message.tasks })?;
-        let until = Until::from_wire(message.until)?;
-        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let list = async { outlet.list(service.wait(peer, job, until).await?).await };
-            stopping.interrupt(list).await
-        })))
-    }
-
-    async fn await_nodes(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Chunk>> {
-        let (peer, _, _) = self.open(request, CallKind::AwaitNodes)?;
-        let (service, stopping) = (Arc::clone(&self.service), self.stopping.clone());
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            outlet.with_heartbeat(stopping.interrupt(service.await_nodes(peer))).await?;
-            outlet.finish().await
-        })))
-    }
-
-    async fn shutdown(&self, request: Request<pb::Empty>) -> Reply<Answer<pb::Chunk>> {
-        let (peer, _, _) = self.open(request, CallKind::Shutdown)?;
-        let service = Arc::clone(&self.service);
-        // A task of its own, so that a caller who leaves cannot leave the cluster half stopped.
-        let shutdown = tokio::spawn(async move { service.shutdown(peer).await });
-        Ok(Response::new(answer::spawn(|outlet| async move {
-            let failed = |cause| Fault::Unavailable(format!("the shutdown was cut short: {cause}"));
-            outlet.with_heartbeat(shutdown).await.map_err(failed)??;
-            outlet.finish().await
-        })))
-    }
-
-    async fn manage_hosts(&self, request: Request<pb::HostRequest>) -> Reply<pb::HostReply> {
-        let (peer, message, _visit) = self.open(request, CallKind::Hosts)?;
-        Ok(Response::new(self.service.hosts(peer, Wire::from_wire(message)?).await?.to_wire()))
-    }
-
-    async fn manage_tokens(&self, request: Request<pb::Document>) -> Reply<pb::Document> {
-        let (peer, pb::Document { json, .. }, _visit) = self.open(request, CallKind::Tokens)?;
-        bounds::check_question(json.len())?;
-        Ok(Response::new(pb::Document { json: self.service.tokens(peer, json).await?, last: true }))
-    }
-
-    async fn attach(&self, request: Request<Streaming<pb::Report>>) -> Reply<Answer<pb::Order>> {
-        let (peer, inbound, _) = self.open(request, CallKind::Attach)?;
-        let orders = attach::attach(&*self.service, peer, inbound, self.stopping.clone()).await?;
-        let mut response = Response::new(orders);
-        if let Ok(versions) = Versions::OWN.to_string().parse() {
-            response.metadata_mut().insert(Versions::HEADER, versions);
+        let mut unsent = Vec::new();
+        while let Some(batch) = listing.recv().await {
+            let jobs = batch?;
+            if jobs.len() <= ENCODED_IN_PLACE && unsent.is_empty() && listing.is_closed() {
+                unsent = encode(jobs);
+                continue;
+            }
+            let frames = self.service.aside(move || encode(jobs)).await;
+            let frames =
+                frames.map_err(|_| Fault::Unavailable("the controller is stopping".into()))?;
+            self.outlet.send(&std::mem::take(&mut unsent)).await?;
+            self.outlet.send(&frames).await?;
         }
-        Ok(response)
+        unsent.extend(last(pb::Chunk::default()));
+        Ok(unsent)
     }
 }

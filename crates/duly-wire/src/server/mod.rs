@@ -1,9 +1,10 @@
 //! The controller's side of the protocol.
 
-mod admitted;
-mod answer;
+pub(crate) mod answer;
 mod attach;
 mod calls;
+mod desk;
+mod origin;
 
 use std::io;
 use std::os::unix::net::UnixListener;
@@ -16,26 +17,19 @@ use duly_core::{
     PrioritiesView, Problem, Receipt, Refusal, Submission, Trial,
 };
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
 use tokio_stream::StreamExt;
-use tokio_stream::wrappers::ReceiverStream;
-use tonic::body::Body;
-use tonic::codegen::http;
-use tonic::transport::Server;
-use tower::ServiceExt;
 
-pub(crate) use self::admitted::{Admitted, Origin};
-use crate::bounds::{MAX_REPLY_BYTES, MAX_REQUEST_BYTES, REQUEST_WITHIN};
+pub(crate) use self::desk::Desk;
+pub(crate) use self::origin::Origin;
+use crate::bounds::{BEAT, REQUEST_WITHIN};
 use crate::host::{Gate, HostReply, HostRequest, Roll};
-use crate::pb::controller_server::ControllerServer;
-use crate::quota::{self, Quota};
+use crate::quota;
 use crate::{
     Fault, Hello, Order, Peer, Report, StepEnd, StepVerdict, SubmitRequest, Until, Verification,
     unix,
 };
 
-const MAX_CALLS_PER_CONNECTION: u32 = 16;
-/// Further requests of that user wait unread, which bounds the memory that one user can fill.
-const MAX_REQUESTS_OF_ONE_USER: usize = 256;
 /// How long answers that are under way get to leave, once the server is told to stop.
 const DRAIN: Duration = Duration::from_secs(1);
 /// How much of that a waiting call gets, so that a job which the stop ended is still reported.
@@ -71,11 +65,17 @@ pub enum CallKind {
     Attach,
 }
 
-/// What a controller does. If a caller leaves, its call's future is dropped, but for `shutdown`.
+/// What a controller does. If a caller leaves, its call's future is dropped, but for `control` and
+/// `shutdown`.
 pub trait Service: Send + Sync + 'static {
     /// Comes before each call, so that calls can be counted and timed.
     fn visit(&self, _peer: &Peer, _kind: CallKind) -> Visit {
         None
+    }
+
+    /// For work that is long, and that should hold up no other caller.
+    fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+        tokio::task::spawn_blocking(work)
     }
 
     /// What has been counted, as JSON. With `resets`, counting then begins anew.
@@ -128,6 +128,11 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Listing, Fault>> + Send;
 
     fn cluster(&self, peer: Peer) -> impl Future<Output = Result<ClusterView, Fault>> + Send;
+
+    /// The cluster, perhaps without its nodes.
+    fn outline(&self, peer: Peer) -> impl Future<Output = Result<ClusterView, Fault>> + Send {
+        self.cluster(peer)
+    }
 
     fn accounts(&self, peer: Peer) -> impl Future<Output = Result<AccountsView, Fault>> + Send;
 
@@ -184,13 +189,18 @@ pub trait Service: Send + Sync + 'static {
         async { Err(Fault::Invalid("this controller has no tokens".into())) }
     }
 
+    /// How often each end of a link is to show that it is alive.
+    fn beat(&self) -> Duration {
+        BEAT
+    }
+
     /// A peer on another host is that host's agent, and the hello is for that host's node.
     /// `reports` closes when the link ends. Dropping the sender of orders ends the link.
     fn attach(
         &self,
         peer: Peer,
         hello: Hello,
-        reports: mpsc::Receiver<Report>,
+        reports: mpsc::Receiver<Box<Report>>,
     ) -> impl Future<Output = Result<mpsc::UnboundedReceiver<Order>, Fault>> + Send;
 }
 
@@ -214,7 +224,7 @@ pub async fn serve_with<S: Service>(
     serve_within(REQUEST_WITHIN, listener, hosts, service, stop).await
 }
 
-/// A request has `patience` to arrive whole, and for its answer to begin.
+/// A request has `patience` to arrive whole.
 pub(crate) async fn serve_within<S: Service>(
     patience: Duration,
     listener: UnixListener,
@@ -223,43 +233,26 @@ pub(crate) async fn serve_within<S: Service>(
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
     quota::raise_descriptor_limit(u64::MAX);
-    let (admit, remote) = mpsc::channel(1);
-    if let Some((gate, roll)) = hosts {
-        tokio::spawn(gate.run(roll, admit));
-    }
-    let local = unix::incoming(listener)?.filter_map(|stream| Admitted::local(stream.ok()?));
-    let connections = Quota::new(quota::connections_for_one_user());
-    let incoming = (local.merge(ReceiverStream::new(remote)))
-        .filter_map(move |it| it.counted(&connections).map(io::Result::Ok));
-
-    let (serving, stopping) = watch::channel(());
-    let stopping = Stopping(stopping);
-    let calls = calls::Calls { service, stopping: stopping.clone() };
-    let calls = ControllerServer::new(calls)
-        .max_decoding_message_size(MAX_REQUEST_BYTES)
-        .max_encoding_message_size(MAX_REPLY_BYTES);
-    let requests = Arc::new(Quota::new(MAX_REQUESTS_OF_ONE_USER));
-    let in_turn = tower::service_fn(move |request: http::Request<Body>| {
-        let share = requests.share(request.extensions().get().map(Origin::caller));
-        let calls = calls.clone();
-        async move {
-            let _turn = share.acquire().await;
-            calls.oneshot(request).await
+    let ((serving, stopping), (open, mut all_closed)) = (watch::channel(()), mpsc::channel(1));
+    let desk = Arc::new(Desk::new(service, Stopping(stopping), patience, &open));
+    let gate = hosts.map(|(gate, roll)| tokio::spawn(gate.run(roll, Arc::clone(&desk))));
+    let mut local = std::pin::pin!(unix::incoming(listener)?);
+    let accepting = async {
+        while let Some(stream) = local.next().await {
+            let (Ok(stream), desk) = (stream, Arc::clone(&desk)) else { continue };
+            if let Some(origin) = Origin::local(&stream) {
+                tokio::spawn(async move { desk.serve(stream, origin).await });
+            }
         }
-    });
-    let server = Server::builder()
-        .timeout(patience)
-        .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
-        .serve_with_incoming_shutdown(in_turn, incoming, stopping.begun());
-    let deadline = async {
-        stop.await;
-        drop(serving);
-        tokio::time::sleep(DRAIN).await;
     };
     tokio::select! {
-        served = server => served.map_err(io::Error::other),
-        () = deadline => Ok(()),
+        () = accepting => {}
+        () = stop => {}
     }
+    gate.iter().for_each(JoinHandle::abort);
+    drop((serving, open));
+    _ = tokio::time::timeout(DRAIN, all_closed.recv()).await;
+    Ok(())
 }
 
 /// Tells calls that could last for ever when the server stops.

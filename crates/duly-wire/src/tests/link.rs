@@ -7,15 +7,15 @@ use tokio::sync::mpsc;
 use super::mock::{Call, Server, expect_call, runtime, state_dir};
 use super::random::Dice;
 use crate::client::agent::understand;
-use crate::client::connection::Connection;
 use crate::convert::Wire;
+use crate::frames;
 use crate::{Cause, ClientError, Fault, Hello, Link, Order, OrderKind, Report, pb};
 
 struct Linked {
     link: Link,
     agent: Runtime,
     server: Server,
-    reports: mpsc::Receiver<Report>,
+    reports: mpsc::Receiver<Box<Report>>,
     orders: mpsc::UnboundedSender<Order>,
     _dir: TempDir,
 }
@@ -45,7 +45,7 @@ fn reports_and_orders_pass_in_order() {
     }
     for (report, order) in pairs {
         assert_eq!(it.agent.block_on(it.link.next()), Ok(order));
-        assert_eq!(it.reports.blocking_recv(), Some(report));
+        assert_eq!(it.reports.blocking_recv(), Some(Box::new(report)));
     }
 }
 
@@ -111,7 +111,7 @@ fn a_link_begins_with_one_hello_of_a_known_version() {
     let hello = pb::Hello { protocol_version: 99, ..pb::Hello::default() };
     let newer = pb::Report { kind: Some(pb::report::Kind::Hello(hello)) };
     let error = Hello::from_wire(newer).unwrap_err().to_string();
-    assert!(error.contains("speaks protocol version 99 and the controller 4"), "{error}");
+    assert!(error.contains("speaks protocol version 99 and the controller 5"), "{error}");
     let mut dice = Dice::new(1);
     assert!(Hello::from_wire(dice.any::<Report>().to_wire()).is_err());
     assert!(Report::from_wire(dice.any::<Hello>().to_wire()).is_err());
@@ -137,21 +137,21 @@ fn an_order_of_a_newer_release_is_skipped_or_answered() {
 #[test]
 fn reports_of_a_newer_release_keep_a_link_and_silence_ends_it() {
     let (_dir, layout) = state_dir();
-    let (server, agent) = (Server::start(&layout), runtime());
+    let server = Server::start(&layout);
     let mut dice = Dice::new(1);
     let finished = pb::Finished { cause: 999, ..dice.any::<crate::Finished>().to_wire() };
     let finished = pb::Report { kind: Some(pb::report::Kind::Finished(finished)) };
     let said = [dice.any::<Hello>().to_wire(), pb::Report::default(), finished];
-    let said = tokio_stream::StreamExt::chain(tokio_stream::iter(said), tokio_stream::pending());
-    agent.spawn(async move {
-        let mut connection = Connection::open(&layout.socket(), None).await.unwrap();
-        let _orders = connection.stub.attach(said).await;
-        std::future::pending::<()>().await
+    let mut bytes = frames::of(&pb::Petition {
+        call: Some(pb::petition::Call::Attach(said[0].clone().into())),
     });
+    said[1..].iter().for_each(|it| frames::append(&mut bytes, it));
+    let mut agent = std::os::unix::net::UnixStream::connect(layout.socket()).unwrap();
+    std::io::Write::write_all(&mut agent, &bytes).unwrap();
     expect_call!(server, Call::Attach(_, mut reports, reply));
     let (_orders, to_obey) = mpsc::unbounded_channel();
     reply.send(Ok(to_obey)).unwrap();
-    let Some(Report::Finished(finished)) = reports.blocking_recv() else { panic!() };
+    let Report::Finished(finished) = *reports.blocking_recv().unwrap() else { panic!() };
     assert_eq!(finished.cause, Cause::Exited);
     assert_eq!(reports.blocking_recv(), None);
 }

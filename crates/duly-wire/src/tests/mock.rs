@@ -42,7 +42,7 @@ pub enum Call {
     Wait(JobId, Until, Reply<Listing>),
     AwaitNodes(Reply<()>),
     Shutdown(Reply<()>),
-    Attach(Hello, mpsc::Receiver<Report>, Reply<mpsc::UnboundedReceiver<Order>>),
+    Attach(Hello, mpsc::Receiver<Box<Report>>, Reply<mpsc::UnboundedReceiver<Order>>),
 }
 
 /// Takes the server's next call, which must match the pattern.
@@ -136,7 +136,7 @@ impl Service for Relay {
         &self,
         peer: Peer,
         hello: Hello,
-        reports: mpsc::Receiver<Report>,
+        reports: mpsc::Receiver<Box<Report>>,
     ) -> Result<mpsc::UnboundedReceiver<Order>, Fault> {
         self.ask(peer, |reply| Call::Attach(hello, reports, reply)).await
     }

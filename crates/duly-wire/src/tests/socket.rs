@@ -5,15 +5,9 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use duly_core::JobId;
-use hyper_util::rt::TokioIo;
-use tonic::client::Grpc;
-use tonic::codegen::http::uri::PathAndQuery;
-use tonic::transport::Endpoint;
-use tonic::{Code, Request};
-use tonic_prost::ProstCodec;
 
-use super::mock::{Call, Server, ask, expect_call, runtime, state_dir};
-use crate::{Client, ClientError, Layout, SocketFile, listen, listen_instead, pb};
+use super::mock::{Call, Server, ask, expect_call, state_dir};
+use crate::{Client, ClientError, Layout, SocketFile, listen, listen_instead};
 
 fn check_serves(server: &Server, layout: &Layout) {
     let client = ask(layout, |client| client.script(JobId(1)));
@@ -67,7 +61,7 @@ fn a_live_socket_and_a_plain_file_are_left_alone() {
 }
 
 #[test]
-fn a_caller_that_speaks_no_grpc_harms_nobody() {
+fn a_caller_that_speaks_another_protocol_harms_nobody() {
     let (_dir, layout) = state_dir();
     let server = Server::start(&layout);
     let _silent = UnixStream::connect(layout.socket()).unwrap();
@@ -94,21 +88,9 @@ fn a_socket_is_replaced_only_once_another_is_in_its_place() {
 fn a_request_that_never_arrives_whole_is_dropped() {
     let (_dir, layout) = state_dir();
     let server = Server::start_within(Duration::from_millis(100), &layout, || None);
-    let socket = layout.socket();
-    let connector = tower::service_fn(move |_| {
-        let socket = socket.clone();
-        async move { tokio::net::UnixStream::connect(socket).await.map(TokioIo::new) }
-    });
-    let status = runtime().block_on(async {
-        let channel = Endpoint::from_static("http://controller");
-        let mut caller = Grpc::new(channel.connect_with_connector(connector).await.unwrap());
-        caller.ready().await.unwrap();
-        let path = PathAndQuery::from_static("/duly.v1.Controller/SubmitJob");
-        let codec = ProstCodec::<pb::Submit, pb::SubmitReply>::default();
-        let endless = Request::new(tokio_stream::pending::<pb::Submit>());
-        let answer = caller.client_streaming(endless, path, codec);
-        tokio::time::timeout(Duration::from_secs(60), answer).await.unwrap().unwrap_err()
-    });
-    assert_eq!((status.code(), status.message()), (Code::Cancelled, "Timeout expired"));
+    let mut caller = UnixStream::connect(layout.socket()).unwrap();
+    caller.write_all(&[0, 0, 0, 9, 1]).unwrap();
+    caller.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    assert_eq!(caller.read(&mut [0]).unwrap(), 0);
     assert!(server.was_not_called());
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -127,8 +128,20 @@ impl Backend for Controller<'_> {
         self.ask(|client| client.jobs(query))
     }
 
+    fn each_job(
+        &mut self,
+        query: &JobQuery,
+        take: &mut dyn FnMut(Vec<JobView>) -> ControlFlow<()>,
+    ) -> Result<(), Failure> {
+        self.ask(|client| client.each_job(query, take))
+    }
+
     fn cluster(&mut self) -> Result<ClusterView, Failure> {
         self.ask(Client::cluster)
+    }
+
+    fn outline(&mut self) -> Result<ClusterView, Failure> {
+        self.ask(Client::outline)
     }
 
     fn control(&mut self, control: &Control) -> Result<Vec<Problem>, Failure> {

@@ -143,7 +143,7 @@ fn prune(location: &Location, text: &str, scripts: Scripts) -> Result<String> {
     if before > now {
         return Err(Error::new(format!("{text:?} is in the future")));
     }
-    let Pruned { horizon, entries, blobs } =
+    let Pruned { horizon, entries, blobs, .. } =
         upkeep::prune(location, before, scripts).map_err(explain)?;
     let blobs = match scripts {
         Scripts::Keep => String::new(),

@@ -16,6 +16,7 @@ mod confinement;
 mod crashes;
 mod dashboard;
 mod database;
+mod depth;
 mod down;
 mod examples;
 mod failover;

@@ -1,6 +1,6 @@
 //! From who is at the other end of a connection to what they may do.
 
-use duly_core::{Caller, Name, Role, State, Uid};
+use duly_core::{Caller, Cluster, Name, Registry, Role, Uid};
 use duly_wire::host::OrdinaryIds;
 use duly_wire::{Fault, Peer};
 
@@ -26,13 +26,18 @@ impl Access {
         peer.via.is_none() && peer.uid == self.owner
     }
 
-    pub async fn caller(&self, peer: &Peer, state: &State) -> Result<Caller, Fault> {
+    pub async fn caller_under(
+        &self,
+        peer: &Peer,
+        registry: &Registry,
+        cluster: &Cluster,
+    ) -> Result<Caller, Fault> {
         let (uid, host) = (peer.uid, peer.via.as_ref().map(|it| it.name.clone()));
         if host.is_none() && uid != self.owner && self.owner != Uid(0) {
             return Err(Fault::Denied(format!("this cluster serves only user {}", self.owner.0)));
         }
-        let (is_owner, registry) = (uid == self.owner || uid == Uid(0), state.registry());
-        let needs_name = registry.has_roles() || !state.cluster().settings.private_data.is_empty();
+        let is_owner = uid == self.owner || uid == Uid(0);
+        let needs_name = registry.has_roles() || !cluster.settings.private_data.is_empty();
         let caller = match is_trusted(peer) {
             true if is_owner => Caller::owner(uid),
             false if is_owner || !self.ordinary.has_user(uid.0) => Caller::new(uid, Role::Visitor),
@@ -88,8 +93,8 @@ impl Access {
 
     /// The group that the peer runs in, and those that the directory lists for its user. They are
     /// looked up only where a partition asks for them.
-    pub async fn groups_of(&self, peer: &Peer, state: &State) -> Result<Vec<Name>, Fault> {
-        if state.cluster().partitions.iter().all(|it| it.access.allowed_groups.is_empty()) {
+    pub async fn groups_of(&self, peer: &Peer, cluster: &Cluster) -> Result<Vec<Name>, Fault> {
+        if cluster.partitions.iter().all(|it| it.access.allowed_groups.is_empty()) {
             return Ok(Vec::new());
         }
         let listed = self.names.groups_of(peer.uid).await?.into_iter().map(|(_, name)| name);
@@ -103,7 +108,7 @@ fn is_trusted(peer: &Peer) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use duly_core::{AdminLevel, Edit, Fact, Time};
+    use duly_core::{AdminLevel, Edit, Fact, State, Time};
     use duly_wire::Host;
 
     use super::*;
@@ -131,7 +136,10 @@ mod tests {
             (u32::MAX, Role::User, Role::Visitor),
         ] {
             for (via, role) in [(None, trusted), (Some(true), trusted), (Some(false), untrusted)] {
-                let caller = access.caller(&peer(uid, via), &state).await.unwrap();
+                let caller = access
+                    .caller_under(&peer(uid, via), state.registry(), state.cluster())
+                    .await
+                    .unwrap();
                 assert_eq!(caller.role, role, "{uid} {via:?}");
             }
         }
@@ -144,7 +152,8 @@ mod tests {
             [(OPERATOR, OPERATOR, true), (OPERATOR, 0, false), (0, 0, false), (2000, 2000, false)]
         {
             let peer = Peer { gid, ..peer(uid, Some(false)) };
-            let caller = access.caller(&peer, &state).await.unwrap();
+            let caller =
+                access.caller_under(&peer, state.registry(), state.cluster()).await.unwrap();
             assert_eq!(access.submitter(&peer, &caller).await.is_ok(), is_admitted, "{uid} {gid}");
         }
     }
@@ -159,7 +168,9 @@ mod tests {
             let access = Access::with(Uid(0), OrdinaryIds::parse(login_defs));
             let submitter = async |gid, via| {
                 let peer = Peer { gid, ..peer(uid, via) };
-                let caller = access.caller(&peer, &State::default()).await.unwrap();
+                let state = State::default();
+                let caller =
+                    access.caller_under(&peer, state.registry(), state.cluster()).await.unwrap();
                 access.submitter(&peer, &caller).await
             };
             assert_eq!(submitter(own, Some(false)).await, Ok("nobody".into()));

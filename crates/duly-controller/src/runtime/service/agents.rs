@@ -20,7 +20,7 @@ impl Front {
         &self,
         peer: &Peer,
         hello: Hello,
-        mut reports: mpsc::Receiver<Report>,
+        mut reports: mpsc::Receiver<Box<Report>>,
     ) -> Result<mpsc::UnboundedReceiver<Order>, Fault> {
         // Over TLS, only a host's own agent gets here, and only for its own node.
         if peer.via.is_none() && !self.access.is_local_owner(peer) {
@@ -29,7 +29,7 @@ impl Front {
         if !self.tenure.is_sure() || self.published.borrow().is_in_doubt {
             return Err(Fault::Unavailable("the controller cannot reach its database".into()));
         }
-        if self.state().node_id(&hello.node).is_none() {
+        if self.published.borrow().state.node_id(&hello.node).is_none() {
             return Err(Fault::NotFound(format!("the cluster has no node {}", hello.node)));
         }
         let link = LinkId(self.links_made.fetch_add(1, Ordering::Relaxed));
@@ -39,7 +39,7 @@ impl Front {
         mailbox.attach(link, hello, sender);
         tokio::spawn(async move {
             while let Some(report) = reports.recv().await {
-                match report {
+                match *report {
                     Report::Measured(measurements) => inlet.take(measurements),
                     report => mailbox.send(Input::Reported(link, report)),
                 }

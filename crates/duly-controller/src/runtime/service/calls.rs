@@ -31,7 +31,7 @@ impl Front {
         let caller = self.caller(peer).await?;
         Arc::make_mut(&mut submission.spec).owner.name =
             self.access.submitter(peer, &caller).await?;
-        submission.groups = self.access.groups_of(peer, &self.state()).await?;
+        submission.groups = self.access.groups_of(peer, &self.layout()).await?;
         Ok(caller)
     }
 
@@ -57,6 +57,13 @@ impl Front {
 impl Service for Front {
     fn visit(&self, peer: &Peer, kind: CallKind) -> Visit {
         Some(Box::new(self.traffic.begin(peer.uid, kind)))
+    }
+
+    fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        crate::runtime::in_background(work)
     }
 
     async fn statistics(&self, peer: Peer, resets: bool) -> Result<Vec<u8>, Fault> {
@@ -107,7 +114,11 @@ impl Service for Front {
     }
 
     async fn control(&self, peer: Peer, control: Control) -> Result<Vec<Problem>, Fault> {
-        match self.call(self.caller(&peer).await?, Call::Control(control)).await? {
+        let caller = self.caller(&peer).await?;
+        if super::cancelling::is_large(&control, &self.published.borrow().state) {
+            return self.cancel_in_parts(caller, control).await.map(|()| Vec::new());
+        }
+        match self.call(caller, Call::Control(control)).await? {
             Answer::Controlled(problems) => Ok(problems),
             other => Err(mismatch(other)),
         }
@@ -139,7 +150,7 @@ impl Service for Front {
     ) -> Result<Result<Receipt, Refusal>, Fault> {
         let caller = self.caller(&peer).await?;
         if let Some(amendment) = change.amendment_mut() {
-            amendment.groups = self.access.groups_of(&peer, &self.state()).await?;
+            amendment.groups = self.access.groups_of(&peer, &self.layout()).await?;
         }
         match self.call(caller, Call::Change(change)).await? {
             Answer::Changed(verdict) => Ok(verdict),
@@ -160,6 +171,11 @@ impl Service for Front {
         let mut view = self.read(caller, |state, _, caller| state.sight(caller).cluster()).await?;
         returning.excuse(&mut view, now());
         Ok(view)
+    }
+
+    async fn outline(&self, peer: Peer) -> Result<ClusterView, Fault> {
+        let caller = self.caller(&peer).await?;
+        Ok(self.state().sight(&caller).outline())
     }
 
     async fn accounts(&self, peer: Peer) -> Result<AccountsView, Fault> {
@@ -237,11 +253,15 @@ impl Service for Front {
         self.manage_tokens(&peer, &request).await
     }
 
+    fn beat(&self) -> std::time::Duration {
+        duly_wire::beat_among(self.published.borrow().state.cluster().nodes.len())
+    }
+
     async fn attach(
         &self,
         peer: Peer,
         hello: Hello,
-        reports: mpsc::Receiver<Report>,
+        reports: mpsc::Receiver<Box<Report>>,
     ) -> Result<mpsc::UnboundedReceiver<Order>, Fault> {
         self.link(&peer, hello, reports)
     }

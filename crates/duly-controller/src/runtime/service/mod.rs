@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod calls;
+mod cancelling;
 mod hosts;
 mod portal;
 mod shutdown;
@@ -62,7 +63,7 @@ async fn blocking<T: Send + 'static>(
     turn: Turn,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Fault> {
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(|_| stopping())
+    super::in_background(move || (work(), turn).0).await.map_err(|_| stopping())
 }
 
 impl Front {
@@ -98,8 +99,15 @@ impl Front {
     }
 
     async fn caller(&self, peer: &Peer) -> Result<Caller, Fault> {
-        let state = self.published.borrow().state.clone();
-        self.access.caller(peer, &state).await
+        let (registry, cluster) = {
+            let state = &self.published.borrow().state;
+            (Arc::clone(state.registry()), Arc::clone(state.cluster()))
+        };
+        self.access.caller_under(peer, &registry, &cluster).await
+    }
+
+    fn layout(&self) -> Arc<duly_core::Cluster> {
+        Arc::clone(self.published.borrow().state.cluster())
     }
 
     fn state(&self) -> State {

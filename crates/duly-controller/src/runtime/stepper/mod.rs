@@ -101,6 +101,15 @@ fn publish(engine: &Engine<impl Store>, cycles: &Arc<Cycles>, pulse: &Arc<Pulse>
     }
 }
 
+/// After a change of policy, the old state may be the last to hold a record for every job.
+fn let_go(old: Published, new: &State) {
+    const MANY_JOBS: usize = 20_000;
+    if old.state.job_count() >= MANY_JOBS && old.state.policy_version() != new.policy_version() {
+        // If there is no thread, it is dropped here.
+        _ = std::thread::Builder::new().name("clearing".into()).spawn(|| drop(old));
+    }
+}
+
 impl<S: Store> Stepper<S> {
     pub fn new(
         mut engine: Engine<S>,
@@ -156,7 +165,7 @@ impl<S: Store> Stepper<S> {
                 if stage(&previous.state) != stage(self.engine.state()) {
                     _ = self.stages.try_send(());
                 }
-                drop(previous);
+                let_go(previous, self.engine.state());
                 if self.engine.changes() > changes {
                     _ = self.changes.try_send(());
                 }

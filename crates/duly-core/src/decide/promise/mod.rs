@@ -3,6 +3,7 @@
 //! A slot may lie over guests that its own job can preempt. No other job counts on those leaving,
 //! so every promise still holds whichever of the others is withdrawn.
 
+mod ahead;
 mod cover;
 mod find;
 mod quote;

@@ -6,13 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::super::pass::Pass;
 use super::find::Bounds;
 use super::ready::{self, Unbounded};
-use crate::plan::Wish;
-use crate::shape::{FOREVER, Shape};
-use crate::state::Rank;
-use crate::{JobId, Limit, Resource, Size, Slot, Span, State, Time};
-
-/// How many of the jobs ahead are planned one by one. In a deeper queue, their work is summed.
-const PLANNED_AHEAD: usize = 200;
+use crate::shape::FOREVER;
+use crate::{JobId, Slot, Span, State, Time};
 
 /// Each with its promised time.
 pub(crate) fn late_promises(state: &State, now: Time) -> BTreeMap<JobId, Time> {
@@ -77,106 +72,4 @@ pub(crate) fn quote_from(
 
 fn foreseeable(slot: Slot, now: Time) -> Result<Slot, Unbounded> {
     (slot.start - now < Span(FOREVER.0 / 2)).then_some(slot).ok_or(Unbounded::Endless)
-}
-
-impl Pass<'_> {
-    /// Returns the time before which those that are too many to plan leave no room.
-    fn plan_jobs_ahead(&mut self, rank: Rank, own: &Shape) -> Result<Time, Unbounded> {
-        let (state, site) = (self.state, self.plan.site);
-        if site.slots_persist() {
-            let others =
-                state.slots.iter().filter(|(it, _)| **it != rank && !state.is_promised(it.job));
-            others.for_each(|(_, held)| self.plan.reserve(&held.slot, held.shape.window));
-        }
-        let nodes_of = |shape: &Shape| -> Vec<_> {
-            shape.scopes.iter().map(|it| &site.partition(it.partition).nodes).collect()
-        };
-        let own_nodes = nodes_of(own);
-        let competes = |shape: &Shape| {
-            let is_own = |node| own_nodes.iter().any(|own| own.binary_search(node).is_ok());
-            let shares_nodes = shape.reservation == own.reservation
-                && nodes_of(shape).into_iter().flatten().any(is_own);
-            shares_nodes
-                || shape
-                    .licences
-                    .iter()
-                    .any(|it| own.licences.iter().any(|own| own.pool == it.pool))
-        };
-        let mut ahead = Vec::new();
-        for (head, shape) in state.queue.heads().take_while(|(head, _)| *head < rank) {
-            if competes(shape) {
-                let lane =
-                    std::iter::successors(Some(head), |it| state.queue.next_twin(shape, *it));
-                let lane = lane.take_while(|it| *it < rank).filter(|it| !state.is_promised(it.job));
-                ahead.extend(lane.map(|it| (it, shape)));
-            }
-        }
-        ahead.sort_unstable_by_key(|(rank, _)| *rank);
-
-        let (mut count, mut work, mut has_endless) = (0, 0_u128, false);
-        for (rank, shape) in ahead {
-            let tasks = state.job(rank.job).and_then(|job| job.tasks.as_ref());
-            let tasks = tasks.map_or(1, |tasks| tasks.indexes.len() as usize);
-            (count..PLANNED_AHEAD).take(tasks).for_each(|_| self.plan_one_ahead(shape));
-            count += tasks;
-            has_endless |= count > PLANNED_AHEAD && shape.request.time_limit() == Limit::Unlimited;
-            work += tasks as u128 * self.share_of_time(shape.size, shape.window, own);
-        }
-        if count > PLANNED_AHEAD {
-            // The jobs ahead can use none of what runs there, or is promised.
-            let (now, partition) = (self.plan.now, own.scopes.first().map(|scope| scope.partition));
-            let running = state
-                .running_jobs()
-                .filter_map(|job| job.run.as_ref())
-                .map(|run| (&run.allocation, run.release_by - now));
-            let promised = self
-                .promises
-                .jobs
-                .iter()
-                .filter_map(|it| Some((&it.slot.as_ref()?.allocation, it.shape.window)));
-            let taken = running.chain(promised).filter(|(it, left)| {
-                Some(it.partition) == partition && *left < Span(FOREVER.0 / 2)
-            });
-            work += taken
-                .map(|(it, left)| self.share_of_time(site.size_of(it), left, own))
-                .sum::<u128>();
-        }
-        match (count > PLANNED_AHEAD, has_endless) {
-            (_, true) => Err(Unbounded::Endless),
-            (true, _) => Ok(self.plan.now + Span(work.try_into().unwrap_or(i64::MAX))),
-            (false, _) => Ok(Time::MIN),
-        }
-    }
-
-    /// For how many milliseconds the job would fill `own`'s partition, by its scarcest resource.
-    fn share_of_time(&self, size: Size, length: Span, own: &Shape) -> u128 {
-        let site = self.plan.site;
-        let Some(scope) = own.scopes.first() else { return 0 };
-        let totals = &site.partition_totals[scope.partition.index()];
-        let gpus = Resource::Gres(crate::GPU.into(), None);
-        let amounts =
-            [(Resource::Cpu, size.cpus), (Resource::Memory, size.memory_mib), (gpus, size.gpus)];
-        let time = |(resource, amount): (Resource, u64)| {
-            let total = *totals.get(&resource)?;
-            (u128::from(amount.min(total)) * length.0.max(0) as u128).checked_div(total.into())
-        };
-        amounts.into_iter().filter_map(time).max().unwrap_or(0)
-    }
-
-    fn plan_one_ahead(&mut self, shape: &Shape) {
-        let mut best = None;
-        for &scope in shape.scopes.iter().filter(|scope| scope.class == shape.class) {
-            let before = best.as_ref().map_or(Time::MAX, |(slot, _): &(Slot, _)| slot.start);
-            let wish =
-                Wish { from: self.plan.now, ..Wish::new(shape, scope, shape.reach(None), before) };
-            best = self.find_nodes(wish, false).or(best);
-        }
-        let Some((slot, victims)) = best else { return };
-        for mut victim in victims {
-            victim.leaves = victim.leaves.max(slot.start);
-            self.count_on(&victim, 1);
-            self.claimed.insert(victim.job.id, victim.leaves);
-        }
-        self.plan.reserve(&slot, shape.window);
-    }
 }

@@ -46,7 +46,9 @@ impl<'s> Pass<'s> {
             {
                 let in_time = |pass: &mut Self| find(pass, latest + Span(1));
                 found = self
-                    .go_ahead(None, shape, in_time, |(slot, victims)| (slot, victims))
+                    .go_ahead(None, (shape, latest + Span(1)), in_time, |(slot, victims)| {
+                        (slot, victims)
+                    })
                     .or(found);
             }
             self.lay(index, found.map(|(slot, _)| Cow::Owned(slot)).or(old));

@@ -8,7 +8,7 @@ use super::super::place::Place;
 use super::super::preempt::Victim;
 use super::Assured;
 use super::find::Bounds;
-use crate::plan::CPUS;
+use crate::plan::Wish;
 use crate::shape::Shape;
 use crate::state::Rank;
 use crate::{Slot, Span, Time};
@@ -37,6 +37,7 @@ impl<'s> Pass<'s> {
         if (has_slot_left || policy.backfill)
             && (may_move_up || may_go_ahead)
             && start > now
+            && (has_slot_left || self.might_start_now(shape))
             && self.may_start(job)
             && (policy.promises_all || !self.is_capped(rank.class(), shape))
         {
@@ -50,7 +51,9 @@ impl<'s> Pass<'s> {
             if may_go_ahead && found.as_ref().is_none_or(|(slot, _)| slot.start > now) {
                 let find = |pass: &mut Self| pass.find(within(now + Span(1)));
                 found = self
-                    .go_ahead(Some(rank), shape, find, |(slot, victims)| (slot, victims))
+                    .go_ahead(Some(rank), (shape, now + Span(1)), find, |(slot, victims)| {
+                        (slot, victims)
+                    })
                     .or(found);
             }
             self.take_slot(index, found, old);
@@ -63,6 +66,14 @@ impl<'s> Pass<'s> {
                 self.leave_waiting(rank, shape, partition);
             }
         }
+    }
+
+    /// If not, it cannot, whichever slots make way.
+    fn might_start_now(&self, shape: &Shape) -> bool {
+        shape.scopes.iter().any(|&scope| {
+            scope.may_preempt
+                || self.plan.might_start_now(Wish::new(shape, scope, shape.reach(None), Time::MAX))
+        })
     }
 
     fn shares_cap_with_promised(&self, shape: &Shape) -> bool {
@@ -121,16 +132,17 @@ impl<'s> Pass<'s> {
             }
             _ => None,
         };
-        let found = self.go_ahead(Some(turn), shape, find, |(slot, victims, _)| (slot, victims));
+        let may_hold_slot = shape.scopes.iter().any(|it| {
+            self.line(shape, it.partition).slots < self.plan.site.policy_in(it.partition).slots
+        });
+        let before = if may_hold_slot { start } else { self.plan.now + Span(1) };
+        let found =
+            self.go_ahead(Some(turn), (shape, before), find, |(slot, victims, _)| (slot, victims));
         found.map_or(place, |(slot, victims, is_counted)| Place::At { slot, victims, is_counted })
     }
 
     /// A quick look, before a try is spent.
     fn may_go_ahead(&self, turn: Rank, shape: &Shape, must_start_now: bool) -> bool {
-        let has_cpus = |nodes: &[_]| {
-            let free = nodes.iter().map(|node| self.plan.load(*node).free_now(CPUS));
-            free.sum::<u64>() >= shape.least_cpus_in_all
-        };
         let mut partitions = shape.scopes.iter().map(|it| self.plan.site.partition(it.partition));
         self.promises.tries < MAX_TRIES
             && self
@@ -138,15 +150,17 @@ impl<'s> Pass<'s> {
                 .jobs
                 .last()
                 .is_some_and(|last| last.rank > turn || self.plan.site.policy.promises_all)
-            && (!must_start_now || partitions.any(|it| has_cpus(&it.nodes)))
+            && (!must_start_now
+                || partitions.any(|it| self.plan.has_cpus_free(&it.nodes, shape.least_cpus_in_all)))
     }
 
     /// Lifts the slots of the promises behind `turn`, or of all, finds the job a place, and lays them again,
     /// the most pressing first. Unless each is then in time, nothing changes. The job's own slot is left for the caller.
+    /// `find` looks only for a start before `before`, unless the job may preempt.
     pub(super) fn go_ahead<T>(
         &mut self,
         turn: Option<Rank>,
-        shape: &Shape,
+        (shape, before): (&Shape, Time),
         find: impl FnOnce(&mut Self) -> Option<T>,
         slot_of: impl Fn(&T) -> (&Slot, &Vec<Victim<'s>>),
     ) -> Option<T> {
@@ -164,11 +178,19 @@ impl<'s> Pass<'s> {
                     .is_some_and(|it| it.start > near || !self.may_have_victims(*index, it))
         };
         let movable = self.promises.jobs.iter().enumerate().filter(can_move);
-        let mut order: Vec<_> = movable.map(|(index, it)| (it.latest, index)).collect();
-        order.sort_unstable();
-        let lifted: Vec<_> = order.iter().map(|(_, index)| (*index, self.lift(*index))).collect();
-        self.openings.forget();
+        let (in_the_way, others): (Vec<_>, Vec<_>) =
+            movable.map(|(index, _)| index).partition(|index| {
+                let slot = self.promises.jobs[*index].slot.as_deref();
+                slot.is_some_and(|slot| self.may_be_in_the_way(slot, shape, before))
+            });
+        let mut lifted =
+            Vec::from_iter(in_the_way.into_iter().map(|index| (index, self.lift(index))));
+        if !lifted.is_empty() {
+            self.openings.forget();
+        }
         let found = find(self).filter(|found| {
+            lifted.extend(others.into_iter().map(|index| (index, self.lift(index))));
+            lifted.sort_unstable_by_key(|(index, _)| (self.promises.jobs[*index].latest, *index));
             let (slot, victims) = slot_of(found);
             self.book(shape, slot, true);
             let all_hold = lifted.iter().all(|(index, old)| {
@@ -178,13 +200,26 @@ impl<'s> Pass<'s> {
             self.book(shape, slot, false);
             all_hold && (victims.is_empty() || self.clears_promises(shape, slot, victims))
         });
+        if !lifted.is_empty() {
+            self.openings.forget();
+        }
         if found.is_none() {
             for (index, old) in lifted {
                 self.lift(index);
                 self.lay(index, old);
             }
         }
-        self.openings.forget();
         found
+    }
+
+    /// If not, lifting the slot changes nothing for a job that is to start before that time.
+    fn may_be_in_the_way(&self, slot: &Slot, shape: &Shape, before: Time) -> bool {
+        let needs_only_nodes =
+            !shape.has_limits() && shape.licences.is_empty() && shape.key.company.is_none();
+        let is_on_vacancy =
+            || slot.allocation.shares.iter().any(|it| self.plan.may_be_vacant(it.node));
+        shape.scopes.iter().any(|scope| scope.may_preempt)
+            || (slot.start < shape.reach(None).end(before)
+                && (before > self.plan.now + Span(1) || !needs_only_nodes || is_on_vacancy()))
     }
 }

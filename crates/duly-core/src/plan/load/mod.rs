@@ -13,6 +13,8 @@ use crate::{GPU, GpuSet, Node, PoolShare, Share, Span, Time};
 pub(crate) const CPUS: usize = 0;
 pub(crate) const MEMORY: usize = 1;
 pub(crate) const FIRST_POOL: usize = 2;
+const CPU_STEPS: usize = 8;
+pub(super) const STEPS: usize = CPU_STEPS + 4;
 
 pub(crate) fn capacity(node: &Node, track: usize) -> u64 {
     match track {
@@ -95,6 +97,11 @@ impl Load {
 
     pub fn free_now(&self, track: usize) -> u64 {
         self.tracks[track].free_now().max(0) as u64
+    }
+
+    /// As [`Track::work_left`].
+    pub fn work_left(&self, track: usize, now: Time, span: Span) -> u128 {
+        self.tracks[track].work_left(now, span)
     }
 
     pub fn has_slots(&self) -> bool {
@@ -181,9 +188,40 @@ impl Load {
         self.slots = self.slots.saturating_add_signed(sign);
     }
 
-    /// Whether a job still runs here that should have been gone by `now`.
-    pub fn has_overdue(&self, now: Time) -> bool {
-        self.tracks.iter().any(|track| track.first_change().is_some_and(|time| time <= now))
+    pub(super) fn first_change(&self) -> Option<Time> {
+        self.tracks.iter().filter_map(Track::first_change).min()
+    }
+
+    pub(super) fn bulk_now(&self) -> Bulk {
+        let counted = (FIRST_POOL..self.tracks.len()).map(|track| self.free_now(track)).sum();
+        Bulk { cpus: self.free_now(CPUS), memory_mib: self.free_now(MEMORY), counted }
+    }
+
+    pub(super) fn is_simple(&self) -> bool {
+        self.lodgers.is_none() && self.tracks.len() <= FIRST_POOL + 1
+    }
+
+    /// When running jobs leave 1, 2, 4 and so on of its CPUs free, and then of its counted resources.
+    /// With several pools, the second is not worked out.
+    pub(super) fn steps(&self) -> [Time; STEPS] {
+        let mut steps = [Time::MAX; STEPS];
+        if !self.is_closed && (self.is_ready || self.back_by.is_some()) {
+            let (cpus, counted) = steps.split_at_mut(CPU_STEPS);
+            self.tracks[CPUS].doublings(cpus);
+            match &self.tracks[FIRST_POOL..] {
+                [] => {}
+                [only] => only.doublings(counted),
+                _ => counted.fill(Time::MIN),
+            }
+        }
+        steps
+    }
+
+    /// The highest steps that it takes to have so much.
+    pub(super) fn steps_under(bulk: Bulk) -> (usize, Option<usize>) {
+        let doublings = |amount: u64| amount.checked_ilog2().map(|it| it as usize);
+        let counted = doublings(bulk.counted).map(|it| (CPU_STEPS + it).min(STEPS - 1));
+        (doublings(bulk.cpus).unwrap_or(0).min(CPU_STEPS - 1), counted)
     }
 
     pub fn postpone(&mut self, now: Time, later: impl Fn(Time) -> Time) {

@@ -23,6 +23,7 @@ use super::{Backend, Context, Invocation, Report, Trouble, Variables, json};
 use crate::Failure;
 use crate::options::Stop;
 
+const MOST_HELD: usize = 1000;
 const DEFAULT: &str = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
 const BRIEF: &str = "JobID,State,ExitCode";
 const LONG: &str = "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,\
@@ -121,6 +122,10 @@ impl Report for Sacct {
         if is_ours && self.selection.whole_jobs == Some(true) {
             sieve.add_leaders(&backend.jobs(&sieve.query)?);
         }
+        if is_ours && sieve.query.filter.jobs.is_empty() && self.selection.qos.is_empty() {
+            context.now = sieve.last_moment(context.now);
+            return self.print_as_read(backend, &sieve, context, out);
+        }
         let mut rows = job::rows(if is_ours { backend.jobs(&sieve.query)? } else { Vec::new() });
         check_qos(&self.selection.qos, &rows, backend)?;
         rows.retain(|row| sieve.keeps(row));
@@ -170,6 +175,49 @@ impl Sacct {
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok(written.and_then(|()| listing.end())?)
+    }
+
+    /// History may hold millions. The header waits for the first rows, so that a refusal prints none.
+    fn print_as_read(
+        &self,
+        backend: &mut dyn Backend,
+        sieve: &Sieve,
+        context: &Context,
+        out: &mut dyn Write,
+    ) -> Result<(), Trouble> {
+        let (mut out, mut listing) = (Some(out), None);
+        let mut print = |jobs: Vec<JobView>| {
+            if let Some(out) = out.take() {
+                listing = Some(self.begin(context, out)?);
+            }
+            let mut rows = job::rows(jobs).into_iter().filter(|row| sieve.keeps(row));
+            listing
+                .iter_mut()
+                .try_for_each(|it| rows.try_for_each(|row| it.add(row, sieve, context)))
+        };
+        let (mut printed, mut written) = (None, Ok(()));
+        loop {
+            let (mut held, before) = (Vec::<JobView>::new(), printed);
+            let read = backend.each_job(&sieve.query, &mut |jobs| {
+                held.extend(jobs.into_iter().filter(|it| Some(it.submission()) > before));
+                // A submission's records are sorted together, and the last may not be whole yet.
+                let last = held.last().map(JobView::submission);
+                if held.len() >= MOST_HELD && held.first().map(JobView::submission) != last {
+                    let rest =
+                        held.split_off(held.partition_point(|it| Some(it.submission()) != last));
+                    printed = held.last().map(JobView::submission);
+                    written = print(std::mem::replace(&mut held, rest));
+                }
+                if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+            // The controller gives up on a listing that a pager leaves unread, so it is taken up again.
+            if read.is_ok() || printed == before {
+                break read
+                    .map_err(Trouble::from)
+                    .and_then(|()| Ok(written.and_then(|()| print(held))?))?;
+            }
+        }
+        Ok(listing.map_or(Ok(()), Listing::end)?)
     }
 
     fn begin<'a>(

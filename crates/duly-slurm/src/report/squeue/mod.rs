@@ -95,7 +95,10 @@ impl Report for Squeue {
             || self.clusters.are_named()
             || !self.selection.filter.nodes.is_empty()
             || !self.selection.shows_hidden;
-        let view = needs_cluster.then(|| backend.cluster()).transpose()?;
+        let needs_nodes = !self.selection.filter.nodes.is_empty();
+        let view =
+            needs_cluster.then(|| if needs_nodes { backend.cluster() } else { backend.outline() });
+        let view = view.transpose()?;
         if let Some(view) = &view {
             self.clusters.check("squeue", view)?;
             self.selection.check_nodes(view, context)?;

@@ -105,7 +105,7 @@ impl Touch<'_> {
                 greeting::receive::<pb::HostNews>(stream, MAX_NEWS_BYTES).await
             };
             let silent = || io::Error::new(ErrorKind::TimedOut, "it has fallen silent");
-            let news = Pulse::new().hear(exchange).await.ok_or_else(silent)??;
+            let news = Pulse::new(BEAT).hear(exchange).await.ok_or_else(silent)??;
             let round_trip = i64::try_from(began.elapsed().as_millis()).unwrap_or(i64::MAX);
             let is_first = self.skew.is_none();
             if round_trip <= TOLERANCE.0 {
